@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(PassLens VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+option(PASSLENS_GUI "Build the program and the tests, which need Qt and Graphviz" ON)
+
+# Contraction into FMA would make the reference kernels round differently from one processor to the next.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off
+                    -fno-semantic-interposition)
+# GCC 12 reports these inside the standard library's own inlined code.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds;-Wno-stringop-overflow;-Wno-stringop-overread>")
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+include(cmake/Layer.cmake)
+
+add_subdirectory(core)
+add_subdirectory(runtime)
+add_subdirectory(passes)
+
+if(PASSLENS_GUI)
+  find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Svg Test)
+  add_subdirectory(views)
+  add_subdirectory(app)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

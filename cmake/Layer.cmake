@@ -1,0 +1,12 @@
+# Makes the library passlens_<name> from every source below the current folder, except those that match EXCLUDE.
+function(passlens_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE" "USES")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.h)
+  if(layer_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX ${layer_EXCLUDE})
+  endif()
+  add_library(passlens_${name} STATIC ${sources})
+  set_target_properties(passlens_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(passlens_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(passlens_${name} PUBLIC ${layer_USES})
+endfunction()

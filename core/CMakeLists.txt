@@ -1,0 +1,20 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(core_libraries REQUIRED IMPORTED_TARGET flatbuffers libxxhash libzip)
+find_program(FLATC flatc REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(schemas ${CMAKE_CURRENT_SOURCE_DIR}/ops/options.fbs ${CMAKE_CURRENT_SOURCE_DIR}/formats/model.fbs
+            ${CMAKE_CURRENT_SOURCE_DIR}/formats/metadata.fbs)
+set(schema_headers ${generated}/options_generated.h ${generated}/options_bfbs_generated.h
+                   ${generated}/model_generated.h ${generated}/metadata_generated.h)
+add_custom_command(
+  OUTPUT ${schema_headers}
+  COMMAND ${FLATC} --cpp --scoped-enums --no-warnings --bfbs-gen-embed -I ${CMAKE_CURRENT_SOURCE_DIR}/ops
+          -o ${generated} ${schemas}
+  DEPENDS ${schemas})
+
+passlens_layer(core USES fmt::fmt Threads::Threads)
+target_sources(passlens_core PRIVATE ${schema_headers})
+target_include_directories(passlens_core SYSTEM PUBLIC ${generated})
+target_link_libraries(passlens_core PUBLIC PkgConfig::core_libraries nlohmann_json::nlohmann_json)

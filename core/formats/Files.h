@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/support/Bytes.h"
+
+namespace passlens {
+
+/// Reads a file under 256 MB and maps a larger one. Throws InvalidInput with the reason.
+Bytes readFile(const std::filesystem::path& path);
+
+/// Whether a mapped file that is still in use has been changed or cut short, so that its bytes can no longer be
+/// trusted.
+bool mappedFileChanged();
+
+/// Writes the parts one after another, and replaces the file only once all are on disk. Throws InvalidInput.
+void writeFile(const std::filesystem::path& path, std::span<const std::string_view> parts);
+inline void writeFile(const std::filesystem::path& path, std::string_view content) { writeFile(path, {&content, 1}); }
+
+}  // namespace passlens

@@ -1,0 +1,22 @@
+// What a model's own metadata says about its inputs and outputs.
+#pragma once
+
+#include "core/ir/Model.h"
+
+namespace passlens {
+
+/// real = (pixel - mean) / deviation, with one value in all or one per channel.
+struct Normalisation {
+  std::vector<float> mean;
+  std::vector<float> deviation;
+};
+
+std::optional<Normalisation> embeddedNormalisation(const Model& model, std::size_t inputIndex);
+
+/// The labels packed with the model for this output of its first module; none if there are none.
+std::vector<std::string> embeddedLabels(const Model& model, std::size_t outputIndex);
+
+/// One label per line.
+std::vector<std::string> parseLabels(std::string_view text);
+
+}  // namespace passlens

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "core/ir/Diagnostic.h"
+#include "core/ir/Module.h"
+
+namespace passlens {
+
+enum class FileFormat : std::uint8_t { Tflite, Circle, Coco };
+std::string_view nameOf(FileFormat format);
+
+/// A named entry point. Its order need not be that of the module's lists.
+struct Signature {
+  template <class Arg>
+  struct Entry {
+    std::string name;
+    Id<Arg> arg;
+  };
+
+  std::string key;
+  ModuleId module;
+  std::vector<Entry<Input>> inputs;
+  std::vector<Entry<Output>> outputs;
+};
+
+struct Metadata {
+  std::string name;  ///< Empty for the oldest form, which has none.
+  Bytes data;
+};
+
+/// What no pass changes.
+struct ModelInfo {
+  FileFormat format = FileFormat::Coco;
+  std::uint64_t fileBytes = 0;
+  std::string description;
+  std::vector<Signature> signatures;
+  std::vector<Metadata> metadata;
+  Bytes archive;                       ///< The zip appended to the file, with labels and the like.
+  std::vector<Diagnostic> readFaults;  ///< Faults of the file that the IR cannot show. verify() reports them too.
+};
+
+/// One stage of a model: an immutable snapshot that is cheap to copy and shares structure with its neighbours.
+class Model {
+public:
+  const ModelInfo& info() const { return *info_; }
+  std::span<const Module> modules() const { return modules_; }
+  const Module& operator[](ModuleId id) const { return modules_.at(id.value); }
+  bool contains(const Location& where) const;
+
+private:
+  friend class ModelBuilder;
+  friend class Rewrite;
+  friend class Rewriter;
+
+  std::shared_ptr<const ModelInfo> info_ = std::make_shared<ModelInfo>();
+  std::vector<Module> modules_;
+};
+
+}  // namespace passlens

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <tuple>
+
+#include "core/ir/Edge.h"
+#include "core/ir/Entities.h"
+#include "core/support/SharedArray.h"
+
+namespace passlens {
+
+/// A module's name and its ordered lists.
+struct Outline {
+  std::string name;
+  std::vector<BlockId> blocks;
+  std::vector<InputId> inputs;
+  std::vector<OutputId> outputs;
+  bool channelsFirst = false;  ///< Old .circle files can say this of their inputs and outputs.
+};
+
+/// An instruction's place in its block's doubly linked list. A free instruction has none.
+struct Position {
+  BlockId block;
+  InstrId previous;
+  InstrId next;
+};
+
+struct BlockEnds {
+  InstrId first;
+  InstrId last;
+};
+
+/// One row of one of a module's tables, before and after an edit. Null means that there is no such row.
+template <class Row>
+struct Edit {
+  std::uint32_t index = 0;
+  std::shared_ptr<const Row> before;
+  std::shared_ptr<const Row> after;
+};
+
+template <template <class...> class List, template <class> class Each>
+using ForEachRowType = List<Each<Bag>, Each<Object>, Each<Op>, Each<Instr>, Each<Block>, Each<Input>, Each<Output>,
+                            Each<Position>, Each<BlockEnds>, Each<Outline>>;
+using AnyEdit = ForEachRowType<std::variant, Edit>;
+
+/// Owns a module's entities, linked or free, and knows the edges that point at each. Copies share structure.
+class EntityManager {
+public:
+  template <class Row>
+  using Table = SharedArray<std::shared_ptr<const Row>>;
+
+  template <class Row>
+  const Table<Row>& table() const {
+    return std::get<Table<Row>>(tables_);
+  }
+
+  /// The edges that point at an entity, by kind and then owner. An owner with two edges appears twice.
+  std::span<const Edge> edgesTo(EntityRef target) const;
+
+  /// Replaces one row and keeps the back-links right.
+  template <class Row>
+  void put(std::uint32_t index, std::shared_ptr<const Row> row);
+
+private:
+  ForEachRowType<std::tuple, Table> tables_;
+  std::array<SharedArray<std::vector<Edge>>, 3> backLinks_;  ///< To bags, objects and ops.
+};
+
+/// One subgraph. It is a cheap value that only an Editor can change, so any thread may read a copy.
+class Module {
+public:
+  ModuleId id() const { return id_; }
+  const EntityManager& entities() const { return entities_; }
+  const Outline& outline() const;
+
+  const std::string& name() const { return outline().name; }
+  const std::vector<BlockId>& blocks() const { return outline().blocks; }
+  const std::vector<InputId>& inputs() const { return outline().inputs; }
+  const std::vector<OutputId>& outputs() const { return outline().outputs; }
+
+  /// Null if this stage has no such entity.
+  template <class Entity>
+  const Entity* find(Id<Entity> id) const {
+    return entities_.table<Entity>()[id.value].get();
+  }
+
+  /// Throws std::logic_error if this stage has no such entity.
+  template <class Entity>
+  const Entity& operator[](Id<Entity> id) const {
+    const Entity* entity = find(id);
+    if (!entity) throwMissing(id);
+    return *entity;
+  }
+
+  bool contains(EntityRef entity) const;
+
+  /// Every entity of one kind, linked or free, in order of creation.
+  template <class Entity>
+  std::vector<Id<Entity>> all() const {
+    std::vector<Id<Entity>> ids;
+    for (Id<Entity> id{0}; id.value < idLimit<Entity>(); ++id.value) {
+      if (find(id)) ids.push_back(id);
+    }
+    return ids;
+  }
+
+  /// Above every id of this kind: the size for a side table.
+  template <class Entity>
+  std::uint32_t idLimit() const {
+    return entities_.table<Entity>().size();
+  }
+
+  /// Null for a free instruction.
+  const Position* position(InstrId instr) const { return entities_.table<Position>()[instr.value].get(); }
+  std::vector<InstrId> instrs(BlockId block) const;
+  /// The instructions that execute, in order.
+  std::vector<InstrId> program() const;
+
+private:
+  friend class Editor;
+  friend class ModelBuilder;
+  friend class Rewrite;
+
+  [[noreturn]] void throwMissing(EntityRef entity) const;
+
+  ModuleId id_;
+  EntityManager entities_;
+};
+
+}  // namespace passlens

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "core/ir/Editor.h"
+
+namespace passlens {
+
+/// One committed transaction: the unit of the journal.
+class Rewrite {
+public:
+  std::string pass;
+  std::string reason;
+  Location anchor;  ///< The entity that the pass matched, as it was before.
+  std::vector<EntityRef> added;
+  std::vector<EntityRef> removed;
+  std::vector<EntityRef> changed;  ///< Also lists instructions that moved to another block.
+
+  /// Turns the stage just before this rewrite into the stage just after it, and back.
+  void redo(Model& model) const;
+  void undo(Model& model) const;
+
+private:
+  friend class Change;
+  std::vector<AnyEdit> edits_;
+};
+
+/// A near match that a pass left alone.
+struct Decline {
+  Location where;
+  std::string reason;
+};
+
+struct Journal {
+  std::vector<Rewrite> rewrites;
+  std::vector<Decline> declines;
+};
+
+class Rewriter;
+
+/// An open transaction. Its edits show at once, and are rolled back unless it is committed.
+/// New bags, objects and instructions without origins inherit those of the removed ones, or else the anchor's.
+class Change : public Editor {
+public:
+  ~Change();
+  /// A transaction that changed nothing leaves no record.
+  void commit();
+
+private:
+  friend class Rewriter;
+  Change(Rewriter& rewriter, Module& module, EntityRef anchor, std::string reason);
+  template <class Entity>
+  void inheritOrigins();
+
+  Rewriter* rewriter_;
+  Rewrite rewrite_;
+  bool open_ = true;
+};
+
+/// The only way to get from one stage of a model to another.
+class Rewriter {
+public:
+  Rewriter(Model start, std::string pass) : model_(std::move(start)), pass_(std::move(pass)) {}
+
+  /// The current state. References to its modules and entities stay valid while the rewriter lives.
+  const Model& model() const { return model_; }
+
+  /// Only one transaction can be open at a time.
+  [[nodiscard]] Change begin(const Location& anchor, std::string reason);
+
+  /// A later reason for the same entity replaces an earlier one.
+  void decline(const Location& where, std::string reason);
+
+  std::size_t rewriteCount() const { return journal_.rewrites.size(); }
+
+  /// Leaves out the declines of entities that were removed after all.
+  Journal takeJournal();
+
+private:
+  friend class Change;
+
+  Model model_;
+  std::string pass_;
+  Journal journal_;
+  std::vector<AnyEdit> retired_;  ///< Rows that no stage holds but that the pass may still refer to.
+  bool changeOpen_ = false;
+};
+
+}  // namespace passlens

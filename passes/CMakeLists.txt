@@ -1,0 +1,1 @@
+passlens_layer(passes USES passlens_runtime)

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <any>
+#include <stop_token>
+
+#include "core/ir/Model.h"
+#include "core/ops/OpCall.h"
+
+namespace passlens::runtime {
+
+/// What a kernel may ask of whoever runs it.
+class RunContext {
+public:
+  virtual ~RunContext() = default;
+
+  /// At least Kernel::scratchBytes(), aligned as a Buffer is, with any contents.
+  virtual std::span<std::byte> scratch() = 0;
+
+  /// Hands over a result that has no memory in the call: a string tensor, or any whose shape rule gave nothing.
+  virtual void setOutput(std::size_t slot, Tensor value) = 0;
+
+  /// A value that all modules share and that lasts until the state is reset: a resource variable, a hash table, a
+  /// random generator. It is empty at first.
+  virtual std::any& state(const std::string& key) = 0;
+
+  virtual std::vector<Tensor> callModule(ModuleId module, std::vector<Tensor> arguments) = 0;
+  virtual const Model& model() const = 0;
+  virtual const std::stop_token& stopToken() const = 0;
+};
+
+/// An operator made ready for fixed shapes, types and constants.
+class Kernel {
+public:
+  virtual ~Kernel() = default;
+
+  /// `call` is the prepared one with bytes for all tensors, which may lie elsewhere at each run. No output overlaps an
+  /// input. Up to Buffer::kSlack bytes past the end of an input that is not constant may be read.
+  virtual void run(const OpCall& call, RunContext& context) = 0;
+
+  virtual std::size_t scratchBytes() const { return 0; }
+  /// What it does, in a few words: "depthwise 3x3, AVX2".
+  virtual std::string description() const = 0;
+};
+
+class Backend {
+public:
+  virtual ~Backend() = default;
+
+  /// Why it cannot run the call, or nothing if it can. Judges by types and attributes: shapes may still be dynamic.
+  virtual std::optional<std::string> decline(const OpCall& call) const = 0;
+
+  /// Chooses, packs and allocates. The call was not declined, its inputs are static, and its outputs have the shapes
+  /// that inferShapes() gave, if it gave any. The kernel may refer to this back end and to the call's constants.
+  virtual std::unique_ptr<Kernel> prepare(const OpCall& call) = 0;
+};
+
+struct BackendOptions {
+  int threads = 1;
+};
+
+/// Cheap: threads and devices start when a kernel first needs them. Throws Unsupported if there is no such back end.
+std::unique_ptr<Backend> makeBackend(BackendKind kind, const BackendOptions& options = {});
+
+}  // namespace passlens::runtime

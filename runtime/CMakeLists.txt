@@ -1,0 +1,2 @@
+passlens_layer(runtime USES passlens_core EXCLUDE "^cpu/")
+add_subdirectory(cpu)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/Backend.h"
+
+namespace passlens::runtime {
+
+/// Sees each instruction just after it ran. `results` are valid only during the call.
+struct StepEvent {
+  Location instr;
+  double seconds = 0;
+  const Kernel* kernel = nullptr;  ///< Null for a Copy or a Shuffle.
+  std::span<const ObjectId> objects;
+  std::span<const TensorRef> results;
+};
+using StepObserver = std::function<void(const StepEvent&)>;
+
+struct ExecutorOptions {
+  BackendOptions backend;
+  /// Skip the instructions that no back end took, and all that depend on them, where otherwise the run would fail.
+  bool skipUnsupported = false;
+};
+
+/// Runs a lowered stage exactly as it stands: its phases, back ends and arena offsets.
+class Executor {
+public:
+  Executor(Model lowered, ModuleId entry, const ExecutorOptions& options = {});
+  ~Executor();
+
+  /// In the order of the entry module's list. They stay set for every later run.
+  void setInputs(std::span<const Tensor> inputs);
+
+  /// Throws Cancelled, or an Error that names the operator.
+  void run(const std::stop_token& stop = {}, const StepObserver& observer = {});
+
+  /// Copies of the last run's outputs. Nothing for one that was skipped.
+  std::vector<std::optional<Tensor>> outputs() const;
+
+  /// Variables, resources, tables and random generators go back to how they were before the first run.
+  void resetState();
+
+private:
+  class Session;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace passlens::runtime

@@ -1,0 +1,7 @@
+#include "runtime/reference/KernelTable.h"
+
+namespace passlens::runtime::reference {
+
+void addNumericKernels(KernelTable& /*table*/) {}
+
+}  // namespace passlens::runtime::reference
