@@ -1,0 +1,39 @@
+#include "runtime/quantization/DynamicRange.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace passlens::runtime {
+namespace {
+
+/// A NaN gives `least`.
+std::int8_t roundWithin(double value, double least) {
+  return static_cast<std::int8_t>(std::round(std::min(std::max(least, value), 127.0)));
+}
+
+}  // namespace
+
+DynamicScale quantizeDynamically(std::span<const float> values, bool asymmetric, std::int8_t* stored) {
+  float min = 0;
+  float max = 0;
+  for (const float value : values) {
+    min = std::min(min, value);
+    max = std::max(max, value);
+  }
+  if (min == max) {
+    std::fill_n(stored, values.size(), 0);
+    return {};
+  }
+
+  const float magnitude = std::max(-min, max);
+  const double step = (double{max} - min) / 255;
+  const DynamicScale result = asymmetric ? DynamicScale{static_cast<float>(step), roundWithin(-128 - min / step, -128)}
+                                         : DynamicScale{magnitude / 127, 0};
+  const float inverse = asymmetric ? 1 / result.scale : 127 / magnitude;
+  std::ranges::transform(values, stored, [&](float value) {
+    return roundWithin(static_cast<float>(result.zeroPoint) + value * inverse, asymmetric ? -128 : -127);
+  });
+  return result;
+}
+
+}  // namespace passlens::runtime

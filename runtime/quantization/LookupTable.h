@@ -1,0 +1,35 @@
+// Real functions of quantised values, as tables.
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "core/ir/Tensor.h"
+
+namespace passlens::runtime {
+
+using RealFunction = std::function<float(float)>;
+
+/// The output byte for each input byte, both read as unsigned whatever their types.
+using ByteTable = std::array<std::uint8_t, 256>;
+
+/// For int8 and uint8 tensors, as Logistic, Tanh, ELU, GELU, Exp and Log use it.
+ByteTable byteTable(const TensorSpec& input, const TensorSpec& output, const RealFunction& function);
+
+/// A function on int16 values, as 512 straight pieces.
+class InterpolatedTable {
+public:
+  struct Scale {
+    float scale;
+    std::int32_t zeroPoint;
+  };
+
+  InterpolatedTable(Scale input, Scale output, const RealFunction& function);
+
+  std::int16_t operator()(std::int16_t stored) const;
+
+private:
+  std::array<std::int16_t, 513> knots_{};
+};
+
+}  // namespace passlens::runtime

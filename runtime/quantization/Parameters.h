@@ -1,0 +1,82 @@
+// What quantised operators derive from their tensors' scales. Whether an expression is evaluated in float or in double
+// decides the last bit of some results, so every back end takes its parameters from here.
+// All of these throw InvalidInput for scales and zero points that make no sense.
+#pragma once
+
+#include <vector>
+
+#include "core/ops/OpCall.h"
+#include "runtime/quantization/FixedPoint.h"
+
+namespace passlens::runtime {
+
+template <class T>
+struct Clamp {
+  T min;
+  T max;
+
+  /// A NaN passes through.
+  T operator()(T value) const { return std::min(std::max(value, min), max); }
+};
+
+/// Infinite where the activation sets no bound.
+Clamp<float> floatClamp(Activation activation);
+
+/// The last step of a quantised operator: add the zero point and clamp.
+struct OutputStage {
+  std::int32_t zeroPoint = 0;
+  std::int32_t min = 0;
+  std::int32_t max = 0;
+
+  std::int32_t operator()(std::int32_t rescaled) const {
+    return static_cast<std::int32_t>(std::clamp<std::int64_t>(std::int64_t{rescaled} + zeroPoint, min, max));
+  }
+};
+
+/// The stored values of `output` that lie within real bounds, such as a floatClamp().
+OutputStage outputStage(const TensorSpec& output, Clamp<float> bounds);
+inline OutputStage outputStage(const TensorSpec& output, Activation activation = Activation::None) {
+  return outputStage(output, floatClamp(activation));
+}
+
+/// The zero point, which must be a value of the tensor's type.
+std::int32_t checkedZeroPoint(const TensorSpec& tensor, std::size_t channel = 0);
+
+/// For a convolution, FullyConnected or BatchMatMul: one multiplier for each of the output's channels.
+std::vector<Multiplier> productMultipliers(OpKind kind, const TensorSpec& input, const TensorSpec& weights,
+                                           const TensorSpec& output, std::int64_t channels);
+
+/// One input of an addition or comparison, brought to a scale that it shares with the other.
+struct AlignedInput {
+  std::int32_t zeroPoint = 0;
+  int leftShift = 0;
+  Multiplier multiplier;
+
+  std::int32_t operator()(std::int32_t stored) const { return rescale((stored - zeroPoint) << leftShift, multiplier); }
+};
+
+/// y = output(rescale(lhs(a) + rhs(b), multiplier)), or with a minus for Sub.
+struct AddParameters {
+  AlignedInput lhs;
+  AlignedInput rhs;
+  Multiplier multiplier;
+  OutputStage output;
+};
+AddParameters addParameters(const OpCall& call);
+
+/// y = output(rescale((a - lhsZeroPoint) * (b - rhsZeroPoint), multiplier)).
+struct MulParameters {
+  std::int32_t lhsZeroPoint = 0;
+  std::int32_t rhsZeroPoint = 0;
+  Multiplier multiplier;
+  OutputStage output;
+};
+MulParameters mulParameters(const OpCall& call);
+
+/// For Quantize between integer types, Requantize and Sum.
+Multiplier requantizeMultiplier(const TensorSpec& input, const TensorSpec& output);
+
+/// For the sum of `count` elements, each less its zero point.
+Multiplier meanMultiplier(const TensorSpec& input, const TensorSpec& output, std::int64_t count);
+
+}  // namespace passlens::runtime
