@@ -1,0 +1,67 @@
+#include "core/ops/shapes/Checks.h"
+
+#include "core/support/Limits.h"
+
+namespace passlens::shapes {
+
+void requireRank(const TensorSpec& tensor, int rank, std::string_view what) {
+  require(tensor.rank() == rank, "the rank of {} is {}, not {}", what, tensor.rank(), rank);
+}
+
+void requireMinRank(const TensorSpec& tensor, int rank, std::string_view what) {
+  require(tensor.rank() >= rank, "the rank of {} is {}, but must be at least {}", what, tensor.rank(), rank);
+}
+
+void requireCount(const TensorSpec& tensor, std::int64_t count, std::string_view what) {
+  require(tensor.count() == count, "{} elements in {}, where {} are needed", tensor.count(), what, count);
+}
+
+void requireShape(const TensorSpec& tensor, const Shape& shape, std::string_view what) {
+  if (tensor.shape != shape) invalid("the shape of {} is {}, not {}", what, shapeText(tensor.shape), shapeText(shape));
+}
+
+std::vector<std::int64_t> boundedValues(std::span<const std::int64_t> values, std::size_t count,
+                                        std::string_view what) {
+  require(values.size() == count, "{} values in {}, where {} are needed", values.size(), what, count);
+  for (const std::int64_t value : values) {
+    require(value >= -limits::kTensorElements && value <= limits::kTensorElements, "{} in {} is out of range", value,
+            what);
+  }
+  return {values.begin(), values.end()};
+}
+
+std::vector<std::int64_t> boundedValues(const TensorRef& tensor, std::size_t count, std::string_view what) {
+  return boundedValues(tensor.integers(), count, what);
+}
+
+Shape shapeValues(const TensorRef& tensor) {
+  requireRank(tensor, 1, "the shape operand");
+  Shape shape = boundedValues(tensor, tensor.count(), "the shape operand");
+  result(shape);
+  return shape;
+}
+
+std::int64_t times(std::int64_t a, std::int64_t b) {
+  std::int64_t product = 0;
+  require(!__builtin_mul_overflow(a, b, &product) && product >= -limits::kTensorElements &&
+              product <= limits::kTensorElements,
+          "an extent of {} times {} is too large", a, b);
+  return product;
+}
+
+InferredShapes results(std::vector<Shape> shapes) {
+  for (const Shape& shape : shapes) {
+    require(shape.size() <= limits::kRank, "a result would have rank {}", shape.size());
+    for (const std::int64_t extent : shape) require(extent >= 0, "a result would have the extent {}", extent);
+    if (elementCount(shape) == kDynamic) invalid("a result of shape {} is too large", shapeText(shape));
+  }
+  return shapes;
+}
+
+InferredShapes result(Shape shape) {
+  std::vector<Shape> shapes;
+  shapes.push_back(std::move(shape));
+  return results(std::move(shapes));
+}
+
+}  // namespace passlens::shapes
