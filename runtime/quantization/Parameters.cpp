@@ -8,12 +8,6 @@
 namespace passlens::runtime {
 namespace {
 
-std::optional<int> powerOfTwo(float scale) {
-  const float exponent = std::log2(scale);
-  if (std::abs(exponent - std::round(exponent)) < 1e-3F) return static_cast<int>(std::round(exponent));
-  return std::nullopt;
-}
-
 /// The int16 addition that only shifts its finer input, if the scales allow it.
 std::optional<AddParameters> shiftingAdd(const OpCall& call) {
   if (call.output().type != ElementType::Int16 || !call.attributes.flag("pot_scale_int16")) return std::nullopt;
@@ -28,6 +22,12 @@ std::optional<AddParameters> shiftingAdd(const OpCall& call) {
 }
 
 }  // namespace
+
+std::optional<int> powerOfTwo(float scale) {
+  const float exponent = std::log2(scale);
+  if (std::abs(exponent - std::round(exponent)) < 1e-3F) return static_cast<int>(std::round(exponent));
+  return std::nullopt;
+}
 
 Clamp<float> floatClamp(Activation activation) {
   switch (activation) {

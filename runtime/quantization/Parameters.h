@@ -39,6 +39,9 @@ inline OutputStage outputStage(const TensorSpec& output, Activation activation =
   return outputStage(output, floatClamp(activation));
 }
 
+/// The exponent of a scale that is a power of two, or close enough for LiteRT to take it for one.
+std::optional<int> powerOfTwo(float scale);
+
 /// The zero point, which must be a value of the tensor's type.
 std::int32_t checkedZeroPoint(const TensorSpec& tensor, std::size_t channel = 0);
 

@@ -1,0 +1,94 @@
+// Kernels compute in float, double or std::int64_t. These functions convert from and to every stored type, and copy
+// nothing where the types already agree.
+#pragma once
+
+#include <functional>
+
+#include "core/ops/OpCall.h"
+
+namespace passlens::runtime::reference::numeric {
+
+template <class T>
+struct Values : std::span<const T> {
+  Buffer owner;  ///< Empty if the values lie in the tensor itself.
+
+  static Values of(Buffer buffer) { return {buffer.as<const T>(), std::move(buffer)}; }
+};
+
+/// Zero-filled room for `count` values.
+template <class T>
+Buffer bufferOf(std::int64_t count) {
+  return Buffer(count * sizeof(T));
+}
+
+/// Must write every element.
+template <class T>
+using Fill = std::function<void(std::span<T>)>;
+
+/// The elements as they are stored, sparse ones expanded. A complex element gives two values.
+template <class T>
+Values<T> readStored(const TensorRef& tensor);
+
+/// Integers keep their low bits. Floats lose their fraction on the way to an integer type.
+template <class T>
+void writeStored(const TensorRef& tensor, const Fill<T>& fill);
+
+/// The elements with any quantisation undone: per tensor, per channel or per block.
+Values<float> readReals(const TensorRef& tensor);
+
+/// The elements of a tensor of at most 16 bits, less their zero points.
+Values<std::int16_t> readCentred(const TensorRef& tensor);
+
+/// Quantises if the tensor has scales.
+void writeReals(const TensorRef& tensor, const Fill<float>& fill);
+
+/// Applies a function to each stored element of the first input.
+template <class T>
+void mapStored(const OpCall& call, const std::function<T(T)>& function);
+void mapReals(const OpCall& call, const std::function<float(float)>& function);
+
+/// The extent of the last axis; 1 for a scalar.
+inline std::int64_t rowLength(const TensorSpec& tensor) { return tensor.shape.empty() ? 1 : tensor.shape.back(); }
+
+/// Consecutive elements of a shape, and where two shapes that broadcast to it have theirs. A step is 0 or 1.
+struct BroadcastRun {
+  std::int64_t first = 0, length = 1;
+  std::int64_t lhs = 0, lhsStep = 0;
+  std::int64_t rhs = 0, rhsStep = 0;
+};
+void forEachRun(const Shape& whole, const Shape& lhs, const Shape& rhs,
+                const std::function<void(const BroadcastRun&)>& visit);
+
+/// Calls visit(index in `whole`, index in `lhs`, index in `rhs`) in row-major order.
+template <class Visit>
+void forEachBroadcast(const Shape& whole, const Shape& lhs, const Shape& rhs, Visit visit) {
+  forEachRun(whole, lhs, rhs, [&](const BroadcastRun& run) {
+    for (std::int64_t i = 0; i < run.length; ++i) {
+      visit(run.first + i, run.lhs + i * run.lhsStep, run.rhs + i * run.rhsStep);
+    }
+  });
+}
+
+// Integer arithmetic that wraps instead of overflowing.
+template <class T>
+T sumOf(T a, T b) {
+  if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<std::uint64_t>(a) + b);
+  return a + b;
+}
+template <class T>
+T differenceOf(T a, T b) {
+  if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<std::uint64_t>(a) - b);
+  return a - b;
+}
+template <class T>
+T productOf(T a, T b) {
+  if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<std::uint64_t>(a) * b);
+  return a * b;
+}
+
+/// The quotient with ties rounded away from zero. The divisor is positive.
+inline std::int64_t roundedQuotient(std::int64_t dividend, std::int64_t divisor) {
+  return (dividend + (dividend > 0 ? divisor : -divisor) / 2) / divisor;
+}
+
+}  // namespace passlens::runtime::reference::numeric
