@@ -1,7 +1,13 @@
-#include "runtime/reference/KernelTable.h"
+#include "runtime/reference/structural/Families.h"
 
 namespace passlens::runtime::reference {
 
-void addStructuralKernels(KernelTable& /*table*/) {}
+void addStructuralKernels(KernelTable& table) {
+  using namespace structural;
+  for (const auto add : {addMovement, addIndexing, addScattering, addSearching, addGenerators, addDetection,
+                         addFeatures, addRandom, addResources}) {
+    add(table);
+  }
+}
 
 }  // namespace passlens::runtime::reference
