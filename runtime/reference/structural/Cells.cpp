@@ -89,7 +89,7 @@ void runOnCells(CellKernel kernel, const OpCall& call, RunContext& context) {
   cells.deliver(context);
 }
 
-bool advance(std::span<std::int64_t> index, std::span<const std::int64_t> shape) {
+bool nextIndex(std::span<std::int64_t> index, std::span<const std::int64_t> shape) {
   for (std::size_t axis = index.size(); axis-- > 0;) {
     if (++index[axis] < shape[axis]) return true;
     index[axis] = 0;

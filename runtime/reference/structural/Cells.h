@@ -57,7 +57,7 @@ void onCells(const OpCall& call, RunContext& context) {
 }
 
 /// Steps an index through a shape in row-major order. False when it has come round to zero.
-bool advance(std::span<std::int64_t> index, std::span<const std::int64_t> shape);
+bool nextIndex(std::span<std::int64_t> index, std::span<const std::int64_t> shape);
 
 /// Throws InvalidInput unless 0 <= index < extent.
 std::int64_t checkedIndex(std::int64_t index, std::int64_t extent);

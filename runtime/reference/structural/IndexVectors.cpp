@@ -51,7 +51,7 @@ void forEachWindowElement(const OpCall& call, const std::function<void(std::int6
     }
     if (inside) visit(stackElement, element);
     ++stackElement;
-  } while (advance(index, windows.stack));
+  } while (nextIndex(index, windows.stack));
 }
 
 }  // namespace passlens::runtime::reference::structural

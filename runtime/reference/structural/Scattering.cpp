@@ -178,13 +178,13 @@ void reduceWindows(const OpCall& call, RunContext& context) {
 
   Shape position(axes.size());
   Shape tap(axes.size());
-  for (std::int64_t into = 0, count = result.count(); into < count; ++into, advance(position, result.shape)) {
+  for (std::int64_t into = 0, count = result.count(); into < count; ++into, nextIndex(position, result.shape)) {
     start.add(into, initial, 0);
     do {
       throwIfStopped(context.stopToken());
       const std::optional<std::int64_t> element = tappedElement(input.shape, axes, position, tap);
       output.add(into, element ? input : initial, element.value_or(0));
-    } while (advance(tap, window));
+    } while (nextIndex(tap, window));
   }
 }
 

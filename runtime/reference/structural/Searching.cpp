@@ -84,7 +84,7 @@ void where(const OpCall& call, RunContext& context) {
       coordinates.insert(coordinates.end(), index.begin(), index.end());
       ++found;
     }
-    advance(index, condition.shape);
+    nextIndex(index, condition.shape);
   }
   context.setOutput(0, integerTensor(call.output().type, {found, condition.rank()}, coordinates));
 }
