@@ -1,3 +1,4 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(core_libraries REQUIRED IMPORTED_TARGET flatbuffers libxxhash libzip)
@@ -14,7 +15,7 @@ add_custom_command(
           -o ${generated} ${schemas}
   DEPENDS ${schemas})
 
-passlens_layer(core USES fmt::fmt Threads::Threads)
+passlens_layer(core USES Eigen3::Eigen fmt::fmt Threads::Threads)
 target_sources(passlens_core PRIVATE ${schema_headers})
 target_include_directories(passlens_core SYSTEM PUBLIC ${generated})
 target_link_libraries(passlens_core PUBLIC PkgConfig::core_libraries nlohmann_json::nlohmann_json)

@@ -1,0 +1,121 @@
+#include "core/ir/Rewriter.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+namespace passlens {
+namespace {
+
+/// Sorts the edited entities into added, removed and changed, by their first and last rows.
+void summarise(std::span<const AnyEdit> edits, const Module& after, Rewrite& rewrite) {
+  std::map<EntityRef, bool> existedBefore;
+  std::map<InstrId, BlockId> blockBefore;
+  for (const AnyEdit& any : edits) {
+    std::visit(
+        [&]<class Row>(const Edit<Row>& edit) {
+          if constexpr (kKindOf<Row> != EntityKind::None) {
+            existedBefore.emplace(Id<Row>{edit.index}, edit.before != nullptr);
+          } else if constexpr (std::is_same_v<Row, Position>) {
+            blockBefore.emplace(InstrId{edit.index}, edit.before ? edit.before->block : BlockId{});
+          }
+        },
+        any);
+  }
+  for (const auto& [instr, block] : blockBefore) {
+    const Position* now = after.position(instr);
+    if (block != (now ? now->block : BlockId{})) existedBefore.emplace(instr, true);
+  }
+  for (const auto& [entity, existed] : existedBefore) {
+    if (after.contains(entity)) {
+      (existed ? rewrite.changed : rewrite.added).push_back(entity);
+    } else if (existed) {
+      rewrite.removed.push_back(entity);
+    }
+  }
+}
+
+}  // namespace
+
+void Rewrite::redo(Model& model) const {
+  EntityManager& entities = model.modules_.at(anchor.module.value).entities_;
+  for (const AnyEdit& any : edits_) std::visit([&](const auto& edit) { entities.put(edit.index, edit.after); }, any);
+}
+
+void Rewrite::undo(Model& model) const {
+  EntityManager& entities = model.modules_.at(anchor.module.value).entities_;
+  for (auto any = edits_.rbegin(); any != edits_.rend(); ++any) {
+    std::visit([&](const auto& edit) { entities.put(edit.index, edit.before); }, *any);
+  }
+}
+
+Change::Change(Rewriter& rewriter, Module& module, EntityRef anchor, std::string reason)
+    : Editor(module, &rewrite_.edits_), rewriter_(&rewriter) {
+  rewrite_.pass = rewriter.pass_;
+  rewrite_.reason = std::move(reason);
+  rewrite_.anchor = {module.id(), anchor};
+  rewriter.changeOpen_ = true;
+}
+
+Change::~Change() {
+  if (!open_) return;
+  rewrite_.undo(rewriter_->model_);
+  std::ranges::move(rewrite_.edits_, std::back_inserter(rewriter_->retired_));
+  rewriter_->changeOpen_ = false;
+}
+
+template <class Entity>
+void Change::inheritOrigins() {
+  std::vector<Id<Entity>> heirs;
+  Origins inherited;
+  for (const AnyEdit& any : rewrite_.edits_) {
+    const auto* edit = std::get_if<Edit<Entity>>(&any);
+    if (!edit) continue;
+    if (!edit->before) heirs.push_back({edit->index});
+    if (!edit->after) inherited = mergeOrigins(inherited, edit->before->origins);
+  }
+  if (const Entity* anchor = module().find(rewrite_.anchor.entity.as<Entity>()); anchor && inherited.empty()) {
+    inherited = anchor->origins;
+  }
+  for (const Id<Entity> id : heirs) {
+    const Entity* heir = module().find(id);
+    if (heir && heir->origins.empty() && !inherited.empty()) update(id, [&](Entity& e) { e.origins = inherited; });
+  }
+}
+
+void Change::commit() {
+  if (!open_) throw std::logic_error("a change was committed twice");
+  inheritOrigins<Bag>();
+  inheritOrigins<Object>();
+  inheritOrigins<Instr>();
+  open_ = false;
+  rewriter_->changeOpen_ = false;
+  if (rewrite_.edits_.empty()) return;
+  summarise(rewrite_.edits_, module(), rewrite_);
+  rewrite_.edits_.shrink_to_fit();
+  rewriter_->journal_.rewrites.push_back(std::move(rewrite_));
+}
+
+Change Rewriter::begin(const Location& anchor, std::string reason) {
+  if (changeOpen_) throw std::logic_error("a change was begun inside another");
+  return {*this, model_.modules_.at(anchor.module.value), anchor.entity, std::move(reason)};
+}
+
+void Rewriter::decline(const Location& where, std::string reason) {
+  journal_.declines.push_back({where, std::move(reason)});
+}
+
+Journal Rewriter::takeJournal() {
+  Journal journal = std::move(journal_);
+  journal_ = {};
+  std::vector<Decline> latest;
+  std::set<Location> seen;
+  for (auto decline = journal.declines.rbegin(); decline != journal.declines.rend(); ++decline) {
+    if (model_.contains(decline->where) && seen.insert(decline->where).second) latest.push_back(std::move(*decline));
+  }
+  journal.declines.assign(std::move_iterator(latest.rbegin()), std::move_iterator(latest.rend()));
+  return journal;
+}
+
+}  // namespace passlens

@@ -1,0 +1,83 @@
+// Each instruction's operands, and the shapes of its results.
+#include "core/ir/Casting.h"
+#include "core/ir/Queries.h"
+#include "core/ir/ShapeTable.h"
+#include "core/ir/verifier/Checks.h"
+#include "core/ops/OperatorTable.h"
+
+namespace passlens::verifier {
+namespace {
+
+void checkEval(const Module& module, InstrId id, ShapeTable& shapes, Severity misfit, Faults& faults) {
+  const Eval& eval = cast<Eval>(module[id]);
+  InferredShapes inferred;
+  Severity severity = Severity::Error;
+  try {
+    const OpCall call = shapes.callOf(eval);
+    checkOperands(call);
+    if (!infoOf(call.kind).shapeRule) return;
+    severity = misfit;
+    inferred = inferShapes(call);
+  } catch (const InvalidInput& fault) {
+    faults.add(severity, id, fault.what());
+  } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): the model is sound, only its shapes are unknown.
+  }
+
+  for (std::size_t slot = 0; slot < eval.results.size(); ++slot) {
+    if (!eval.results[slot]) continue;
+    const Object& result = module[eval.results[slot]];
+    shapes.setShape(result, inferred ? TensorSpec{result.type, (*inferred)[slot]} : withUnknownShape(result));
+    if (!inferred || admits(result, (*inferred)[slot])) continue;
+    // Lowering can resize a result only if it has its bag to itself.
+    const bool isHint = coversBag(module, result) && dependent_objects(module, result.bag).size() == 1;
+    faults.add(isHint ? Severity::Warning : Severity::Error, id,
+               fmt::format("its output shape is {}, but {} is stored as {}", shapeText((*inferred)[slot]),
+                           describe(module, eval.results[slot]), shapeText(result.shape)));
+  }
+}
+
+void checkCopy(const Module& module, InstrId id, ShapeTable& shapes, Faults& faults) {
+  const Copy& copy = cast<Copy>(module[id]);
+  if (!copy.from || !copy.into) return faults.error(id, "needs an object on each side");
+  const Object& from = module[copy.from];
+  const Object& into = module[copy.into];
+  if (from.type != into.type || (from.isStatic() && !admits(into, from.shape))) {
+    faults.error(id, "copies {} into {}", specText(from), specText(into));
+  } else if (!sameQuantization(from, into)) {
+    faults.error(id, "its two sides are quantised differently, and a Copy never requantises");
+  }
+  shapes.setShape(into, shapes.specOf(from));
+}
+
+void checkShuffle(const Module& module, InstrId id, Faults& faults) {
+  const Shuffle& shuffle = cast<Shuffle>(module[id]);
+  if (!shuffle.from || !shuffle.into) return faults.error(id, "needs a bag on each side");
+  const Bag& from = module[shuffle.from];
+  const Bag& into = module[shuffle.into];
+  if (from.type != into.type || bytesOf(from.type) == 0 || from.sparsity) {
+    return faults.error(id, "needs two dense bags of one type with whole bytes per element");
+  }
+  for (const Shuffle::Move& move : shuffle.moves) {
+    if (elementCount(move.extents) == kDynamic || !move.from.fits(move.extents, from.size) ||
+        !move.into.fits(move.extents, into.size)) {
+      return faults.error(id, "its move of {} reaches outside a bag", shapeText(move.extents));
+    }
+  }
+}
+
+}  // namespace
+
+void checkInstrs(const Module& module, bool called, Faults& faults) {
+  ShapeTable shapes(module);
+  for (const InstrId id : module.program()) {
+    if (isa<Eval>(module[id])) {
+      checkEval(module, id, shapes, called ? Severity::Warning : Severity::Error, faults);
+    } else if (isa<Copy>(module[id])) {
+      checkCopy(module, id, shapes, faults);
+    } else {
+      checkShuffle(module, id, faults);
+    }
+  }
+}
+
+}  // namespace passlens::verifier

@@ -1,0 +1,70 @@
+// What lowering recorded must agree with the instructions. A stage may be lowered only in part.
+#include <algorithm>
+#include <map>
+
+#include "core/ir/Lifetimes.h"
+#include "core/ir/Queries.h"
+#include "core/ir/verifier/Checks.h"
+#include "core/support/Limits.h"
+
+namespace passlens::verifier {
+namespace {
+
+void checkBackends(const Module& module, Faults& faults) {
+  for (const InstrId id : module.program()) {
+    const std::optional<BackendKind> backend = module[id].backend;
+    if (!backend) continue;
+    const std::optional<BackendKind> phase = module[module.position(id)->block].backend;
+    if (phase && phase != backend) faults.error(id, "runs on {} in a phase of {}", nameOf(*backend), nameOf(*phase));
+
+    const auto checkListed = [&](const std::vector<BagId>& bags, BackendSet OperandLowerInfo::*set, const char* side) {
+      for (const BagId bag : bags) {
+        if (!module[bag].lowerInfo || ((*module[bag].lowerInfo).*set).contains(*backend)) continue;
+        faults.error(bag, "its {} back ends lack {}, where {} runs", side, nameOf(*backend), describe(module, id));
+      }
+    };
+    checkListed(bagsRead(module, id), &OperandLowerInfo::useBackends, "use");
+    checkListed(bagsWritten(module, id), &OperandLowerInfo::defBackends, "def");
+  }
+}
+
+void checkArenas(const Module& module, Faults& faults) {
+  // Per back end and offset, the bag that was placed there last. These never overlap each other.
+  std::map<std::pair<BackendKind, std::uint64_t>, Lifetime> occupants;
+  for (const Lifetime& lifetime : arenaLifetimes(module)) {
+    const std::optional<ArenaSlot> slot = module[lifetime.bag].slot;
+    if (!slot || lifetime.bytes == 0) continue;
+    if (slot->offset % Buffer::kAlignment != 0 || slot->offset > 16 * limits::kTensorElements) {
+      faults.error(lifetime.bag, "its arena offset {} is too large or no multiple of {}", slot->offset, Buffer::kAlignment);
+      continue;
+    }
+    auto other = occupants.lower_bound({slot->backend, slot->offset + lifetime.bytes});
+    while (other != occupants.begin()) {
+      const auto& [place, occupant] = *--other;
+      if (place.first != slot->backend || place.second + occupant.bytes <= slot->offset) break;
+      if (occupant.last >= lifetime.first) {
+        faults.error(lifetime.bag, "overlaps {} in the arena while both are live", describe(module, occupant.bag));
+      }
+      other = occupants.erase(other);
+    }
+    occupants[{slot->backend, slot->offset}] = lifetime;
+  }
+}
+
+}  // namespace
+
+void checkLowering(const Module& module, Faults& faults) {
+  checkBackends(module, faults);
+  bool planned = false;
+  for (const BagId id : module.all<Bag>()) {
+    const Bag& bag = module[id];
+    if (!bag.slot) continue;
+    planned = true;
+    if (bag.role != BagRole::Temporary || !bag.bytes() || isInput(module, id) || isOutput(module, id)) {
+      faults.error(id, "lies in an arena, which holds only temporaries of known size");
+    }
+  }
+  if (planned) checkArenas(module, faults);
+}
+
+}  // namespace passlens::verifier

@@ -1,0 +1,122 @@
+// Bags, their data, and the views laid over them.
+#include <algorithm>
+#include <cmath>
+
+#include "core/ir/Data.h"
+#include "core/ir/Queries.h"
+#include "core/ir/TensorValues.h"
+#include "core/ir/verifier/Checks.h"
+#include "core/support/Limits.h"
+
+namespace passlens::verifier {
+namespace {
+
+bool checkShape(EntityRef id, const View& view, Faults& faults) {
+  if (view.shape.size() > limits::kRank) {
+    faults.error(id, "has rank {}; the limit is {}", view.rank(), limits::kRank);
+    return false;
+  }
+  const Shape nominal = view.nominalShape();
+  if (elementCount(nominal) != kDynamic) return true;
+  if (*std::ranges::min_element(nominal) < 0) {
+    faults.error(id, "the shape {} has a negative extent", shapeText(nominal));
+  } else {
+    faults.error(id, "the shape {} has more than {} elements", shapeText(nominal), limits::kTensorElements);
+  }
+  return false;
+}
+
+void checkQuantization(const Module& module, ObjectId id, Faults& faults) {
+  const Object& object = module[id];
+  const Quantization& quantization = *object.quantization;
+  if (const auto& blocks = quantization.blocks) {
+    const auto isData = [&](ObjectId other) { return module.find(other) && isConstant(module, other); };
+    if (hasReaders(module, object.bag) && (!isData(blocks->scales) || (blocks->zeroPoints && !isData(blocks->zeroPoints)))) {
+      faults.error(id, "its blockwise scales or zero points are not constants");
+    }
+  }
+  if (!object.isQuantized()) return;
+
+  const auto scales = std::ssize(quantization.scales);
+  if (std::ssize(quantization.zeroPoints) != scales) {
+    faults.warn(id, "has {} scales but {} zero points", scales, quantization.zeroPoints.size());
+  }
+  if (!std::ranges::all_of(quantization.scales, [](float scale) { return std::isfinite(scale) && scale >= 0; })) {
+    faults.warn(id, "has a scale that is negative or not finite");
+  }
+  if (scales == 1 || !object.ranked) return;
+  const bool axisExists = quantization.axis >= 0 && quantization.axis < object.rank();
+  if (!axisExists) {
+    // Old converters gave a bias the axis of its filter.
+    faults.add(object.shape == Shape{scales} ? Severity::Warning : Severity::Error, id,
+               fmt::format("its quantized_dimension is {}, but it has rank {}", quantization.axis, object.rank()));
+  } else if (const std::int64_t extent = object.shape[quantization.axis]; extent != scales && extent != kDynamic) {
+    faults.error(id, "has {} scales for the {} indices of axis {}", scales, extent, quantization.axis);
+  }
+}
+
+void checkView(const Module& module, EntityRef id, const View& view, Faults& faults) {
+  const Bag& bag = module[view.bag];
+  if (view.type != bag.type) {
+    faults.error(id, "has type {}, but its bag holds {}", nameOf(view.type), nameOf(bag.type));
+  } else if (!view.layout.fits(view.shape, bag.size)) {
+    faults.error(id, "its layout does not map {} into the elements of {}", specText(view), label(view.bag));
+  } else if ((bytesOf(bag.type) == 0 || bag.sparsity) && !coversBag(module, view)) {
+    faults.error(id, "sub-byte, sparse and string bags have only whole views");
+  }
+}
+
+void checkData(const Module& module, BagId id, Faults& faults) try {
+  const Bag& bag = module[id];
+  const std::vector<ObjectId> objects = dependent_objects(module, id);
+  require(bag.size != kDynamic, "is constant, but its size is not known");
+  if (!bag.encoding.empty()) return;
+  if (bag.type == ElementType::String) {
+    const auto count = std::ssize(unpackStrings(bag.data.as<std::byte>()));
+    require(count == bag.size, "holds {} strings, but has {} elements", count, bag.size);
+    return;
+  }
+
+  std::int64_t stored = bag.sparsity ? 0 : bag.size;
+  if (bag.sparsity) {
+    for (const ObjectId object : objects) stored = storedCount(*bag.sparsity, module[object].shape);
+  }
+  const std::uint64_t needed = byteSize(bag.type, stored).value_or(bag.data.size());
+  if (bag.data.size() == needed || (bag.sparsity && objects.empty())) return;
+  faults.add(bag.data.size() < needed ? Severity::Error : Severity::Warning, id,
+             fmt::format("has {} bytes of data, but {} needs {}", bag.data.size(),
+                         specText(objects.empty() ? TensorSpec{bag.type, {bag.size}} : module[objects[0]]), needed));
+} catch (const InvalidInput& fault) {
+  faults.add(Severity::Error, id, fault.what());
+}
+
+template <class Arg>
+void checkArgs(const Module& module, Faults& faults) {
+  for (const Id<Arg> id : module.all<Arg>()) {
+    if (!module[id].bag) {
+      faults.error(id, "has no bag");
+    } else if (checkShape(id, module[id], faults)) {
+      checkView(module, id, module[id], faults);
+    }
+  }
+}
+
+}  // namespace
+
+void checkStorage(const Module& module, Faults& faults) {
+  for (const ObjectId id : module.all<Object>()) {
+    const Object& object = module[id];
+    if (!checkShape(id, object, faults)) continue;
+    if (object.bag) checkView(module, id, object, faults);
+    if (object.quantization) checkQuantization(module, id, faults);
+  }
+  checkArgs<Input>(module, faults);
+  checkArgs<Output>(module, faults);
+  for (const BagId id : module.all<Bag>()) {
+    if (!module[id].isConstant()) continue;
+    checkData(module, id, faults);
+    if (isInput(module, id)) faults.error(id, "is both a constant and an input");
+  }
+}
+
+}  // namespace passlens::verifier

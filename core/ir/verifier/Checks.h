@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/ir/Model.h"
+#include "core/ir/Naming.h"
+#include "core/support/Error.h"
+
+namespace passlens::verifier {
+
+/// Collects the faults of one module.
+class Faults {
+public:
+  Faults(const Module& module, std::vector<Diagnostic>& list) : module_(&module), list_(&list) {}
+
+  template <class... Args>
+  void error(EntityRef entity, fmt::format_string<const Args&...> format, const Args&... arguments) {
+    add(Severity::Error, entity, fmt::vformat(format, fmt::make_format_args(arguments...)));
+  }
+
+  template <class... Args>
+  void warn(EntityRef entity, fmt::format_string<const Args&...> format, const Args&... arguments) {
+    add(Severity::Warning, entity, fmt::vformat(format, fmt::make_format_args(arguments...)));
+  }
+
+  void add(Severity severity, EntityRef entity, std::string_view text);
+
+private:
+  const Module* module_;
+  std::vector<Diagnostic>* list_;
+};
+
+/// False if an edge leads nowhere or a tree is no tree, which the other checks cannot cope with.
+bool checkEdges(const Module& module, Faults& faults);
+void checkStorage(const Module& module, Faults& faults);
+/// The stored input shapes of a module that is `called` by another are only hints.
+void checkInstrs(const Module& module, bool called, Faults& faults);
+void checkWriteOrder(const Module& module, Faults& faults);
+void checkLowering(const Module& module, Faults& faults);
+
+}  // namespace passlens::verifier

@@ -1,0 +1,24 @@
+#include "runtime/Backend.h"
+
+#include "core/support/Error.h"
+#include "runtime/builtin/ControlFlow.h"
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/reference/KernelTable.h"
+
+namespace passlens::runtime {
+
+std::unique_ptr<Backend> makeBackend(BackendKind kind, const BackendOptions& options) {
+  switch (kind) {
+    case BackendKind::Builtin:
+      return reference::makeTableBackend(builtin::controlFlowKernels());
+    case BackendKind::Reference:
+      return reference::makeTableBackend(reference::referenceKernels());
+    case BackendKind::Cpu:
+      return cpu::makeCpuBackend(options);
+    case BackendKind::Vulkan:
+      break;
+  }
+  unsupported("PassLens has no {} back end; choose cpu or reference", nameOf(kind));
+}
+
+}  // namespace passlens::runtime
