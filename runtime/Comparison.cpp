@@ -46,7 +46,8 @@ std::optional<std::string> findMismatch(const Tensor& found, const Tensor& expec
   }
   const double allowed = tolerance.absolute + tolerance.relative * largest;
   if (worstError <= allowed) return std::nullopt;
-  return fmt::format("{} (off by {:.3g}, allowed {:.3g})", mismatchAt(complex ? worst / 2 : worst), worstError, allowed);
+  return fmt::format("{} (off by {:.3g}, allowed {:.3g})", mismatchAt(complex ? worst / 2 : worst), worstError,
+                     allowed);
 }
 
 }  // namespace passlens::runtime

@@ -22,7 +22,9 @@ Tensor randomTensor(const TensorSpec& spec, std::uint64_t seed) {
   if (!isNumeric(spec.type) && !complex) unsupported("there are no random values of type {}", nameOf(spec.type));
   Buffer data(*byteSize(spec.type, count));
   if (isFloat(spec.type) || complex) {
-    const ElementType part = !complex ? spec.type : bitsOf(spec.type) == 64 ? ElementType::Float32 : ElementType::Float64;
+    const ElementType part = !complex                  ? spec.type
+                             : bitsOf(spec.type) == 64 ? ElementType::Float32
+                                                       : ElementType::Float64;
     for (std::int64_t i = 0; i < count * (complex ? 2 : 1); ++i) {
       storeValue(part, data.data(), i, static_cast<double>(engine() >> 40) * 0x1p-23 - 1);
     }

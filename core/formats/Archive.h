@@ -18,4 +18,7 @@ std::vector<ArchiveEntry> listArchive(const Bytes& archive);
 /// Throws InvalidInput if the entry is missing or damaged.
 Bytes readArchiveEntry(const Bytes& archive, const std::string& name);
 
+/// The zip that is appended to a file, made to stand alone; empty if there is none.
+Bytes appendedArchive(const Bytes& file);
+
 }  // namespace passlens

@@ -9,6 +9,9 @@ namespace passlens {
 /// Reads a file under 256 MB and maps a larger one. Throws InvalidInput with the reason.
 Bytes readFile(const std::filesystem::path& path);
 
+/// For a name that a model gives: refuses any that leads out of the folder, also through a link.
+Bytes readFileWithin(const std::filesystem::path& folder, const std::string& name);
+
 /// Whether a mapped file that is still in use has been changed or cut short, so that its bytes can no longer be
 /// trusted.
 bool mappedFileChanged();

@@ -50,7 +50,8 @@ std::uint64_t weightBytes(const Model& model) {
 
 std::span<const float> PlainWeightContext::weight(BagId bag) const {
   const Bag& found = (*module_)[bag];
-  const bool plain = found.isConstant() && found.type == ElementType::Float32 && !found.sparsity && found.encoding.empty();
+  const bool plain =
+      found.isConstant() && found.type == ElementType::Float32 && !found.sparsity && found.encoding.empty();
   return plain ? found.data.as<float>() : std::span<const float>();
 }
 

@@ -4,7 +4,8 @@
 
 namespace passlens {
 
-/// When a bag is needed, as positions in Module::program(). Both ends count, so a result never shares an operand's place.
+/// When a bag is needed, as positions in Module::program(). Both ends count, so a result never shares an operand's
+/// place.
 struct Lifetime {
   BagId bag;
   std::size_t first = 0;

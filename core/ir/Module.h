@@ -14,7 +14,8 @@ struct Outline {
   std::vector<BlockId> blocks;
   std::vector<InputId> inputs;
   std::vector<OutputId> outputs;
-  bool channelsFirst = false;  ///< Old .circle files can say this of their inputs and outputs.
+  bool channelsFirst = false;    ///< Old .circle files can say this of their inputs and outputs.
+  std::int32_t debugIndex = -1;  ///< Into the file's debug metadata.
 };
 
 /// An instruction's place in its block's doubly linked list. A free instruction has none.

@@ -159,7 +159,9 @@ std::vector<BagId> bagsWritten(const Module& module, InstrId instr) {
 }
 
 std::vector<InputId> inputsOn(const Module& module, BagId bag) { return owners<Input>(module, bag, EdgeKind::Claim); }
-std::vector<OutputId> outputsOn(const Module& module, BagId bag) { return owners<Output>(module, bag, EdgeKind::Claim); }
+std::vector<OutputId> outputsOn(const Module& module, BagId bag) {
+  return owners<Output>(module, bag, EdgeKind::Claim);
+}
 bool isInput(const Module& module, BagId bag) { return !inputsOn(module, bag).empty(); }
 bool isOutput(const Module& module, BagId bag) { return !outputsOn(module, bag).empty(); }
 

@@ -50,8 +50,8 @@ std::int64_t storedCount(const Sparsity& sparsity, const Shape& shape) {
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const Sparsity::Level& level = sparsity.levels[i];
     if (level.compressed) {
-      require(std::ssize(level.segments) > positions && level.segments[0] == 0 && std::ranges::is_sorted(level.segments) &&
-                  level.segments[positions] <= std::ssize(level.indices),
+      require(std::ssize(level.segments) > positions && level.segments[0] == 0 &&
+                  std::ranges::is_sorted(level.segments) && level.segments[positions] <= std::ssize(level.indices),
               "the segments of sparse level {} are too few, out of order or out of range", i);
       require(std::ranges::all_of(level.indices, [&](auto index) { return index >= 0 && index < axes[i].extent; }),
               "an index of sparse level {} is out of range", i);
@@ -67,7 +67,8 @@ std::int64_t storedCount(const Sparsity& sparsity, const Shape& shape) {
 Tensor densify(const TensorSpec& spec, const Sparsity& sparsity, std::span<const std::byte> stored) {
   const std::int64_t count = storedCount(sparsity, spec.shape);
   require(bitsOf(spec.type) > 0, "a tensor of type {} cannot be sparse", nameOf(spec.type));
-  require(stored.size() >= *byteSize(spec.type, count), "{} bytes are too few for {} stored values", stored.size(), count);
+  require(stored.size() >= *byteSize(spec.type, count), "{} bytes are too few for {} stored values", stored.size(),
+          count);
 
   // The dense offset of each position, one level at a time.
   const std::vector<LevelAxis> axes = levelAxes(sparsity, spec.shape);

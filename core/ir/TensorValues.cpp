@@ -25,7 +25,8 @@ void store(std::byte* data, std::int64_t index, T value) {
 }
 
 double decodeFloat8(ElementType type, std::uint8_t code) {
-  if (type == ElementType::Float8E5M2) return Eigen::numext::bit_cast<Eigen::half>(static_cast<std::uint16_t>(code << 8));
+  if (type == ElementType::Float8E5M2)
+    return Eigen::numext::bit_cast<Eigen::half>(static_cast<std::uint16_t>(code << 8));
   if ((code & 0x7f) == 0x7f) return NAN;
   const int exponent = (code >> 3) & 15;
   const double magnitude = std::ldexp((code & 7) + (exponent ? 8 : 0), std::max(exponent, 1) - 10);

@@ -16,7 +16,8 @@ const TensorRef& slotOf(const std::vector<TensorRef>& tensors, std::size_t slot)
 }  // namespace
 
 TensorRef TensorRef::constantOf(const Tensor& tensor) {
-  return {tensor, true, true, true, {const_cast<std::byte*>(tensor.data.data()), tensor.data.size()}, {}, {}, tensor.data};
+  return {tensor, true, true,       true, {const_cast<std::byte*>(tensor.data.data()), tensor.data.size()},
+          {},     {},   tensor.data};
 }
 
 std::int64_t TensorRef::dim(int axis) const {
@@ -43,7 +44,8 @@ const TensorRef& OpCall::output(std::size_t slot) const { return slotOf(outputs,
 
 std::string signatureText(const OpCall& call) {
   const auto typeOf = [](const TensorRef& tensor) { return tensor ? nameOf(tensor.type) : "_"; };
-  return fmt::format("{}({}) -> {}", nameOf(call.kind), join(call.inputs, ", ", typeOf), join(call.outputs, ", ", typeOf));
+  return fmt::format("{}({}) -> {}", nameOf(call.kind), join(call.inputs, ", ", typeOf),
+                     join(call.outputs, ", ", typeOf));
 }
 
 }  // namespace passlens

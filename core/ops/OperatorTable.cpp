@@ -44,7 +44,8 @@ std::vector<OperandRole> parseRoles(std::string_view list) {
     const std::string_view word = list.substr(0, list.find(' '));
     list.remove_prefix(std::min(word.size() + 1, list.size()));
     const auto has = [&](char mark) { return word.find(mark) != std::string_view::npos; };
-    roles.push_back({word.substr(0, word.find_first_of("?*!#@+")), has('?'), has('*'), has('!'), has('#'), has('@'), has('+')});
+    roles.push_back(
+        {word.substr(0, word.find_first_of("?*!#@+")), has('?'), has('*'), has('!'), has('#'), has('@'), has('+')});
   }
   return roles;
 }
@@ -54,15 +55,15 @@ const OperandRole* roleOf(const std::vector<OperandRole>& roles, std::size_t slo
   return !roles.empty() && roles.back().variadic ? &roles.back() : nullptr;
 }
 
-std::optional<std::size_t> slotWith(const std::vector<OperandRole>& roles, bool OperandRole::*mark) {
+std::optional<std::size_t> slotWith(const std::vector<OperandRole>& roles, bool OperandRole::* mark) {
   const auto found = std::ranges::find(roles, true, mark);
   return found == roles.end() ? std::nullopt : std::optional<std::size_t>(found - roles.begin());
 }
 
 void checkSlots(const std::vector<OperandRole>& roles, const std::vector<TensorRef>& tensors, std::string_view side,
                 bool allowsGaps) {
-  require(tensors.empty() || roleOf(roles, tensors.size() - 1), "has {} {}s, but takes at most {}", tensors.size(), side,
-          roles.size());
+  require(tensors.empty() || roleOf(roles, tensors.size() - 1), "has {} {}s, but takes at most {}", tensors.size(),
+          side, roles.size());
   for (std::size_t slot = 0; slot < std::max(roles.size(), tensors.size()); ++slot) {
     const OperandRole& role = *roleOf(roles, slot);
     const bool listed = slot < tensors.size();
@@ -148,7 +149,8 @@ InferredShapes inferShapes(const OpCall& call) {
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     const TensorRef& input = call.inputs[slot];
     if (!input) continue;
-    if (!input.isStatic() || (info.inputRole(slot)->shapesResult && (!input.hasBytes || input.sparsity))) return std::nullopt;
+    if (!input.isStatic() || (info.inputRole(slot)->shapesResult && (!input.hasBytes || input.sparsity)))
+      return std::nullopt;
   }
 
   InferredShapes shapes = info.shapeRule(call);

@@ -56,7 +56,8 @@ AttributeValue fieldValue(const Field& field, const flatbuffers::Table* table, b
     case reflection::Vector:
       return vectorValue(field, table ? flatbuffers::GetFieldAnyV(*table, field) : nullptr);
     default:
-      if (!table) return zero ? scalarValue(field, 0, 0) : scalarValue(field, field.default_integer(), field.default_real());
+      if (!table)
+        return zero ? scalarValue(field, 0, 0) : scalarValue(field, field.default_integer(), field.default_real());
       if (flatbuffers::IsFloat(field.type()->base_type())) return scalarValue(field, 0, GetAnyFieldF(*table, field));
       return scalarValue(field, GetAnyFieldI(*table, field), 0);
   }
@@ -208,7 +209,8 @@ std::optional<Attributes> decodeFlexMap(std::string_view bytes) {
   const Bytes aligned = Bytes::copyOf(bytes);
   const auto* data = reinterpret_cast<const std::uint8_t*>(aligned.data());
   std::vector<std::uint8_t> visited;
-  if (bytes.size() < 3 || bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE || !flexbuffers::VerifyBuffer(data, bytes.size(), &visited)) {
+  if (bytes.size() < 3 || bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+      !flexbuffers::VerifyBuffer(data, bytes.size(), &visited)) {
     return std::nullopt;
   }
   const flexbuffers::Reference root = flexbuffers::GetRoot(data, bytes.size());

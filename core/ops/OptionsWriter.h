@@ -8,6 +8,7 @@
 namespace passlens {
 
 /// The inverse of readOptions(). Throws Unsupported for an attribute or a value that the table has no place for.
-flatbuffers::Offset<void> writeOptions(flatbuffers::FlatBufferBuilder& builder, OpKind kind, const Attributes& attributes);
+flatbuffers::Offset<void> writeOptions(flatbuffers::FlatBufferBuilder& builder, OpKind kind,
+                                       const Attributes& attributes);
 
 }  // namespace passlens

@@ -17,7 +17,7 @@ void checkBackends(const Module& module, Faults& faults) {
     const std::optional<BackendKind> phase = module[module.position(id)->block].backend;
     if (phase && phase != backend) faults.error(id, "runs on {} in a phase of {}", nameOf(*backend), nameOf(*phase));
 
-    const auto checkListed = [&](const std::vector<BagId>& bags, BackendSet OperandLowerInfo::*set, const char* side) {
+    const auto checkListed = [&](const std::vector<BagId>& bags, BackendSet OperandLowerInfo::* set, const char* side) {
       for (const BagId bag : bags) {
         if (!module[bag].lowerInfo || ((*module[bag].lowerInfo).*set).contains(*backend)) continue;
         faults.error(bag, "its {} back ends lack {}, where {} runs", side, nameOf(*backend), describe(module, id));
@@ -35,7 +35,8 @@ void checkArenas(const Module& module, Faults& faults) {
     const std::optional<ArenaSlot> slot = module[lifetime.bag].slot;
     if (!slot || lifetime.bytes == 0) continue;
     if (slot->offset % Buffer::kAlignment != 0 || slot->offset > 16 * limits::kTensorElements) {
-      faults.error(lifetime.bag, "its arena offset {} is too large or no multiple of {}", slot->offset, Buffer::kAlignment);
+      faults.error(lifetime.bag, "its arena offset {} is too large or no multiple of {}", slot->offset,
+                   Buffer::kAlignment);
       continue;
     }
     auto other = occupants.lower_bound({slot->backend, slot->offset + lifetime.bytes});

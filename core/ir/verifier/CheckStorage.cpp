@@ -31,7 +31,8 @@ void checkQuantization(const Module& module, ObjectId id, Faults& faults) {
   const Quantization& quantization = *object.quantization;
   if (const auto& blocks = quantization.blocks) {
     const auto isData = [&](ObjectId other) { return module.find(other) && isConstant(module, other); };
-    if (hasReaders(module, object.bag) && (!isData(blocks->scales) || (blocks->zeroPoints && !isData(blocks->zeroPoints)))) {
+    if (hasReaders(module, object.bag) &&
+        (!isData(blocks->scales) || (blocks->zeroPoints && !isData(blocks->zeroPoints)))) {
       faults.error(id, "its blockwise scales or zero points are not constants");
     }
   }

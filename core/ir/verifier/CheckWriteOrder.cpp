@@ -74,7 +74,8 @@ void addElements(const Layout& layout, Shape shape, Region& region) {
 
 class WriteOrder {
 public:
-  WriteOrder(const Module& module, Faults& faults) : module_(module), faults_(faults), complete_(module.idLimit<Bag>()) {
+  WriteOrder(const Module& module, Faults& faults)
+      : module_(module), faults_(faults), complete_(module.idLimit<Bag>()) {
     for (const BagId bag : module.all<Bag>()) complete_[bag.value] = module[bag].role != BagRole::Temporary;
     for (const InputId input : module.inputs()) {
       if (module[input].bag) complete_[module[input].bag.value] = true;
@@ -93,7 +94,8 @@ public:
       for (const ObjectId object : objectsWritten(module_, instr)) write(instr, object, regionOf(module_[object]));
     }
     for (const OutputId output : module_.outputs()) {
-      if (module_[output].bag && !isWritten(regionOf(module_[output]))) faults_.error(output, "is never written in full");
+      if (module_[output].bag && !isWritten(regionOf(module_[output])))
+        faults_.error(output, "is never written in full");
     }
     reportEarlyReads();
   }
@@ -107,11 +109,12 @@ private:
 
   Region regionOf(const View& view) const {
     Region region{view.bag, coversBag(module_, view)};
-    if (!region.whole && view.layout.fits(view.shape, module_[view.bag].size)) addElements(view.layout, view.shape, region);
+    if (!region.whole && view.layout.fits(view.shape, module_[view.bag].size))
+      addElements(view.layout, view.shape, region);
     return region;
   }
 
-  Region regionOf(const Shuffle& shuffle, Layout Shuffle::Move::*side, BagId bag) const {
+  Region regionOf(const Shuffle& shuffle, Layout Shuffle::Move::* side, BagId bag) const {
     Region region{bag};
     for (const Shuffle::Move& move : shuffle.moves) {
       if ((move.*side).fits(move.extents, module_[bag].size)) addElements(move.*side, move.extents, region);
@@ -133,7 +136,8 @@ private:
     for (const InstrId writer : updaters(module_, region.bag)) {
       if ((*order_)[writer] >= (*order_)[instr]) return earlyReads_.push_back({instr, operand, writer});
     }
-    faults_.error(instr, "reads {}, which is no input or constant and is never written in full", describe(module_, operand));
+    faults_.error(instr, "reads {}, which is no input or constant and is never written in full",
+                  describe(module_, operand));
   }
 
   void write(InstrId instr, EntityRef result, const Region& region) {
@@ -160,10 +164,12 @@ private:
     if (earlyReads_.empty()) return;
     if (const std::vector<InstrId> cycle = sortProgram(module_).cycle; !cycle.empty()) {
       const auto name = [&](InstrId instr) { return describe(module_, instr); };
-      return faults_.error(cycle.front(), "is part of a cycle: {} -> {}", join(cycle, " -> ", name), name(cycle.front()));
+      return faults_.error(cycle.front(), "is part of a cycle: {} -> {}", join(cycle, " -> ", name),
+                           name(cycle.front()));
     }
     for (const EarlyRead& early : earlyReads_) {
-      faults_.error(early.reader, "is out of order: it reads {} before {} writes it; the pass sort-operators mends that",
+      faults_.error(early.reader,
+                    "is out of order: it reads {} before {} writes it; the pass sort-operators mends that",
                     describe(module_, early.operand), describe(module_, early.writer));
     }
   }

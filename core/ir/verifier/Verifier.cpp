@@ -117,7 +117,8 @@ void checkSignatures(const Model& model, std::vector<Diagnostic>& list) {
     const auto exists = [&](const auto& entry) { return model.contains({signature.module, entry.arg}); };
     if (signature.module.value >= model.modules().size() || !std::ranges::all_of(signature.inputs, exists) ||
         !std::ranges::all_of(signature.outputs, exists)) {
-      list.push_back({Severity::Error, {}, "signature " + quote(signature.key) + ": names something that does not exist"});
+      list.push_back(
+          {Severity::Error, {}, "signature " + quote(signature.key) + ": names something that does not exist"});
     }
   }
 }

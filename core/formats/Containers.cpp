@@ -1,0 +1,104 @@
+#include "core/formats/Containers.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include <litertlm_generated.h>
+#include <nlohmann/json.hpp>
+
+#include "core/formats/Archive.h"
+#include "core/formats/Files.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+
+namespace passlens {
+namespace {
+
+constexpr std::string_view kManifest = "metadata/MANIFEST";
+constexpr int kMostNesting = 3;
+
+std::vector<std::string> manifestModels(const Bytes& manifest) try {
+  auto models = nlohmann::json::parse(manifest.text()).at("models").get<std::vector<std::string>>();
+  require(!models.empty(), "{} lists no model", kManifest);
+  return models;
+} catch (const nlohmann::json::exception& error) {
+  invalid("{} does not list models as it should: {}", kManifest, printable(error.what()));
+}
+
+std::vector<ContainedModel> modelsInLitertlm(const Bytes& file) {
+  constexpr std::size_t kHeaderStart = 32;
+  constexpr int kModelSection = 3;
+  std::uint64_t headerEnd = 0;
+  if (file.size() >= kHeaderStart)
+    std::memcpy(&headerEnd, file.data() + kHeaderStart - sizeof headerEnd, sizeof headerEnd);
+  require(headerEnd > kHeaderStart && headerEnd <= file.size() && headerEnd < FLATBUFFERS_MAX_BUFFER_SIZE,
+          "the .litertlm header is cut short or corrupt");
+  const Bytes header = file.slice(kHeaderStart, headerEnd - kHeaderStart);
+  flatbuffers::Verifier verifier(header.as<std::uint8_t>().data(), header.size());
+  require(wire::litertlm::VerifyHeaderBuffer(verifier), "the .litertlm header is corrupt");
+
+  std::vector<ContainedModel> models;
+  const wire::litertlm::SectionList* contents = wire::litertlm::GetHeader(header.data())->contents();
+  for (std::size_t i = 0; contents && contents->sections() && i < contents->sections()->size(); ++i) {
+    const wire::litertlm::Section& section = *contents->sections()->Get(i);
+    if (section.kind() != kModelSection) continue;
+    require(section.begin() <= section.end() && section.end() <= file.size(),
+            "section {} lies beyond the end of the file", i);
+    models.push_back({fmt::format("section{}", i),
+                      [model = file.slice(section.begin(), section.end() - section.begin())] { return model; }});
+  }
+  require(!models.empty(), "the .litertlm file holds no model");
+  return models;
+}
+
+/// Language model bundles name their models TF_LITE_..., without an extension.
+bool isModelName(std::string_view name) {
+  if (name.starts_with("__MACOSX/")) return false;
+  return name.ends_with(".tflite") || name.ends_with(".circle") || name.starts_with("TF_LITE_");
+}
+
+void collectFromZip(const Bytes& zip, const std::string& prefix, int nesting, std::vector<ContainedModel>& models) {
+  const auto add = [&](const std::string& name, const std::string& entry) {
+    models.push_back({prefix + name, [zip, entry] { return readArchiveEntry(zip, entry); }});
+  };
+  const std::vector<ArchiveEntry> entries = listArchive(zip);
+  const auto manifest =
+      std::ranges::find_if(entries, [](const ArchiveEntry& entry) { return entry.name.ends_with(kManifest); });
+  if (manifest != entries.end()) {
+    const std::filesystem::path root = manifest->name.substr(0, manifest->name.size() - kManifest.size());
+    for (const std::string& name : manifestModels(readArchiveEntry(zip, manifest->name)))
+      add(name, (root / name).lexically_normal());
+    return;
+  }
+  for (const ArchiveEntry& entry : entries) {
+    if (isModelName(entry.name)) {
+      add(entry.name, entry.name);
+    } else if (entry.name.ends_with(".task") && nesting < kMostNesting) {
+      collectFromZip(readArchiveEntry(zip, entry.name), prefix + entry.name + "/", nesting + 1, models);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<ContainedModel> modelsInFile(const Bytes& file) {
+  if (file.text().starts_with("LITERTLM")) return modelsInLitertlm(file);
+  // A zip's offsets may leave out the padding in front of it.
+  const Bytes zip = listArchive(file).empty() ? appendedArchive(file) : file;
+  std::vector<ContainedModel> models;
+  if (zip.empty()) return models;
+  collectFromZip(zip, "", 0, models);
+  require(!models.empty(), "it is a zip, but holds no .tflite or .circle model");
+  return models;
+}
+
+std::vector<ContainedModel> modelsInFolder(const std::filesystem::path& folder) {
+  require(exists(folder / kManifest), "it is a folder, but no nnpackage: it has no {}", kManifest);
+  std::vector<ContainedModel> models;
+  for (const std::string& name : manifestModels(readFile(folder / kManifest))) {
+    models.push_back({name, [folder, name] { return readFileWithin(folder, name); }});
+  }
+  return models;
+}
+
+}  // namespace passlens

@@ -1,0 +1,259 @@
+#include "core/formats/Importer.h"
+
+#include <algorithm>
+
+#include "core/formats/Archive.h"
+#include "core/formats/ImportTensor.h"
+#include "core/ir/Editor.h"
+#include "core/ir/Naming.h"
+#include "core/ir/Queries.h"
+#include "core/ops/OperatorTable.h"
+#include "core/ops/Options.h"
+#include "core/support/Text.h"
+
+namespace passlens {
+namespace {
+
+using wire::listOf;
+using wire::sizeOf;
+using wire::WireFile;
+
+struct OperatorCode {
+  OpKind kind = OpKind::Unknown;
+  int code = kNoCode;
+  std::string customCode;
+  int version = 1;
+};
+
+std::vector<OperatorCode> importCodes(const WireFile& file) {
+  std::vector<OperatorCode> codes;
+  for (std::size_t i = 0; i < sizeOf(file.model().operator_codes()); ++i) {
+    const wire::OperatorCode& stored = *file.model().operator_codes()->Get(i);
+    const int narrow = stored.narrow_code();
+    // The larger field counts, except that old .circle files have their negative codes only in the narrow one.
+    const int code = file.format() == FileFormat::Circle && narrow < 0    ? narrow
+                     : file.format() == FileFormat::Circle && narrow == 0 ? stored.wide_code()
+                                                                          : std::max(narrow, stored.wide_code());
+    std::string customCode = flatbuffers::GetString(stored.custom_code());
+    codes.push_back({opKindWithCode(code, customCode), code, std::move(customCode), stored.version()});
+  }
+  return codes;
+}
+
+/// Moves a clamp from the attributes into the tree.
+void liftActivation(Operation& operation) {
+  if (!infoOf(operation.kind).clamps) return;
+  for (const Activation activation : {Activation::ReLU, Activation::ReLUN1To1, Activation::ReLU6}) {
+    if (operation.attributes.text("fused_activation_function") != infoOf(opKindOf(activation)).fileName) continue;
+    operation.activation = activation;
+    operation.attributes = operation.attributes.with("fused_activation_function", Symbol{"NONE"});
+  }
+}
+
+class SubgraphImporter {
+public:
+  SubgraphImporter(WireFile& file, std::span<const OperatorCode> codes, const wire::SubGraph& graph, Editor& editor)
+      : file_(file), codes_(codes), graph_(graph), editor_(editor), tensorCount_(sizeOf(graph.tensors())) {}
+
+  void import(std::vector<Diagnostic>& faults) {
+    Outline outline{flatbuffers::GetString(graph_.name())};
+    outline.debugIndex = file_.field<std::int32_t>(&graph_, wire::debugIndexSlot(file_.format()), -1);
+    outline.channelsFirst =
+        file_.format() == FileFormat::Circle && file_.field<std::int8_t>(&graph_, wire::kDataFormatSlot, 0);
+    editor_.setOutline(std::move(outline));
+
+    for (std::uint32_t index = 0; index < tensorCount_; ++index) importTensor(index);
+    importArgs<Input>(graph_.inputs(), "input");
+    importArgs<Output>(graph_.outputs(), "output");
+    const BlockId block = editor_.appendBlock();
+    for (std::uint32_t index = 0; index < sizeOf(graph_.operators()); ++index)
+      editor_.append(block, importOperator(index));
+    markEmptyConstants();
+
+    const Module& module = editor_.module();
+    for (const auto& [entity, text] : faults_) {
+      faults.push_back({Severity::Error, {module.id(), entity}, describe(module, entity) + ": " + text});
+    }
+  }
+
+private:
+  void importTensor(std::uint32_t index) {
+    Bag bag{.origins = {static_cast<std::int32_t>(index)}};
+    Object object{.origins = bag.origins};
+    object.bag = {index};
+    try {
+      wire::importTensor(file_, *graph_.tensors()->Get(index), tensorCount_, bag, object);
+    } catch (const InvalidInput& fault) {
+      faults_.emplace_back(ObjectId{index}, fault.what());
+    }
+    editor_.add(std::move(bag));
+    editor_.add(std::move(object));
+  }
+
+  /// -1 and an index out of range give no object.
+  std::vector<ObjectId> objectsAt(const flatbuffers::Vector<std::int32_t>* indices, EntityRef owner,
+                                  std::string_view role) {
+    std::vector<ObjectId> objects(sizeOf(indices));
+    for (std::size_t slot = 0; slot < objects.size(); ++slot) {
+      const std::int32_t index = indices->Get(slot);
+      if (static_cast<std::size_t>(index) < tensorCount_) {
+        objects[slot] = {static_cast<std::uint32_t>(index)};
+      } else if (index != -1 || !owner) {
+        faults_.emplace_back(
+            owner, fmt::format("its {} {} is tensor {}, but there are {} tensors", role, slot, index, tensorCount_));
+      }
+    }
+    return objects;
+  }
+
+  template <class Arg>
+  void importArgs(const flatbuffers::Vector<std::int32_t>* indices, std::string_view role) {
+    for (const ObjectId object : objectsAt(indices, {}, role)) {
+      if (object) editor_.add(Arg{editor_.module()[object]});
+    }
+  }
+
+  Attributes importAttributes(const wire::Operator& stored, const OperatorCode& code) {
+    if (code.code == kCustomCode) {
+      const bool large = stored.large_options_offset() > wire::kOffsetPlaceholder;
+      const Bytes options = large ? file_.bytesAt(stored.large_options_offset(), stored.large_options_size())
+                                  : file_.inlineBytes(stored.custom_options());
+      const Attributes named =
+          code.kind == OpKind::Custom ? Attributes().with("custom_code", code.customCode) : Attributes();
+      return options.empty() ? named : named.with("custom_options", options);
+    }
+    const std::array<std::int64_t, 2> tags{static_cast<int>(stored.options_type()),
+                                           static_cast<int>(stored.options2_type())};
+    if (code.kind == OpKind::Unknown) {
+      const Attributes named = Attributes().with("builtin_code", std::int64_t{code.code});
+      return tags[0] || tags[1] ? named.with(wire::kUnknownOptions, std::max(tags[0], tags[1])) : named;
+    }
+    const OptionsSlot slot = optionsSlotOf(code.kind);
+    const void* table = slot.secondUnion ? stored.options2() : stored.options();
+    return readOptions(code.kind,
+                       tags[slot.secondUnion] == slot.tag ? static_cast<const flatbuffers::Table*>(table) : nullptr);
+  }
+
+  InstrId importOperator(std::uint32_t index) {
+    const InstrId id{index};
+    const wire::Operator& stored = *graph_.operators()->Get(index);
+    const OperatorCode unknown;
+    const OperatorCode& code = stored.opcode_index() < codes_.size() ? codes_[stored.opcode_index()] : unknown;
+    Operation operation{
+        code.kind, {}, objectsAt(stored.inputs(), id, "input"), objectsAt(stored.outputs(), id, "output")};
+    operation.intermediates = objectsAt(stored.intermediates(), id, "intermediate");
+    std::erase(operation.intermediates, ObjectId{});
+    try {
+      require(&code != &unknown, "names operator code {}, but there are {}", stored.opcode_index(), codes_.size());
+      operation.attributes = importAttributes(stored, code);
+    } catch (const InvalidInput& fault) {
+      faults_.emplace_back(id, fault.what());
+    }
+    liftActivation(operation);
+
+    const ObjectId filter = operation.input(infoOf(code.kind).kernelSlot().value_or(SIZE_MAX));
+    if (filter && editor_.module()[filter].kind == ObjectKind::Feature) {
+      editor_.update(filter, [](Object& object) { object.kind = ObjectKind::Kernel; });
+    }
+    editor_.addEval(operation, {static_cast<std::int32_t>(index)});
+    if (code.version != 1 || stored.debug_index() != -1) {
+      editor_.update(id, [&](Instr& instr) {
+        std::get<Eval>(instr.body).version = code.version;
+        std::get<Eval>(instr.body).debugIndex = stored.debug_index();
+      });
+    }
+    return id;
+  }
+
+  /// A constant without elements has no bytes to tell it by.
+  void markEmptyConstants() {
+    const Module& module = editor_.module();
+    for (const BagId id : module.all<Bag>()) {
+      if (module[id].size != 0 || module[id].role != BagRole::Temporary) continue;
+      if (!isInput(module, id) && updaters(module, id).empty())
+        editor_.update(id, [](Bag& bag) { bag.role = BagRole::Constant; });
+    }
+  }
+
+  WireFile& file_;
+  std::span<const OperatorCode> codes_;
+  const wire::SubGraph& graph_;
+  Editor& editor_;
+  std::size_t tensorCount_;
+  std::vector<std::pair<EntityRef, std::string>> faults_;
+};
+
+/// Two names for one tensor go to its two claims in turn.
+template <class Arg>
+std::vector<Signature::Entry<Arg>> importEntries(
+    const flatbuffers::Vector<flatbuffers::Offset<wire::NamedTensor>>* stored, const Module& module,
+    std::vector<Id<Arg>> (*claimsOn)(const Module&, BagId)) {
+  std::vector<Signature::Entry<Arg>> entries;
+  std::map<std::uint32_t, std::size_t> timesNamed;
+  for (std::size_t i = 0; i < sizeOf(stored); ++i) {
+    const std::uint32_t tensor = stored->Get(i)->tensor();
+    const std::vector<Id<Arg>> claims = claimsOn(module, {tensor});
+    require(!claims.empty(), "names tensor {}, which is not among its subgraph's inputs and outputs", tensor);
+    entries.push_back(
+        {flatbuffers::GetString(stored->Get(i)->name()), claims[std::min(timesNamed[tensor]++, claims.size() - 1)]});
+  }
+  return entries;
+}
+
+void importSignatures(const wire::Model& stored, ModelBuilder& builder) {
+  for (std::size_t i = 0; i < sizeOf(stored.signatures()); ++i) {
+    const wire::Signature& entry = *stored.signatures()->Get(i);
+    Signature signature{flatbuffers::GetString(entry.key()), {entry.subgraph()}};
+    try {
+      require(entry.subgraph() < sizeOf(stored.subgraphs()), "names subgraph {} of {}", entry.subgraph(),
+              sizeOf(stored.subgraphs()));
+      const Editor editor = builder.edit(signature.module);
+      signature.inputs = importEntries(entry.inputs(), editor.module(), inputsOn);
+      signature.outputs = importEntries(entry.outputs(), editor.module(), outputsOn);
+      builder.info().signatures.push_back(std::move(signature));
+    } catch (const InvalidInput& fault) {
+      builder.info().readFaults.push_back(
+          {Severity::Warning, {}, fmt::format("signature {}: {}; it is left out", quote(signature.key), fault.what())});
+    }
+  }
+}
+
+void importMetadata(const WireFile& file, ModelInfo& info) {
+  const auto add = [&](const std::string& name, std::uint32_t buffer) {
+    try {
+      info.metadata.push_back({name, file.buffer(buffer)});
+    } catch (const InvalidInput& fault) {
+      info.readFaults.push_back(
+          {Severity::Warning, {}, fmt::format("metadata {}: {}; it is left out", quote(name), fault.what())});
+    }
+  };
+  for (const std::uint32_t buffer : listOf<std::uint32_t>(file.model().unnamed_metadata())) add("", buffer);
+  for (std::size_t i = 0; i < sizeOf(file.model().metadata()); ++i) {
+    const wire::Metadata& entry = *file.model().metadata()->Get(i);
+    add(flatbuffers::GetString(entry.name()), entry.buffer());
+  }
+}
+
+}  // namespace
+
+Model importModel(const Bytes& bytes, FileFormat format, const std::filesystem::path& folder) {
+  WireFile file(bytes, format, folder);
+  const wire::Model& stored = file.model();
+  ModelBuilder builder(sizeOf(stored.subgraphs()));
+  ModelInfo& info = builder.info();
+  info.format = format;
+  info.fileBytes = bytes.size();
+  info.description = flatbuffers::GetString(stored.description());
+  info.archive = appendedArchive(bytes);
+
+  const std::vector<OperatorCode> codes = importCodes(file);
+  for (std::uint32_t index = 0; index < sizeOf(stored.subgraphs()); ++index) {
+    Editor editor = builder.edit({index});
+    SubgraphImporter(file, codes, *stored.subgraphs()->Get(index), editor).import(info.readFaults);
+  }
+  importSignatures(stored, builder);
+  importMetadata(file, info);
+  return std::move(builder).finish();
+}
+
+}  // namespace passlens

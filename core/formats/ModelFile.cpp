@@ -1,0 +1,102 @@
+#include "core/formats/ModelFile.h"
+
+#include <algorithm>
+
+#include "core/formats/Containers.h"
+#include "core/formats/Exporter.h"
+#include "core/formats/Files.h"
+#include "core/formats/Importer.h"
+#include "core/ir/Verifier.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "core/text/Parser.h"
+#include "core/text/Printer.h"
+
+namespace passlens {
+namespace {
+
+bool isTextForm(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.starts_with("coco") || text.starts_with("module") || text.starts_with("//");
+}
+
+std::optional<FileFormat> formatOf(const Bytes& file) {
+  const std::string_view identifier = file.size() >= 8 ? file.text().substr(4, 4) : "";
+  if (identifier == "TFL3") return FileFormat::Tflite;
+  if (identifier == "CIR0") return FileFormat::Circle;
+  return isTextForm(file.text()) ? std::optional(FileFormat::Coco) : std::nullopt;
+}
+
+[[noreturn]] void explainRefusal(std::string_view content) {
+  require(!content.empty(), "the file is empty");
+  require(!content.starts_with("version https://git-lfs"),
+          "it is a Git LFS pointer, not the model itself; fetch the real file with `git lfs pull`");
+  require(!content.starts_with("<!") && !content.starts_with("<html"),
+          "it is a web page, not a model; download the raw file");
+  require(!content.starts_with("\xff\xfe") && !content.starts_with("\xfe\xff"),
+          "it is UTF-16 text; the text form is UTF-8");
+  require(!content.starts_with("\x1f\x8b"), "it is compressed with gzip; unpack it first");
+  require(!content.starts_with("PK\3\4"), "it is a zip that is cut short or corrupt");
+  invalid("it is no .tflite, .circle or .coco model, nor a container of one (it starts with {})",
+          quote(content.substr(0, 8)));
+}
+
+struct Opened {
+  Bytes file;
+  std::vector<ContainedModel> members;
+};
+
+Opened open(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) return {{}, modelsInFolder(path)};
+  Bytes file = readFile(path);
+  return {file, formatOf(file) ? std::vector<ContainedModel>() : modelsInFile(file)};
+}
+
+}  // namespace
+
+Model readModel(const Bytes& file, const std::filesystem::path& folder) {
+  const std::optional<FileFormat> format = formatOf(file);
+  if (!format) explainRefusal(file.text());
+  return format == FileFormat::Coco ? parseModel(file.text()) : importModel(file, *format, folder);
+}
+
+Model loadModel(const std::filesystem::path& path, std::string_view member) {
+  const auto [file, members] = open(path);
+  if (members.empty()) {
+    require(member.empty(), "it is one model, not a container with members");
+    return readModel(file, absolute(path).parent_path());
+  }
+  const auto chosen = member.empty() ? members.begin() : std::ranges::find(members, member, &ContainedModel::name);
+  if (chosen == members.end()) {
+    invalid("it has no model {}, only {}", quote(member),
+            join(members, ", ", [](const auto& m) { return quote(m.name); }));
+  }
+  return readModel(chosen->read(), file.empty() ? path : absolute(path).parent_path());
+}
+
+std::vector<std::string> containerMembers(const std::filesystem::path& path) {
+  std::vector<std::string> names;
+  for (const ContainedModel& member : open(path).members) names.push_back(member.name);
+  return names;
+}
+
+std::vector<std::string> saveModel(const Model& model, const std::filesystem::path& path) {
+  const std::string extension = path.extension();
+  require(extension == ".tflite" || extension == ".circle" || extension == ".coco",
+          "the name of a saved model must end in .tflite, .circle or .coco");
+  throwIfErrors(verify(model));
+  require(!mappedFileChanged(), "the model's file has changed since it was opened; open it again");
+  if (extension == ".coco") {
+    writeFile(path, printModel(model));
+    return {};
+  }
+  ExportedFile exported = exportModel(model, extension == ".circle" ? FileFormat::Circle : FileFormat::Tflite);
+  std::vector<std::string_view> parts(exported.parts.size());
+  std::ranges::transform(exported.parts, parts.begin(), &Bytes::text);
+  writeFile(path, parts);
+  return std::move(exported.notices);
+}
+
+}  // namespace passlens

@@ -1,0 +1,73 @@
+#include "core/formats/WireFile.h"
+
+#include <algorithm>
+
+#include "core/formats/Files.h"
+#include "core/support/Text.h"
+
+namespace passlens::wire {
+namespace {
+
+constexpr flatbuffers::uoffset_t kMostDepth = 64;
+
+}  // namespace
+
+// A model inside a zip may start anywhere, but tables are read in place. Every table takes at least 4 bytes.
+WireFile::WireFile(const Bytes& file, FileFormat format, std::filesystem::path folder)
+    : file_(reinterpret_cast<std::uintptr_t>(file.data()) % 8 == 0 ? file : Bytes::copyOf(file.text())),
+      format_(format),
+      folder_(std::move(folder)),
+      verifier_(file_.as<std::uint8_t>().data(), std::min<std::size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1),
+                kMostDepth, std::clamp<std::size_t>(file.size() / 4, 1'000'000, 100'000'000)) {
+  require(VerifyModelBuffer(verifier_),
+          "the file is cut short or corrupt: it starts as a .{} file, but its tables do not fit into its {} bytes",
+          nameOf(format), file.size());
+}
+
+Bytes WireFile::inlineBytes(const flatbuffers::Vector<std::uint8_t>* vector) const {
+  return sizeOf(vector) ? file_.slice(vector->data() - file_.as<std::uint8_t>().data(), vector->size()) : Bytes();
+}
+
+Bytes WireFile::bytesAt(std::uint64_t offset, std::uint64_t size) const {
+  require(offset <= file_.size() && size <= file_.size() - offset,
+          "its {} bytes at offset {} lie beyond the end of the file, which has {}", size, offset, file_.size());
+  return file_.slice(offset, size);
+}
+
+Bytes WireFile::buffer(std::uint32_t index) const {
+  const std::size_t count = sizeOf(model().buffers());
+  if (index == 0 && count == 0) return {};
+  require(index < count, "names buffer {}, but there are {}", index, count);
+  const wire::Buffer& buffer = *model().buffers()->Get(index);
+  if (sizeOf(buffer.data()) || buffer.offset() <= kOffsetPlaceholder) return inlineBytes(buffer.data());
+  try {
+    return bytesAt(buffer.offset(), buffer.size());
+  } catch (const InvalidInput&) {
+    rethrowWithContext(fmt::format("buffer {}", index));
+  }
+}
+
+std::pair<Bytes, std::string> WireFile::externalBuffer(std::uint32_t id) {
+  for (std::size_t i = 0; i < sizeOf(model().external_buffers()); ++i) {
+    const ExternalBuffer& entry = *model().external_buffers()->Get(i);
+    if (entry.id() != id) continue;
+    require(entry.file() < sizeOf(model().external_files()), "its external buffer names group {}, but there are {}",
+            entry.file(), sizeOf(model().external_files()));
+    const std::string name = flatbuffers::GetString(model().external_files()->Get(entry.file())->path());
+    if (folder_.empty()) invalid("its weights are in the file {}, but the model has no folder", quote(name));
+    if (!externalFiles_.contains(name)) externalFiles_.emplace(name, readFileWithin(folder_, name));
+    const std::string packing = flatbuffers::GetString(entry.packing());
+    return {externalFiles_[name].slice(entry.offset(), entry.length()), packing == "unpacked" ? "" : packing};
+  }
+  invalid("names the external buffer {}, which the model does not list", id);
+}
+
+Bytes WireFile::aligned(const Bytes& bytes, ElementType type) {
+  const std::size_t alignment = std::clamp<std::size_t>(bytesOf(type), 1, 8);
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment == 0) return bytes;
+  Bytes& copy = realigned_[{bytes.data(), bytes.size()}];
+  if (copy.empty()) copy = Bytes::copyOf(bytes.text());
+  return copy;
+}
+
+}  // namespace passlens::wire

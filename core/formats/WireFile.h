@@ -1,0 +1,71 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "core/formats/Wire.h"
+#include "core/support/Error.h"
+
+namespace passlens::wire {
+
+template <class T>
+std::size_t sizeOf(const flatbuffers::Vector<T>* vector) {
+  return vector ? vector->size() : 0;
+}
+
+/// A copy of a vector that may be absent or, if its elements are 8 bytes wide, misaligned.
+template <class To, class From>
+std::vector<To> listOf(const flatbuffers::Vector<From>* vector) {
+  std::vector<To> list(sizeOf(vector));
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    From value;
+    std::memcpy(&value, vector->Data() + i * sizeof value, sizeof value);
+    list[i] = value;
+  }
+  return list;
+}
+
+/// A model file whose structure has been verified, and the data that its indices and offsets lead to.
+/// All methods throw InvalidInput for what is out of range.
+class WireFile {
+public:
+  WireFile(const Bytes& file, FileFormat format, std::filesystem::path folder);
+
+  FileFormat format() const { return format_; }
+  const wire::Model& model() const { return *GetModel(file_.data()); }
+
+  /// A scalar in a slot that the schema leaves out.
+  template <class T>
+  T field(const void* table, flatbuffers::voffset_t slot, T absent) {
+    const auto* fields = static_cast<const flatbuffers::Table*>(table);
+    require(fields->VerifyField<T>(verifier_, slot, sizeof(T)), "a field lies outside the file");
+    return fields->GetField<T>(slot, absent);
+  }
+
+  /// A table that the schema's union leaves open.
+  template <class Table>
+  const Table& checked(const void* table) {
+    require(table && verifier_.VerifyTable(static_cast<const Table*>(table)), "its details are missing or corrupt");
+    return *static_cast<const Table*>(table);
+  }
+
+  Bytes inlineBytes(const flatbuffers::Vector<std::uint8_t>* vector) const;
+  Bytes bytesAt(std::uint64_t offset, std::uint64_t size) const;
+  Bytes buffer(std::uint32_t index) const;
+
+  /// Also gives the name of its packing, if it has one.
+  std::pair<Bytes, std::string> externalBuffer(std::uint32_t id);
+
+  /// The bytes themselves if they suit the type's alignment; otherwise a copy, which is made once.
+  Bytes aligned(const Bytes& bytes, ElementType type);
+
+private:
+  Bytes file_;
+  FileFormat format_;
+  std::filesystem::path folder_;
+  flatbuffers::Verifier verifier_;
+  std::map<std::string, Bytes> externalFiles_;
+  std::map<std::pair<const std::byte*, std::size_t>, Bytes> realigned_;
+};
+
+}  // namespace passlens::wire

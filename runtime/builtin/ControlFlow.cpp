@@ -1,0 +1,89 @@
+#include "runtime/builtin/ControlFlow.h"
+
+#include <algorithm>
+
+#include "core/ir/Operation.h"
+#include "core/ir/TensorValues.h"
+#include "core/support/Error.h"
+
+namespace passlens::runtime::builtin {
+namespace {
+
+std::vector<Tensor> argumentsOf(const OpCall& call, std::size_t firstSlot) {
+  std::vector<Tensor> arguments;
+  for (std::size_t slot = firstSlot; slot < call.inputs.size(); ++slot) {
+    require(call.inputs[slot].present, "its input {} is missing", slot);
+    arguments.push_back(call.inputs[slot].toTensor());
+  }
+  return arguments;
+}
+
+void deliver(const OpCall& call, std::vector<Tensor> results, RunContext& context) {
+  require(results.size() == call.outputs.size(), "has {} outputs, but its subgraph gives {}", call.outputs.size(),
+          results.size());
+  for (std::size_t slot = 0; slot < results.size(); ++slot) {
+    if (call.outputs[slot]) context.setOutput(slot, std::move(results[slot]));
+  }
+}
+
+std::int64_t soleValue(const TensorSpec& spec, const std::byte* data, ElementType type) {
+  if (spec.type != type || spec.count() != 1) invalid("its condition is {}, not one {}", specText(spec), nameOf(type));
+  return storedInteger(type, data, 0);
+}
+
+void runIf(const OpCall& call, RunContext& context) {
+  const bool holds = soleValue(call.input(0), call.input(0).bytes.data(), ElementType::Bool);
+  const ModuleId branch = calledModules(call.attributes).at(holds ? 0 : 1);
+  deliver(call, context.callModule(branch, argumentsOf(call, 1)), context);
+}
+
+/// An index out of range picks the last branch.
+void runCase(const OpCall& call, RunContext& context) {
+  const std::vector<ModuleId> branches = calledModules(call.attributes);
+  require(!branches.empty(), "has no branches");
+  const std::size_t index = soleValue(call.input(0), call.input(0).bytes.data(), ElementType::Int32);
+  deliver(call, context.callModule(branches[std::min(index, branches.size() - 1)], argumentsOf(call, 1)), context);
+}
+
+void runWhile(const OpCall& call, RunContext& context) {
+  const std::vector<ModuleId> modules = calledModules(call.attributes);
+  std::vector<Tensor> values = argumentsOf(call, 0);
+  while (true) {
+    throwIfStopped(context.stopToken());
+    const std::vector<Tensor> verdict = context.callModule(modules.at(0), values);
+    require(verdict.size() == 1, "its condition has {} outputs, not one", verdict.size());
+    if (!soleValue(verdict[0], verdict[0].data.data(), ElementType::Bool)) break;
+    values = context.callModule(modules.at(1), std::move(values));
+  }
+  deliver(call, std::move(values), context);
+}
+
+void runCallOnce(const OpCall& call, RunContext& context) {
+  const ModuleId initialiser = calledModules(call.attributes).at(0);
+  const std::string key = fmt::format("initialised/{}", initialiser.value);
+  if (context.state(key).has_value()) return;
+  context.callModule(initialiser, {});
+  context.state(key) = true;
+}
+
+void runCall(const OpCall& call, RunContext& context) {
+  deliver(call, context.callModule(calledModules(call.attributes).at(0), argumentsOf(call, 0)), context);
+}
+
+}  // namespace
+
+const reference::KernelTable& controlFlowKernels() {
+  static const reference::KernelTable kTable = [] {
+    const reference::Accepts always = [](const OpCall&) { return true; };
+    reference::KernelTable table;
+    table.add(OpKind::If, always, runIf);
+    table.add(OpKind::StablehloCase, always, runCase);
+    table.add({OpKind::While, OpKind::StablehloWhile}, always, runWhile);
+    table.add(OpKind::CallOnce, always, runCallOnce);
+    table.add({OpKind::Call, OpKind::StablehloComposite}, always, runCall);
+    return table;
+  }();
+  return kTable;
+}
+
+}  // namespace passlens::runtime::builtin
