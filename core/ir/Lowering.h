@@ -9,7 +9,8 @@
 namespace passlens {
 
 enum class BackendKind : std::uint8_t { Builtin, Reference, Cpu, Vulkan };
-constexpr std::array kAllBackends{BackendKind::Builtin, BackendKind::Reference, BackendKind::Cpu, BackendKind::Vulkan};
+inline constexpr std::array kAllBackends{BackendKind::Builtin, BackendKind::Reference, BackendKind::Cpu,
+                                         BackendKind::Vulkan};
 
 std::string_view nameOf(BackendKind backend);
 std::optional<BackendKind> backendNamed(std::string_view name);

@@ -86,7 +86,7 @@ void checkData(const Module& module, BagId id, Faults& faults) try {
   if (bag.data.size() == needed || (bag.sparsity && objects.empty())) return;
   faults.add(bag.data.size() < needed ? Severity::Error : Severity::Warning, id,
              fmt::format("has {} bytes of data, but {} needs {}", bag.data.size(),
-                         specText(objects.empty() ? TensorSpec{bag.type, {bag.size}} : module[objects[0]]), needed));
+                         specText({bag.type, objects.empty() ? Shape{bag.size} : module[objects[0]].shape}), needed));
 } catch (const InvalidInput& fault) {
   faults.add(Severity::Error, id, fault.what());
 }
