@@ -1,6 +1,7 @@
 #include "runtime/quantization/Parameters.h"
 
 #include <bit>
+#include <cfloat>
 #include <cmath>
 
 #include "core/support/Error.h"
@@ -32,7 +33,7 @@ std::optional<int> powerOfTwo(float scale) {
 Clamp<float> floatClamp(Activation activation) {
   switch (activation) {
     case Activation::ReLU:
-      return {0, INFINITY};
+      return {0, FLT_MAX};
     case Activation::ReLUN1To1:
       return {-1, 1};
     case Activation::ReLU6:
@@ -40,7 +41,7 @@ Clamp<float> floatClamp(Activation activation) {
     case Activation::None:
       break;
   }
-  return {-INFINITY, INFINITY};
+  return {-FLT_MAX, FLT_MAX};
 }
 
 std::int32_t checkedZeroPoint(const TensorSpec& tensor, std::size_t channel) {
@@ -55,7 +56,7 @@ OutputStage outputStage(const TensorSpec& output, Clamp<float> bounds) {
   const std::int32_t zeroPoint = checkedZeroPoint(output);
   const IntegerRange range = rangeOf(output.type);
   const auto stored = [&](float bound) {
-    const double steps = std::isinf(bound) || bound == 0 ? bound : std::round(bound / output.scale());
+    const double steps = std::abs(bound) >= FLT_MAX || bound == 0 ? bound : std::round(bound / output.scale());
     require(!std::isnan(steps) && output.scale() >= 0, "the output's scale is {}", output.scale());
     return static_cast<std::int32_t>(std::clamp<double>(steps + zeroPoint, range.min, range.max));
   };

@@ -19,7 +19,7 @@ struct Clamp {
   T operator()(T value) const { return std::min(std::max(value, min), max); }
 };
 
-/// Infinite where the activation sets no bound.
+/// Where the activation sets no bound, the largest finite float is one: LiteRT saturates infinities.
 Clamp<float> floatClamp(Activation activation);
 
 /// The last step of a quantised operator: add the zero point and clamp.
@@ -76,7 +76,7 @@ struct MulParameters {
 };
 MulParameters mulParameters(const OpCall& call);
 
-/// For Quantize between integer types, Requantize and Sum.
+/// For Quantize between integer types, and Requantize.
 Multiplier requantizeMultiplier(const TensorSpec& input, const TensorSpec& output);
 
 /// For the sum of `count` elements, each less its zero point.

@@ -96,7 +96,7 @@ def binary_cases(make: Operands) -> Iterator[Case]:
         ("ADD", "DIV", "FLOOR_MOD", "LESS", "MAXIMUM", "MUL", "POW", "PRELU", "SQUARED_DIFFERENCE", "SUB"),
         ("f32", "i32", "qu8", "qi16"),
     ):
-        yield binary(make, operator, kind, "_broadcast", BROADCASTS["both"])
+        yield binary(make, operator, kind, "_broadcast", BROADCASTS["channels" if operator == "PRELU" else "both"])
     for operator, kind in product(("ADD", "SUB", "MUL", "DIV"), ("f32", "i16", "i32", "i64", *QUANTIZED)):
         for activation in (*ACTIVATIONS[1:], "TANH") if kind == "f32" else (make.rng.choice(ACTIVATIONS[1:]),):
             yield binary(

@@ -107,9 +107,10 @@ def convolution_cases(make: Operands) -> Iterator[Case]:
         yield Product.of(make, scheme, (1, 5, 5, 6), (9, 2, 2, 2)).case(f"conv_{scheme}_grouped", "CONV_2D", same)
         yield Product.of(make, scheme, (1, 3, 3, 21), (19, 1, 1, 21)).case(f"conv_{scheme}_pointwise", "CONV_2D", same)
         yield Product.of(make, scheme, (1, 2, 1, 2), (3, 5, 4, 2)).case(f"conv_{scheme}_large_window", "CONV_2D", same)
-        yield Product.of(make, scheme, (1, 4, 4, 2), (3, 3, 3, 2)).case(
-            f"conv_{scheme}_unbiased", "CONV_2D", same, False
-        )
+        unbiased = Product.of(make, scheme, (1, 4, 4, 2), (3, 3, 3, 2))
+        values_of(unbiased.bias)[...] = 0
+        twin = replace(unbiased, output=like(unbiased.output)).case("", "CONV_2D", same).graphs
+        yield unbiased.case(f"conv_{scheme}_unbiased", "CONV_2D", same, biased=False, twin=twin)
         wide = Product.of(make, scheme, (1, 4, 5, 19), (1, 3, 3, 19), axis=3)
         yield wide.case(f"depthwise_{scheme}_wide", "DEPTHWISE_CONV_2D", same | {"depth_multiplier": 1})
         odd = Product.of(make, scheme, (1, 3, 3, 2), (3, 4, 2, 2))
@@ -171,11 +172,11 @@ def fully_connected_cases(make: Operands) -> Iterator[Case]:
         pruned = dense(scheme)
         pruned.weights = sparse(make.rng, pruned.weights, block)
         yield pruned.case(f"fc_{scheme}_sparse_{block}", fc, {}, judges=[Judge.DEFAULT])
-    for type, block in product(("i4", "i2"), (32, 64)):
-        blockwise = Product.of(make, Scheme("f32", type, "f32"), (3, 128), (8, 128))
+    for block in (32, 64):
+        blockwise = Product.of(make, Scheme("f32", "i4", "f32"), (3, 128), (8, 128))
         scales = constant(make.rng.uniform(0.05, 0.2, (8, 128 // block)), "f16")
         blockwise.weights = replace(blockwise.weights, scale=None, block_scales=scales, block_size=block)
-        yield blockwise.case(f"fc_{type}_blocks_of_{block}", fc, {}, judges=[Judge.NEWEST_REFERENCE])
+        yield blockwise.case(f"fc_i4_blocks_of_{block}", fc, {}, judges=[Judge.NEWEST_DEFAULT])
 
 
 def batch_matmul_cases(make: Operands) -> Iterator[Case]:

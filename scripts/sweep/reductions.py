@@ -47,7 +47,10 @@ def reduction_cases(make: Operands) -> Iterator[Case]:
         x = make.input(kind, shape, 1.5 if operator == "REDUCE_PROD" else 4)
         y = like(x) if "_M" in operator else make.output(kind, 12 if operator == "SUM" else 2)
         options = {"keep_dims": bool(make.rng.integers(2))}
-        return single(f"{operator.lower()}_{kind}_{label}", operator, [x, constant(axes)], y, options, probe=True)
+        # The reference kernel of 2.19 sums int8 as if it were uint8.
+        judges = [Judge.DEFAULT] if (operator, kind) == ("SUM", "qi8") else list(Judge)
+        name = f"{operator.lower()}_{kind}_{label}"
+        return single(name, operator, [x, constant(axes)], y, options, probe=True, judges=judges)
 
     for operator, kind in product(REDUCERS, KINDS):
         yield reduce(operator, kind, "rows", (12, 3, 4), [1])

@@ -55,7 +55,10 @@ T flooredRemainder(T remainder, T divisor) {
 
 template <class T>
 Operation<T> floatOperation(OpKind kind, Activation activation) {
-  const Clamp<float> bounds = floatClamp(activation);
+  // Only the builtin operators saturate, and only floats of their own width.
+  const bool clamps =
+      activation != Activation::None || (plainKind(kind) == kind && std::is_same_v<T, float>) || kind == BiasAdd;
+  const Clamp<float> bounds = clamps ? floatClamp(activation) : Clamp<float>{-INFINITY, INFINITY};
   const Clamp<T> clamp{bounds.min, bounds.max};
   // clang-format off
   switch (plainKind(kind)) {

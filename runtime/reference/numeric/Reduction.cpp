@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/ops/shapes/Axes.h"
+#include "core/support/Error.h"
 #include "runtime/quantization/Parameters.h"
 #include "runtime/reference/numeric/Elements.h"
 #include "runtime/reference/numeric/Families.h"
@@ -73,6 +74,21 @@ void quantizedSum(const OpCall& call) {
                 [&](Integer sum) { return output(rescale(sum, factor)); });
 }
 
+bool sumsInt8(const OpCall& call) { return keeps<holdsQuantized>(call) && call.output().type == ElementType::Int8; }
+
+/// Rescales in float like LiteRT's default kernel, since its reference kernel reads these bytes as unsigned.
+void int8Sum(const OpCall& call) {
+  const float factor = call.input(0).scale() / call.output().scale();
+  require(std::isfinite(factor), "a quantisation scale is zero or not finite");
+  const float offset =
+      static_cast<float>(-checkedZeroPoint(call.input(0))) * factor * static_cast<float>(foldedCount(call));
+  const OutputStage output = outputStage(call.output());
+  fold<Integer>(call, 0, std::plus(), [&](Integer sum) {
+    return output(static_cast<std::int32_t>(
+        std::fmin(std::fmax(std::round(static_cast<float>(sum) * factor + offset), -256), 256)));
+  });
+}
+
 /// Every factor brings an equal share of the rescaling with it, which keeps the running product within 32 bits.
 void quantizedProduct(const OpCall& call) {
   constexpr Integer kNoFactor = INT64_MAX;
@@ -136,6 +152,7 @@ bool holdsPlainIntegers(const TensorRef& tensor) { return holdsIntegers(tensor) 
 
 void addReductionKernels(KernelTable& table) {
   using enum OpKind;
+  table.add(Sum, sumsInt8, kernel<int8Sum>);
   table.add({Mean, Sum}, keeps<holdsQuantized>, kernel<quantizedSum>);
   table.add(ReduceProd, keeps<holdsQuantized>, kernel<quantizedProduct>);
   table.add({Mean, ReduceMax, ReduceMin, ReduceProd, Sum}, keeps<holdsFloats>, kernel<reduce<float>>);
