@@ -4,6 +4,7 @@
 #include "core/support/Error.h"
 #include "runtime/quantization/Parameters.h"
 #include "runtime/reference/numeric/FixedPointFunctions.h"
+#include "runtime/reference/recurrent/LstmParameters.h"
 #include "runtime/reference/recurrent/RecurrentKernels.h"
 #include "runtime/reference/recurrent/Sequence.h"
 #include "runtime/reference/recurrent/ShortFixedPoint.h"
@@ -30,20 +31,16 @@ std::int64_t rescaled(std::int64_t sum, Multiplier factor) { return rescale(stat
 
 template <class T>
 void clip(std::span<T> values, float limit, float scale) {
-  const float stored = std::min<float>(limit / scale, std::numeric_limits<T>::max());
-  if (!(limit > 0 && stored >= 1)) return;
-  for (T& value : values) value = std::clamp<T>(value, -static_cast<T>(stored), static_cast<T>(stored));
+  if (const std::optional<T> stored = storedLimit<T>(limit, scale)) {
+    for (T& value : values) value = std::clamp<T>(value, -*stored, *stored);
+  }
 }
 
 /// What the two integer forms of the full LSTM share. They differ in how they compute gates and outputs.
 class IntegerLstm {
 public:
   IntegerLstm(const OpCall& call, const Recurrence& pass)
-      : call(call), pass(pass), gates_(4 * pass.cells() * sizeof(Short)) {
-    const float exponent = std::log2(pass.cell->scale());
-    require(exponent > -15.5 && exponent < -8.5, "the scale {} of the cell state is not from 2^-15 to 2^-9",
-            pass.cell->scale());
-    cellExponent = static_cast<int>(std::lround(exponent));
+      : call(call), pass(pass), cellExponent(cellExponentOf(pass)), gates_(4 * pass.cells() * sizeof(Short)) {
     for (const Gate& gate : pass.gates) {
       require(!gate.recurrentWeights || gate.recurrentWeights->rank() == 2, "integer weights cannot be a diagonal");
     }
@@ -71,11 +68,6 @@ protected:
   virtual void computeGate(GateIndex index, std::span<Short> values) const = 0;
   /// May overwrite the output gate.
   virtual void updateHidden(std::span<Short> outputGate) const = 0;
-
-  /// For the product of a tensor and its weights, stored at `scale`.
-  static Multiplier multiplierOf(const TensorRef& weights, const TensorRef& values, float scale) {
-    return splitMultiplier(weights.scale() * values.scale() / scale);
-  }
 
   template <class T>
   void project(std::span<T> values, std::int32_t zeroPoint, Multiplier factor, bool wide) const {
@@ -109,7 +101,7 @@ public:
 private:
   void computeGate(GateIndex index, std::span<Short> values) const override {
     const Gate& gate = pass.gates[index];
-    const float scale = gate.layerNorm ? call.intermediates[index].scale() : 0x1p-12F;
+    const float scale = gate.layerNorm ? call.intermediates[index].scale() : kGateScale;
     const Multiplier ofInput = multiplierOf(*gate.inputWeights, *pass.input, scale);
     const Multiplier ofHidden = multiplierOf(*gate.recurrentWeights, *pass.hidden, scale);
     const Multiplier ofCell =
@@ -152,7 +144,7 @@ private:
 
   void updateHidden(std::span<Short> outputGate) const override {
     const TensorSpec& shown = call.intermediates[4];
-    const Multiplier toShown = splitMultiplier(static_cast<float>(0x1p-30 / shown.scale()));
+    const Multiplier toShown = shownMultiplier(shown);
     // Before a projection LiteRT subtracts the zero point that it would otherwise add.
     const std::int64_t offset = pass.projection ? -std::int64_t{shown.zeroPoint()} : shown.zeroPoint();
     for (std::size_t i = 0; i < cell.size(); ++i) {
