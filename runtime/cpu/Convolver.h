@@ -1,0 +1,71 @@
+// Convolution as a matrix product, of which FullyConnected, BatchMatMul and TransposeConv are special cases.
+//
+// The microkernel finds a pixel's inputs through two small tables of offsets, one of pixels and one of the runs within
+// a window, so no patches are copied. Work goes in bands of output rows. A band's input rows are first staged in the
+// thread's own memory if they need padding or are integers, which are made unsigned and, for Words, widened.
+#pragma once
+
+#include "runtime/cpu/Panels.h"
+#include "runtime/cpu/Quantized.h"
+
+namespace passlens::runtime::cpu {
+
+struct ConvolutionShape {
+  std::int64_t images = 1, height = 1, width = 1, inputChannels = 1;
+  std::int64_t outputChannels = 1, groups = 1;
+  Sweep2D sweep;  ///< Its top and left padding may be negative.
+  /// In pixels. All zero for a dense output.
+  std::int64_t outputImageStride = 0, outputRowStride = 0, outputPixelStride = 0;
+
+  /// Rows times a matrix.
+  static ConvolutionShape matrixProduct(std::int64_t rows, std::int64_t depth, std::int64_t columns);
+};
+
+class Convolver {
+public:
+  /// Whether the padding is modest enough to be staged.
+  static bool suits(const ConvolutionShape& shape);
+
+  /// Plans for up to `mostThreads`.
+  Convolver(Machine machine, const ConvolutionShape& shape, ProductNumerics numerics, int mostThreads);
+
+  double cycles() const { return cycles_; }
+  std::int64_t packedBytes() const { return layout_.bytes(); }
+  /// Enough for pack() and for run().
+  std::int64_t scratchBytes() const { return threads_ * threadBytes_; }
+
+  void pack(const FilterView& filter, std::byte* packed, std::byte* scratch) const;
+  /// A hybrid product's input is int8, with `scales`.
+  void run(const std::byte* input, const std::byte* packed, std::byte* output, std::byte* scratch,
+           const RowScale* scales = nullptr) const;
+
+private:
+  /// Some rows of one image's output, for some of the panels.
+  struct Band {
+    std::int64_t image, firstRow, rows;
+    std::span<const Panel> panels;
+  };
+
+  void planBands();
+  void tabulateOffsets();
+  std::int64_t stagedRows(std::int64_t outputRows) const;
+  const std::byte* stage(const Band& band, const std::byte* input, std::int32_t zeroPoint, std::byte* staged) const;
+  void runBand(const Band& band, const std::byte* input, const std::byte* packed, std::byte* output, std::byte* scratch,
+               const RowScale* scales) const;
+
+  Machine machine_;
+  ProductNumerics numerics_;
+  ConvolutionShape shape_;
+  PanelLayout layout_;
+  double cycles_;
+  int threads_;
+  bool stages_;
+  std::int64_t stagedWidth_;
+  std::int64_t bandRows_ = 0, slices_ = 1;
+  std::int64_t sweepPixels_ = 0;  ///< So many stay in the cache while all panels pass over them.
+  std::int64_t sumsBytes_ = 0, threadBytes_ = 0;
+  std::vector<std::int64_t> pixelOffsets_, runOffsets_;
+  Buffer weightSums_;
+};
+
+}  // namespace passlens::runtime::cpu

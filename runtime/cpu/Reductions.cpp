@@ -1,0 +1,133 @@
+// Operators that fold consecutive axes.
+#include "core/ops/shapes/Axes.h"
+#include "runtime/cpu/Quantized.h"
+#include "runtime/cpu/Routine.h"
+
+namespace passlens::runtime::cpu {
+namespace {
+
+/// The channels that one task reduces.
+constexpr std::int64_t kStrip = 128;
+
+/// The input as [outer, reduced, inner], if no axis that is kept lies between two that are reduced.
+std::optional<shapes::AxisSplit> reducedSplit(const OpCall& call) {
+  if (!call.input(1).constant) return std::nullopt;
+  const std::vector<bool> reduced = shapes::listedAxes(call);
+  shapes::AxisSplit split;
+  for (std::size_t axis = 0; axis < reduced.size(); ++axis) {
+    const std::int64_t extent = call.input(0).shape[axis];
+    if (reduced[axis] && extent > 1 && split.inner > 1) return std::nullopt;
+    (reduced[axis] ? split.extent : split.extent > 1 ? split.inner : split.outer) *= extent;
+  }
+  return split;
+}
+
+/// Calls reduce(PixelWindow, address of its results) for strips of the inner axis.
+template <class Reduce>
+Routine reducingStrips(Machine machine, shapes::AxisSplit split, std::int64_t size, Reduce reduce) {
+  const std::int64_t strips = divideUp(split.inner, kStrip);
+  const double cycles = static_cast<double>(split.extent * std::min(split.inner, kStrip)) / 4;
+  return {"reduction across rows", [=](const Memory& memory) {
+            machine.pool.forRanges(split.outer * strips, cycles, [&](std::int64_t task, std::int64_t end) {
+              for (; task < end; ++task) {
+                const std::int64_t outer = task / strips;
+                const std::int64_t first = task % strips * kStrip;
+                reduce(PixelWindow{memory.input() + (outer * split.extent * split.inner + first) * size, 1, 0,
+                                   split.extent, split.inner * size, std::min(kStrip, split.inner - first)},
+                       memory.output + (outer * split.inner + first) * size);
+              }
+            });
+          }};
+}
+
+Routine reducingFloats(const OpCall& call, Machine machine, shapes::AxisSplit split) {
+  const Reduction reduction = call.kind == OpKind::ReduceMax ? Reduction::Max : Reduction::Sum;
+  const float divisor = call.kind == OpKind::Mean ? static_cast<float>(split.extent) : 1;
+  if (split.inner > 1) {
+    return reducingStrips(machine, split, 4,
+                          [=, bounds = boundsOf(Activation::None)](const PixelWindow& window, std::byte* output) {
+                            machine.simd.reduceFloats(reduction, window, divisor, bounds, output);
+                          });
+  }
+  return {"reduction along rows", [=](const Memory& memory) {
+            machine.pool.forRanges(split.outer, split.extent / 8.0 + 10, [&](std::int64_t first, std::int64_t end) {
+              machine.simd.reduceRows(reduction, memory.input<float>() + first * split.extent, end - first,
+                                      split.extent, divisor, memory.floatOutput() + first);
+            });
+          }};
+}
+
+Routine summingBytes(const OpCall& call, Machine machine, shapes::AxisSplit split) {
+  const Multiplier factor = meanMultiplier(call.input(0), call.output(), call.kind == OpKind::Mean ? split.extent : 1);
+  const RescalingTable rescaling(std::vector(kStrip, factor), call.output(), outputStage(call.output()));
+  return reducingStrips(machine, split, 1,
+                        [=, coding = codingOf(call.input(0))](const PixelWindow& window, std::byte* output) {
+                          std::array<std::int32_t, kStrip> sums;
+                          machine.simd.sumBytes(window, coding, sums.data());
+                          machine.simd.rescale({sums.data(), 1, 0, window.channels, output, 0}, *rescaling);
+                        });
+}
+
+template <class Value, class Index>
+void findGreatest(const Memory& memory, std::int64_t length, std::int64_t first, std::int64_t end) {
+  for (std::int64_t row = first; row < end; ++row) {
+    const Value* values = memory.input<Value>() + row * length;
+    Value greatest = values[0];
+    Index best = 0;
+    for (Index i = 1; i < length; ++i) {
+      best = values[i] > greatest ? i : best;
+      greatest = std::max(greatest, values[i]);
+    }
+    reinterpret_cast<Index*>(memory.output)[row] = best;
+  }
+}
+
+template <class Value>
+auto greatestFinder(ElementType index) {
+  return index == ElementType::Int64 ? findGreatest<Value, std::int64_t> : findGreatest<Value, std::int32_t>;
+}
+
+}  // namespace
+
+std::optional<Routine> tuneReduction(const OpCall& call, Machine machine) {
+  const std::optional<shapes::AxisSplit> split = reducedSplit(call);
+  if (!split) return std::nullopt;
+  if (isFloat32(call.input(0)) && isFloat32(call.output())) return reducingFloats(call, machine, *split);
+  const bool sumsFit = split->extent <= INT32_MAX / 256;
+  if (call.kind == OpKind::ReduceMax || !isQuantizedByte(call.input(0)) || !isQuantizedByte(call.output()) ||
+      !sumsFit) {
+    return std::nullopt;
+  }
+  return summingBytes(call, machine, *split);
+}
+
+std::optional<Routine> tuneArgMax(const OpCall& call, Machine machine) {
+  const TensorRef& input = call.input(0);
+  const ElementType index = call.output().type;
+  const std::optional<shapes::AxisSplit> split = reducedSplit(call);
+  if (!split || split->inner > 1 || split->extent > INT32_MAX || !(isFloat32(input) || isByte(input)) ||
+      (index != ElementType::Int32 && index != ElementType::Int64)) {
+    return std::nullopt;
+  }
+  const auto find = isFloat32(input)                  ? greatestFinder<float>(index)
+                    : input.type == ElementType::Int8 ? greatestFinder<std::int8_t>(index)
+                                                      : greatestFinder<std::uint8_t>(index);
+  return Routine{"search along rows", [=, rows = split->outer, length = split->extent](const Memory& memory) {
+                   machine.pool.forRanges(
+                       rows, length, [&](std::int64_t first, std::int64_t end) { find(memory, length, first, end); });
+                 }};
+}
+
+std::optional<Routine> tuneSoftmax(const OpCall& call, Machine machine) {
+  if (!isFloat32(call.input(0)) || !isFloat32(call.output())) return std::nullopt;
+  const std::int64_t columns = call.output().dim(-1);
+  const std::int64_t rows = call.output().count() / columns;
+  return Routine{"softmax along rows", [=, beta = call.attributes.real("beta")](const Memory& memory) {
+                   machine.pool.forRanges(rows, 2.0 * columns + 30, [&](std::int64_t first, std::int64_t end) {
+                     machine.simd.softmax(memory.input<float>() + first * columns, end - first, columns, beta,
+                                          memory.floatOutput() + first * columns);
+                   });
+                 }};
+}
+
+}  // namespace passlens::runtime::cpu

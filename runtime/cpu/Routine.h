@@ -1,0 +1,81 @@
+// A routine is a tuned kernel as a closure: whatever can be chosen, packed or tabulated ahead of a run is captured.
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "core/ops/OpCall.h"
+#include "runtime/cpu/ThreadPool.h"
+#include "runtime/cpu/simd/Microkernels.h"
+
+namespace passlens::runtime::cpu {
+
+struct Machine {
+  const Microkernels& simd;
+  ThreadPool& pool;
+};
+
+/// Where the tensors of one run lie.
+struct Memory {
+  std::span<std::byte* const> inputs;  ///< By slot, and null for one that is left out.
+  std::byte* output;
+  std::byte* scratch;
+
+  template <class T = std::byte>
+  const T* input(std::size_t slot = 0) const {
+    return slot < inputs.size() ? reinterpret_cast<const T*>(inputs[slot]) : nullptr;
+  }
+  std::byte* variable(std::size_t slot) const { return inputs[slot]; }
+  float* floatOutput() const { return reinterpret_cast<float*>(output); }
+};
+
+struct Routine {
+  std::string description;
+  std::function<void(const Memory&)> run;
+  std::size_t scratchBytes = 0;
+};
+
+/// Nothing leaves the call to the reference kernel. The call is one that the reference back end accepts, and its
+/// tensors are dense and not empty.
+using Tuner = std::optional<Routine>(const OpCall& call, Machine machine);
+
+// Products.cpp
+Tuner tuneConvolution, tuneDirectConvolution, tuneTransposedConvolution, tuneFullyConnected, tuneBatchMatMul;
+// Winograd.cpp
+Tuner tuneWinograd;
+// Lstm.cpp
+Tuner tuneLstm;
+// Windows.cpp
+Tuner tuneDepthwise, tunePool;
+// Elementwise.cpp
+Tuner tuneUnary, tuneConversion, tuneBinary;
+// Reductions.cpp
+Tuner tuneReduction, tuneArgMax, tuneSoftmax;
+// Movement.cpp
+Tuner tuneView, tunePad;
+// Resize.cpp
+Tuner tuneResize;
+
+inline std::byte* addressOf(const TensorRef& tensor) { return tensor ? tensor.bytes.data() : nullptr; }
+
+/// Whether each of these operands is constant or left out.
+inline bool areConstant(const OpCall& call, std::initializer_list<std::size_t> slots) {
+  return std::ranges::all_of(slots, [&](std::size_t slot) { return !call.input(slot) || call.input(slot).constant; });
+}
+
+/// Calls use(Memory) ahead of any run, when only the constants are there.
+template <class Use>
+void withConstants(const OpCall& call, const Use& use) {
+  std::vector<std::byte*> inputs(call.inputs.size());
+  std::ranges::transform(call.inputs, inputs.begin(), addressOf);
+  use(Memory{inputs, nullptr, nullptr});
+}
+
+constexpr std::int64_t divideUp(std::int64_t value, std::int64_t divisor) { return (value + divisor - 1) / divisor; }
+
+/// Room for a part of the scratch memory, with the slack that a vector load needs, such that the next is aligned.
+constexpr std::int64_t scratchPart(std::int64_t bytes) {
+  return static_cast<std::int64_t>(alignUp(bytes + Buffer::kSlack, Buffer::kAlignment));
+}
+
+}  // namespace passlens::runtime::cpu

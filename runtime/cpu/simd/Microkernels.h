@@ -1,0 +1,234 @@
+// The inner loops of the cpu back end. simd/ is compiled once per instruction set, and this table is all that the
+// rest of the program sees of it. Strides and offsets are in bytes. Every loop may read up to one vector past the end
+// of what it is given, but writes nothing there.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace passlens::runtime::cpu {
+
+/// The most 32-bit lanes that a vector has in any instruction set.
+constexpr int kMostLanes = 16;
+/// Every height of a product's tile divides this.
+constexpr int kPixelMultiple = 24;
+
+struct Bounds {
+  float min;
+  float max;
+};
+
+/// Kernels see 8-bit values as unsigned: int8 is moved up by 128, which flips the top bit of each byte.
+struct ByteCoding {
+  std::uint8_t flip = 0;
+  std::int32_t zeroPoint = 0;  ///< Of the unsigned values.
+};
+
+/// The cheapest way to round like rescale() that a set of multipliers allows.
+enum class Rounding {
+  General,
+  Shrinking,  ///< Every multiplier is below a half and none is negative.
+  Rectified,  ///< Shrinking, and whatever is negative is clamped away.
+};
+
+/// How 32-bit sums become 8-bit results.
+struct Rescaling {
+  const std::int32_t* mantissas;  ///< One for each channel.
+  const std::int32_t* exponents;
+  Rounding rounding;
+  ByteCoding coding;
+  std::uint8_t min;
+  std::uint8_t max;
+};
+
+/// What a product multiplies in each 32-bit lane at each step.
+enum class Arithmetic {
+  Float,        ///< One float.
+  Words,        ///< Two 16-bit inputs by two 16-bit weights.
+  NarrowWords,  ///< The same, from weights that are stored in 8 bits.
+  Bytes,        ///< Four unsigned 8-bit inputs by four signed 8-bit weights.
+};
+
+/// Some pixels times one panel of weights. A pixel's input is several runs, each of `steps` 32-bit units.
+struct PanelProduct {
+  const std::byte* input;
+  const std::int64_t* pixelOffsets;
+  std::int64_t pixels;
+  const std::int64_t* runOffsets;
+  std::int64_t runs;
+  std::int64_t steps;
+  const std::byte* panel;  ///< The sums to start from, then the weights of each step, all in whole vectors.
+  int channels;
+  std::byte* output;  ///< Integer sums are written in whole vectors.
+  std::int64_t outputStride;
+  Bounds bounds;
+};
+
+/// Integer sums of some pixels, and where their results go.
+struct SumBlock {
+  const std::int32_t* sums;  ///< In whole vectors for each pixel.
+  std::int64_t pixels;
+  std::int64_t firstChannel;
+  std::int64_t channels;
+  std::byte* output;
+  std::int64_t outputStride;
+};
+
+struct RowScale {
+  float scale;
+  std::int32_t zeroPoint;  ///< Of the unsigned values.
+};
+
+/// How a hybrid product's sums become floats. The arrays but `rows` have an entry for each channel.
+struct HybridScaling {
+  const RowScale* rows;
+  int rowStep;  ///< 0 if all pixels share one scale.
+  const std::int32_t* weightSums;
+  const float* weightScales;
+  const float* bias;
+  Bounds bounds;
+};
+
+/// One row of results of a depthwise convolution.
+struct DepthwiseRow {
+  const std::byte* input;  ///< The first row of the window that lies inside the image.
+  std::int64_t inputRowStep;
+  std::int64_t firstWindowRow, windowRows;  ///< Those inside the image.
+  std::int64_t windowHeight, windowWidth;
+  std::int64_t width, channels, stride, dilation, leftPadding, outputWidth;
+  const float* weights;  ///< For each vector of channels, the bias (int32 if quantised) and then every tap.
+  std::byte* output;
+  Bounds bounds;
+  ByteCoding inputCoding;
+  const Rescaling* rescaling;  ///< Null for floats.
+};
+
+/// A rectangle of pixels to be reduced to one.
+struct PixelWindow {
+  const std::byte* input;
+  std::int64_t rows, rowStride;
+  std::int64_t columns, columnStride;
+  std::int64_t channels;
+};
+
+/// Winograd's F(4x4, 3x3) computes 4x4 results from 6x6 inputs, by 36 products.
+constexpr int kWinogradResults = 4;
+constexpr int kWinogradInputs = 6;
+constexpr int kWinogradProducts = kWinogradInputs * kWinogradInputs;
+
+/// Where a Winograd tile lies in an image, over whose edges it may hang.
+struct WinogradTile {
+  std::int64_t top, left;
+  std::int64_t height, width, pixelStride;
+  std::int64_t channels;
+  std::byte* transformed;  ///< In whole vectors.
+  std::int64_t productStride;
+};
+
+/// Two neighbouring rows or columns, and the weight of the second. Those of int8 images are whole 1024ths.
+struct Neighbours {
+  std::int64_t first, second;
+  float weight;
+};
+
+/// One row of results of a bilinear resize.
+struct ResizedRow {
+  enum class Format { Float, UInt8, Int8 };
+
+  Format format;
+  const std::byte* image;
+  Neighbours rows;
+  const Neighbours* columns;
+  std::int64_t width, channels;
+  std::byte* output;
+};
+
+enum class UnaryOp { Clamp, LeakyReLU, HardSwish, Logistic, Tanh, GELU, TanhGELU, Exp, Sqrt, Rsqrt, Abs, Neg, Square };
+enum class BinaryOp { Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference, PReLU };
+enum class Reduction { Sum, Max };
+
+struct UnaryFunction {
+  UnaryOp op;
+  Bounds bounds;
+  float slope;
+};
+
+struct BinaryOperand {
+  const std::byte* data;
+  std::int64_t rowStride;
+  bool repeats;  ///< One value serves the whole row.
+};
+
+struct BinaryBlock {
+  BinaryOperand lhs, rhs;
+  std::int64_t rows, columns;
+  std::byte* output;
+};
+
+/// Mul, or else lhs * lhsFactor +- rescale(rhs * rhsFactor), of operands less their zero points.
+struct ByteArithmetic {
+  BinaryOp op;
+  ByteCoding lhs, rhs;
+  std::int32_t lhsFactor, rhsFactor;
+  std::int32_t rhsMantissa, rhsExponent;  ///< Below a half.
+};
+
+struct MatrixCopy {
+  const std::byte* from;
+  std::int64_t fromStride;
+  std::byte* to;
+  std::int64_t toStride;
+  std::int64_t rows, columns;  ///< Of the source.
+};
+
+struct Microkernels {
+  const char* name;
+  int lanes;
+  bool hasByteProducts;
+  int floatPanelVectors, integerPanelVectors;  ///< The widest panels.
+
+  // Products.cpp
+  void (*multiply)(Arithmetic, const PanelProduct&);
+  /// Makes 8-bit inputs unsigned, in 16 bits unless the arithmetic is Bytes.
+  void (*stageBytes)(Arithmetic, const std::byte* from, std::int64_t count, std::uint8_t flip, std::byte* to);
+  /// Subtracts the zero point, and returns the sum of what it stored.
+  std::int32_t (*centreWeights)(Arithmetic, const std::byte* from, std::int64_t count, ByteCoding, std::byte* to);
+  void (*rescale)(const SumBlock&, const Rescaling&);
+  void (*scaleHybrid)(const SumBlock&, const HybridScaling&);
+  /// From 9 arrays of `count` floats to 36, `productStride` apart.
+  void (*winogradWeights)(const float* taps, std::int64_t count, std::byte* transformed, std::int64_t productStride);
+  void (*winogradInput)(const std::byte* image, const WinogradTile&);
+  /// Says whether all results were finite.
+  bool (*winogradOutput)(const WinogradTile&, const float* bias, Bounds, std::byte* image);
+
+  // Windows.cpp
+  void (*depthwise)(const DepthwiseRow&);
+  void (*reduceFloats)(Reduction, const PixelWindow&, float divisor, Bounds, std::byte* output);
+  /// Uses only the coding and the bounds of the rescaling. An average takes at most 2^15 pixels.
+  void (*poolBytes)(Reduction, const PixelWindow&, const Rescaling&, std::byte* output);
+  /// Writes whole vectors.
+  void (*sumBytes)(const PixelWindow&, ByteCoding, std::int32_t* sums);
+  void (*resize)(const ResizedRow&);
+  void (*transpose)(std::size_t elementSize, const MatrixCopy&);
+
+  // Rows.cpp
+  /// Of bytes.
+  void (*copyRows)(const MatrixCopy&);
+  /// The same, but each row repeats the one element that its source starts with.
+  void (*fillRows)(std::size_t elementSize, const MatrixCopy&);
+  void (*lookUp)(const std::byte* input, std::int64_t count, const std::byte* table, std::byte* output);
+  void (*unary)(const UnaryFunction&, const float* input, std::int64_t count, float* output);
+  void (*binary)(BinaryOp, const BinaryBlock&, Bounds);
+  void (*binaryBytes)(const ByteArithmetic&, const BinaryBlock&, const Rescaling&);
+  void (*reduceRows)(Reduction, const float* input, std::int64_t rows, std::int64_t columns, float divisor, float* out);
+  void (*softmax)(const float* input, std::int64_t rows, std::int64_t columns, float beta, float* output);
+  /// The least and the greatest of zero and the values.
+  Bounds (*range)(const float* input, std::int64_t count);
+  /// round(x / scale) + the zero point.
+  void (*quantize)(const float* input, std::int64_t count, float scale, ByteCoding, std::byte* output);
+  /// round(x * factor + offset) as int8, but no less than `least`.
+  void (*quantizeHybrid)(const float* input, std::int64_t count, float factor, float offset, float least, std::byte*);
+  void (*dequantize)(const std::byte* input, std::int64_t count, float scale, ByteCoding, float* output);
+};
+
+}  // namespace passlens::runtime::cpu
