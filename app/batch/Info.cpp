@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "app/batch/Common.h"
+#include "core/formats/Archive.h"
+#include "core/formats/ModelFile.h"
+#include "core/ir/Naming.h"
+#include "core/ir/Statistics.h"
+#include "core/ir/Verifier.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+
+namespace passlens::app {
+namespace {
+
+template <class Arg>
+Json reportArgs(const Module& module, const std::vector<Id<Arg>>& ids, std::string_view role, std::string& text) {
+  Json list = Json::array();
+  for (const Id<Arg> id : ids) {
+    const View& arg = module[id];
+    text += fmt::format("  {} {}  {}  {}", role, list.size(), specText(arg), displayName(module, id));
+    text += arg.isQuantized() ? fmt::format("  (scale {}, zero point {})\n", arg.scale(), arg.zeroPoint()) : "\n";
+    list.push_back(tensorJson(arg.name, arg));
+  }
+  return list;
+}
+
+Json reportModule(const Module& module, std::string& text) {
+  const std::map<std::string, std::size_t> counts = operatorCounts(module);
+  const std::size_t operators = module.program().size();
+  const std::size_t tensors = module.all<Object>().size();
+  text += fmt::format("\nsubgraph {}{}: {} operators, {} tensors\n", module.id().value,
+                      module.name().empty() ? "" : " " + quote(module.name()), operators, tensors);
+  Json json{{"name", module.name()}, {"operators", operators}, {"tensors", tensors}};
+  json["inputs"] = reportArgs(module, module.inputs(), "input ", text);
+  json["outputs"] = reportArgs(module, module.outputs(), "output", text);
+  json["operator_counts"] = counts;
+
+  std::vector<std::pair<std::string, std::size_t>> byCount(counts.begin(), counts.end());
+  std::ranges::stable_sort(byCount, std::greater(), &std::pair<std::string, std::size_t>::second);
+  for (const auto& [name, count] : byCount) text += fmt::format("  {:6} {}\n", count, name);
+  return json;
+}
+
+template <class Arg>
+Json entriesJson(const std::vector<Signature::Entry<Arg>>& entries, const std::vector<Id<Arg>>& args) {
+  Json list = Json::array();
+  for (const auto& [name, arg] : entries)
+    list.push_back({{"name", name}, {"position", std::ranges::find(args, arg) - args.begin()}});
+  return list;
+}
+
+void reportAttachments(const Model& model, Report& report) {
+  const ModelInfo& info = model.info();
+  for (const char* key : {"signatures", "metadata", "files"}) report.json[key] = Json::array();
+  const auto nameOfEntry = [](const auto& entry) { return printable(entry.name); };
+  for (const Signature& signature : info.signatures) {
+    if (signature.module.value >= model.modules().size()) continue;
+    const Module& module = model[signature.module];
+    report.text +=
+        fmt::format("signature    {}: subgraph {}, ({}) -> ({})\n", quote(signature.key), signature.module.value,
+                    join(signature.inputs, ", ", nameOfEntry), join(signature.outputs, ", ", nameOfEntry));
+    report.json["signatures"].push_back({{"key", signature.key},
+                                         {"subgraph", signature.module.value},
+                                         {"inputs", entriesJson(signature.inputs, module.inputs())},
+                                         {"outputs", entriesJson(signature.outputs, module.outputs())}});
+  }
+  for (const Metadata& entry : info.metadata) {
+    report.text += fmt::format("metadata     {} ({})\n", quote(entry.name), sizeText(entry.data.size()));
+    report.json["metadata"].push_back({{"name", entry.name}, {"bytes", entry.data.size()}});
+  }
+  for (const ArchiveEntry& entry : listArchive(info.archive)) {
+    report.text += fmt::format("packed file  {} ({})\n", quote(entry.name), sizeText(entry.size));
+    report.json["files"].push_back({{"name", entry.name}, {"bytes", entry.size}});
+  }
+}
+
+}  // namespace
+
+void infoCommand(const Arguments& arguments, Report& report) {
+  const Model model = openModel(arguments);
+  const ModelInfo& info = model.info();
+  const ModelStatistics statistics = statisticsOf(model);
+  const std::vector<std::string> members = containerMembers(arguments.model);
+  report.json.update({{"format", nameOf(info.format)},
+                      {"description", info.description},
+                      {"file_bytes", info.fileBytes},
+                      {"weight_bytes", statistics.weightBytes},
+                      {"macs", statistics.macs},
+                      {"members", members}});
+  report.text = fmt::format("format       {}, {}\nweights      {}\nMACs         {}\n", nameOf(info.format),
+                            sizeText(info.fileBytes), sizeText(statistics.weightBytes), countText(statistics.macs));
+  if (!info.description.empty()) report.text += fmt::format("description  {}\n", printable(info.description));
+  if (!members.empty()) report.text += fmt::format("members      {}\n", join(members, ", ", quote));
+  reportAttachments(model, report);
+  report.json["subgraphs"] = Json::array();
+  for (const Module& module : model.modules()) report.json["subgraphs"].push_back(reportModule(module, report.text));
+
+  const std::vector<Diagnostic> diagnostics = verify(model);
+  reportDiagnostics(diagnostics, report);
+  throwIfErrors(diagnostics);
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,76 @@
+#include "passes/Pass.h"
+
+#include <algorithm>
+
+#include "core/ir/Casting.h"
+#include "core/support/Error.h"
+
+namespace passlens::passes {
+namespace {
+
+template <class Entity>
+bool isShared(const Module& a, const Module& b) {
+  bool same = true;
+  a.entities().table<Entity>().forEachDifference(b.entities().table<Entity>(), [&](std::uint32_t) { same = false; });
+  return same;
+}
+
+}  // namespace
+
+void OperandPass::run(PassContext& context) const {
+  for (const Module& module : context.model().modules()) {
+    for (const BagId id : module.all<Bag>()) {
+      throwIfStopped(context.stop);
+      if (const Bag* bag = module.find(id); bag && wants(*bag)) callback({context, module, id});
+    }
+  }
+}
+
+void OperationPass::run(PassContext& context) const {
+  for (const Module& module : context.model().modules()) {
+    for (const InstrId id : module.program()) {
+      throwIfStopped(context.stop);
+      const auto* eval = safe_cast<Eval>(module.find(id));
+      if (!eval || !wants(module[id])) continue;
+      if (!kinds_.empty() && std::ranges::count(kinds_, module[mainOp(module, *eval)].kind) == 0) continue;
+      if (const std::optional<Operation> operation = matchOperation(module, id))
+        callback({context, module, id}, *operation);
+    }
+  }
+}
+
+void dropLowering(Editor& editor) {
+  const Module& module = editor.module();
+  for (const BlockId id : module.all<Block>()) {
+    if (module[id].backend) editor.set(id, Block{});
+  }
+  for (const InstrId id : module.all<Instr>()) {
+    if (module[id].backend || !module[id].fallbackReason.empty())
+      editor.set(id, Instr{module[id].body, module[id].origins});
+  }
+  for (const BagId id : module.all<Bag>()) {
+    if (!module[id].lowerInfo && !module[id].slot) continue;
+    editor.update(id, [](Bag& bag) {
+      bag.lowerInfo.reset();
+      bag.slot.reset();
+    });
+  }
+}
+
+void applyPass(const Pass& pass, PassContext& context) {
+  const Model before = context.model();
+  pass.run(context);
+  if (pass.keepsLowering()) return;
+  for (const Module& module : context.model().modules()) {
+    const Module& old = before[module.id()];
+    if (isShared<Bag>(old, module) && isShared<Object>(old, module) && isShared<Op>(old, module) &&
+        isShared<Instr>(old, module) && isShared<Position>(old, module)) {
+      continue;
+    }
+    Change change = context.rewriter.begin({module.id()}, "the earlier lowering no longer holds");
+    dropLowering(change);
+    change.commit();
+  }
+}
+
+}  // namespace passlens::passes

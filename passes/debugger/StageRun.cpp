@@ -1,0 +1,134 @@
+#include "passes/debugger/StageRun.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "core/formats/Files.h"
+#include "core/ir/Data.h"
+#include "core/ir/Naming.h"
+#include "core/ir/Queries.h"
+#include "core/ir/Statistics.h"
+#include "core/ir/Verifier.h"
+#include "core/support/Error.h"
+#include "passes/lowering/LeastLowering.h"
+#include "runtime/Executor.h"
+#include "runtime/RandomTensor.h"
+
+namespace passlens::passes {
+namespace {
+
+void checkInputs(const Module& entry, std::span<const Tensor> inputs) {
+  require(inputs.size() == entry.inputs().size(), "the model has {} inputs, but is given {}", entry.inputs().size(),
+          inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Input& input = entry[entry.inputs()[i]];
+    if (inputs[i].type != input.type || !admits(input, inputs[i].shape)) {
+      invalid("{}: expected {}, found {}", describe(entry, entry.inputs()[i]), specText(input), specText(inputs[i]));
+    }
+  }
+}
+
+void describePlan(RunResult& result) {
+  for (const Module& module : result.lowered.modules()) {
+    for (const InstrId instr : module.program()) {
+      if (isa<Eval>(module[instr]) && module[instr].backend) ++result.placement[*module[instr].backend];
+    }
+    for (const BackendKind backend : kAllBackends) result.arenaBytes += arenaBytes(module, backend);
+  }
+}
+
+/// No instruction writes constants and inputs, so the observer never sees them.
+void watchUnwritten(const Model& stage, std::span<const Tensor> inputs, const RunOptions& options, RunResult& result) {
+  for (const Location& where : options.watch) {
+    for (const Model* model : {&stage, &std::as_const(result.lowered)}) {
+      const Module& module = (*model)[where.module];
+      const Object* object = module.find(where.entity.as<Object>());
+      if (!object) continue;
+      if (const std::optional<Tensor> value = constantValue(module, *object)) result.watched[where] = *value;
+      for (std::size_t i = 0; where.module == options.entry && i < inputs.size(); ++i) {
+        const Input& input = module[module.inputs()[i]];
+        if (input.bag == object->bag && input.layout == object->layout && input.shape == object->shape)
+          result.watched[where] = {*object, inputs[i].data};
+        if (input.bag == object->bag && !object->isStatic()) result.watched[where] = inputs[i];
+      }
+    }
+  }
+}
+
+/// An instruction that runs several times, as in a loop, adds up its times and leaves its last values.
+runtime::StepObserver makeObserver(const RunOptions& options, RunResult& result) {
+  if (!options.profile && options.watch.empty()) return {};
+  std::vector<Location> watch = options.watch;
+  std::sort(watch.begin(), watch.end());
+  return
+      [&options, &result, watch, rowOf = std::map<Location, std::size_t>()](const runtime::StepEvent& event) mutable {
+        if (options.profile) {
+          const auto [row, isNew] = rowOf.emplace(event.instr, result.profile.size());
+          if (isNew) result.profile.push_back({event.instr, 0, event.kernel ? event.kernel->description() : "copy"});
+          result.profile[row->second].milliseconds += 1e3 * event.seconds;
+        }
+        for (std::size_t i = 0; i < event.objects.size(); ++i) {
+          const Location where{event.instr.module, event.objects[i]};
+          if (std::binary_search(watch.begin(), watch.end(), where))
+            result.watched[where] = event.results[i].toTensor();
+        }
+      };
+}
+
+}  // namespace
+
+PipelineOptions pipelineOptionsFor(const RunOptions& options, std::span<const Tensor> inputs) {
+  PipelineOptions pipeline{options.backend, options.entry};
+  for (std::size_t i = 0; i < inputs.size(); ++i) pipeline.inputShapes[i] = inputs[i].shape;
+  return pipeline;
+}
+
+RunResult runStage(const Model& stage, std::span<const Tensor> inputs, const RunOptions& options,
+                   const std::stop_token& stop) {
+  require(options.entry.value < stage.modules().size(), "the model has no subgraph {} to run", options.entry.value);
+  throwIfErrors(verify(stage));
+  checkInputs(stage[options.entry], inputs);
+
+  RunResult result{lowerToRun(stage, pipelineOptionsFor(options, inputs), stop)};
+  result.unsupported = findUnsupported(result.lowered, options.entry);
+  try {
+    if (!options.skipUnsupported) throwIfErrors(result.unsupported);
+  } catch (const InvalidInput& list) {
+    throw Unsupported(list.what());
+  }
+  describePlan(result);
+  watchUnwritten(stage, inputs, options, result);
+
+  runtime::Executor executor(result.lowered, options.entry, {{options.threads}, options.skipUnsupported});
+  executor.setInputs(inputs);
+  std::vector<double> times(std::max(options.repeat, 1));
+  for (double& time : times) {
+    if (!options.keepState) executor.resetState();
+    const runtime::StepObserver observer = &time == &times.back() ? makeObserver(options, result) : nullptr;
+    const auto start = std::chrono::steady_clock::now();
+    executor.run(stop, observer);
+    time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  require(!mappedFileChanged(), "the model's file has changed since it was opened; open it again");
+
+  std::ranges::sort(times);
+  result.medianMilliseconds = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+  result.outputs = executor.outputs();
+  return result;
+}
+
+std::vector<Tensor> randomInputs(const Module& module, std::uint64_t seed) {
+  std::vector<Tensor> inputs;
+  for (const InputId id : module.inputs()) inputs.push_back(randomInput(module, id, module[id].nominalShape(), seed));
+  return inputs;
+}
+
+Tensor randomInput(const Module& module, InputId id, const Shape& shape, std::uint64_t seed) {
+  if (elementCount(shape) == kDynamic)
+    invalid("{}: the shape {} is negative or too large", describe(module, id), shapeText(shape));
+  // Inputs of one shape must not be equal.
+  return runtime::randomTensor({module[id].type, shape, module[id].quantization}, (seed << 20) + id.value);
+}
+
+}  // namespace passlens::passes

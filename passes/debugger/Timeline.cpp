@@ -1,0 +1,117 @@
+#include "passes/debugger/Timeline.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/ir/Verifier.h"
+#include "core/support/Error.h"
+#include "passes/AllPasses.h"
+#include "passes/debugger/PassRunner.h"
+
+namespace passlens::passes {
+namespace {
+
+/// Passes rely on static extents, so other ones must be in place before any pass runs.
+bool overridesStaticShapes(const Model& model, const PipelineOptions& options) {
+  return std::ranges::any_of(options.inputShapes, [&](const auto& given) {
+    const Module& entry = model[options.entry];
+    return given.first < entry.inputs().size() && !admits(entry[entry.inputs()[given.first]], given.second);
+  });
+}
+
+void stopAt(Timeline& timeline, std::string_view context) {
+  Stage& stage = timeline.stages.back();
+  try {
+    throw;
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Unsupported& error) {
+    stage.failure = fmt::format("{}{}", context, error.what());
+    timeline.error = std::make_exception_ptr(Unsupported(stage.failure));
+  } catch (const std::exception& error) {
+    stage.failure = fmt::format("{}{}", context, error.what());
+    timeline.error = std::make_exception_ptr(InvalidInput(stage.failure));
+  }
+}
+
+void appendStage(Timeline& timeline, const Pass& pass, const PipelineOptions& options, const std::stop_token& stop) {
+  Rewriter rewriter(timeline.stages.back().model, std::string(pass.id()));
+  PassContext context{rewriter, options, stop};
+  timeline.stages.push_back({std::string(pass.id())});
+  const auto start = std::chrono::steady_clock::now();
+  try {
+    applyPass(pass, context);
+  } catch (const std::exception&) {
+    stopAt(timeline, fmt::format("{} failed: ", pass.id()));
+  }
+  Stage& stage = timeline.stages.back();
+  stage.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  stage.model = rewriter.model();
+  stage.journal = rewriter.takeJournal();
+}
+
+void stopOnErrors(Timeline& timeline, std::string_view context) try {
+  throwIfErrors(timeline.stages.back().diagnostics);
+} catch (const InvalidInput&) {
+  stopAt(timeline, context);
+}
+
+/// The last stage has errors. Ends the timeline at the first that has any.
+void blameFirstBrokenStage(Timeline& timeline, std::size_t lastSound) {
+  for (std::size_t index = lastSound + 1;; ++index) {
+    Stage& stage = timeline.stages[index];
+    stage.diagnostics = verify(stage.model);
+    if (!hasErrors(stage.diagnostics)) continue;
+    timeline.stages.resize(index + 1);
+    return stopOnErrors(timeline, fmt::format("after {}, the model is not sound: ", stage.pass));
+  }
+}
+
+}  // namespace
+
+const Model& Timeline::result() const {
+  if (error) std::rethrow_exception(error);
+  return stages.back().model;
+}
+
+Model Timeline::modelAt(std::size_t stage, std::size_t rewrites) const {
+  const std::vector<Rewrite>& journal = stages.at(stage).journal.rewrites;
+  const bool forwards = rewrites < journal.size() / 2;
+  Model model = stages[stage - forwards].model;
+  for (std::size_t i = 0; forwards && i < rewrites; ++i) journal[i].redo(model);
+  for (std::size_t i = journal.size(); !forwards && i > rewrites; --i) journal[i - 1].undo(model);
+  return model;
+}
+
+Timeline runPasses(const Model& model, std::span<const Pass* const> passes, const PipelineOptions& options,
+                   Verification verification, const std::stop_token& stop) {
+  Timeline timeline;
+  timeline.stages.push_back({.model = model, .diagnostics = verify(model)});
+  if (passes.empty() || !passes.front()->repairs()) stopOnErrors(timeline, "");
+
+  std::size_t lastVerified = 0;
+  bool changed = false;
+  for (std::size_t i = 0; i < passes.size() && !timeline.error; ++i) {
+    appendStage(timeline, *passes[i], options, stop);
+    Stage& stage = timeline.stages.back();
+    changed |= !stage.journal.rewrites.empty();
+    if (verification != Verification::EveryPass && !passes[i]->repairs() && i + 1 < passes.size() && !timeline.error)
+      continue;
+    stage.diagnostics = changed ? verify(stage.model) : timeline.stages[lastVerified].diagnostics;
+    if (hasErrors(stage.diagnostics)) blameFirstBrokenStage(timeline, lastVerified);
+    lastVerified = i + 1;
+    changed = false;
+  }
+  return timeline;
+}
+
+Timeline runPipeline(const Model& model, std::string_view pipeline, const PipelineOptions& options,
+                     Verification verification, const std::stop_token& stop) {
+  std::vector<const Pass*> passes;
+  for (const std::string& id : expandPipeline(pipeline)) passes.push_back(&passNamed(id));
+  if (overridesStaticShapes(model, options))
+    passes.insert(std::ranges::find(passes, false, &Pass::repairs), &shapeSpecialisation());
+  return runPasses(model, passes, options, verification, stop);
+}
+
+}  // namespace passlens::passes

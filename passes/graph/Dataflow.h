@@ -1,0 +1,53 @@
+// The questions and edits that graph passes share. They see only values that have a bag to themselves, so a pass stays
+// right on stages where views alias.
+#pragma once
+
+#include "passes/Pass.h"
+
+namespace passlens::passes {
+
+/// Whether the object covers a temporary bag that no other object, Shuffle or stateful Eval touches.
+bool ownsItsBag(const Module& module, ObjectId object);
+
+struct Producer {
+  InstrId instr;
+  Operation operation;
+};
+
+/// The one-result operator that computes an object which owns its bag.
+std::optional<Producer> producerOf(const Module& module, ObjectId object);
+
+/// Why the object is needed by more than its one reader, or nothing if it is not.
+std::optional<std::string> otherNeed(const Module& module, ObjectId object);
+
+/// Whether the object has the same value wherever it is read.
+bool isSteady(const Module& module, ObjectId object);
+
+/// Whether the instruction does nothing but compute its results from its operands.
+bool isPure(const Module& module, InstrId instr);
+
+/// The values of a constant of an integer type.
+std::optional<std::vector<std::int64_t>> constantIntegers(const Module& module, ObjectId object);
+
+ObjectId addIntegerConstant(Editor& editor, std::span<const std::int64_t> values, std::string name);
+
+/// Destroys those of the objects that nothing reads or writes any more, with their bags.
+void dropUnused(Editor& editor, std::span<const ObjectId> objects);
+
+/// Erases an instruction, and the objects that only it read or wrote.
+void eraseWithOperands(Editor& editor, InstrId instr);
+
+/// Gives an Eval another operation. If it was the last to read the result of `bypassed`, that goes too, and the Eval
+/// inherits its origins.
+void rewire(Editor& editor, InstrId instr, const Operation& operation, InstrId bypassed = {});
+
+/// Makes `keeper` the fused operation with the results of its reader `absorbed`, which goes.
+void absorb(Editor& editor, InstrId keeper, Operation fused, InstrId absorbed);
+
+/// Why an operator that just passes `source` on as `result` cannot go, or nothing if it can.
+std::optional<std::string> obstacleToSkipping(const Module& module, ObjectId source, ObjectId result);
+
+/// Removes such an operator. A model output keeps its name.
+void skip(Editor& editor, InstrId instr, ObjectId source, ObjectId result);
+
+}  // namespace passlens::passes

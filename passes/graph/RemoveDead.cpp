@@ -1,0 +1,83 @@
+// Removes what no output depends on. Inputs stay, and so does everything with a side effect.
+#include <algorithm>
+
+#include "core/ir/Naming.h"
+#include "core/ir/Queries.h"
+#include "core/support/Error.h"
+#include "passes/AllPasses.h"
+#include "passes/graph/Dataflow.h"
+
+namespace passlens::passes {
+namespace {
+
+void removeFreeEntities(PassContext& context, const Module& module) {
+  for (const InstrId instr : module.all<Instr>()) {
+    if (module.position(instr)) continue;
+    Change change = context.rewriter.begin({module.id(), instr}, "it is in no block");
+    change.erase(instr);
+    change.commit();
+  }
+  for (const OpId op : module.all<Op>()) {
+    if (!module.find(op) || !module.entities().edgesTo(op).empty()) continue;
+    Change change = context.rewriter.begin({module.id(), op}, "it belongs to no instruction");
+    change.destroyTree(op);
+    change.commit();
+  }
+}
+
+/// Backwards, so that a dead chain goes in one sweep.
+void removeDeadInstrs(PassContext& context, const Module& module) {
+  const auto isLive = [&](BagId bag) {
+    return hasReaders(module, bag) || isOutput(module, bag) || module[bag].role == BagRole::Variable;
+  };
+  const std::vector<InstrId> program = module.program();
+  for (auto instr = program.rbegin(); instr != program.rend(); ++instr) {
+    if (std::ranges::any_of(bagsWritten(module, *instr), isLive)) continue;
+    const Site<Instr> site{context, module, *instr};
+    if (!isPure(module, *instr)) {
+      site.decline("nothing reads its results, but it may have side effects");
+      continue;
+    }
+    Change change = site.begin(fmt::format("nothing reads the result of {}", instrName(module, *instr)));
+    eraseWithOperands(change, *instr);
+    change.commit();
+  }
+}
+
+void removeUnusedStorage(PassContext& context, const Module& module) {
+  for (const ObjectId object : module.all<Object>()) {
+    if (!module.entities().edgesTo(object).empty()) continue;
+    Change change =
+        context.rewriter.begin({module.id(), object}, "nothing reads or writes " + describe(module, object));
+    dropUnused(change, {&object, 1});
+    change.commit();
+  }
+  for (const BagId bag : module.all<Bag>()) {
+    if (!module.entities().edgesTo(bag).empty()) continue;
+    Change change =
+        context.rewriter.begin({module.id(), bag}, "nothing views, reads or writes " + describe(module, bag));
+    change.destroy(bag);
+    change.commit();
+  }
+}
+
+class RemoveDead final : public Pass {
+public:
+  RemoveDead()
+      : Pass({"remove-dead", "Removes operators, tensors and free entities that no output depends on.",
+              Exactness::Exact}) {}
+
+  void run(PassContext& context) const override {
+    for (const Module& module : context.model().modules()) {
+      removeFreeEntities(context, module);
+      removeDeadInstrs(context, module);
+      removeUnusedStorage(context, module);
+    }
+  }
+};
+
+}  // namespace
+
+const Pass& removeDead() { return instanceOf<RemoveDead>(); }
+
+}  // namespace passlens::passes

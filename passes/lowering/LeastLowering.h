@@ -1,0 +1,17 @@
+#pragma once
+
+#include <stop_token>
+
+#include "core/ir/Model.h"
+#include "passes/PipelineOptions.h"
+
+namespace passlens::passes {
+
+/// Gives a sound stage, half-lowered ones too, the least lowering that lets it run. It fuses and folds nothing, but
+/// expands stored weights. Back ends, phases and offsets that the stage has already are kept.
+Model lowerToRun(const Model& stage, const PipelineOptions& options, const std::stop_token& stop = {});
+
+/// The instructions that no back end took, in the entry module and in those that it calls.
+std::vector<Diagnostic> findUnsupported(const Model& lowered, ModuleId entry);
+
+}  // namespace passlens::passes

@@ -1,0 +1,57 @@
+// Gives each temporary of known size an offset in the arena of the back end that writes it first.
+#include <algorithm>
+
+#include "core/ir/Queries.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "passes/AllPasses.h"
+#include "runtime/MemoryPlanner.h"
+
+namespace passlens::passes {
+namespace {
+
+void planModule(PassContext& context, const Module& module) {
+  const std::vector<InstrId> program = module.program();
+  const std::vector<Lifetime> lifetimes = arenaLifetimes(module);
+  std::vector<std::optional<ArenaSlot>> slots(module.idLimit<Bag>());
+  std::uint64_t unshared = 0;
+  std::uint64_t planned = 0;
+  for (const BackendKind backend : kAllBackends) {
+    std::vector<Lifetime> owned;
+    std::ranges::copy_if(lifetimes, std::back_inserter(owned),
+                         [&](const Lifetime& lifetime) { return module[program[lifetime.first]].backend == backend; });
+    const std::vector<std::uint64_t> offsets = runtime::planArena(owned);
+    std::uint64_t end = 0;
+    for (std::size_t i = 0; i < owned.size(); ++i) {
+      slots[owned[i].bag.value] = {backend, offsets[i]};
+      unshared += owned[i].bytes;
+      end = std::max(end, offsets[i] + owned[i].bytes);
+    }
+    planned += end;
+  }
+
+  Change change = context.rewriter.begin(
+      {module.id()}, fmt::format("{} of temporaries fit into {}", sizeText(unshared), sizeText(planned)));
+  for (const BagId id : module.all<Bag>()) {
+    if (module[id].slot != slots[id.value]) change.update(id, [&](Bag& bag) { bag.slot = slots[id.value]; });
+  }
+  change.commit();
+}
+
+class MemoryPlanning final : public Pass {
+public:
+  MemoryPlanning()
+      : Pass({"memory-planning", "Places temporaries in one arena per back end, reusing the space of dead ones.",
+              Exactness::Exact}) {}
+  bool keepsLowering() const override { return true; }
+
+  void run(PassContext& context) const override {
+    for (const Module& module : context.model().modules()) planModule(context, module);
+  }
+};
+
+}  // namespace
+
+const Pass& memoryPlanning() { return instanceOf<MemoryPlanning>(); }
+
+}  // namespace passlens::passes

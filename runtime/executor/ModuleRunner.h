@@ -1,0 +1,70 @@
+#pragma once
+
+#include "core/ir/Operation.h"
+#include "runtime/Executor.h"
+#include "runtime/executor/ModuleMemory.h"
+
+namespace passlens::runtime {
+
+/// What the modules of one executor share. It is also their kernels' context, apart from setOutput() and scratch().
+class RunHost {
+public:
+  virtual ~RunHost() = default;
+
+  virtual Backend& backend(BackendKind kind) = 0;
+  virtual std::any& state(const std::string& key) = 0;
+  virtual std::vector<Tensor> callModule(ModuleId module, std::vector<Tensor> arguments) = 0;
+  /// Whether back ends took every instruction of the module and of those that it calls.
+  virtual bool canRun(ModuleId module) = 0;
+
+  Model model;
+  std::stop_token stop;
+  StepObserver observer;
+};
+
+/// Runs the instructions of one lowered module. An Eval whose shapes are all settled is bound and prepared once; any
+/// other is bound at each run, and prepared again whenever its shapes change.
+class ModuleRunner final : private RunContext {
+public:
+  ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported);
+
+  void setInputs(std::span<const Tensor> inputs);
+  void run();
+  std::vector<std::optional<Tensor>> outputs();
+  void resetVariables() { memory_.resetVariables(); }
+
+private:
+  struct Step {
+    InstrId instr;
+    std::optional<Operation> operation;
+    OpCall call;
+    std::unique_ptr<Kernel> kernel;
+    bool settled = false;
+  };
+
+  bool mustSkip(InstrId instr) const;
+  Step plan(InstrId instr);
+  void bind(Step& step);
+  void execute(Step& step);
+  void copy(const Layout& from, BagId fromBag, const Layout& into, BagId intoBag, const Shape& extents);
+  void report(Step& step, double seconds);
+
+  std::span<std::byte> scratch() override { return scratch_.as(); }
+  void setOutput(std::size_t slot, Tensor value) override;
+  std::any& state(const std::string& key) override { return host_.state(key); }
+  std::vector<Tensor> callModule(ModuleId module, std::vector<Tensor> arguments) override {
+    return host_.callModule(module, std::move(arguments));
+  }
+  const Model& model() const override { return host_.model; }
+  const std::stop_token& stopToken() const override { return host_.stop; }
+
+  RunHost& host_;
+  const Module& module_;
+  ModuleMemory memory_;
+  std::vector<Step> steps_;
+  std::vector<bool> skippedBags_;
+  Buffer scratch_;
+  const Step* current_ = nullptr;
+};
+
+}  // namespace passlens::runtime
