@@ -61,7 +61,7 @@ public:
 
 private:
   static ProductNumerics numericsOf(const TensorSpec& operand) {
-    if (isFloat32(operand)) return {.bounds = boundsOf(Activation::None)};
+    if (isFloat32(operand)) return {.bounds = kUnbounded};
     return {.kind = ProductNumerics::Kind::Sums, .input = codingOf(operand), .weights = {128, 128}};
   }
 
@@ -71,9 +71,9 @@ private:
 
 std::function<void(const CellStep&)> floatCell(const OpCall& call, const Recurrence& pass, const Microkernels& simd) {
   const float clip = call.attributes.real("cell_clip");
-  const Bounds unbounded = boundsOf(Activation::None);
-  return [&simd, unbounded, cells = pass.cells(),
-          clipped = clip > 0 ? Bounds{-clip, clip} : unbounded](const CellStep& step) {
+  
+  return [&simd, cells = pass.cells(),
+          clipped = clip > 0 ? Bounds{-clip, clip} : kUnbounded](const CellStep& step) {
     const auto combine = [&](BinaryOp op, const std::byte* a, const std::byte* b, std::byte* result, std::int64_t count,
                              Bounds bounds) { simd.binary(op, {{a}, {b}, 1, count, result}, bounds); };
     const auto map = [&](UnaryOp op, const std::byte* values, std::byte* result, std::int64_t count) {
@@ -83,14 +83,14 @@ std::function<void(const CellStep&)> floatCell(const OpCall& call, const Recurre
     std::byte* keep = admit + 4 * cells;
     std::byte* show = keep + 4 * cells;
     std::byte* update = show + 4 * cells;
-    combine(BinaryOp::Add, admit, step.fromHidden, admit, 4 * cells, unbounded);
+    combine(BinaryOp::Add, admit, step.fromHidden, admit, 4 * cells, kUnbounded);
     map(UnaryOp::Logistic, admit, admit, 3 * cells);
     map(UnaryOp::Tanh, update, update, cells);
-    combine(BinaryOp::Mul, admit, update, admit, cells, unbounded);
-    combine(BinaryOp::Mul, keep, step.cell, keep, cells, unbounded);
+    combine(BinaryOp::Mul, admit, update, admit, cells, kUnbounded);
+    combine(BinaryOp::Mul, keep, step.cell, keep, cells, kUnbounded);
     combine(BinaryOp::Add, admit, keep, step.cell, cells, clipped);
     map(UnaryOp::Tanh, step.cell, update, cells);
-    combine(BinaryOp::Mul, show, update, step.hidden, cells, unbounded);
+    combine(BinaryOp::Mul, show, update, step.hidden, cells, kUnbounded);
   };
 }
 

@@ -45,8 +45,8 @@ Routine reducingFloats(const OpCall& call, Machine machine, shapes::AxisSplit sp
   const float divisor = call.kind == OpKind::Mean ? static_cast<float>(split.extent) : 1;
   if (split.inner > 1) {
     return reducingStrips(machine, split, 4,
-                          [=, bounds = boundsOf(Activation::None)](const PixelWindow& window, std::byte* output) {
-                            machine.simd.reduceFloats(reduction, window, divisor, bounds, output);
+                          [=](const PixelWindow& window, std::byte* output) {
+                            machine.simd.reduceFloats(reduction, window, divisor, kUnbounded, output);
                           });
   }
   return {"reduction along rows", [=](const Memory& memory) {
@@ -94,7 +94,8 @@ std::optional<Routine> tuneReduction(const OpCall& call, Machine machine) {
   if (!split) return std::nullopt;
   if (isFloat32(call.input(0)) && isFloat32(call.output())) return reducingFloats(call, machine, *split);
   const bool sumsFit = split->extent <= INT32_MAX / 256;
-  if (call.kind == OpKind::ReduceMax || !isQuantizedByte(call.input(0)) || !isQuantizedByte(call.output()) ||
+  const bool isFixedPoint = call.kind == OpKind::Mean || (call.kind == OpKind::Sum && call.output().type == ElementType::UInt8);
+  if (!isFixedPoint || !isQuantizedByte(call.input(0)) || !isQuantizedByte(call.output()) ||
       !sumsFit) {
     return std::nullopt;
   }

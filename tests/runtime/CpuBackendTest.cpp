@@ -332,7 +332,8 @@ OpCall conversion(Dice& dice) {
 }
 
 OpCall reduction(Dice& dice) {
-  const TensorRef input = dice.data(dice.type(), dice.shape(1));
+  // Sums of these floats are exact in any order.
+  const TensorRef input = dice.oneIn(2) ? spreadFloats(dice, dice.shape(1), 1, true) : dice.data(dice.among({Int8, UInt8}), dice.shape(1));
   if (input.count() > 0 && dice.oneIn(5)) {
     return callOf(OpKind::ArgMax, {input, Dice::integers({dice.between(-1, 0)})},
                   dice.result(dice.among({Int32, Int64})));

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace passlens::runtime::cpu {
 
@@ -17,6 +18,8 @@ struct Bounds {
   float min;
   float max;
 };
+
+constexpr Bounds kUnbounded{-std::numeric_limits<float>::infinity(), std::numeric_limits<float>::infinity()};
 
 /// Kernels see 8-bit values as unsigned: int8 is moved up by 128, which flips the top bit of each byte.
 struct ByteCoding {

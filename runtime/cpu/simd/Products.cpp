@@ -294,17 +294,23 @@ bool winogradOutput(const WinogradTile& given, const float* bias, Bounds bounds,
 
 }  // namespace
 
-void rescale(const SumBlock& given, const Rescaling& rescaling) {
+[[gnu::flatten]] void rescale(const SumBlock& given, const Rescaling& rescaling) {
   chooseRounding(rescaling, [&](auto rounding) {
     const SumBlock block = given;
-    const ByteWriter write(rescaling);
+    const Narrower narrow(rescaling);
     const std::int64_t stride = wholeVectors(block.channels);
     for (std::int64_t channel = 0; channel < block.channels; channel += kLanes) {
       const Rescaler<rounding> rescaler(rescaling, block.firstChannel + channel);
       const std::int32_t* sums = block.sums + channel;
       std::byte* output = block.output + channel;
-      for (std::int64_t pixel = 0; pixel < block.pixels; ++pixel, sums += stride, output += block.outputStride) {
-        write(output, rescaler(load<Ints>(sums)), block.channels - channel);
+      std::int64_t pixels = block.pixels;
+      for (; pixels >= 4; pixels -= 4, sums += 4 * stride, output += 4 * block.outputStride) {
+        const Bytes results = narrow([&](int i) { return rescaler(load<Ints>(sums + i * stride)); });
+        storeQuarters(output, block.outputStride, results, 4, block.channels - channel);
+      }
+      for (; pixels > 0; --pixels, sums += stride, output += block.outputStride) {
+        const Ints rescaled = rescaler(load<Ints>(sums));
+        storeQuarters(output, 0, narrow([&](int) { return rescaled; }), 1, block.channels - channel);
       }
     }
   });

@@ -58,21 +58,37 @@ private:
   Ints left_{}, right_{};
 };
 
-/// Clamps rescaled values, adds the zero point and stores them as bytes.
-class ByteWriter {
+/// Adds the zero point to rescaled values, clamps them and makes them bytes, four vectors at a time.
+class Narrower {
 public:
-  PASSLENS_INLINE explicit ByteWriter(const Rescaling& rescaling)
-      : min_(splat(rescaling.min - rescaling.coding.zeroPoint)),
-        max_(splat(rescaling.max - rescaling.coding.zeroPoint)),
-        offset_(splat(rescaling.coding.zeroPoint - rescaling.coding.flip)) {}
+  PASSLENS_INLINE explicit Narrower(const Rescaling& rescaling)
+      : zeroPoint_(Shorts{} + static_cast<std::int16_t>(rescaling.coding.zeroPoint)),
+        min_(Bytes{} + rescaling.min),
+        max_(Bytes{} + rescaling.max),
+        flip_(Bytes{} + rescaling.coding.flip) {}
 
-  PASSLENS_INLINE void operator()(std::byte* to, Ints values, std::int64_t count) const {
-    storeUpTo(to, lowBytes(clamp(values, min_, max_) + offset_), count);
+  /// Of the vectors compute(0) to compute(3).
+  template <class Compute>
+  PASSLENS_INLINE Bytes operator()(Compute compute) const {
+    return clamp(narrowFour(compute(0), compute(1), compute(2), compute(3), zeroPoint_), min_, max_) ^ flip_;
   }
 
 private:
-  Ints min_, max_, offset_;
+  Shorts zeroPoint_;
+  Bytes min_, max_, flip_;
 };
+
+/// Stores the first `channels` bytes of each of the first `pixels` quarters.
+PASSLENS_INLINE void storeQuarters(std::byte* to, std::int64_t stride, Bytes quarters, std::int64_t pixels, std::int64_t channels) {
+  if (pixels >= 4 && channels >= kLanes) [[likely]] {
+    PASSLENS_UNROLL
+    for (int i = 0; i < 4; ++i) store(to + i * stride, load<LaneBytes>(reinterpret_cast<std::byte*>(&quarters) + i * kLanes));
+    return;
+  }
+  std::byte spilled[kVectorBytes];
+  store(spilled, quarters);
+  for (int i = 0; i < pixels && i < 4; ++i) storeUpTo(to + i * stride, load<LaneBytes>(spilled + i * kLanes), channels);
+}
 
 void rescale(const SumBlock& block, const Rescaling& rescaling);
 

@@ -85,31 +85,41 @@ void binary(BinaryOp op, const BinaryBlock& block, Bounds bounds) {
       op, [&](auto chosen) { binaryRows<chosen>(block, bounds); });
 }
 
-template <Rounding kRounding>
-void binaryByteRows(const ByteArithmetic arithmetic, const BinaryBlock block, const Rescaling& rescaling) {
+template <Rounding kRounding, BinaryOp kOp>
+[[gnu::flatten]] void binaryByteRows(const ByteArithmetic arithmetic, const BinaryBlock block, const Rescaling& rescaling) {
   const Rescaler<Rounding::Shrinking> align(splat(arithmetic.rhsMantissa), splat(arithmetic.rhsExponent));
   const Rescaler<kRounding> rescaler(splat(*rescaling.mantissas), splat(*rescaling.exponents));
-  const ByteWriter write(rescaling);
+  const Narrower narrow(rescaling);
   for (std::int64_t row = 0; row < block.rows; ++row) {
-    std::byte* output = block.output + row * block.columns;
-    for (std::int64_t i = 0; i < block.columns; i += kLanes) {
-      const auto read = [&](const BinaryOperand& operand, ByteCoding coding) {
-        const std::byte* values = operand.data + row * operand.rowStride;
-        return operand.repeats ? splat(loadCentred(values, coding)[0]) : loadCentred(values + i, coding);
-      };
-      const Ints a = read(block.lhs, arithmetic.lhs);
-      const Ints b = read(block.rhs, arithmetic.rhs);
-      const auto sum = [&] {
+    // An operand that repeats is read from a vector of its copies.
+    Bytes copies[2];
+    const auto start = [&](const BinaryOperand& operand, Bytes& room) {
+      const std::byte* values = operand.data + row * operand.rowStride;
+      if (operand.repeats) room = Bytes{} + load<std::uint8_t>(values);
+      return operand.repeats ? reinterpret_cast<const std::byte*>(&room) : values;
+    };
+    const std::byte* lhs = start(block.lhs, copies[0]);
+    const std::byte* rhs = start(block.rhs, copies[1]);
+    for (std::int64_t i = 0; i < block.columns; i += kVectorBytes) {
+      const Bytes results = narrow([&](int quarter) {
+        const Ints a = loadCentred(lhs + quarter * kLanes, arithmetic.lhs);
+        const Ints b = loadCentred(rhs + quarter * kLanes, arithmetic.rhs);
+        if constexpr (kOp == BinaryOp::Mul) return rescaler(a * b);
         const Ints aligned = align(b * arithmetic.rhsFactor);
-        return a * arithmetic.lhsFactor + (arithmetic.op == BinaryOp::Sub ? -aligned : aligned);
-      };
-      write(output + i, rescaler(arithmetic.op == BinaryOp::Mul ? a * b : sum()), block.columns - i);
+        return rescaler(a * arithmetic.lhsFactor + (kOp == BinaryOp::Sub ? -aligned : aligned));
+      });
+      storeUpTo(block.output + row * block.columns + i, results, block.columns - i);
+      lhs += block.lhs.repeats ? 0 : kVectorBytes;
+      rhs += block.rhs.repeats ? 0 : kVectorBytes;
     }
   }
 }
 
 void binaryBytes(const ByteArithmetic& arithmetic, const BinaryBlock& block, const Rescaling& rescaling) {
-  chooseRounding(rescaling, [&](auto rounding) { binaryByteRows<rounding>(arithmetic, block, rescaling); });
+  chooseRounding(rescaling, [&](auto rounding) {
+    constexpr Rounding kRounding = rounding;
+    choose<BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul>(arithmetic.op, [&](auto op) { binaryByteRows<kRounding, op>(arithmetic, block, rescaling); });
+  });
 }
 
 /// Folds a row's vectors, the last one filled up with the neutral value.

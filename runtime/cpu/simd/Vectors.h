@@ -147,6 +147,25 @@ PASSLENS_INLINE LaneBytes lowBytes(Ints values) {
 #endif
 }
 
+/// Four vectors as bytes, in their order, with the offset added and saturated to [0, 255].
+PASSLENS_INLINE Bytes narrowFour(Ints a, Ints b, Ints c, Ints d, Shorts offset) {
+#if defined(__AVX512VNNI__)
+  const auto pair = [&](Ints x, Ints y) { return _mm512_adds_epi16(_mm512_packs_epi32(as<__m512i>(x), as<__m512i>(y)), as<__m512i>(offset)); };
+  const auto quads = as<Ints>(_mm512_packus_epi16(pair(a, b), pair(c, d)));
+  return as<Bytes>(__builtin_shufflevector(quads, quads, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+#elif defined(__AVX2__)
+  const auto pair = [&](Ints x, Ints y) { return _mm256_adds_epi16(_mm256_packs_epi32(as<__m256i>(x), as<__m256i>(y)), as<__m256i>(offset)); };
+  const auto quads = as<Ints>(_mm256_packus_epi16(pair(a, b), pair(c, d)));
+  return as<Bytes>(__builtin_shufflevector(quads, quads, 0, 4, 1, 5, 2, 6, 3, 7));
+#elif defined(__aarch64__)
+  const auto pair = [&](Ints x, Ints y) { return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(x), y), offset); };
+  return vqmovun_high_s16(vqmovun_s16(pair(a, b)), pair(c, d));
+#else
+  const auto pair = [&](Ints x, Ints y) { return _mm_adds_epi16(_mm_packs_epi32(as<__m128i>(x), as<__m128i>(y)), as<__m128i>(offset)); };
+  return as<Bytes>(_mm_packus_epi16(pair(a, b), pair(c, d)));
+#endif
+}
+
 /// The signed 64-bit products of the low halves.
 PASSLENS_INLINE Longs multiplyLow(Longs a, Longs b) {
 #if defined(__AVX512VNNI__)
