@@ -1,2 +1,18 @@
-passlens_layer(views USES passlens_passes Qt6::Widgets Qt6::Svg)
+pkg_check_modules(graphviz REQUIRED IMPORTED_TARGET libgvc)
+add_executable(passlens-layout layout/helper/main.cpp)
+target_link_libraries(passlens-layout PRIVATE PkgConfig::graphviz)
+
+passlens_layer(views USES passlens_passes Qt6::Widgets Qt6::Svg EXCLUDE "^layout/helper/")
 set_target_properties(passlens_views PROPERTIES AUTOMOC ON)
+add_dependencies(passlens_views passlens-layout)
+
+set(resources ${PROJECT_SOURCE_DIR}/resources)
+file(GLOB looks CONFIGURE_DEPENDS ${resources}/icons/*.svg ${resources}/themes/*.qss)
+qt_add_resources(passlens_views looks PREFIX / BASE ${resources} FILES ${looks})
+
+# The samples stay files, so that they open, and find their labels, as any other model does.
+file(GLOB samples CONFIGURE_DEPENDS ${resources}/samples/shapes_*)
+foreach(sample IN LISTS samples)
+  cmake_path(GET sample FILENAME name)
+  configure_file(${sample} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/samples/${name} COPYONLY)
+endforeach()

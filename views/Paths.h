@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include <QCoreApplication>
+#include <QFile>
+
+namespace passlens::views {
+
+inline std::filesystem::path toPath(const QString& name) { return QFile::encodeName(name).toStdString(); }
+
+/// A file or folder that is built beside the program. Test programs find it from build/tests/bin.
+inline QString companionPath(const QString& name) {
+  const QString beside = QCoreApplication::applicationDirPath() + '/' + name;
+  return QFile::exists(beside) ? beside : QCoreApplication::applicationDirPath() + "/../../bin/" + name;
+}
+
+}  // namespace passlens::views

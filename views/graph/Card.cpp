@@ -1,0 +1,376 @@
+#include "views/graph/Card.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <QFontMetricsF>
+
+#include "core/ir/Data.h"
+#include "core/ir/Naming.h"
+#include "core/ir/Operation.h"
+#include "core/ir/Queries.h"
+#include "core/ir/TensorValues.h"
+#include "core/ops/Options.h"
+#include "core/support/Error.h"
+#include "core/support/Limits.h"
+#include "core/support/Text.h"
+#include "views/Theme.h"
+
+namespace passlens::views {
+namespace {
+
+constexpr std::size_t kMostRows = 12;
+constexpr int kMostFoldDepth = 8;
+constexpr std::int64_t kMostShownValues = 4;
+constexpr QRgb kNeutral = 0x5b6478;
+constexpr QRgb kFeatureColour = 0x1f7f8c;
+constexpr QRgb kKernelColour = 0x6a4fc7;
+constexpr QRgb kTensorColour = 0x4a6296;
+constexpr QRgb kStorageColour = 0x8f6425;
+
+void append(std::string& line, std::string_view part) {
+  if (!line.empty() && !part.empty()) line += " · ";
+  line += part;
+}
+
+std::string lowerCase(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
+/// The few attributes that say most about an op.
+std::string attributeSummary(const Op& op) {
+  const Attributes& attributes = op.attributes;
+  std::string line;
+  const auto appendPair = [&](std::string_view word, std::string_view rows, std::string_view columns) {
+    const std::int64_t height = attributes.integer(rows);
+    const std::int64_t width = attributes.integer(columns);
+    if (height <= 1 && width <= 1) return;
+    append(line, height == width ? fmt::format("{} {}", word, height) : fmt::format("{} {}×{}", word, height, width));
+  };
+  if (attributes.find("stride_w")) {
+    appendPair("window", "filter_height", "filter_width");
+    appendPair("stride", "stride_h", "stride_w");
+    appendPair("dilation", "dilation_h_factor", "dilation_w_factor");
+    const std::string padding = lowerCase(printable(attributes.text("padding")));
+    if (!line.empty() || padding != "same") append(line, padding);
+    return line;
+  }
+  constexpr std::size_t kMostLength = 34;
+  for (const Attribute& attribute : statedAttributes(op.kind, attributes)) {
+    if (std::holds_alternative<Bytes>(attribute.value) || attribute.name == "custom_code") continue;
+    const std::string part = attribute.value == AttributeValue(true)
+                                 ? attribute.name
+                                 : attribute.name + ' ' + valueText(attribute.value);
+    if (line.size() + part.size() <= kMostLength && !part.starts_with("pot_scale")) append(line, part);
+  }
+  return line;
+}
+
+class CardMaker {
+public:
+  CardMaker(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff)
+      : model_(model), module_(flow.module()), flow_(flow), view_(view), diff_(diff) {}
+
+  Card make(EntityRef entity) && {
+    card_ = {.entity = entity, .colour = kNeutral, .title = label(entity), .mark = markOf(entity)};
+    try {
+      if (entity.kind == EntityKind::Instr) describeInstr(entity.as<Instr>());
+      if (entity.kind == EntityKind::Object) describeObject(entity.as<Object>());
+      if (entity.kind == EntityKind::Bag) describeBag(entity.as<Bag>());
+      if (entity.kind == EntityKind::Input) describeTerminal(module_[entity.as<Input>()], "input");
+      if (entity.kind == EntityKind::Output) describeTerminal(module_[entity.as<Output>()], "output");
+    } catch (const std::exception&) {
+      card_.detail = "malformed";  // The verifier says how.
+    }
+    if (!card_.mark && std::ranges::any_of(card_.rows, [](const CardRow& row) { return row.mark.has_value(); })) {
+      card_.mark = DiffKind::Changed;
+    }
+    if (card_.rows.size() > kMostRows) {
+      card_.rows[kMostRows - 1] = {"…", fmt::format("{} more", card_.rows.size() - kMostRows + 1)};
+      card_.rows.resize(kMostRows);
+    }
+    addKeywords({card_.title, card_.badge, card_.detail, label(entity)});
+    card_.keywords = lowerCase(std::move(card_.keywords));
+    return std::move(card_);
+  }
+
+private:
+  bool showsValues() const { return view_ == GraphView::Object || view_ == GraphView::Bag; }
+
+  Mark markOf(EntityRef entity) const {
+    const auto entry = diff_.find({module_.id(), entity});
+    return entry == diff_.end() ? Mark() : entry->second;
+  }
+
+  void addKeywords(std::initializer_list<std::string_view> words) {
+    for (const std::string_view word : words) {
+      if (!word.empty()) card_.keywords.append(word).push_back('\n');
+    }
+  }
+
+  void addKeywords(const View& view) { addKeywords({printable(view.name), specText(view)}); }
+
+  void addKeywords(const Origins& origins) {
+    for (const std::int32_t origin : origins) addKeywords({fmt::format("#{}", origin)});
+  }
+
+  std::string storageText(BagId id) const {
+    const std::optional<std::uint64_t> bytes = module_[id].bytes();
+    return bytes ? sizeText(*bytes) : "dynamic size";
+  }
+
+  std::string inlineText(const Flow::Access& value, bool isWeight) const {
+    if (view_ == GraphView::Bag || !value.object) return label(value.bag) + "  " + storageText(value.bag);
+    const Object& object = module_[value.object];
+    if (view_ == GraphView::Object) return label(value.object) + "  " + compactSpec(object);
+    if (!isWeight && !object.isQuantized() && object.count() > 0 && object.count() <= kMostShownValues) {
+      if (const auto tensor = constantValue(module_, object)) return previewText(*tensor, kMostShownValues);
+    }
+    return compactSpec(object) + (object.isPerChannel() ? " per ch." : "");
+  }
+
+  /// A row for an operand that no edge shows.
+  void addOperand(std::string key, const Flow::Access& value, bool isWeight = false) {
+    if (!module_.find(value.bag)) return;
+    if (!flow_.isInline(value.bag)) {
+      if (!showsValues() && flow_.sources(value).empty() && module_[value.bag].size != 0) {
+        card_.rows.push_back({std::move(key), "never written", value.entity()});
+      }
+      return;
+    }
+    CardRow row{std::move(key), inlineText(value, isWeight), view_ == GraphView::Bag ? value.bag : value.entity()};
+    if (module_[value.bag].role == BagRole::Variable) row.value = "state " + row.value;
+    if (const InstrId writer = flow_.foldedWriter(value)) {
+      const std::string name = instrName(module_, writer);
+      const std::string_view storedType = nameOf(module_[flow_.reads(writer)[0].bag].type);
+      row.value = fmt::format("{} → {}", name == "Dequantize" ? storedType : name, row.value);
+      if (!showsValues()) row.entity = writer;
+    }
+    Flow::Access link = value;
+    for (int depth = 0; depth < kMostFoldDepth; ++depth) {
+      const InstrId writer = flow_.foldedWriter(link);
+      for (const EntityRef part : {EntityRef(link.object), EntityRef(link.bag), EntityRef(writer)}) {
+        if (!row.mark) row.mark = markOf(part);
+      }
+      if (link.object) addKeywords(module_[link.object]);
+      if (!writer) break;
+      addKeywords({instrName(module_, writer)});
+      addKeywords(module_[writer].origins);
+      link = flow_.reads(writer)[0];
+    }
+    card_.rows.push_back(std::move(row));
+  }
+
+  void describeOperation(const Operation& operation) {
+    if (operation.activation != Activation::None) card_.badge = nameOf(opKindOf(operation.activation));
+    for (std::size_t slot = 0; slot < operation.inputs.size(); ++slot) {
+      const OperandRole* role = infoOf(operation.kind).inputRole(slot);
+      addOperand(role && !role->variadic ? std::string(role->name) : fmt::format("input {}", slot),
+                 flow_.access(operation.inputs[slot]), role && (role->kernel || role->bias));
+    }
+  }
+
+  /// One indented row for each op of a tree that is more than one operator.
+  void describeTree(OpId root) {
+    std::vector<std::pair<Operand, int>> stack{{{root, {}}, 0}};
+    while (!stack.empty() && card_.rows.size() <= static_cast<std::size_t>(limits::kTreeDepth)) {
+      const auto [operand, depth] = stack.back();
+      stack.pop_back();
+      const std::string indent(2 * std::min(depth, kMostFoldDepth), ' ');
+      if (operand.use) addOperand(indent + "Load", flow_.access(operand.use));
+      const Op* op = module_.find(operand.part);
+      if (!op) continue;
+      const bool isLoad = isa<Load>(*op) && op->operands[0].use;
+      if (!isLoad) {
+        card_.rows.push_back({indent + opName(*op), "", operand.part, markOf(operand.part)});
+        addKeywords({opName(*op)});
+      }
+      for (auto child = op->operands.rbegin(); child != op->operands.rend(); ++child) {
+        stack.emplace_back(*child, isLoad ? depth : depth + 1);
+      }
+    }
+  }
+
+  void describeEval(InstrId id, const Eval& eval) {
+    const Op& op = module_[mainOp(module_, eval)];
+    card_.colour = colourOf(infoOf(op.kind).category);
+    if (!showsValues()) card_.detail = attributeSummary(op);
+    addKeywords({infoOf(op.kind).fileName});
+    for (const Attribute& attribute : op.attributes.all()) {
+      if (std::holds_alternative<Bytes>(attribute.value)) continue;
+      addKeywords({attribute.name + '=' + valueText(attribute.value)});
+    }
+    if (const std::optional<Operation> operation = matchOperation(module_, id)) {
+      describeOperation(*operation);
+    } else {
+      describeTree(eval.root);
+    }
+    for (const ModuleId callee : calledModules(op.attributes)) {
+      if (callee.value >= model_.modules().size()) continue;
+      card_.rows.push_back({"calls", fmt::format("{} {} ↗", callee.value, printable(model_[callee].name()))});
+      card_.rows.back().callee = callee;
+    }
+  }
+
+  void describeLowering(InstrId id) {
+    const Instr& instr = module_[id];
+    card_.colour = instr.backend ? colourOf(*instr.backend) : kNeutral;
+    if (const Position* position = module_.position(id)) card_.phase = position->block;
+    card_.rows.push_back({"back end", instr.backend ? std::string(nameOf(*instr.backend)) : "none"});
+    if (!instr.fallbackReason.empty()) card_.rows.push_back({"because", printable(instr.fallbackReason)});
+    for (const Flow::Access& written : flow_.writes(id)) {
+      if (const Bag* bag = module_.find(written.bag); bag && bag->slot) {
+        card_.rows.push_back({"arena", fmt::format("{} at {}", storageText(written.bag), bag->slot->offset),
+                              written.bag, markOf(written.bag)});
+      }
+    }
+  }
+
+  void describeInstr(InstrId id) {
+    const Instr& instr = module_[id];
+    card_.style = showsValues() ? Card::Style::Outlined : Card::Style::Solid;
+    card_.title = instrName(module_, id);
+    card_.tag = instr.origins.empty() ? label(id) : originsText(instr.origins);
+    addKeywords(instr.origins);
+    if (instr.backend) addKeywords({nameOf(*instr.backend)});
+    if (const Eval* eval = safe_cast<Eval>(&instr)) {
+      describeEval(id, *eval);
+    } else {
+      addOperand("from", flow_.reads(id).at(0));
+      card_.detail = storageText(flow_.writes(id).at(0).bag);
+    }
+    if (!module_.position(id)) append(card_.detail, "in no block");
+    if (view_ == GraphView::Lowering) describeLowering(id);
+    if (showsValues()) return;
+    for (const Flow::Access& written : flow_.writes(id)) {
+      if (written.object) addKeywords(module_[written.object]);
+    }
+  }
+
+  void describeObject(ObjectId id) {
+    const Object& object = module_[id];
+    constexpr std::array kColours{kTensorColour, kFeatureColour, kKernelColour};
+    card_.colour = kColours[static_cast<std::size_t>(object.kind)];
+    card_.title = compactSpec(object);
+    card_.tag = label(id);
+    card_.detail = printable(object.name);
+    card_.rows.push_back({std::string(nameOf(object.kind)),
+                          fmt::format("{} on {}", layoutName(object), object.bag ? label(object.bag) : "no bag")});
+    if (object.isPerChannel()) {
+      card_.rows.push_back({"scale", "per channel"});
+    } else if (object.isQuantized()) {
+      card_.rows.push_back({"scale, zero", fmt::format("{:.4g}, {}", object.scale(), object.zeroPoint())});
+    }
+    addKeywords(object);
+    addKeywords(object.origins);
+  }
+
+  void describeBag(BagId id) {
+    const Bag& bag = module_[id];
+    card_.colour = kStorageColour;
+    card_.title = fmt::format("{} {}", storageText(id), nameOf(bag.type));
+    card_.tag = label(id);
+    if (bag.role != BagRole::Temporary) card_.badge = nameOf(bag.role);
+    if (bag.slot) card_.detail = fmt::format("{} arena at {}", nameOf(bag.slot->backend), bag.slot->offset);
+    for (const ObjectId view : dependent_objects(module_, id)) {
+      const Object& object = module_[view];
+      card_.rows.push_back({label(view), fmt::format("{} {}", compactSpec(object), layoutName(object)), view,
+                            markOf(view)});
+      addKeywords(object);
+    }
+    addKeywords(bag.origins);
+  }
+
+  void describeTerminal(const View& view, std::string_view role) {
+    card_.style = Card::Style::Terminal;
+    if (!view.name.empty()) card_.title = printable(view.name);
+    card_.tag = role;
+    addKeywords(view);
+    addKeywords({role});
+    if (card_.entity.kind == EntityKind::Output) addOperand("value", {{}, view.bag});
+  }
+
+  const Model& model_;
+  const Module& module_;
+  const Flow& flow_;
+  GraphView view_;
+  const StageDiff& diff_;
+  Card card_;
+};
+
+}  // namespace
+
+Card makeCard(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff, EntityRef entity) {
+  return CardMaker(model, flow, view, diff).make(entity);
+}
+
+std::string compactSpec(const TensorSpec& spec) {
+  const std::string extents = join(spec.shape, "×", [](std::int64_t extent) {
+    return extent == kDynamic ? std::string("?") : std::to_string(extent);
+  });
+  return fmt::format("{} {}", nameOf(spec.type), !spec.ranked ? "any rank" : extents.empty() ? "scalar" : extents);
+}
+
+std::string originsText(const Origins& origins, std::size_t most) {
+  if (origins.empty()) return {};
+  if (origins.size() > most) return fmt::format("#{} +{}", origins[0], origins.size() - 1);
+  return '#' + join(origins, ", ", [](std::int32_t origin) { return std::to_string(origin); });
+}
+
+std::string_view nameOf(ObjectKind kind) {
+  return kind == ObjectKind::Feature ? "feature" : kind == ObjectKind::Kernel ? "kernel" : "tensor";
+}
+
+std::string_view nameOf(BagRole role) {
+  return role == BagRole::Constant ? "constant" : role == BagRole::Variable ? "variable" : "temporary";
+}
+
+namespace metrics {
+
+const QFont& font(Face face) {
+  // A font must not be shared between threads that draw.
+  thread_local const std::array kFonts{textFont(13, QFont::DemiBold), textFont(11), textFont(10, QFont::Medium)};
+  return kFonts[static_cast<std::size_t>(face)];
+}
+
+double width(std::string_view text, Face face) {
+  using Advances = std::array<double, 256>;
+  const auto measure = [](Face measured) {
+    const QFontMetricsF fontMetrics(font(measured));
+    Advances advances{};  // By byte of UTF-8: a character's first byte stands for all of it.
+    for (int byte = ' '; byte < 0x7f; ++byte) advances[byte] = fontMetrics.horizontalAdvance(QChar(byte));
+    std::fill(advances.begin() + 0xc0, advances.begin() + 0xe0, advances['+']);
+    std::fill(advances.begin() + 0xe0, advances.end(), font(measured).pixelSize());
+    return advances;
+  };
+  static const std::array kAdvances{measure(Face::Title), measure(Face::Body), measure(Face::Small)};
+  double sum = 0;
+  for (const unsigned char byte : text) sum += kAdvances[static_cast<std::size_t>(face)][byte];
+  return sum;
+}
+
+QSize sizeOf(const Card& card) {
+  constexpr int kGap = 14;
+  constexpr int kStep = 16;  // Few distinct widths make for many hits in the layout's cache.
+  constexpr double kWidestDetail = 200;
+  constexpr double kWidest = 320;
+  double content = width(card.title, Face::Title) + kGap + width(card.tag, Face::Small);
+  if (!card.badge.empty()) content += width(card.badge, Face::Small) + kGap + kPadding;
+  content = std::max(content, std::min(width(card.detail, Face::Body), kWidestDetail));
+  for (const CardRow& row : card.rows) {
+    content = std::max(content, width(row.key, Face::Body) + kGap + width(row.value, Face::Body));
+  }
+  const int lines = static_cast<int>(card.rows.size()) + (card.detail.empty() ? 0 : 1);
+  return {static_cast<int>(std::ceil(std::min(content + 2 * kPadding + 4, kWidest) / kStep)) * kStep,
+          kHeader + (lines ? lines * kRow + 2 * kBodyMargin + lines % 2 : 0)};
+}
+
+QRectF rowRect(const Card& card, const QRectF& box, int row) {
+  return {box.left(), box.top() + kHeader + kBodyMargin + (row + (card.detail.empty() ? 0 : 1)) * kRow, box.width(),
+          kRow};
+}
+
+}  // namespace metrics
+
+}  // namespace passlens::views

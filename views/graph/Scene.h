@@ -1,0 +1,84 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "views/graph/Card.h"
+#include "views/layout/GraphLayout.h"
+
+namespace passlens::views {
+
+struct Arrow {
+  int from = 0;
+  int to = 0;
+  EntityRef entity;       ///< The object or bag that it carries.
+  bool indirect = false;  ///< The value passes through a bag, not through a Def and a Use of one object.
+  bool ghost = false;
+  std::string label;  ///< Only the first of a value's arrows has one.
+};
+
+/// Cards of one phase that follow each other down the picture.
+struct PhaseBand {
+  QRectF box;
+  std::string title;
+  std::uint32_t colour = 0;
+};
+
+/// Finds the rectangles that reach into a range of heights.
+class HeightIndex {
+public:
+  HeightIndex() = default;
+  /// Null rectangles are left out.
+  explicit HeightIndex(const std::vector<QRectF>& boxes);
+
+  /// From the top down. It may hold some that lie above the range.
+  std::span<const int> near(double top, double bottom) const;
+  std::span<const int> all() const { return items_; }
+
+private:
+  std::vector<int> items_;
+  std::vector<double> tops_;
+  std::vector<double> lowestSoFar_;
+};
+
+/// What is under a point.
+struct Hit {
+  EntityRef entity;
+  int card = -1;
+  int stub = -1;
+  ModuleId callee;
+};
+
+/// One module of one stage, laid out in one view. It never changes, so any thread may read it.
+struct Scene {
+  Model model;
+  ModuleId module;
+  GraphView view = GraphView::Op;
+  std::vector<Card> cards;
+  std::vector<Arrow> arrows;
+  std::vector<std::string> stubLabels;
+  std::vector<PhaseBand> bands;
+  layout::Geometry geometry;
+  std::vector<QRectF> arrowBounds;
+  std::vector<int> marked;  ///< The cards that the diff touches, from the top down.
+  HeightIndex cardIndex, arrowIndex, stubIndex;
+  std::unordered_map<EntityRef, int> cardOf;  ///< Also for the entities of rows.
+
+  /// The card that shows an entity, or else the one nearest to it in the IR; -1 if there is none.
+  int cardFor(EntityRef entity) const;
+  Hit hitAt(QPointF point, double tolerance) const;
+  QRectF labelRect(int arrow) const;
+  /// The card at the other end of a stub's first arrow.
+  int farEnd(int stub) const;
+};
+
+/// What the stage was before, and how it differs.
+struct SceneDiff {
+  Model before;
+  StageDiff entities;
+};
+
+/// The module need not exist, nor be sound. Removed entities appear as ghosts. Throws Cancelled.
+Scene buildScene(const Model& model, ModuleId module, GraphView view, const SceneDiff& diff = {},
+                 const std::stop_token& stop = {});
+
+}  // namespace passlens::views

@@ -1,0 +1,286 @@
+#include "views/graph/ScenePainter.h"
+
+#include <cmath>
+
+#include <QPainter>
+#include <QPainterPath>
+
+namespace passlens::views {
+namespace {
+
+using metrics::Face;
+using metrics::kPadding;
+
+// The zooms below which detail is dropped.
+constexpr double kBodyZoom = 0.45;
+constexpr double kTitleZoom = 0.22;
+constexpr double kArrowZoom = 0.04;
+constexpr std::size_t kMostBlocks = 2500;
+constexpr std::size_t kMostCurves = 400;
+constexpr double kRadius = 6;
+constexpr double kDimmed = 0.22;
+
+class ScenePainter {
+public:
+  ScenePainter(QPainter& painter, const Scene& scene, const QRectF& visible, double zoom, const Theme& theme,
+               const Emphasis& emphasis)
+      : painter_(painter),
+        scene_(scene),
+        visible_(visible.adjusted(-100, -20, 100, 20)),
+        zoom_(zoom),
+        theme_(theme),
+        emphasis_(emphasis) {}
+
+  void paint() {
+    const std::span<const int> cards = inView(scene_.cardIndex);
+    const bool isFar = zoom_ < kTitleZoom;
+    painter_.setRenderHint(QPainter::Antialiasing, !isFar);
+    for (const PhaseBand& band : scene_.bands) paintBand(band);
+    if (zoom_ >= kArrowZoom) paintArrows();
+    if (isFar) return paintBlocks(cards);
+    for (const int stub : inView(scene_.stubIndex)) paintStub(stub);
+    for (const int card : cards) {
+      if (scene_.geometry.boxes[card].intersects(visible_)) paintCard(card);
+    }
+  }
+
+private:
+  std::span<const int> inView(const HeightIndex& index) const { return index.near(visible_.top(), visible_.bottom()); }
+  bool isLit(int card) const { return emphasis_.lit.empty() || emphasis_.lit[card]; }
+
+  QColor cardColour(int card) const {
+    return emphasis_.heat.empty() ? QColor(scene_.cards[card].colour) : heatColour(emphasis_.heat[card]);
+  }
+
+  /// Too long a text loses its middle, since names differ most at their ends.
+  void text(const QRectF& rect, std::string_view content, Face face, const QColor& colour, Qt::Alignment alignment) {
+    if (content.empty()) return;
+    painter_.setFont(metrics::font(face));
+    painter_.setPen(colour);
+    QString shown = qt(content);
+    if (metrics::width(content, face) > rect.width() + 1) {
+      shown = painter_.fontMetrics().elidedText(shown, Qt::ElideMiddle, static_cast<int>(rect.width()));
+    }
+    constexpr double kBaseline = 0.36;  // Below the middle, in ems.
+    const QPointF left(rect.left(), rect.center().y() + kBaseline * metrics::font(face).pixelSize());
+    const double spare = alignment == Qt::AlignLeft
+                             ? 0
+                             : rect.width() - QFontMetricsF(metrics::font(face)).horizontalAdvance(shown);
+    painter_.drawText(left + QPointF(alignment == Qt::AlignRight ? spare : spare / 2, 0), shown);
+  }
+
+  void rounded(const QRectF& rect, double radius, const QBrush& brush, const QPen& pen = Qt::NoPen) {
+    painter_.setPen(pen);
+    painter_.setBrush(brush);
+    painter_.drawRoundedRect(rect, radius, radius);
+  }
+
+  void paintBand(const PhaseBand& band) {
+    if (!band.box.intersects(visible_)) return;
+    const QRectF shown = band.box & visible_.adjusted(-20, -20, 20, 20);
+    QColor wash(band.colour);
+    wash.setAlpha(theme_.dark ? 36 : 20);
+    rounded(shown, 2 * kRadius, wash);
+    if (zoom_ < kBodyZoom) return;
+    const double top = std::max(band.box.top(), visible_.top() + 20);
+    text({band.box.left() + kPadding, top + 4, band.box.width(), metrics::kRow}, band.title, Face::Small,
+         theme_.ink(band.colour), Qt::AlignLeft);
+  }
+
+  bool isSelected(const Arrow& arrow) const {
+    if (!emphasis_.selection) return false;
+    const auto isChosen = [&](int card) { return scene_.cards[card].entity == emphasis_.selection; };
+    return arrow.entity == emphasis_.selection || isChosen(arrow.from) || isChosen(arrow.to);
+  }
+
+  QPen penFor(const Arrow& arrow) const {
+    const bool selected = isSelected(arrow);
+    QPen pen(selected ? theme_.accent : arrow.ghost ? theme_.tint(theme_.removed, 0.55) : theme_.edge,
+             selected ? 2 : 1.25);
+    if (zoom_ < kBodyZoom) {
+      pen.setWidth(0);
+    } else if (arrow.ghost || arrow.indirect) {
+      pen.setDashPattern({arrow.ghost ? 2.0 : 5.0, 2.5});
+    }
+    return pen;
+  }
+
+  void paintRoute(const layout::Route& route, const Arrow& arrow) {
+    constexpr double kHeadLength = 7;
+    QPainterPath path(route[0]);
+    for (std::size_t next = 1; next + 2 < route.size(); next += 3) {
+      path.cubicTo(route[next], route[next + 1], route[next + 2]);
+    }
+    const QPen pen = penFor(arrow);
+    painter_.strokePath(path, pen);
+    if (zoom_ < kBodyZoom) return;
+    const QPointF tip = route.back();
+    QPointF back = route[route.size() - 2] - tip;
+    if (back.manhattanLength() < 1) back = route[route.size() - 4] - tip;
+    back *= kHeadLength / std::max(std::hypot(back.x(), back.y()), 1e-9);
+    const QPointF side(-back.y() / 2, back.x() / 2);
+    const std::array head{tip, tip + back + side, tip + back - side};
+    painter_.setPen(Qt::NoPen);
+    painter_.setBrush(pen.color());
+    painter_.drawConvexPolygon(head.data(), head.size());
+  }
+
+  void paintArrows() {
+    const std::span<const int> arrows = inView(scene_.arrowIndex);
+    if (arrows.size() > kMostCurves && zoom_ < kTitleZoom) {
+      QList<QLineF> lines;
+      for (const int index : arrows) {
+        const layout::Route& route = scene_.geometry.routes[index];
+        for (std::size_t end = 3; end < route.size(); end += 3) lines.emplace_back(route[end - 3], route[end]);
+      }
+      painter_.setPen(QPen(theme_.edge, 0));
+      return painter_.drawLines(lines);
+    }
+    for (const bool labels : {false, true}) {
+      for (const int index : arrows) {
+        if (!scene_.arrowBounds[index].intersects(visible_)) continue;
+        const Arrow& arrow = scene_.arrows[index];
+        painter_.setOpacity(isLit(arrow.from) && isLit(arrow.to) ? 1 : kDimmed);
+        if (!labels) {
+          paintRoute(scene_.geometry.routes[index], arrow);
+        } else if (const QRectF rect = scene_.labelRect(index); !rect.isNull() && zoom_ >= kBodyZoom) {
+          rounded(rect, kRadius, theme_.canvas);
+          text(rect, arrow.label, Face::Small, isSelected(arrow) ? theme_.accent : theme_.faintText, Qt::AlignHCenter);
+        }
+      }
+    }
+    painter_.setOpacity(1);
+  }
+
+  void paintStub(int index) {
+    const layout::Stub& stub = scene_.geometry.stubs[index];
+    const Arrow& arrow = scene_.arrows[stub.links[0]];
+    painter_.setOpacity(isLit(stub.node) ? 1 : kDimmed);
+    paintRoute(stub.route, arrow);
+    rounded(stub.box, stub.box.height() / 2, theme_.canvas, QPen(penFor(arrow).color(), 1, Qt::DashLine));
+    if (zoom_ < kBodyZoom) return;
+    text(stub.box.adjusted(kPadding, 0, -kPadding, 0), (stub.outgoing ? "↓ " : "↑ ") + scene_.stubLabels[index],
+         Face::Small, theme_.faintText, Qt::AlignHCenter);
+  }
+
+  /// From afar a card is a block of colour, and where many share a pixel only some are drawn.
+  void paintBlocks(std::span<const int> cards) {
+    const auto block = [&](int card, const QColor& colour, double leastPixels) {
+      QRectF box = scene_.geometry.boxes[card];
+      const QPointF centre = box.center();
+      box.setSize(box.size().expandedTo(QSizeF(3 * leastPixels, leastPixels) / zoom_));
+      box.moveCenter(centre);
+      if (box.intersects(visible_)) painter_.fillRect(box, colour);
+    };
+    for (std::size_t next = 0; next < cards.size(); next += cards.size() / kMostBlocks + 1) {
+      block(cards[next], isLit(cards[next]) ? cardColour(cards[next]) : theme_.border, 1);
+    }
+    for (std::size_t next = 0; next < scene_.marked.size(); next += scene_.marked.size() / kMostBlocks + 1) {
+      block(scene_.marked[next], theme_.colourOf(*scene_.cards[scene_.marked[next]].mark), 3);
+    }
+    if (emphasis_.selectedCard >= 0) block(emphasis_.selectedCard, theme_.accent, 5);
+  }
+
+  void paintCornerMark(QPointF centre, const QColor& colour, const QString& symbol) {
+    const QRectF disc(centre - QPointF(9, 9), QSizeF(18, 18));
+    rounded(disc, 9, colour, QPen(theme_.canvas, 1.5));
+    text(disc.translated(0, -0.5), symbol.toStdString(), Face::Title, theme_.surface, Qt::AlignHCenter);
+  }
+
+  void paintHeader(const Card& card, const QRectF& box, const QColor& colour, bool isSolid) {
+    const QColor ink = isSolid ? Qt::white : card.style == Card::Style::Terminal ? theme_.text : theme_.ink(colour);
+    QRectF line(box.left() + kPadding, box.top(), box.width() - 2 * kPadding, metrics::kHeader);
+    if (card.style == Card::Style::Terminal) line.adjust(2, 0, -2, 0);
+    if (zoom_ < kBodyZoom) return text(line, card.title, Face::Title, ink, Qt::AlignHCenter);
+    QColor faint = ink;
+    faint.setAlpha(190);
+    text(line, card.tag, Face::Small, faint, Qt::AlignRight);
+    line.setRight(line.right() - metrics::width(card.tag, Face::Small) - kPadding);
+    if (!card.badge.empty()) {
+      const double width = metrics::width(card.badge, Face::Small) + kPadding + 2;
+      const double left = std::min(line.left() + metrics::width(card.title, Face::Title) + 7, line.right() - width);
+      const QRectF pill(left, line.top() + 5, width, line.height() - 10);
+      rounded(pill, pill.height() / 2, isSolid ? QColor(255, 255, 255, 56) : theme_.tint(colour, 0.2));
+      text(pill, card.badge, Face::Small, ink, Qt::AlignHCenter);
+      line.setRight(left);
+    }
+    text(line, card.title, Face::Title, ink, Qt::AlignLeft);
+  }
+
+  void paintBody(const Card& card, const QRectF& box, bool isGhost) {
+    const auto inset = [](const QRectF& rect) { return rect.adjusted(kPadding, 0, -kPadding, 0); };
+    text(inset(metrics::rowRect(card, box, -1)), card.detail, Face::Body, theme_.faintText, Qt::AlignLeft);
+    for (int index = 0; const CardRow& row : card.rows) {
+      const QRectF rect = metrics::rowRect(card, box, index++);
+      const bool selected = row.entity && row.entity == emphasis_.selection;
+      if (selected || row.mark) {
+        rounded(rect.adjusted(3, 0.5, -3, -0.5), 3,
+                theme_.tint(selected ? theme_.accent : theme_.colourOf(*row.mark), 0.2));
+      }
+      QRectF line = inset(rect);
+      text(line, row.key, Face::Body, row.value.empty() ? theme_.text : theme_.faintText, Qt::AlignLeft);
+      line.setLeft(line.left() + metrics::width(row.key, Face::Body) + kPadding);
+      const QColor& ink = isGhost ? theme_.faintText : row.callee ? theme_.accent : theme_.text;
+      text(line, row.value, Face::Body, ink, Qt::AlignRight);
+    }
+  }
+
+  void paintFrame(const Card& card, const QRectF& box, double radius, const QColor& colour, bool isSolid) {
+    if (card.mark == DiffKind::Removed) {
+      return rounded(box, radius, theme_.tint(colour, 0.05), QPen(colour, 1.3, Qt::DashLine));
+    }
+    const QPen outline(theme_.tint(colour, 0.55), zoom_ < kBodyZoom ? 0 : 1);
+    if (!isSolid) {
+      return rounded(box, radius, theme_.tint(colour, card.style == Card::Style::Terminal ? 0.16 : 0.04), outline);
+    }
+    if (box.height() <= metrics::kHeader) return rounded(box, radius, colour);
+    rounded(box.adjusted(0.5, 0.5, -0.5, -0.5), radius, theme_.surface, outline);
+    rounded({box.topLeft(), QSizeF(box.width(), metrics::kHeader - 1)}, radius, colour);
+    painter_.fillRect(QRectF(box.left(), box.top() + metrics::kHeader / 2.0, box.width(), metrics::kHeader / 2.0),
+                      colour);
+  }
+
+  void paintCard(int index) {
+    const Card& card = scene_.cards[index];
+    const QRectF& box = scene_.geometry.boxes[index];
+    const bool isGhost = card.mark == DiffKind::Removed;
+    const bool isSolid = card.style == Card::Style::Solid && !isGhost;
+    const QColor colour = isGhost ? theme_.removed : cardColour(index);
+    const double radius = card.style == Card::Style::Terminal ? metrics::kHeader / 2.0 : kRadius;
+    const auto halo = [&](double gap, const QColor& ring, double width) {
+      rounded(box.adjusted(-gap, -gap, gap, gap), radius + gap, theme_.tint(ring, 0.2), QPen(ring, width));
+    };
+
+    painter_.setOpacity(isLit(index) ? 1 : kDimmed);
+    const bool isRinged = card.mark && !isGhost;
+    if (index == emphasis_.selectedCard) {
+      halo(isRinged ? 8 : 4, theme_.accent, 2);
+    } else if (index == emphasis_.hoveredCard) {
+      halo(isRinged ? 7 : 3, theme_.tint(theme_.accent, 0.4), 1);
+    }
+    if (isRinged) halo(4, theme_.colourOf(*card.mark), 2);
+    paintFrame(card, box, radius, colour, isSolid);
+    paintHeader(card, box, colour, isSolid);
+    if (zoom_ >= kBodyZoom) paintBody(card, box, isGhost);
+    if (card.mark) paintCornerMark(box.topLeft() - QPointF(3, 3), theme_.colourOf(*card.mark), symbolOf(*card.mark));
+    if (emphasis_.faultyCards.contains(index)) paintCornerMark(box.topRight() + QPointF(3, -3), theme_.error, "!");
+  }
+
+  QPainter& painter_;
+  const Scene& scene_;
+  QRectF visible_;
+  double zoom_;
+  const Theme& theme_;
+  const Emphasis& emphasis_;
+};
+
+}  // namespace
+
+void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, double zoom, const Theme& theme,
+                const Emphasis& emphasis) {
+  painter.save();
+  ScenePainter(painter, scene, visible, zoom, theme, emphasis).paint();
+  painter.restore();
+}
+
+}  // namespace passlens::views

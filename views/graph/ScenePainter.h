@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+
+#include "views/Theme.h"
+#include "views/graph/Scene.h"
+
+class QPainter;
+
+namespace passlens::views {
+
+/// What is drawn over a scene without changing it.
+struct Emphasis {
+  EntityRef selection;
+  int selectedCard = -1;
+  int hoveredCard = -1;
+  std::set<int> faultyCards;
+  std::vector<bool> lit;    ///< By card. Unless it is empty, the others are dimmed.
+  std::vector<float> heat;  ///< By card, from 0 to 1. Unless it is empty, it sets their colours.
+};
+
+/// Paints the part of the scene in `visible`, in the scene's coordinates, with the detail that suits the zoom.
+void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, double zoom, const Theme& theme,
+                const Emphasis& emphasis = {});
+
+}  // namespace passlens::views

@@ -1,0 +1,56 @@
+// Boxes and links in, positions and curves out. Nothing here knows the IR.
+//
+// Graphviz cannot take a large graph whole. So the nodes are put in a depth-first order, far links become stubs, and
+// the order is cut where few links cross (Segments.h). Each segment is laid out alone and cached by its structure
+// (Pieces.h), and the results are stacked on a straight spine. An edit therefore disturbs only its own segment.
+#pragma once
+
+#include <chrono>
+#include <stop_token>
+#include <vector>
+
+#include <QRectF>
+#include <QString>
+
+namespace passlens::views::layout {
+
+struct Link {
+  int from = 0;
+  int to = 0;
+};
+
+/// Any directed graph: cycles, loops and repeated links are allowed.
+struct Graph {
+  std::vector<QSize> boxes;
+  std::vector<Link> links;
+};
+
+/// Cubic Bézier curves end to end: 3n + 1 points.
+using Route = std::vector<QPointF>;
+
+/// A small box beside a node, which stands for the far ends of some of its links.
+struct Stub {
+  int node = 0;
+  bool outgoing = false;
+  std::vector<int> links;
+  QRectF box;
+  Route route;
+};
+
+struct Geometry {
+  std::vector<QRectF> boxes;
+  std::vector<Route> routes;  ///< Empty for a link that is drawn as a stub at each end.
+  std::vector<Stub> stubs;
+  QRectF bounds;
+  QString problem;  ///< Set if Graphviz failed, so that some segments got a plainer layout.
+};
+
+struct Options {
+  QString helper;  ///< In place of the passlens-layout that comes with the program.
+  std::chrono::milliseconds patience{10'000};  ///< For one segment.
+};
+
+/// Any thread may call it. Throws Cancelled.
+Geometry arrange(const Graph& graph, const Options& options = {}, const std::stop_token& stop = {});
+
+}  // namespace passlens::views::layout

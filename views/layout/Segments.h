@@ -1,0 +1,22 @@
+#pragma once
+
+#include "views/layout/GraphLayout.h"
+
+namespace passlens::views::layout {
+
+/// A graph made acyclic and narrow, in an order that is cut into segments.
+struct Segments {
+  Graph graph;              ///< The original, then one more box and one more link for each stub.
+  std::vector<Stub> stubs;  ///< Not yet placed.
+  std::vector<int> order;   ///< Every drawn link points forwards in it.
+  std::vector<int> ends;    ///< Each segment's end in `order`.
+
+  // By node.
+  std::vector<std::vector<int>> incoming;  ///< Drawn links only.
+  std::vector<int> lastUse;                ///< The place in `order` of its last successor, or its own.
+  std::vector<int> spineLink;              ///< The link by which the longest path leaves it, or -1.
+};
+
+Segments cutIntoSegments(const Graph& graph);
+
+}  // namespace passlens::views::layout
