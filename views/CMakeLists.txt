@@ -3,7 +3,7 @@ add_executable(passlens-layout layout/helper/main.cpp)
 target_link_libraries(passlens-layout PRIVATE PkgConfig::graphviz)
 
 passlens_layer(views USES passlens_passes Qt6::Widgets Qt6::Svg EXCLUDE "^layout/helper/")
-set_target_properties(passlens_views PROPERTIES AUTOMOC ON)
+set_target_properties(passlens_views PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
 add_dependencies(passlens_views passlens-layout)
 
 set(resources ${PROJECT_SOURCE_DIR}/resources)

@@ -122,6 +122,10 @@ QColor heatColour(double heat) {
 
 QString symbolOf(DiffKind kind) { return kind == DiffKind::Added ? "+" : kind == DiffKind::Changed ? "~" : "−"; }
 
+const char* wordFor(DiffKind kind) {
+  return kind == DiffKind::Added ? "added" : kind == DiffKind::Changed ? "changed" : "removed";
+}
+
 QFont textFont(int pixels, QFont::Weight weight) {
   QFont font(QStringList{"Inter", "DejaVu Sans", "sans-serif"});
   font.setStyleHint(QFont::SansSerif, QFont::NoSubpixelAntialias);

@@ -37,6 +37,7 @@ QRgb colourOf(BackendKind backend);
 QColor heatColour(double heat);
 /// "+", "−" or "~".
 QString symbolOf(DiffKind kind);
+const char* wordFor(DiffKind kind);
 
 QFont textFont(int pixels, QFont::Weight weight = QFont::Normal);
 QFont codeFont(int pixels);

@@ -33,11 +33,6 @@ void append(std::string& line, std::string_view part) {
   line += part;
 }
 
-std::string lowerCase(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
 /// The few attributes that say most about an op.
 std::string attributeSummary(const Op& op) {
   const Attributes& attributes = op.attributes;
@@ -257,11 +252,7 @@ private:
     card_.detail = printable(object.name);
     card_.rows.push_back({std::string(nameOf(object.kind)),
                           fmt::format("{} on {}", layoutName(object), object.bag ? label(object.bag) : "no bag")});
-    if (object.isPerChannel()) {
-      card_.rows.push_back({"scale", "per channel"});
-    } else if (object.isQuantized()) {
-      card_.rows.push_back({"scale, zero", fmt::format("{:.4g}, {}", object.scale(), object.zeroPoint())});
-    }
+    if (object.isQuantized()) card_.rows.push_back({"", quantizationText(object)});
     addKeywords(object);
     addKeywords(object.origins);
   }
@@ -310,6 +301,16 @@ std::string compactSpec(const TensorSpec& spec) {
     return extent == kDynamic ? std::string("?") : std::to_string(extent);
   });
   return fmt::format("{} {}", nameOf(spec.type), !spec.ranked ? "any rank" : extents.empty() ? "scalar" : extents);
+}
+
+std::string lowerCase(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
+std::string quantizationText(const TensorSpec& spec) {
+  if (spec.isPerChannel()) return fmt::format("per channel, axis {}", spec.quantization->axis);
+  return spec.isQuantized() ? fmt::format("scale {:.4g}, zero {}", spec.scale(), spec.zeroPoint()) : "";
 }
 
 std::string originsText(const Origins& origins, std::size_t most) {

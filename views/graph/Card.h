@@ -46,6 +46,10 @@ Card makeCard(const Model& model, const Flow& flow, GraphView view, const StageD
 
 /// "f32 1×224×224×3".
 std::string compactSpec(const TensorSpec& spec);
+/// Empty if it is not quantised.
+std::string quantizationText(const TensorSpec& spec);
+/// Of ASCII letters only.
+std::string lowerCase(std::string text);
 /// "#3", or "#3, 4, 5" for an entity that came from several; empty if the file has no index for it.
 std::string originsText(const Origins& origins, std::size_t most = 3);
 std::string_view nameOf(ObjectKind kind);

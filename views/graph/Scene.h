@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "views/Snapshot.h"
 #include "views/graph/Card.h"
 #include "views/layout/GraphLayout.h"
 
@@ -71,14 +72,8 @@ struct Scene {
   int farEnd(int stub) const;
 };
 
-/// What the stage was before, and how it differs.
-struct SceneDiff {
-  Model before;
-  StageDiff entities;
-};
-
 /// The module need not exist, nor be sound. Removed entities appear as ghosts. Throws Cancelled.
-Scene buildScene(const Model& model, ModuleId module, GraphView view, const SceneDiff& diff = {},
+Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff = {},
                  const std::stop_token& stop = {});
 
 }  // namespace passlens::views

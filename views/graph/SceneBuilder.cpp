@@ -147,7 +147,7 @@ std::optional<Arrow> arrowFor(const Scene& scene, const Wiring::Wire& wire) {
 }
 
 /// Adds the removed cards with the arrows that they had, so that they stay where they were.
-void addGhosts(Scene& scene, const SceneDiff& diff) {
+void addGhosts(Scene& scene, const StepDiff& diff) {
   const auto isRemoval = [&](const auto& entry) {
     return entry.first.module == scene.module && entry.second == DiffKind::Removed;
   };
@@ -239,7 +239,7 @@ void place(Scene& scene, const std::stop_token& stop) {
 
 }  // namespace
 
-Scene buildScene(const Model& model, ModuleId module, GraphView view, const SceneDiff& diff,
+Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff,
                  const std::stop_token& stop) {
   Scene scene{model, module, view};
   if (module.value >= model.modules().size()) return scene;

@@ -20,6 +20,36 @@ constexpr std::size_t kMostCurves = 400;
 constexpr double kRadius = 6;
 constexpr double kDimmed = 0.22;
 
+QColor cardColour(const Scene& scene, const Emphasis& emphasis, int card) {
+  return emphasis.heat.empty() ? QColor(scene.cards[card].colour) : heatColour(emphasis.heat[card]);
+}
+
+/// From afar a card is a block of colour. Changed and lit cards are drawn larger and last, and where many cards share
+/// a pixel only some are drawn.
+void paintSpecks(QPainter& painter, const Scene& scene, std::span<const int> cards, const QTransform& transform,
+                 const Theme& theme, const Emphasis& emphasis) {
+  const bool isSearching = !emphasis.lit.empty();
+  const auto paintSome = [&](std::span<const int> some, QSizeF least, const auto& colourOf) {
+    for (std::size_t next = 0; next < some.size(); next += some.size() / kMostBlocks + 1) {
+      QRectF box = transform.mapRect(scene.geometry.boxes[some[next]]);
+      const QPointF centre = box.center();
+      box.setSize(box.size().expandedTo(least));
+      box.moveCenter(centre);
+      painter.fillRect(box, colourOf(some[next]));
+    }
+  };
+  const auto ownColour = [&](int card) { return cardColour(scene, emphasis, card); };
+  const double strength = isSearching ? 0.2 : scene.marked.empty() ? 0.8 : 0.35;
+  paintSome(cards, {3, 1}, [&](int card) { return theme.tint(ownColour(card), strength); });
+
+  std::vector<int> special;
+  if (isSearching || !scene.marked.empty()) {
+    std::ranges::copy_if(cards, std::back_inserter(special),
+                         [&](int card) { return isSearching ? emphasis.lit[card] : scene.cards[card].mark.has_value(); });
+  }
+  paintSome(special, {10, 2}, [&](int card) { return isSearching ? ownColour(card) : theme.colourOf(*scene.cards[card].mark); });
+}
+
 class ScenePainter {
 public:
   ScenePainter(QPainter& painter, const Scene& scene, const QRectF& visible, double zoom, const Theme& theme,
@@ -47,10 +77,6 @@ public:
 private:
   std::span<const int> inView(const HeightIndex& index) const { return index.near(visible_.top(), visible_.bottom()); }
   bool isLit(int card) const { return emphasis_.lit.empty() || emphasis_.lit[card]; }
-
-  QColor cardColour(int card) const {
-    return emphasis_.heat.empty() ? QColor(scene_.cards[card].colour) : heatColour(emphasis_.heat[card]);
-  }
 
   /// Too long a text loses its middle, since names differ most at their ends.
   void text(const QRectF& rect, std::string_view content, Face face, const QColor& colour, Qt::Alignment alignment) {
@@ -163,22 +189,14 @@ private:
          Face::Small, theme_.faintText, Qt::AlignHCenter);
   }
 
-  /// From afar a card is a block of colour, and where many share a pixel only some are drawn.
   void paintBlocks(std::span<const int> cards) {
-    const auto block = [&](int card, const QColor& colour, double leastPixels) {
-      QRectF box = scene_.geometry.boxes[card];
-      const QPointF centre = box.center();
-      box.setSize(box.size().expandedTo(QSizeF(3 * leastPixels, leastPixels) / zoom_));
-      box.moveCenter(centre);
-      if (box.intersects(visible_)) painter_.fillRect(box, colour);
-    };
-    for (std::size_t next = 0; next < cards.size(); next += cards.size() / kMostBlocks + 1) {
-      block(cards[next], isLit(cards[next]) ? cardColour(cards[next]) : theme_.border, 1);
-    }
-    for (std::size_t next = 0; next < scene_.marked.size(); next += scene_.marked.size() / kMostBlocks + 1) {
-      block(scene_.marked[next], theme_.colourOf(*scene_.cards[scene_.marked[next]].mark), 3);
-    }
-    if (emphasis_.selectedCard >= 0) block(emphasis_.selectedCard, theme_.accent, 5);
+    const QTransform transform = painter_.transform();
+    painter_.resetTransform();
+    paintSpecks(painter_, scene_, cards, transform, theme_, emphasis_);
+    if (emphasis_.selectedCard < 0) return;
+    painter_.setPen(QPen(theme_.accent, 2));
+    painter_.setBrush(Qt::NoBrush);
+    painter_.drawRect(transform.mapRect(scene_.geometry.boxes[emphasis_.selectedCard]).adjusted(-3, -3, 3, 3));
   }
 
   void paintCornerMark(QPointF centre, const QColor& colour, const QString& symbol) {
@@ -245,7 +263,7 @@ private:
     const QRectF& box = scene_.geometry.boxes[index];
     const bool isGhost = card.mark == DiffKind::Removed;
     const bool isSolid = card.style == Card::Style::Solid && !isGhost;
-    const QColor colour = isGhost ? theme_.removed : cardColour(index);
+    const QColor colour = isGhost ? theme_.removed : cardColour(scene_, emphasis_, index);
     const double radius = card.style == Card::Style::Terminal ? metrics::kHeader / 2.0 : kRadius;
     const auto halo = [&](double gap, const QColor& ring, double width) {
       rounded(box.adjusted(-gap, -gap, gap, gap), radius + gap, theme_.tint(ring, 0.2), QPen(ring, width));
@@ -281,6 +299,11 @@ void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, do
   painter.save();
   ScenePainter(painter, scene, visible, zoom, theme, emphasis).paint();
   painter.restore();
+}
+
+void paintOverview(QPainter& painter, const Scene& scene, const QTransform& transform, const Theme& theme,
+                   const Emphasis& emphasis) {
+  paintSpecks(painter, scene, scene.cardIndex.all(), transform, theme, emphasis);
 }
 
 }  // namespace passlens::views

@@ -6,6 +6,7 @@
 #include "views/graph/Scene.h"
 
 class QPainter;
+class QTransform;
 
 namespace passlens::views {
 
@@ -22,5 +23,9 @@ struct Emphasis {
 /// Paints the part of the scene in `visible`, in the scene's coordinates, with the detail that suits the zoom.
 void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, double zoom, const Theme& theme,
                 const Emphasis& emphasis = {});
+
+/// Paints every card as a speck, for a map. `transform` may squeeze the two directions differently.
+void paintOverview(QPainter& painter, const Scene& scene, const QTransform& transform, const Theme& theme,
+                   const Emphasis& emphasis);
 
 }  // namespace passlens::views

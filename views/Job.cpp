@@ -1,0 +1,45 @@
+#include "views/Job.h"
+
+namespace passlens::views {
+
+Job::Job(QObject* parent, QString activity) : QObject(parent), activity_(std::move(activity)) {
+  pool_.setMaxThreadCount(1);
+}
+
+Job::~Job() {
+  stop_.request_stop();
+  pool_.waitForDone();
+}
+
+void Job::start(Work work) {
+  stop_.request_stop();
+  stop_ = {};
+  setBusy(true);
+  pool_.start([this, work = std::move(work), stop = stop_.get_token()] {
+    if (stop.stop_requested()) return;
+    Finish finish;
+    try {
+      finish = work(stop);
+    } catch (const std::exception& error) {
+      finish = [this, message = QString::fromUtf8(error.what())] { Q_EMIT failed(message); };
+    }
+    const auto deliver = [this, finish, stop] {
+      if (stop.stop_requested()) return;
+      busy_ = false;
+      finish();
+      Q_EMIT busyChanged();
+    };
+    QMetaObject::invokeMethod(this, deliver, Qt::QueuedConnection);
+  });
+}
+
+void Job::cancel() {
+  stop_.request_stop();
+  setBusy(false);
+}
+
+void Job::setBusy(bool busy) {
+  if (std::exchange(busy_, busy) != busy) Q_EMIT busyChanged();
+}
+
+}  // namespace passlens::views

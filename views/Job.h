@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include <QObject>
+#include <QThreadPool>
+
+namespace passlens::views {
+
+/// Work off the GUI thread, where the newest request wins: starting again stops the last one and drops its result.
+class Job : public QObject {
+  Q_OBJECT
+
+public:
+  /// Runs on the GUI thread, unless the job was restarted, cancelled or destroyed first.
+  using Finish = std::function<void()>;
+  /// Runs on another thread, so it may touch only what it captured by value.
+  using Work = std::function<Finish(const std::stop_token&)>;
+
+  /// `activity` tells the user what takes so long.
+  Job(QObject* parent, QString activity);
+  /// Waits for the work to stop.
+  ~Job() override;
+
+  void start(Work work);
+  void cancel();
+  bool isBusy() const { return busy_; }
+  const QString& activity() const { return activity_; }
+
+Q_SIGNALS:
+  void busyChanged();
+  /// The work threw.
+  void failed(const QString& message);
+
+private:
+  void setBusy(bool busy);
+
+  QString activity_;
+  bool busy_ = false;
+  std::stop_source stop_;
+  QThreadPool pool_;
+};
+
+}  // namespace passlens::views

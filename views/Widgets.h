@@ -1,0 +1,36 @@
+// Small widgets that resources/themes/widgets.qss styles by their role.
+#pragma once
+
+#include <QWidget>
+
+class QAction;
+class QBoxLayout;
+class QLabel;
+
+namespace passlens::views {
+
+/// Its text is never taken for markup.
+QLabel* plainLabel(const QString& text = {}, const char* role = nullptr);
+QWidget* toolButton(QAction* action);
+/// Widgets side by side. A null one stands for stretchable space.
+QWidget* row(std::initializer_list<QWidget*> widgets, const char* role = nullptr);
+/// Stacks the widgets in `owner`, with no margins.
+QBoxLayout* stack(QWidget* owner, std::initializer_list<QWidget*> widgets);
+/// Text as HTML.
+QString escaped(std::string_view text);
+
+/// A panel that works out its content only while it can be seen.
+class LazyPanel : public QWidget {
+protected:
+  /// Calls refresh() now or, if the panel is hidden, when it is next shown.
+  void invalidate();
+  virtual void refresh() = 0;
+
+  void showEvent(QShowEvent* event) override;
+  void changeEvent(QEvent* event) override;
+
+private:
+  bool stale_ = false;
+};
+
+}  // namespace passlens::views

@@ -1,0 +1,322 @@
+#include "views/graph/Canvas.h"
+
+#include <cmath>
+
+#include <QApplication>
+#include <QMouseEvent>
+#include <QPainter>
+#include <QToolTip>
+
+#include "core/ir/Naming.h"
+#include "views/Widgets.h"
+
+namespace passlens::views {
+namespace {
+
+constexpr double kMapWidth = 64;
+constexpr double kMargin = 28;
+constexpr double kMostZoom = 4;
+constexpr double kReadableZoom = 0.7;
+constexpr double kPickPixels = 4;
+
+QPointF topCentre(const QRectF& box) { return {box.center().x(), box.top()}; }
+
+}  // namespace
+
+Canvas::Canvas() {
+  setAccessibleName("Graph");
+  setMouseTracking(true);
+  setFocusPolicy(Qt::StrongFocus);
+  setAttribute(Qt::WA_OpaquePaintEvent);
+  setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
+  setMinimumSize(240, 120);
+}
+
+void Canvas::setScene(std::shared_ptr<const Scene> scene, bool holdStill) {
+  const std::shared_ptr<const Scene> old = std::exchange(scene_, std::move(scene));
+  const bool isHeld = hasCards() && holdStill && old && holdStillFrom(*old);
+  if (hasCards() && !isHeld) showStart();
+  emphasis_ = {};
+  redrawAll();
+}
+
+bool Canvas::holdStillFrom(const Scene& old) {
+  const auto counterpart = [&](int card) {
+    const EntityRef entity = old.cards[card].entity;
+    return old.view != scene_->view || scene_->cardOf.contains(entity) ? scene_->cardFor(entity) : -1;
+  };
+  const QRectF visible = visibleScene();
+  const int selected = emphasis_.selectedCard;
+  const bool followsSelection = selected >= 0 && old.geometry.boxes[selected].intersects(visible);
+  const QPointF focus = followsSelection ? old.geometry.boxes[selected].center() : visible.center();
+  int anchor = -1;
+  double nearest = INFINITY;
+  for (const auto cards : {old.cardIndex.near(visible.top(), visible.bottom()), old.cardIndex.all()}) {
+    for (const int card : anchor < 0 ? cards : std::span<const int>()) {
+      const double distance = (old.geometry.boxes[card].center() - focus).manhattanLength();
+      if (distance >= nearest || counterpart(card) < 0) continue;
+      nearest = distance;
+      anchor = card;
+    }
+  }
+  if (anchor < 0) return false;
+  pin(topCentre(scene_->geometry.boxes[counterpart(anchor)]), sceneToWidget().map(topCentre(old.geometry.boxes[anchor])));
+  return true;
+}
+
+void Canvas::showStart() {
+  const QRectF& bounds = scene_->geometry.bounds;
+  if (fittingZoom() >= kReadableZoom) return fit();
+  QRectF start;
+  for (const int card : scene_->cardIndex.near(bounds.top(), bounds.top() + height())) start |= scene_->geometry.boxes[card];
+  if (start.isNull()) start = bounds;
+  zoom_ = std::clamp((viewRect().width() - 2 * kMargin) / start.width(), kReadableZoom, 1.0);
+  if (start.width() * zoom_ > viewRect().width()) start = scene_->geometry.boxes[scene_->cardIndex.all().front()];
+  pin(topCentre(start), {viewRect().center().x(), kMargin});
+}
+
+void Canvas::setSelection(EntityRef entity) {
+  emphasis_.selection = entity;
+  emphasis_.selectedCard = scene_ ? scene_->cardFor(entity) : -1;
+  update();
+}
+
+void Canvas::setFaults(const std::vector<EntityRef>& entities) {
+  emphasis_.faultyCards.clear();
+  for (const EntityRef entity : entities) emphasis_.faultyCards.insert(scene_ ? scene_->cardFor(entity) : -1);
+  update();
+}
+
+void Canvas::setLit(std::vector<bool> lit) {
+  emphasis_.lit = std::move(lit);
+  redrawAll();
+}
+
+void Canvas::setHeat(Heat heat) {
+  emphasis_.heat = std::move(heat.byCard);
+  hottest_ = std::move(heat.highest);
+  redrawAll();
+}
+
+void Canvas::redrawAll() {
+  map_ = {};
+  update();
+}
+
+QRectF Canvas::viewRect() const { return {0, 0, width() - kMapWidth, static_cast<double>(height())}; }
+QRectF Canvas::mapRect() const { return {width() - kMapWidth, 0, kMapWidth, static_cast<double>(height())}; }
+
+QTransform Canvas::sceneToWidget() const {
+  return {zoom_, 0, 0, zoom_, std::round(viewRect().center().x() - origin_.x() * zoom_), std::round(-origin_.y() * zoom_)};
+}
+
+/// Models are tall and thin, so the map squeezes the two directions separately.
+QTransform Canvas::sceneToMap() const {
+  constexpr double kMostScale = 0.1;
+  constexpr double kInset = 8;
+  const QRectF& bounds = scene_->geometry.bounds;
+  const double across = std::min(kMostScale, (kMapWidth - 2 * kInset) / bounds.width());
+  const double down = std::min(kMostScale, (height() - 2 * kInset) / bounds.height());
+  return {across, 0, 0, down, mapRect().center().x() - bounds.center().x() * across, kInset - bounds.top() * down};
+}
+
+double Canvas::fittingZoom() const {
+  const QRectF& bounds = scene_->geometry.bounds;
+  return std::min({1.0, (viewRect().width() - 2 * kMargin) / bounds.width(), (height() - 2 * kMargin) / bounds.height()});
+}
+
+void Canvas::pin(QPointF scenePoint, QPointF widgetPoint) {
+  origin_ = scenePoint - (widgetPoint - QPointF(viewRect().center().x(), 0)) / zoom_;
+  // Some of the graph always stays in view.
+  const QRectF& bounds = scene_->geometry.bounds;
+  const double across = (viewRect().width() / 2 - kMargin) / zoom_;
+  origin_.setX(std::clamp(origin_.x(), bounds.left() - across, bounds.right() + across));
+  origin_.setY(std::clamp(origin_.y(), bounds.top() - (height() - kMargin) / zoom_, bounds.bottom() - kMargin / zoom_));
+  update();
+}
+
+void Canvas::zoomAbout(QPointF widgetPoint, double zoom) {
+  if (!hasCards()) return;
+  const QPointF scenePoint = origin_ + (widgetPoint - QPointF(viewRect().center().x(), 0)) / zoom_;
+  zoom_ = std::clamp(zoom, fittingZoom() / 2, kMostZoom);
+  pin(scenePoint, widgetPoint);
+}
+
+void Canvas::setZoom(double zoom) { zoomAbout(viewRect().center(), zoom); }
+
+void Canvas::fit() {
+  if (!hasCards()) return;
+  zoom_ = fittingZoom();
+  pin(scene_->geometry.bounds.center(), viewRect().center());
+}
+
+QRectF Canvas::cardRect(int card) const { return sceneToWidget().mapRect(scene_->geometry.boxes[card]); }
+
+bool Canvas::isInView(int card) const { return viewRect().contains(cardRect(card)); }
+
+void Canvas::reveal(int card) {
+  if (card < 0 || (isInView(card) && zoom_ >= kReadableZoom / 2)) return;
+  if (zoom_ < kReadableZoom / 2) zoom_ = 1;
+  const QRectF box = cardRect(card);
+  const bool fitsAcross = box.left() >= 0 && box.right() <= viewRect().right();
+  pin(scene_->geometry.boxes[card].center(), {(fitsAcross ? box : viewRect()).center().x(), height() / 4.0});
+}
+
+Hit Canvas::hitAt(QPointF position) const {
+  if (!hasCards() || !viewRect().contains(position)) return {};
+  return scene_->hitAt(sceneToWidget().inverted().map(position), std::min(kPickPixels / zoom_, kMargin));
+}
+
+void Canvas::pick(int card) {
+  if (card < 0) return;
+  reveal(card);
+  Q_EMIT picked(scene_->cards[card].entity);
+}
+
+void Canvas::paintEvent(QPaintEvent* /*event*/) {
+  const Theme& theme = currentTheme();
+  QPainter painter(this);
+  painter.fillRect(rect(), theme.canvas);
+  if (!hasCards()) {
+    painter.setPen(theme.faintText);
+    if (scene_) painter.drawText(rect(), Qt::AlignCenter, "There is nothing here to draw.");
+    return;
+  }
+  painter.setTransform(sceneToWidget());
+  paintScene(painter, *scene_, visibleScene(), zoom_, theme, emphasis_);
+  painter.resetTransform();
+  paintMap(painter);
+  if (!emphasis_.heat.empty()) paintLegend(painter);
+}
+
+void Canvas::paintMap(QPainter& painter) {
+  const Theme& theme = currentTheme();
+  const QRectF area = mapRect();
+  if (map_.size() != (area.size() * devicePixelRatio()).toSize()) {
+    map_ = QPixmap((area.size() * devicePixelRatio()).toSize());
+    map_.setDevicePixelRatio(devicePixelRatio());
+    map_.fill(theme.window);
+    QPainter mapPainter(&map_);
+    mapPainter.translate(-area.topLeft());
+    paintOverview(mapPainter, *scene_, sceneToMap(), theme, emphasis_);
+  }
+  painter.drawPixmap(area.topLeft(), map_);
+  painter.fillRect(QRectF(area.topLeft(), QSizeF(1, area.height())), theme.border);
+
+  QRectF window = sceneToMap().mapRect(visibleScene());
+  window = QRectF(area.left() + 2, window.top(), area.width() - 4, std::max(window.height(), 4.0)) & area;
+  QColor wash = theme.accent;
+  wash.setAlpha(28);
+  painter.setPen(theme.tint(theme.accent, 0.6));
+  painter.setBrush(wash);
+  painter.drawRect(window);
+}
+
+void Canvas::paintLegend(QPainter& painter) const {
+  const Theme& theme = currentTheme();
+  const QRectF bar(20, height() - 42, 150, 8);
+  QLinearGradient gradient(bar.topLeft(), bar.topRight());
+  for (const double stop : {0.0, 0.5, 1.0}) gradient.setColorAt(stop, heatColour(stop));
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.setPen(theme.border);
+  painter.setBrush(theme.surface);
+  painter.drawRoundedRect(bar.adjusted(-9.5, -9.5, 9.5, 23.5), 6, 6);
+  painter.fillRect(bar, gradient);
+  painter.setPen(theme.faintText);
+  painter.setFont(textFont(11));
+  painter.drawText(bar.adjusted(0, 12, 0, 20), Qt::AlignLeft, "0");
+  painter.drawText(bar.adjusted(0, 12, 0, 20), Qt::AlignRight, qt(hottest_));
+}
+
+bool Canvas::event(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange) redrawAll();
+  if (event->type() == QEvent::NativeGesture) {
+    const auto* gesture = static_cast<QNativeGestureEvent*>(event);
+    if (gesture->gestureType() == Qt::ZoomNativeGesture) zoomAbout(gesture->position(), zoom_ * (1 + gesture->value()));
+  }
+  if (event->type() != QEvent::ToolTip) return QWidget::event(event);
+  const auto* help = static_cast<QHelpEvent*>(event);
+  const EntityRef entity = hitAt(help->pos()).entity;
+  const bool isKnown = entity && scene_->model[scene_->module].contains(entity);
+  QToolTip::showText(help->globalPos(),
+                     isKnown ? "<nobr>" + escaped(describe(scene_->model[scene_->module], entity)) + "</nobr>" : "", this);
+  return true;
+}
+
+void Canvas::wheelEvent(QWheelEvent* event) {
+  if (!hasCards()) return;
+  if (event->modifiers() & (Qt::ControlModifier | Qt::ShiftModifier)) {
+    return zoomAbout(event->position(), zoom_ * std::pow(1.002, event->angleDelta().y() + event->angleDelta().x()));
+  }
+  const QPoint pixels = event->pixelDelta().isNull() ? event->angleDelta() : event->pixelDelta();
+  pin(origin_, QPointF(viewRect().center().x(), 0) + pixels);
+}
+
+void Canvas::mousePressEvent(QMouseEvent* event) {
+  if (!hasCards()) return;
+  if (event->button() == Qt::RightButton) {
+    if (const EntityRef entity = hitAt(event->position()).entity) Q_EMIT picked(entity);
+    return;
+  }
+  drag_ = mapRect().contains(event->position()) ? Drag::OnMap : Drag::Pressed;
+  pressedAt_ = event->position();
+  grabbed_ = sceneToWidget().inverted().map(pressedAt_);
+  mouseMoveEvent(event);
+}
+
+void Canvas::mouseMoveEvent(QMouseEvent* event) {
+  if (!hasCards()) return;
+  if (drag_ == Drag::Pressed && (event->position() - pressedAt_).manhattanLength() > QApplication::startDragDistance()) {
+    drag_ = Drag::Panning;
+    setCursor(Qt::ClosedHandCursor);
+  }
+  if (drag_ == Drag::Panning) return pin(grabbed_, event->position());
+  if (drag_ == Drag::OnMap) {
+    const QPointF target = sceneToMap().inverted().map(event->position());
+    const bool fitsAcross = scene_->geometry.bounds.width() * zoom_ <= viewRect().width();
+    return pin({fitsAcross ? origin_.x() : target.x(), target.y()}, viewRect().center());
+  }
+  const Hit hit = hitAt(event->position());
+  setCursor(hit.entity ? Qt::PointingHandCursor : Qt::ArrowCursor);
+  if (std::exchange(emphasis_.hoveredCard, hit.card) != hit.card) update();
+}
+
+void Canvas::mouseReleaseEvent(QMouseEvent* event) {
+  unsetCursor();
+  if (std::exchange(drag_, Drag::None) != Drag::Pressed || event->button() != Qt::LeftButton) return;
+  const Hit hit = hitAt(event->position());
+  if (hit.stub >= 0) return pick(scene_->farEnd(hit.stub));
+  Q_EMIT picked(hit.entity);
+}
+
+void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
+  if (const ModuleId callee = hitAt(event->position()).callee) {
+    Q_EMIT entered(callee);
+  } else if (zoom_ < kReadableZoom && viewRect().contains(event->position())) {
+    zoomAbout(event->position(), 1);
+  }
+}
+
+void Canvas::keyPressEvent(QKeyEvent* event) {
+  static const std::map<int, Direction> kDirections{{Qt::Key_Up, Direction::Up},
+                                                    {Qt::Key_Down, Direction::Down},
+                                                    {Qt::Key_Left, Direction::Left},
+                                                    {Qt::Key_Right, Direction::Right}};
+  if (!hasCards()) return QWidget::keyPressEvent(event);
+  const int key = event->key();
+  const int selected = emphasis_.selectedCard;
+  const std::span<const int> downwards = scene_->cardIndex.all();
+  if (kDirections.contains(key)) {
+    pick(selected < 0 ? downwards.front() : neighbourOf(*scene_, selected, kDirections.at(key)));
+  } else if (key == Qt::Key_Home || key == Qt::Key_End) {
+    pick(key == Qt::Key_Home ? downwards.front() : downwards.back());
+  } else if (key == Qt::Key_PageUp || key == Qt::Key_PageDown) {
+    pin(origin_, {viewRect().center().x(), (key == Qt::Key_PageUp ? 0.9 : -0.9) * height()});
+  } else if (key == Qt::Key_Return && selected >= 0) {
+    if (const ModuleId callee = hitAt(topCentre(cardRect(selected)) + QPointF(0, 1)).callee) Q_EMIT entered(callee);
+  } else {
+    QWidget::keyPressEvent(event);
+  }
+}
+
+}  // namespace passlens::views

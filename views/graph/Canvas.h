@@ -1,0 +1,85 @@
+#pragma once
+
+#include <QPixmap>
+#include <QWidget>
+
+#include "views/graph/SceneQueries.h"
+#include "views/graph/ScenePainter.h"
+
+namespace passlens::views {
+
+/// Pans and zooms over a scene, with a map of all of it down the right edge.
+class Canvas : public QWidget {
+  Q_OBJECT
+
+public:
+  Canvas();
+
+  /// With `holdStill`, a card that both scenes have keeps its place on the screen. The scene may be null.
+  void setScene(std::shared_ptr<const Scene> scene, bool holdStill);
+  const std::shared_ptr<const Scene>& scene() const { return scene_; }
+
+  void setSelection(EntityRef entity);
+  int selectedCard() const { return emphasis_.selectedCard; }
+  void setFaults(const std::vector<EntityRef>& entities);
+  void setLit(std::vector<bool> lit);
+  void setHeat(Heat heat);
+
+  double zoom() const { return zoom_; }
+  /// About the middle of the view.
+  void setZoom(double zoom);
+  void fit();
+  bool isInView(int card) const;
+  /// Brings a card into view at a readable size, unless it is there already.
+  void reveal(int card);
+  /// In the widget's coordinates.
+  QRectF cardRect(int card) const;
+
+Q_SIGNALS:
+  /// The user chose it, or nothing.
+  void picked(passlens::EntityRef entity);
+  void entered(passlens::ModuleId module);
+
+protected:
+  bool event(QEvent* event) override;
+  void paintEvent(QPaintEvent* event) override;
+  void wheelEvent(QWheelEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
+  void mouseMoveEvent(QMouseEvent* event) override;
+  void mouseReleaseEvent(QMouseEvent* event) override;
+  void mouseDoubleClickEvent(QMouseEvent* event) override;
+  void keyPressEvent(QKeyEvent* event) override;
+
+private:
+  enum class Drag { None, Pressed, Panning, OnMap };
+
+  bool hasCards() const { return scene_ && !scene_->cards.empty(); }
+  QRectF viewRect() const;
+  QRectF mapRect() const;
+  QTransform sceneToWidget() const;
+  QTransform sceneToMap() const;
+  QRectF visibleScene() const { return sceneToWidget().inverted().mapRect(viewRect()); }
+  Hit hitAt(QPointF position) const;
+  double fittingZoom() const;
+
+  void pin(QPointF scenePoint, QPointF widgetPoint);
+  void zoomAbout(QPointF widgetPoint, double zoom);
+  void showStart();
+  bool holdStillFrom(const Scene& old);
+  void pick(int card);
+  void redrawAll();
+  void paintMap(QPainter& painter);
+  void paintLegend(QPainter& painter) const;
+
+  std::shared_ptr<const Scene> scene_;
+  Emphasis emphasis_;
+  std::string hottest_;
+  QPointF origin_;  ///< The point of the scene at the middle of the top edge, where a resize leaves it.
+  double zoom_ = 1;
+  Drag drag_ = Drag::None;
+  QPointF pressedAt_;
+  QPointF grabbed_;
+  QPixmap map_;  ///< Null when it has to be drawn again.
+};
+
+}  // namespace passlens::views

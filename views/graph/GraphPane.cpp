@@ -1,0 +1,327 @@
+#include "views/graph/GraphPane.h"
+
+#include <QActionGroup>
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QLabel>
+#include <QLineEdit>
+#include <QMenu>
+
+#include "core/support/Text.h"
+#include "passes/Registry.h"
+#include "views/Widgets.h"
+
+namespace passlens::views {
+namespace {
+
+QAction* makeAction(QObject* parent, const QString& text, const QKeySequence& keys, const QIcon& picture = {}) {
+  auto* action = new QAction(picture, text, parent);
+  action->setShortcut(keys);
+  action->setToolTip(QString("%1 (%2)").arg(action->toolTip(), keys.toString(QKeySequence::NativeText)));
+  return action;
+}
+
+std::string summaryOf(const Snapshot& snapshot) {
+  if (const Rewrite* rewrite = snapshot.rewrite()) return printable(rewrite->reason);
+  const std::vector<passes::PassInfo> known = passes::allPasses();
+  const auto pass = std::ranges::find(known, snapshot.stage().pass, &passes::PassInfo::id);
+  return pass == known.end() ? std::string() : std::string(pass->summary);
+}
+
+}  // namespace
+
+GraphPane::GraphPane(QAction* back, QAction* forward)
+    : canvas_(new Canvas),
+      views_(new QActionGroup(this)),
+      fit_(makeAction(this, "&Fit", Qt::Key_Space, icon("fit"))),
+      nextChange_(makeAction(this, "Next change", Qt::Key_BracketRight, icon("down"))),
+      previousChange_(makeAction(this, "Previous change", Qt::Key_BracketLeft, icon("up"))),
+      followChanges_(new QAction("Follow changes", this)),
+      query_(new QLineEdit),
+      matchCount_(plainLabel({}, "faint")),
+      measure_(new QComboBox),
+      modules_(new QComboBox),
+      crumbs_(new QLabel),
+      stepText_(new QLabel),
+      changeCounts_(new QLabel) {
+  followChanges_->setCheckable(true);
+  followChanges_->setChecked(true);
+  moduleBar_ = makeModuleBar();
+  stepBar_ = makeStepBar();
+  stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, canvas_});
+  makeContextMenu();
+  setFocusProxy(canvas_);
+
+  connect(canvas_, &Canvas::picked, this, [this](EntityRef entity) {
+    selection_ = {canvas_->scene()->module, entity};  // Known here first, so that the view does not move.
+    markSelection();
+    Q_EMIT selected(selection_);
+  });
+  connect(canvas_, &Canvas::entered, this, [this](ModuleId module) { Q_EMIT selected({module, {}}); });
+  connect(fit_, &QAction::triggered, canvas_, &Canvas::fit);
+  connect(&layoutJob_, &Job::failed, this, &GraphPane::problemFound);
+  connect(&heatJob_, &Job::failed, this, &GraphPane::problemFound);
+  connect(&searchJob_, &Job::failed, matchCount_, &QLabel::setText);
+}
+
+QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
+  QWidget* bar = row({toolButton(back), toolButton(forward)}, "bar");
+  auto* line = static_cast<QBoxLayout*>(bar->layout());
+  for (int index = 0; const char* name : {"Op", "Object", "Bag", "Lowering"}) {
+    QAction* action = views_->addAction(makeAction(this, name + QString(" view"), Qt::Key_1 + index));
+    action->setIconText(name);
+    action->setCheckable(true);
+    action->setChecked(index == 0);
+    connect(action, &QAction::triggered, this, [this, index] { setView(static_cast<GraphView>(index)); });
+    QWidget* button = toolButton(action);
+    button->setProperty("role", "view");
+    line->addWidget(button);
+    ++index;
+  }
+
+  query_->setObjectName("search");
+  query_->setPlaceholderText("Search");
+  query_->setToolTip("<nobr>A name, operator, type, shape or attribute;</nobr> #12; /regex/; Conv2D &gt; Mul &gt; Add");
+  query_->addAction(icon("search"), QLineEdit::LeadingPosition);
+  query_->setClearButtonEnabled(true);
+  query_->setMaximumWidth(230);
+  connect(query_, &QLineEdit::textChanged, this, [this] { find(true); });
+  connect(query_, &QLineEdit::returnPressed, this, [this] { selectAmong(matches_, true); });
+  matchCount_->setObjectName("matches");
+  measure_->addItems({"Category", "MACs", "Bytes", "Time"});
+  measure_->setToolTip("What the colours show");
+  connect(measure_, &QComboBox::currentIndexChanged, this, &GraphPane::recolour);
+  line->addStretch();
+  line->addWidget(matchCount_);
+  line->addWidget(query_, 4);
+  line->addWidget(measure_);
+  line->addWidget(toolButton(fit_));
+  return bar;
+}
+
+QWidget* GraphPane::makeModuleBar() {
+  const auto enter = [this](int index) { Q_EMIT selected({ModuleId{static_cast<std::uint32_t>(index)}, {}}); };
+  connect(modules_, &QComboBox::activated, this, enter);
+  connect(crumbs_, &QLabel::linkActivated, this, [enter](const QString& link) { enter(link.toInt()); });
+  modules_->setFixedWidth(230);
+  crumbs_->setTextFormat(Qt::RichText);
+  crumbs_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  QWidget* bar = row({crumbs_, modules_}, "step");
+  bar->hide();
+  return bar;
+}
+
+QWidget* GraphPane::makeStepBar() {
+  stepText_->setTextFormat(Qt::RichText);
+  stepText_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  changeCounts_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
+  for (const bool forwards : {false, true}) {
+    connect(forwards ? nextChange_ : previousChange_, &QAction::triggered, this, [this, forwards] {
+      if (canvas_->scene()) selectAmong(canvas_->scene()->marked, forwards);
+    });
+  }
+  return row({stepText_, changeCounts_, toolButton(previousChange_), toolButton(nextChange_)}, "step");
+}
+
+void GraphPane::makeContextMenu() {
+  canvas_->setContextMenuPolicy(Qt::ActionsContextMenu);
+  canvas_->addAction("Highlight &ancestors", Qt::Key_A, this, [this] { light(Direction::Up); });
+  canvas_->addAction("Highlight &descendants", Qt::Key_D, this, [this] { light(Direction::Down); });
+  canvas_->addAction("&Clear highlight and selection", Qt::Key_Escape, this, &GraphPane::clearEmphasis);
+}
+
+void GraphPane::fillMenu(QMenu& menu) {
+  constexpr double kZoomStep = 1.25;
+  const auto zoomBy = [this](double factor) { return [this, factor] { canvas_->setZoom(canvas_->zoom() * factor); }; };
+  menu.addActions(views_->actions());
+  menu.addSeparator();
+  menu.addAction("Zoom &in", this, zoomBy(kZoomStep))->setShortcuts({Qt::SHIFT | Qt::Key_Up, Qt::Key_Plus, Qt::Key_Equal});
+  menu.addAction("Zoom &out", this, zoomBy(1 / kZoomStep))->setShortcuts({Qt::SHIFT | Qt::Key_Down, Qt::Key_Minus});
+  menu.addAction("Actual &size", Qt::SHIFT | Qt::Key_Backspace, this, [this] { canvas_->setZoom(1); });
+  menu.addAction(fit_);
+  menu.addSeparator();
+  QAction* focusSearch = menu.addAction("Search", this, [this] {
+    query_->setFocus();
+    query_->selectAll();
+  });
+  focusSearch->setShortcuts({QKeySequence::Find, Qt::Key_Slash});
+  menu.addAction("Next match", Qt::Key_F3, this, [this] { selectAmong(matches_, true); });
+  menu.addAction("Previous match", Qt::SHIFT | Qt::Key_F3, this, [this] { selectAmong(matches_, false); });
+  menu.addActions(canvas_->actions());
+  menu.addSeparator();
+  menu.addActions({nextChange_, previousChange_, followChanges_});
+}
+
+void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
+  const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
+  const bool isSameModule = std::exchange(module_, module) == module;
+  if (!snapshot_) {
+    layoutJob_.cancel();
+    trail_.clear();
+    return adopt(nullptr);
+  }
+  showModules();
+  if (old && isSameModule && showSameModel(*old, *snapshot_)) {
+    if (!layoutJob_.isBusy()) showFaults();
+    return;
+  }
+  isNewStep_ = !old || old->step != snapshot_->step;
+  rebuild();
+}
+
+void GraphPane::setView(GraphView view) {
+  if (std::exchange(view_, view) == view) return;
+  views_->actions()[static_cast<int>(view)]->setChecked(true);
+  if (snapshot_) rebuild();
+  Q_EMIT viewChanged();
+}
+
+void GraphPane::rebuild() {
+  layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_](const std::stop_token& stop) {
+    auto scene = std::make_shared<const Scene>(buildScene(snapshot->model, module, view, snapshot->diff, stop));
+    return [this, scene] { adopt(scene); };
+  });
+}
+
+void GraphPane::adopt(std::shared_ptr<const Scene> scene) {
+  const bool holdStill = scene && canvas_->scene() && canvas_->scene()->module == scene->module;
+  const bool isOtherPicture = !holdStill || canvas_->scene()->view != scene->view;
+  canvas_->setScene(scene, holdStill);
+  find(false);
+  recolour();
+  if (!scene) return;
+  markSelection();
+  showFaults();
+  showStep();
+  if (isOtherPicture) canvas_->reveal(canvas_->selectedCard());
+  const bool showsChange = std::ranges::any_of(scene->marked, [&](int card) { return canvas_->isInView(card); });
+  if (std::exchange(isNewStep_, false) && followChanges_->isChecked() && !scene->marked.empty() && !showsChange) {
+    canvas_->reveal(scene->marked.front());
+  }
+  if (!scene->geometry.problem.isEmpty()) Q_EMIT problemFound(scene->geometry.problem);
+}
+
+void GraphPane::showModules() {
+  const std::span<const Module> all = snapshot_->model.modules();
+  moduleBar_->setVisible(all.size() > 1);
+  if (all.size() <= 1) return;
+  const auto nameOf = [&](ModuleId id) {
+    const std::string& name = all[id.value].name();
+    return name.empty() ? "subgraph " + std::to_string(id.value) : printable(name);
+  };
+  modules_->clear();
+  for (const Module& module : all) modules_->addItem(QString("%1  ").arg(module.id().value) + qt(nameOf(module.id())));
+  modules_->setCurrentIndex(static_cast<int>(module_.value));
+
+  std::erase_if(trail_, [&](ModuleId id) { return id.value >= all.size(); });
+  trail_.erase(std::ranges::find(trail_, module_), trail_.end());
+  QString text;
+  for (const ModuleId id : trail_) {
+    text += QString("<a href='%1' style='text-decoration:none'>%2</a> &nbsp;›&nbsp; ").arg(id.value).arg(escaped(nameOf(id)));
+  }
+  crumbs_->setText(text + "<b>" + escaped(nameOf(module_)) + "</b>");
+  trail_.push_back(module_);
+}
+
+void GraphPane::showStep() {
+  const Theme& theme = currentTheme();
+  const Scene& scene = *canvas_->scene();
+  const bool isFirst = snapshot_->step.stage == 0;
+  const QString title = isFirst ? "As opened" : escaped(snapshot_->title());
+  const QString summary = isFirst ? "Press N to step through the passes." : escaped(summaryOf(*snapshot_));
+  stepText_->setText(QString("<span style='font-weight:600'>%1</span> &nbsp; <span style='color:%2'>%3</span>")
+                         .arg(title, theme.faintText.name(), summary));
+  stepText_->setToolTip("<p>" + summary + "</p>");
+
+  QString counts;
+  for (const DiffKind kind : {DiffKind::Added, DiffKind::Changed, DiffKind::Removed}) {
+    const auto count = std::ranges::count(scene.marked, Mark(kind), [&](int card) { return scene.cards[card].mark; });
+    if (count == 0) continue;
+    counts += QString("&nbsp;&nbsp; <span style='color:%1;font-weight:600'>%2 %3 %4</span>")
+                  .arg(theme.ink(theme.colourOf(kind)).name(), symbolOf(kind), QString::number(count), wordFor(kind));
+  }
+  if (counts.isEmpty() && !snapshot_->diff.entities.empty()) counts = "&nbsp;&nbsp; no change in this graph";
+  changeCounts_->setText("<span>" + counts + "&nbsp;</span>");
+  nextChange_->setEnabled(!scene.marked.empty());
+  previousChange_->setEnabled(!scene.marked.empty());
+}
+
+void GraphPane::showFaults() {
+  std::vector<EntityRef> faulty;
+  for (const Diagnostic& diagnostic : snapshot_->diagnostics()) {
+    if (diagnostic.severity == Severity::Error && diagnostic.where.module == module_) {
+      faulty.push_back(diagnostic.where.entity);
+    }
+  }
+  canvas_->setFaults(faulty);
+}
+
+void GraphPane::setSelection(const Location& selection) {
+  if (std::exchange(selection_, selection) == selection) return;
+  markSelection();
+  canvas_->reveal(canvas_->selectedCard());
+}
+
+void GraphPane::markSelection() {
+  const bool isHere = canvas_->scene() && canvas_->scene()->module == selection_.module;
+  canvas_->setSelection(isHere ? selection_.entity : EntityRef());
+}
+
+void GraphPane::setTimes(InstrTimes milliseconds) {
+  times_ = std::move(milliseconds);
+  recolour();
+}
+
+void GraphPane::recolour() {
+  const auto measure = static_cast<Measure>(measure_->currentIndex());
+  if (!canvas_->scene() || measure == Measure::Category) {
+    heatJob_.cancel();
+    return canvas_->setHeat({});
+  }
+  heatJob_.start([this, scene = canvas_->scene(), measure, times = times_](const std::stop_token&) {
+    return [this, heat = measureCards(*scene, measure, times)] { canvas_->setHeat(heat); };
+  });
+}
+
+void GraphPane::search(const QString& query) { query_->setText(query); }
+
+void GraphPane::find(bool reveal) {
+  matches_.clear();
+  if (!canvas_->scene() || query_->text().trimmed().isEmpty()) {
+    searchJob_.cancel();
+    matchCount_->clear();
+    return canvas_->setLit({});
+  }
+  searchJob_.start([this, scene = canvas_->scene(), query = query_->text(), reveal](const std::stop_token&) {
+    return [this, scene, reveal, found = findCards(*scene, query)] {
+      std::ranges::copy_if(scene->cardIndex.all(), std::back_inserter(matches_), [&](int card) { return found[card]; });
+      matchCount_->setText(QString("%L1 found ").arg(matches_.size()));
+      canvas_->setLit(found);
+      const bool showsOne = std::ranges::any_of(matches_, [&](int card) { return canvas_->isInView(card); });
+      if (reveal && !showsOne && !matches_.empty()) canvas_->reveal(matches_.front());
+    };
+  });
+}
+
+void GraphPane::selectAmong(const std::vector<int>& cards, bool forwards) {
+  if (cards.empty()) return;
+  const auto current = std::ranges::find(cards, canvas_->selectedCard());
+  const std::size_t place = current != cards.end() ? current - cards.begin() : forwards ? cards.size() - 1 : 0;
+  const int card = cards[(place + (forwards ? 1 : cards.size() - 1)) % cards.size()];
+  canvas_->reveal(card);
+  Q_EMIT selected({canvas_->scene()->module, canvas_->scene()->cards[card].entity});
+}
+
+void GraphPane::light(Direction direction) {
+  if (canvas_->selectedCard() >= 0) canvas_->setLit(relatives(*canvas_->scene(), canvas_->selectedCard(), direction));
+}
+
+void GraphPane::clearEmphasis() {
+  const bool wasSearching = query_->hasFocus();
+  query_->clear();
+  canvas_->setLit({});
+  canvas_->setFocus();
+  if (snapshot_ && !wasSearching) Q_EMIT selected({module_, {}});
+}
+
+}  // namespace passlens::views

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "views/Job.h"
+#include "views/Snapshot.h"
+#include "views/graph/Canvas.h"
+
+class QActionGroup;
+class QComboBox;
+class QLabel;
+class QLineEdit;
+class QMenu;
+
+namespace passlens::views {
+
+/// The canvas with its bars: choice of view, search, the way into subgraphs, and what the current step did.
+class GraphPane : public QWidget {
+  Q_OBJECT
+
+public:
+  /// The two actions walk the history of the selection.
+  GraphPane(QAction* back, QAction* forward);
+
+  /// The snapshot may be null.
+  void show(SharedSnapshot snapshot, ModuleId module);
+  void setSelection(const Location& selection);
+  void setTimes(InstrTimes milliseconds);
+  void setView(GraphView view);
+  void search(const QString& query);
+
+  GraphView view() const { return view_; }
+  Canvas& canvas() const { return *canvas_; }
+  /// Adds the actions of the graph, whose shortcuts then work throughout the menu's window.
+  void fillMenu(QMenu& menu);
+
+Q_SIGNALS:
+  void selected(const passlens::Location& where);
+  void viewChanged();
+  void problemFound(const QString& message);
+
+private:
+  QWidget* makeToolBar(QAction* back, QAction* forward);
+  QWidget* makeModuleBar();
+  QWidget* makeStepBar();
+  void makeContextMenu();
+
+  void rebuild();
+  void adopt(std::shared_ptr<const Scene> scene);
+  void showModules();
+  void showStep();
+  void showFaults();
+  void markSelection();
+  void recolour();
+  void find(bool reveal);
+  void light(Direction direction);
+  void clearEmphasis();
+  /// Selects the card of a list from the top down that follows or precedes the selected one.
+  void selectAmong(const std::vector<int>& cards, bool forwards);
+
+  SharedSnapshot snapshot_;
+  ModuleId module_;
+  GraphView view_ = GraphView::Op;
+  Location selection_;
+  InstrTimes times_;
+  std::vector<ModuleId> trail_;
+  std::vector<int> matches_;
+  bool isNewStep_ = false;
+
+  Canvas* canvas_;
+  QActionGroup* views_;
+  QAction* fit_;
+  QAction* nextChange_;
+  QAction* previousChange_;
+  QAction* followChanges_;
+  QLineEdit* query_;
+  QLabel* matchCount_;
+  QComboBox* measure_;
+  QComboBox* modules_;
+  QLabel* crumbs_;
+  QLabel* stepText_;
+  QLabel* changeCounts_;
+  QWidget* moduleBar_ = nullptr;
+  QWidget* stepBar_ = nullptr;
+
+  Job layoutJob_{this, "Laying out"};
+  Job searchJob_{this, "Searching"};
+  Job heatJob_{this, "Measuring"};
+};
+
+}  // namespace passlens::views

@@ -1,0 +1,150 @@
+#include "views/graph/SceneQueries.h"
+
+#include <cmath>
+
+#include <QRegularExpression>
+
+#include "core/ir/Queries.h"
+#include "core/ir/Statistics.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "views/Theme.h"
+
+namespace passlens::views {
+namespace {
+
+/// As it would stand among a card's keywords.
+std::string keywordFor(QString word) {
+  static const QRegularExpression kExtents(R"(^[\d?]+([x×][\d?]+)+$)");
+  static const QRegularExpression kIndex(R"(^(#|%)\d+$)");
+  if (kExtents.match(word).hasMatch()) word.replace('x', ',').replace(u'×', ',');
+  if (kIndex.match(word).hasMatch()) word += '\n';
+  return lowerCase(word.toStdString());
+}
+
+std::vector<bool> matchTerm(const Scene& scene, const QString& term, bool titleOnly) {
+  std::vector<bool> matches;
+  if (term.size() > 2 && term.startsWith('/') && term.endsWith('/')) {
+    const QRegularExpression pattern(term.mid(1, term.size() - 2),
+                                     QRegularExpression::CaseInsensitiveOption | QRegularExpression::MultilineOption);
+    require(pattern.isValid(), "{}", pattern.errorString().toStdString());
+    for (const Card& card : scene.cards) matches.push_back(pattern.match(qt(card.keywords)).hasMatch());
+    return matches;
+  }
+  std::vector<std::string> words;
+  for (const QString& word : term.split(' ', Qt::SkipEmptyParts)) words.push_back(keywordFor(word));
+  for (const Card& card : scene.cards) {
+    const std::string title = titleOnly ? lowerCase(card.title) : std::string();
+    matches.push_back(std::ranges::all_of(words, [&](const std::string& word) {
+      return titleOnly ? title.starts_with(word) : card.keywords.find(word) != std::string::npos;
+    }));
+  }
+  return matches;
+}
+
+/// The cards one arrow on from those in `from`. The cards of objects and bags are passed through.
+std::vector<bool> follow(const Scene& scene, const std::vector<bool>& from, Direction direction) {
+  const auto isValue = [&](int card) {
+    return scene.cards[card].entity.kind == EntityKind::Object || scene.cards[card].entity.kind == EntityKind::Bag;
+  };
+  std::vector<bool> reached(from.size());
+  for (const bool throughValues : {false, true, true}) {
+    for (const Arrow& arrow : scene.arrows) {
+      const auto [near, far] = direction == Direction::Down ? std::pair(arrow.from, arrow.to) : std::pair(arrow.to, arrow.from);
+      if (!arrow.ghost && (throughValues ? reached[near] && isValue(near) : from[near])) reached[far] = true;
+    }
+  }
+  return reached;
+}
+
+void intersect(std::vector<bool>& cards, const std::vector<bool>& others) {
+  for (std::size_t card = 0; card < cards.size(); ++card) cards[card] = cards[card] && others[card];
+}
+
+double bytesOf(const Module& module, EntityRef entity) {
+  std::vector<BagId> bags{entity.as<Bag>()};
+  if (const Object* object = module.find(entity.as<Object>())) bags = {object->bag};
+  if (const InstrId instr = entity.as<Instr>()) {
+    bags = bagsWritten(module, instr);
+    for (const BagId bag : bagsRead(module, instr)) bags.push_back(bag);
+  }
+  double sum = 0;
+  for (const BagId bag : bags) sum += module.find(bag) ? module[bag].bytes().value_or(0) : 0;
+  return sum;
+}
+
+}  // namespace
+
+std::vector<bool> findCards(const Scene& scene, const QString& query) {
+  const QStringList terms = query.trimmed().startsWith('/') ? QStringList(query) : query.split('>', Qt::SkipEmptyParts);
+  if (terms.size() < 2) return matchTerm(scene, terms.value(0).trimmed(), false);
+
+  // Keep the matches that continue a chain, then those from which it can be finished.
+  std::vector<std::vector<bool>> links;
+  for (const QString& term : terms) {
+    std::vector<bool> matches = matchTerm(scene, term.trimmed(), true);
+    if (!links.empty()) intersect(matches, follow(scene, links.back(), Direction::Down));
+    links.push_back(std::move(matches));
+  }
+  std::vector<bool> found = links.back();
+  for (std::size_t link = links.size() - 1; link-- > 0;) {
+    intersect(links[link], follow(scene, links[link + 1], Direction::Up));
+    for (std::size_t card = 0; card < found.size(); ++card) found[card] = found[card] || links[link][card];
+  }
+  return found;
+}
+
+std::vector<bool> relatives(const Scene& scene, int card, Direction direction) {
+  std::vector<std::vector<int>> next(scene.cards.size());
+  for (const Arrow& arrow : scene.arrows) {
+    direction == Direction::Down ? next[arrow.from].push_back(arrow.to) : next[arrow.to].push_back(arrow.from);
+  }
+  std::vector<bool> reached(scene.cards.size());
+  for (std::vector<int> stack{card}; !stack.empty();) {
+    const int current = stack.back();
+    stack.pop_back();
+    if (!reached[current]) stack.insert(stack.end(), next[current].begin(), next[current].end());
+    reached[current] = true;
+  }
+  return reached;
+}
+
+int neighbourOf(const Scene& scene, int card, Direction direction) {
+  const QRectF& box = scene.geometry.boxes[card];
+  const auto offset = [&](int other) { return scene.geometry.boxes[other].center() - box.center(); };
+  std::vector<int> candidates;
+  for (const Arrow& arrow : scene.arrows) {
+    if (direction == Direction::Up && arrow.to == card) candidates.push_back(arrow.from);
+    if (direction == Direction::Down && arrow.from == card) candidates.push_back(arrow.to);
+  }
+  for (const int other : scene.cardIndex.near(box.top(), box.bottom())) {
+    const double x = offset(other).x();
+    if ((direction == Direction::Left && x < -1) || (direction == Direction::Right && x > 1)) candidates.push_back(other);
+  }
+  if (candidates.empty()) return -1;
+  return *std::ranges::min_element(candidates, {}, [&](int other) { return offset(other).manhattanLength(); });
+}
+
+Heat measureCards(const Scene& scene, Measure measure, const InstrTimes& milliseconds) {
+  if (measure == Measure::Category || scene.cards.empty()) return {};
+  const Module& module = scene.model[scene.module];
+  const auto amountOf = [&](EntityRef entity) -> double {
+    if (!module.contains(entity)) return 0;
+    if (measure == Measure::Bytes) return bytesOf(module, entity);
+    if (measure == Measure::Macs) return entity.as<Instr>() ? macsOf(module, entity.as<Instr>()) : 0;
+    const auto time = milliseconds.find({scene.module, entity});
+    return time == milliseconds.end() ? 0 : time->second;
+  };
+  Heat heat;
+  for (const Card& card : scene.cards) heat.byCard.push_back(static_cast<float>(amountOf(card.entity)));
+  const float highest = std::ranges::max(heat.byCard);
+  for (float& amount : heat.byCard) amount = highest > 0 ? std::max(amount, 0.0F) / highest : 0;
+  const auto whole = static_cast<std::uint64_t>(highest);
+  heat.highest = measure == Measure::Bytes  ? sizeText(whole)
+                 : measure == Measure::Macs ? countText(whole) + " MACs"
+                 : highest > 0              ? fmt::format("{:.3g} ms", highest)
+                                            : "not run yet";
+  return heat;
+}
+
+}  // namespace passlens::views

@@ -1,0 +1,366 @@
+#include "views/panels/EntityPages.h"
+
+#include <fmt/core.h>
+
+#include "core/formats/Archive.h"
+#include "core/ir/Data.h"
+#include "core/ir/Naming.h"
+#include "core/ir/Operation.h"
+#include "core/ir/Queries.h"
+#include "core/ir/Statistics.h"
+#include "core/ir/TensorValues.h"
+#include "core/ops/Options.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "core/text/Printer.h"
+#include "views/graph/Card.h"
+
+namespace passlens::views {
+namespace {
+
+constexpr std::size_t kMostListed = 40;
+constexpr std::int64_t kPreviewValues = 24;
+
+/// Calls write(item) for the first items, and says how many more there are.
+template <class Items, class Write>
+void listSome(Page& page, const Items& items, Write write) {
+  std::size_t count = 0;
+  for (const auto& item : items) {
+    if (count++ < kMostListed) write(item);
+  }
+  if (count > kMostListed) page.paragraph(page.faint(fmt::format("and {} more", count - kMostListed)));
+}
+
+template <class Value>
+std::string firstValues(const std::vector<Value>& values) {
+  constexpr std::size_t kMost = 6;
+  const std::string text = join(std::span(values).first(std::min(kMost, values.size())), ", ",
+                                [](Value value) { return fmt::format("{}", value); });
+  return values.size() > kMost ? fmt::format("{}, … ({} in all)", text, values.size()) : text;
+}
+
+std::string moduleName(const Model& model, ModuleId id) {
+  const bool isNamed = id.value < model.modules().size() && !model[id].name().empty();
+  return isNamed ? printable(model[id].name()) : fmt::format("subgraph {}", id.value);
+}
+
+QString viewLink(const Page& page, const Module& module, EntityRef entity, const View& view) {
+  return page.link({module.id(), entity}, displayName(module, entity)) + "<br>" + page.faint(compactSpec(view));
+}
+
+class EntityWriter {
+public:
+  EntityWriter(Page& page, const Model& model, const Module& module) : page_(page), model_(model), module_(module) {}
+
+  void write(EntityRef entity) {
+    if (entity.kind == EntityKind::Instr) writeInstr(entity.as<Instr>());
+    if (entity.kind == EntityKind::Op) writeOp(module_[entity.as<Op>()]);
+    if (entity.kind == EntityKind::Object) writeObject(entity.as<Object>());
+    if (entity.kind == EntityKind::Bag) writeBag(module_[entity.as<Bag>()]);
+    if (entity.kind == EntityKind::Block) writeBlock(entity.as<Block>());
+    if (entity.kind == EntityKind::Input) writeView(module_[entity.as<Input>()]);
+    if (entity.kind == EntityKind::Output) writeView(module_[entity.as<Output>()]);
+    writeEdges("Edges from it", edgesFrom(module_, entity));
+    writeEdges("Edges to it", module_.entities().edgesTo(entity));
+  }
+
+private:
+  QString linkTo(EntityRef entity) const {
+    if (!module_.contains(entity)) return page_.faint(entity ? label(entity) + " (missing)" : "none");
+    const Location where{module_.id(), entity};
+    if (const Object* object = module_.find(entity.as<Object>())) return viewLink(page_, module_, entity, *object);
+    if (const Op* op = module_.find(entity.as<Op>())) {
+      const InstrId owner = parent(module_, entity);
+      const QString self = page_.link(where, opName(*op) + ' ' + label(entity));
+      return owner ? self + page_.faint(" in ") + linkTo(owner) : self;
+    }
+    if (const InstrId instr = entity.as<Instr>()) {
+      const Origins& origins = module_[instr].origins;
+      return page_.link(where, instrName(module_, instr) + ' ' + (origins.empty() ? label(instr) : originsText(origins)));
+    }
+    return page_.link(where, displayName(module_, entity));
+  }
+
+  void linkField(std::string_view key, EntityRef entity) { page_.markupField(page_.faint(key), linkTo(entity)); }
+
+  void writeEdges(std::string_view heading, std::span<const Edge> edges) {
+    page_.section(heading);
+    listSome(page_, edges, [&](const Edge& edge) { linkField(nameOf(edge.kind), edge.other); });
+  }
+
+  void writeAttributes(const Attributes& attributes) {
+    page_.section("Attributes");
+    for (const Attribute& attribute : attributes.all()) {
+      const Bytes* bytes = std::get_if<Bytes>(&attribute.value);
+      const std::optional<Attributes> decoded = bytes ? decodeFlexMap(bytes->text()) : std::nullopt;
+      for (const Attribute& shown : decoded ? decoded->all() : std::span(&attribute, 1)) {
+        page_.markupField(page_.faint(printable(shown.name)), Page::coloured(valueText(shown.value), page_.theme().text));
+      }
+    }
+    for (const ModuleId callee : calledModules(attributes)) {
+      page_.markupField(page_.faint("calls"), page_.link(Location{callee}, moduleName(model_, callee)));
+    }
+  }
+
+  void writeOp(const Op& op) {
+    page_.field("Operator", opName(op));
+    page_.field("Category", nameOf(infoOf(op.kind).category));
+    writeAttributes(op.attributes);
+  }
+
+  void writeOperands(std::string_view heading, const std::vector<ObjectId>& objects,
+                     const std::function<const OperandRole*(std::size_t)>& roleOf) {
+    page_.section(heading);
+    std::size_t slot = 0;
+    listSome(page_, objects, [&](ObjectId object) {
+      const OperandRole* role = roleOf(slot);
+      linkField(role && !role->variadic ? std::string(role->name) : std::to_string(slot), object);
+      ++slot;
+    });
+  }
+
+  void writeInstr(InstrId id) {
+    const Instr& instr = module_[id];
+    const Eval* eval = safe_cast<Eval>(&instr);
+    const std::optional<Operation> operation = matchOperation(module_, id);
+    const OperatorInfo* info = operation ? &infoOf(operation->kind) : nullptr;
+    if (info) page_.field("In the file", fmt::format("{}, version {}", info->fileName, eval->version));
+    if (instr.origins.size() > 1) page_.field("Made from", "operators " + originsText(instr.origins, kMostListed));
+    if (info && operation->activation != Activation::None) page_.field("Activation", nameOf(opKindOf(operation->activation)));
+    if (const std::int64_t macs = macsOf(module_, id)) page_.field("MACs", countText(macs));
+    if (instr.backend) page_.field("Back end", nameOf(*instr.backend));
+    page_.field("Fell back because", printable(instr.fallbackReason));
+    linkField("Block", module_.position(id) ? module_.position(id)->block : BlockId{});
+    if (eval) writeAttributes(module_[mainOp(module_, *eval)].attributes);
+    writeOperands("Inputs", operation ? operation->inputs : objectsRead(module_, id),
+                  [&](std::size_t slot) { return info ? info->inputRole(slot) : nullptr; });
+    writeOperands("Outputs", objectsWritten(module_, id),
+                  [&](std::size_t slot) { return info ? info->outputRole(slot) : nullptr; });
+  }
+
+  void writeQuantization(const View& view) {
+    const Quantization& quantization = *view.quantization;
+    page_.section("Quantisation");
+    if (view.isPerChannel()) page_.field("Axis", std::to_string(quantization.axis));
+    page_.field("Scale", firstValues(quantization.scales));
+    page_.field("Zero point", firstValues(quantization.zeroPoints));
+    if (view.isQuantized() && !view.isPerChannel()) {
+      const auto real = [&](std::int64_t stored) { return view.scale() * (static_cast<double>(stored) - view.zeroPoint()); };
+      page_.field("Real range", fmt::format("{:.5g} to {:.5g}", real(rangeOf(view.type).min), real(rangeOf(view.type).max)));
+    }
+    page_.field("Recorded min", firstValues(quantization.min));
+    page_.field("Recorded max", firstValues(quantization.max));
+    if (quantization.blocks) {
+      page_.field("Block size", std::to_string(quantization.blocks->blockSize));
+      linkField("Block scales", quantization.blocks->scales);
+    }
+  }
+
+  void writeView(const View& view) {
+    page_.field("Name", printable(view.name));
+    page_.field("Type", specText(view));
+    if (!view.isStatic() && view.ranked) page_.field("Nominal shape", shapeText(view.nominalShape()));
+    if (const auto bytes = byteSize(view.type, view.count())) {
+      page_.field("Size", fmt::format("{} elements, {}", countText(view.count()), sizeText(*bytes)));
+    }
+    if (view.quantization) writeQuantization(view);
+    if (const auto* strided = std::get_if<Layout::Strided>(&view.layout.form)) {
+      page_.section("Layout");
+      page_.field("Offset", std::to_string(strided->offset));
+      page_.field("Strides", firstValues(strided->strides));
+    }
+    if (const std::optional<Tensor> value = module_.find(view.bag) ? constantValue(module_, view) : std::nullopt) {
+      page_.section("Stored values");
+      page_.code(previewText(*value, kPreviewValues), page_.theme().faintText);
+    }
+  }
+
+  void writeObject(ObjectId id) {
+    const Object& object = module_[id];
+    page_.field("Kind", fmt::format("{}, {}", nameOf(object.kind), layoutName(object)));
+    if (object.origins.size() > 1) page_.field("Made from", "tensors " + originsText(object.origins, kMostListed));
+    writeView(object);
+  }
+
+  void writeBag(const Bag& bag) {
+    page_.field("Role", nameOf(bag.role));
+    page_.field("Elements", fmt::format("{} × {}", bag.size == kDynamic ? "?" : std::to_string(bag.size), nameOf(bag.type)));
+    page_.field("Size", bag.bytes() ? sizeText(*bag.bytes()) : "known only at run time");
+    if (bag.sparsity) page_.field("Sparse", "dense, it takes " + sizeText(byteSize(bag.type, bag.size).value_or(0)));
+    page_.field("Encoding", printable(bag.encoding));
+    page_.field("From tensors", originsText(bag.origins, kMostListed));
+    page_.section("Lowering");
+    if (bag.lowerInfo) {
+      page_.field("Written on", bag.lowerInfo->defBackends.text());
+      page_.field("Read on", bag.lowerInfo->useBackends.text());
+    }
+    if (bag.slot) page_.field("Arena", fmt::format("{}, at byte {}", nameOf(bag.slot->backend), bag.slot->offset));
+  }
+
+  void writeBlock(BlockId id) {
+    if (module_[id].backend) page_.field("Back end", nameOf(*module_[id].backend));
+    page_.section("Instructions");
+    listSome(page_, module_.instrs(id), [&](InstrId instr) { linkField(label(instr), instr); });
+  }
+
+  Page& page_;
+  const Model& model_;
+  const Module& module_;
+};
+
+void writeHeading(Page& page, const Module& module, EntityRef entity) {
+  constexpr std::array kKinds{"", "Bag", "Object", "Op", "Instruction", "Block", "Input", "Output"};
+  std::string subtitle = fmt::format("{} {}", kKinds[static_cast<int>(entity.kind)], label(entity));
+  std::string title = displayName(module, entity);
+  if (const Instr* instr = module.find(entity.as<Instr>())) {
+    title = instrName(module, entity.as<Instr>());
+    if (!instr->origins.empty()) subtitle += " · operator " + originsText(instr->origins);
+  } else if (const Object* object = module.find(entity.as<Object>())) {
+    title = compactSpec(*object);
+    if (!object->origins.empty()) subtitle += " · tensor " + originsText(object->origins);
+  } else if (const Op* op = module.find(entity.as<Op>())) {
+    title = opName(*op);
+  }
+  page.title(title, subtitle, page.theme().text);
+}
+
+void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
+  const auto change = snapshot.diff.entities.find(where);
+  if (change == snapshot.diff.entities.end()) return;
+  const Theme& theme = page.theme();
+  page.paragraph(Page::coloured(fmt::format("{} {} by {}", symbolOf(change->second).toStdString(), wordFor(change->second),
+                                            snapshot.title()),
+                                theme.ink(theme.colourOf(change->second))));
+  if (change->second != DiffKind::Changed) return;
+  page.code("- " + printEntity(snapshot.diff.before[where.module], where.entity), theme.removed);
+  page.code("+ " + printEntity(snapshot.model[where.module], where.entity), theme.added);
+}
+
+/// Where it came from, what became of it, and which passes left it alone.
+void writeHistory(Page& page, const passes::Timeline& timeline, const Location& where) {
+  std::vector<std::pair<Step, DiffKind>> events;
+  for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage) {
+    for (std::size_t number = 0; const Rewrite& rewrite : timeline.stages[stage].journal.rewrites) {
+      const Step step{stage, ++number};
+      if (rewrite.anchor.module != where.module) continue;
+      if (std::ranges::count(rewrite.added, where.entity)) events.emplace_back(step, DiffKind::Added);
+      if (std::ranges::count(rewrite.changed, where.entity)) events.emplace_back(step, DiffKind::Changed);
+      if (std::ranges::count(rewrite.removed, where.entity)) events.emplace_back(step, DiffKind::Removed);
+    }
+  }
+  page.section("History");
+  listSome(page, events, [&](const auto& event) {
+    const passes::Stage& stage = timeline.stages[event.first.stage];
+    page.paragraph(page.faint(fmt::format("{} by ", wordFor(event.second))) + page.link(event.first, stage.pass) + "<br>" +
+                   Page::coloured(printable(stage.journal.rewrites[event.first.rewrite - 1].reason), page.theme().text));
+  });
+  page.section("Passes that declined it");
+  for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage) {
+    for (const Decline& decline : timeline.stages[stage].journal.declines) {
+      if (decline.where != where) continue;
+      page.paragraph(page.link(Step{stage}, timeline.stages[stage].pass) + "<br>" +
+                     Page::coloured(printable(decline.reason), page.theme().text));
+    }
+  }
+}
+
+void writeFileContents(Page& page, const ModelInfo& info) {
+  page.section("Metadata");
+  listSome(page, info.metadata, [&](const Metadata& entry) {
+    constexpr std::size_t kShort = 64;
+    const std::string_view text = entry.data.text().substr(0, entry.data.text().find_last_not_of('\0') + 1);
+    const bool isText = text.size() <= kShort && !text.empty() && printable(text) == text;
+    page.field(entry.name.empty() ? "unnamed" : printable(entry.name), isText ? std::string(text) : sizeText(entry.data.size()));
+  });
+  page.section("Embedded files");
+  listSome(page, listArchive(info.archive),
+           [&](const ArchiveEntry& entry) { page.field(printable(entry.name), sizeText(entry.size)); });
+}
+
+void writeModule(Page& page, const Module& module) {
+  const auto writeEnds = [&](std::string_view heading, const auto& ids) {
+    page.section(heading);
+    listSome(page, ids, [&](auto id) { page.paragraph(viewLink(page, module, id, module[id])); });
+  };
+  writeEnds("Inputs", module.inputs());
+  writeEnds("Outputs", module.outputs());
+
+  const std::map<std::string, std::size_t> byName = operatorCounts(module);
+  std::vector<std::pair<std::string, std::size_t>> counts(byName.begin(), byName.end());
+  std::ranges::stable_sort(counts, std::greater(), [](const auto& entry) { return entry.second; });
+  page.section("Operators");
+  listSome(page, counts, [&](const auto& entry) {
+    const std::optional<OpKind> kind = opKindNamed(entry.first);
+    page.bar(Page::coloured(entry.first, page.theme().text), 1.0 * entry.second / counts[0].second,
+             std::to_string(entry.second), colourOf(kind ? infoOf(*kind).category : OpCategory::Other));
+  });
+}
+
+void writeEntryPoints(Page& page, const Model& model) {
+  page.section("Signatures");
+  listSome(page, model.info().signatures, [&](const Signature& signature) {
+    const auto names = [](const auto& entries) { return join(entries, ", ", [](const auto& each) { return printable(each.name); }); };
+    page.paragraph(page.link(Location{signature.module}, printable(signature.key)) + "<br>" +
+                   page.faint(fmt::format("({}) → ({})", names(signature.inputs), names(signature.outputs))));
+  });
+  if (model.modules().size() < 2) return;
+  page.section("Subgraphs");
+  listSome(page, model.modules(), [&](const Module& module) {
+    page.markupField(page.faint(std::to_string(module.id().value)), page.link(Location{module.id()}, moduleName(model, module.id())));
+  });
+}
+
+/// A malformed model may refuse a question; what was written before it still stands.
+QString writePage(const Theme& theme, const std::function<void(Page&)>& write) {
+  Page page(theme);
+  try {
+    write(page);
+  } catch (const std::exception& error) {
+    page.paragraph(Page::coloured(error.what(), theme.error));
+  }
+  return std::move(page).html();
+}
+
+}  // namespace
+
+QString entityPage(const Snapshot& snapshot, const Location& where, const Theme& theme) {
+  return writePage(theme, [&](Page& page) {
+    if (const Module* module = snapshot.moduleWith(where)) {
+      writeHeading(page, *module, where.entity);
+      for (const Diagnostic& diagnostic : snapshot.diagnostics()) {
+        const QColor colour = diagnostic.severity == Severity::Error ? theme.error : theme.ink(theme.changed);
+        if (diagnostic.where == where) page.paragraph(Page::coloured(diagnostic.message, colour));
+      }
+      writeChange(page, snapshot, where);
+      EntityWriter(page, snapshot.model, *module).write(where.entity);
+      page.section("Text form");
+      page.code(printEntity(*module, where.entity), theme.faintText);
+    } else {
+      page.title(label(where.entity), "Not in this stage", theme.faintText);
+    }
+    writeHistory(page, *snapshot.timeline, where);
+  });
+}
+
+QString modelPage(const Snapshot& snapshot, ModuleId module, const Theme& theme) {
+  return writePage(theme, [&](Page& page) {
+    const Model& model = snapshot.model;
+    const ModelInfo& info = model.info();
+    const bool hasModule = module.value < model.modules().size();
+    page.title(model.modules().size() > 1 ? moduleName(model, module) : "Model",
+               fmt::format("{} · {}", nameOf(info.format), sizeText(info.fileBytes)), theme.text);
+    page.field("Description", printable(info.description));
+    const ModelStatistics statistics = statisticsOf(model);
+    page.field("Instructions", std::to_string(statistics.instrs));
+    page.field("MACs", countText(statistics.macs));
+    const bool tellsOfFile = snapshot.step.stage == 0 && statistics.weightBytes <= info.fileBytes && info.fileBytes > 0;
+    page.field("Weights", sizeText(statistics.weightBytes) +
+                              (tellsOfFile ? fmt::format(", {}% of the file", 100 * statistics.weightBytes / info.fileBytes) : ""));
+    if (statistics.arenaBytes) page.field("Arena", sizeText(statistics.arenaBytes));
+    if (hasModule) writeModule(page, model[module]);
+    writeEntryPoints(page, model);
+    writeFileContents(page, info);
+  });
+}
+
+}  // namespace passlens::views

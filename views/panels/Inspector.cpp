@@ -1,0 +1,43 @@
+#include "views/panels/Inspector.h"
+
+#include "views/panels/EntityPages.h"
+
+namespace passlens::views {
+
+PageView::PageView(const QString& name) {
+  setObjectName(name);
+  setOpenLinks(false);
+  setFont(textFont(12));
+  setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  document()->setDocumentMargin(12);
+  connect(this, &QTextBrowser::anchorClicked, this, [this](const QUrl& link) {
+    const std::variant<Location, Step> target = targetOf(link.path());
+    if (const Step* step = std::get_if<Step>(&target)) {
+      Q_EMIT stepChosen(*step);
+    } else {
+      Q_EMIT selected(std::get<Location>(target));
+    }
+  });
+}
+
+Inspector::Inspector() : page_(new PageView("inspector")) { stack(this, {page_}); }
+
+void Inspector::show(SharedSnapshot snapshot, const Location& selection) {
+  snapshot_ = std::move(snapshot);
+  selection_ = selection;
+  invalidate();
+}
+
+void Inspector::refresh() {
+  if (!snapshot_) {
+    job_.cancel();
+    return page_->clear();
+  }
+  job_.start([this, snapshot = snapshot_, where = selection_, theme = currentTheme()](const std::stop_token&) {
+    return [this, html = where.entity ? entityPage(*snapshot, where, theme) : modelPage(*snapshot, where.module, theme)] {
+      page_->setHtml(html);
+    };
+  });
+}
+
+}  // namespace passlens::views

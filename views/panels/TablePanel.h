@@ -1,0 +1,65 @@
+#pragma once
+
+#include <QAbstractTableModel>
+
+#include "views/Job.h"
+#include "views/Widgets.h"
+#include "views/panels/Table.h"
+
+class QLabel;
+class QTableView;
+
+namespace passlens::views {
+
+class TableModel : public QAbstractTableModel {
+public:
+  void setTable(std::shared_ptr<const Table> table);
+  const Table& table() const { return *table_; }
+  const Table::Row& rowAt(int row) const { return table_->rows[order_[row]]; }
+
+  int rowCount(const QModelIndex& parent = {}) const override;
+  int columnCount(const QModelIndex& parent = {}) const override;
+  QVariant data(const QModelIndex& index, int role) const override;
+  QVariant headerData(int section, Qt::Orientation orientation, int role) const override;
+  /// A negative column restores the table's own order.
+  void sort(int column, Qt::SortOrder order) override;
+
+private:
+  void reorder();
+
+  std::shared_ptr<const Table> table_ = std::make_shared<Table>();
+  std::vector<int> order_;
+  int sortColumn_ = -1;
+  Qt::SortOrder sortOrder_ = Qt::AscendingOrder;
+};
+
+/// A sortable table whose rows stand for entities.
+class TablePanel : public LazyPanel {
+  Q_OBJECT
+
+public:
+  explicit TablePanel(const QString& name);
+
+  /// It is called on another thread, once the panel can be seen.
+  void setSource(std::function<Table()> source);
+  void setSelection(const Location& selection);
+
+Q_SIGNALS:
+  void selected(const passlens::Location& where);
+
+private:
+  void refresh() override;
+  void adopt(std::shared_ptr<const Table> table);
+  void markSelection();
+  void copySelectedRows() const;
+
+  std::function<Table()> source_;
+  Location selection_;
+  bool isFollowing_ = false;
+  TableModel model_;
+  QTableView* view_;
+  QLabel* placeholder_;
+  Job job_{this, "Listing"};
+};
+
+}  // namespace passlens::views
