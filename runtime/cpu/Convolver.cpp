@@ -60,8 +60,9 @@ Arithmetic chooseArithmetic(const Microkernels& simd, const ConvolutionShape& sh
 }
 
 FilterShape filterShape(const ConvolutionShape& shape) {
-  return {shape.outputChannels, shape.groups, shape.sweep.window, shape.inputChannels / shape.groups,
-          shape.groups == 1 && shape.sweep.dilation.horizontal == 1};
+  return {shape.outputChannels,     shape.groups,
+          shape.sweep.window,       shape.inputChannels / shape.groups,
+          outputPixels(shape) == 1, shape.groups == 1 && shape.sweep.dilation.horizontal == 1};
 }
 
 }  // namespace
@@ -104,14 +105,16 @@ std::int64_t Convolver::stagedRows(std::int64_t outputRows) const {
   return (outputRows - 1) * shape_.sweep.stride.vertical + reachDown(shape_.sweep);
 }
 
+bool Convolver::isHeavy() const { return layout_.bytes() > kFarBytes; }
+
 void Convolver::planBands() {
   const Sweep2D& sweep = shape_.sweep;
   const std::int64_t pixelBytes = shape_.inputChannels * layout_.inputBytes() *
                                   std::min(sweep.stride.vertical, sweep.window.height) *
                                   std::min(sweep.stride.horizontal, sweep.window.width);
   // Light weights pass again and again over a few pixels. Heavy ones come from afar, so each should meet many.
-  const bool isHeavy = layout_.bytes() > kFarBytes;
-  const std::int64_t fitting = (isHeavy ? kFarBytes : kNearBytes) / pixelBytes / kPixelMultiple * kPixelMultiple;
+
+  const std::int64_t fitting = (isHeavy() ? kFarBytes : kNearBytes) / pixelBytes / kPixelMultiple * kPixelMultiple;
   const std::int64_t wanted = std::max(fitting, kPiecePixels);
 
   std::int64_t rows = divideUp(wanted, sweep.outputWidth);
@@ -135,7 +138,7 @@ void Convolver::planBands() {
     bandRows_ = std::min(divideUp(bandRows_, multiple) * multiple, sweep.outputHeight);
   }
   sweepPixels_ =
-      isHeavy ? bandRows_ * sweep.outputWidth : std::clamp<std::int64_t>(fitting, kPixelMultiple, kPiecePixels);
+      isHeavy() ? bandRows_ * sweep.outputWidth : std::clamp<std::int64_t>(fitting, kPixelMultiple, kPiecePixels);
 }
 
 void Convolver::tabulateOffsets() {
@@ -229,11 +232,13 @@ void Convolver::runBand(const Band& band, const std::byte* input, const std::byt
 
   const auto multiply = [&](const Panel& panel, std::int64_t first, std::int64_t pixels, std::byte* results) {
     results += panel.firstChannel * resultBytes;
+    const bool fetches = isHeavy() && first == 0 && &panel != &band.panels.back();
     const bool isFinal = kind == Kind::Float || kind == Kind::Sums;
-    machine_.simd.multiply(layout_.arithmetic(),
-                           {rows + panel.group * groupBytes, &pixelOffsets_[first], pixels, runOffsets_.data(),
-                            layout_.runs(), layout_.stepsPerRun(), packed + panel.offset, panel.channels,
-                            isFinal ? results : scratch, isFinal ? stride : 4 * panel.width, numerics_.bounds});
+    machine_.simd.multiply(
+        layout_.arithmetic(),
+        {rows + panel.group * groupBytes, &pixelOffsets_[first], pixels, runOffsets_.data(), layout_.runs(),
+         layout_.stepsPerRun(), packed + panel.offset, panel.channels, isFinal ? results : scratch,
+         isFinal ? stride : 4 * panel.width, numerics_.bounds, fetches ? packed + (&panel + 1)->offset : nullptr});
     const SumBlock sums{
         reinterpret_cast<std::int32_t*>(scratch), pixels, panel.firstChannel, panel.channels, results, stride};
     if (kind == Kind::Quantized) machine_.simd.rescale(sums, *numerics_.rescaling);

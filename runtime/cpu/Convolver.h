@@ -46,6 +46,8 @@ private:
     std::span<const Panel> panels;
   };
 
+  /// Whether the weights are too many to stay in the cache.
+  bool isHeavy() const;
   void planBands();
   void tabulateOffsets();
   std::int64_t stagedRows(std::int64_t outputRows) const;

@@ -82,19 +82,41 @@ BinaryOp binaryOpOf(OpKind kind) {
   // clang-format on
 }
 
+/// Where a short constant row meets every row of the other operand, repeats it to make rows of whole vectors.
+/// Returns the longer row, or nothing if the walk stays as it is.
+Bytes lengthenRow(std::vector<Axis>& axes, const TensorRef& operand, std::size_t side) {
+  constexpr std::int64_t kLongRow = 1024;
+  const std::int64_t size = axes[1].strides[side];
+  if (axes.size() != 2 || !operand.constant || operand.count() != axes[1].extent || size == 0 ||
+      axes[0].strides[1 - side] != axes[1].extent * size || axes[1].strides[1 - side] != size) {
+    return {};
+  }
+  std::int64_t copies = 1;
+  while (axes[0].extent % (2 * copies) == 0 && copies * axes[1].extent * size < kLongRow) copies *= 2;
+  std::vector<std::byte> row;
+  for (std::int64_t i = 0; i < copies; ++i) row.insert(row.end(), operand.bytes.begin(), operand.bytes.end());
+  axes[0].extent /= copies;
+  axes[0].strides[1 - side] *= copies;
+  axes[1].extent *= copies;
+  return Bytes::copyOf(row);
+}
+
 /// Calls combine(BinaryBlock) for parts of the output, with the operand in `lhsSlot` on the left.
 template <class Combine>
 Routine broadcasting(const OpCall& call, Machine machine, std::size_t lhsSlot, double cyclesPerElement,
                      Combine combine) {
   const Shape& shape = call.output().shape;
   const auto size = static_cast<std::int64_t>(bytesOf(call.output().type));
-  const std::vector<Axis> axes = mergedAxes(shape, shapes::broadcastStrides(call.input(lhsSlot).shape, shape),
-                                            shapes::broadcastStrides(call.input(1 - lhsSlot).shape, shape), size);
+  std::vector<Axis> axes = mergedAxes(shape, shapes::broadcastStrides(call.input(lhsSlot).shape, shape),
+                                      shapes::broadcastStrides(call.input(1 - lhsSlot).shape, shape), size);
+  const std::array<Bytes, 2> longRows{lengthenRow(axes, call.input(lhsSlot), 0),
+                                      lengthenRow(axes, call.input(1 - lhsSlot), 1)};
   return {"broadcasting rows", [=](const Memory& memory) {
             forEachBlock(machine.pool, axes, cyclesPerElement, [&](const Block& block) {
               const auto operand = [&](std::size_t side) {
-                return BinaryOperand{memory.input(side ^ lhsSlot) + block.offsets[side],
-                                     axes[axes.size() - 2].strides[side], axes.back().strides[side] == 0};
+                const std::byte* data = longRows[side].empty() ? memory.input(side ^ lhsSlot) : longRows[side].data();
+                return BinaryOperand{data + block.offsets[side], axes[axes.size() - 2].strides[side],
+                                     axes.back().strides[side] == 0};
               };
               combine(BinaryBlock{operand(0), operand(1), block.rows, block.columns,
                                   memory.output + block.firstElement * size});

@@ -71,9 +71,8 @@ private:
 
 std::function<void(const CellStep&)> floatCell(const OpCall& call, const Recurrence& pass, const Microkernels& simd) {
   const float clip = call.attributes.real("cell_clip");
-  
-  return [&simd, cells = pass.cells(),
-          clipped = clip > 0 ? Bounds{-clip, clip} : kUnbounded](const CellStep& step) {
+
+  return [&simd, cells = pass.cells(), clipped = clip > 0 ? Bounds{-clip, clip} : kUnbounded](const CellStep& step) {
     const auto combine = [&](BinaryOp op, const std::byte* a, const std::byte* b, std::byte* result, std::int64_t count,
                              Bounds bounds) { simd.binary(op, {{a}, {b}, 1, count, result}, bounds); };
     const auto map = [&](UnaryOp op, const std::byte* values, std::byte* result, std::int64_t count) {

@@ -17,7 +17,9 @@ PanelLayout::PanelLayout(const Microkernels& simd, Arithmetic arithmetic, const 
       runs_(shape.window.height * (shape.joinsColumns ? 1 : shape.window.width)),
       stepsPerRun_(divideUp(shape.depth * (shape.joinsColumns ? shape.window.width : 1), valuesPerStep_)) {
   const std::int64_t groupChannels = shape.channels / shape.groups;
-  const int mostVectors = arithmetic == Arithmetic::Float ? simd.floatPanelVectors : simd.integerPanelVectors;
+  const int mostVectors = shape.hasOnePixel                 ? kMostPanelVectors
+                          : arithmetic == Arithmetic::Float ? simd.floatPanelVectors
+                                                            : simd.integerPanelVectors;
   for (std::int64_t group = 0; group < shape.groups; ++group) {
     // Even widths, since a narrow panel left over at the end would keep few registers busy.
     std::int64_t left = groupChannels;

@@ -18,6 +18,7 @@ struct FilterShape {
   std::int64_t channels = 0, groups = 1;
   Window2D window;
   std::int64_t depth = 0;
+  bool hasOnePixel = false;
   bool joinsColumns = false;  ///< The inputs under one row of the window are consecutive, and make one run.
 };
 

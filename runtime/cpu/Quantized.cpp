@@ -8,8 +8,6 @@
 namespace passlens::runtime::cpu {
 namespace {
 
-std::uint8_t flipOf(const TensorSpec& tensor) { return tensor.type == ElementType::Int8 ? 128 : 0; }
-
 /// Whether they have one zero point, and one scale in all or for each of the channels.
 bool areByteWeights(const TensorSpec& weights, std::int64_t channels) {
   if (!isByte(weights) || !weights.isQuantized()) return false;

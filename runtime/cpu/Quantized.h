@@ -15,6 +15,8 @@ inline bool isQuantizedByte(const TensorSpec& tensor) {
   return isByte(tensor) && tensor.isQuantized() && !tensor.isPerChannel();
 }
 
+inline std::uint8_t flipOf(const TensorSpec& tensor) { return tensor.type == ElementType::Int8 ? 128 : 0; }
+
 Bounds boundsOf(Activation activation);
 ByteCoding codingOf(const TensorSpec& tensor);
 

@@ -44,10 +44,9 @@ Routine reducingFloats(const OpCall& call, Machine machine, shapes::AxisSplit sp
   const Reduction reduction = call.kind == OpKind::ReduceMax ? Reduction::Max : Reduction::Sum;
   const float divisor = call.kind == OpKind::Mean ? static_cast<float>(split.extent) : 1;
   if (split.inner > 1) {
-    return reducingStrips(machine, split, 4,
-                          [=](const PixelWindow& window, std::byte* output) {
-                            machine.simd.reduceFloats(reduction, window, divisor, kUnbounded, output);
-                          });
+    return reducingStrips(machine, split, 4, [=](const PixelWindow& window, std::byte* output) {
+      machine.simd.reduceFloats(reduction, window, divisor, kUnbounded, output);
+    });
   }
   return {"reduction along rows", [=](const Memory& memory) {
             machine.pool.forRanges(split.outer, split.extent / 8.0 + 10, [&](std::int64_t first, std::int64_t end) {
@@ -68,25 +67,6 @@ Routine summingBytes(const OpCall& call, Machine machine, shapes::AxisSplit spli
                         });
 }
 
-template <class Value, class Index>
-void findGreatest(const Memory& memory, std::int64_t length, std::int64_t first, std::int64_t end) {
-  for (std::int64_t row = first; row < end; ++row) {
-    const Value* values = memory.input<Value>() + row * length;
-    Value greatest = values[0];
-    Index best = 0;
-    for (Index i = 1; i < length; ++i) {
-      best = values[i] > greatest ? i : best;
-      greatest = std::max(greatest, values[i]);
-    }
-    reinterpret_cast<Index*>(memory.output)[row] = best;
-  }
-}
-
-template <class Value>
-auto greatestFinder(ElementType index) {
-  return index == ElementType::Int64 ? findGreatest<Value, std::int64_t> : findGreatest<Value, std::int32_t>;
-}
-
 }  // namespace
 
 std::optional<Routine> tuneReduction(const OpCall& call, Machine machine) {
@@ -94,9 +74,9 @@ std::optional<Routine> tuneReduction(const OpCall& call, Machine machine) {
   if (!split) return std::nullopt;
   if (isFloat32(call.input(0)) && isFloat32(call.output())) return reducingFloats(call, machine, *split);
   const bool sumsFit = split->extent <= INT32_MAX / 256;
-  const bool isFixedPoint = call.kind == OpKind::Mean || (call.kind == OpKind::Sum && call.output().type == ElementType::UInt8);
-  if (!isFixedPoint || !isQuantizedByte(call.input(0)) || !isQuantizedByte(call.output()) ||
-      !sumsFit) {
+  const bool isFixedPoint =
+      call.kind == OpKind::Mean || (call.kind == OpKind::Sum && call.output().type == ElementType::UInt8);
+  if (!isFixedPoint || !isQuantizedByte(call.input(0)) || !isQuantizedByte(call.output()) || !sumsFit) {
     return std::nullopt;
   }
   return summingBytes(call, machine, *split);
@@ -106,24 +86,32 @@ std::optional<Routine> tuneArgMax(const OpCall& call, Machine machine) {
   const TensorRef& input = call.input(0);
   const ElementType index = call.output().type;
   const std::optional<shapes::AxisSplit> split = reducedSplit(call);
-  if (!split || split->inner > 1 || split->extent > INT32_MAX || !(isFloat32(input) || isByte(input)) ||
+  if (!split || split->inner > 1 || split->extent > kMostSearched || !(isFloat32(input) || isByte(input)) ||
       (index != ElementType::Int32 && index != ElementType::Int64)) {
     return std::nullopt;
   }
-  const auto find = isFloat32(input)                  ? greatestFinder<float>(index)
-                    : input.type == ElementType::Int8 ? greatestFinder<std::int8_t>(index)
-                                                      : greatestFinder<std::uint8_t>(index);
-  return Routine{"search along rows", [=, rows = split->outer, length = split->extent](const Memory& memory) {
-                   machine.pool.forRanges(
-                       rows, length, [&](std::int64_t first, std::int64_t end) { find(memory, length, first, end); });
-                 }};
+  const auto run = [=, length = split->extent, isFloat = isFloat32(input), flip = flipOf(input)](const Memory& memory) {
+    machine.pool.forRanges(split->outer, 15 + length / 2.0, [&](std::int64_t row, std::int64_t end) {
+      for (; row < end; ++row) {
+        const std::int64_t best = isFloat ? machine.simd.findGreatestFloat(memory.input<float>() + row * length, length)
+                                          : machine.simd.findGreatestByte(memory.input() + row * length, length, flip);
+        if (index == ElementType::Int64) {
+          reinterpret_cast<std::int64_t*>(memory.output)[row] = best;
+        } else {
+          reinterpret_cast<std::int32_t*>(memory.output)[row] = static_cast<std::int32_t>(best);
+        }
+      }
+    });
+  };
+  return Routine{"search along rows", run};
 }
 
 std::optional<Routine> tuneSoftmax(const OpCall& call, Machine machine) {
-  if (!isFloat32(call.input(0)) || !isFloat32(call.output())) return std::nullopt;
+  const float beta = call.attributes.real("beta");
+  if (!isFloat32(call.input(0)) || !isFloat32(call.output()) || !(beta > 0)) return std::nullopt;
   const std::int64_t columns = call.output().dim(-1);
   const std::int64_t rows = call.output().count() / columns;
-  return Routine{"softmax along rows", [=, beta = call.attributes.real("beta")](const Memory& memory) {
+  return Routine{"softmax along rows", [=](const Memory& memory) {
                    machine.pool.forRanges(rows, 2.0 * columns + 30, [&](std::int64_t first, std::int64_t end) {
                      machine.simd.softmax(memory.input<float>() + first * columns, end - first, columns, beta,
                                           memory.floatOutput() + first * columns);

@@ -69,13 +69,23 @@ void packDepthwise(const Memory& memory, std::optional<ByteCoding> coding, std::
 
 std::optional<Routine> tuneDepthwise(const OpCall& call, Machine machine) {
   const std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, call.output().dim(3));
-  const Sweep2D sweep = sweepOf(call);
+  Sweep2D sweep = sweepOf(call);
   const std::int64_t taps = sweep.window.height * sweep.window.width;
   if (!numerics || numerics->kind == ProductNumerics::Kind::Hybrid) return std::nullopt;
   const bool quantized = numerics->kind == ProductNumerics::Kind::Quantized;
   if (quantized && taps > kMostByteTaps) return std::nullopt;
 
-  const Shape input = call.input(0).shape;
+  Shape input = call.input(0).shape;
+  if (input[2] == 1 && sweep.window.width == 1 && sweep.outputWidth == 1 && sweep.padding.left == 0) {
+    // A single column is the same bytes as a single row, along which the microkernel's tiles lie.
+    std::swap(input[1], input[2]);
+    sweep = {{1, sweep.window.height},
+             {1, sweep.stride.vertical},
+             {1, sweep.dilation.vertical},
+             {.left = sweep.padding.top},
+             1,
+             sweep.outputHeight};
+  }
   const std::int64_t channels = call.output().dim(3);
   const std::int64_t size = quantized ? 1 : 4;
   const int lanes = machine.simd.lanes;

@@ -113,13 +113,15 @@ private:
   bool finishPanel(const Panel& panel, std::int64_t first, std::int64_t count, std::byte* inputs,
                    std::byte* output) const {
     constexpr std::int64_t kOneRun = 0;
-    
+
     std::byte* products = inputs + kWinogradProducts * inputStride_;
-    for (int i = 0; i < kWinogradProducts; ++i) {
+    const std::int64_t bytes = layout_.panelBytes(panel.width);
+    const std::byte* weights = weightsOf(panel);
+    for (int i = 0; i < kWinogradProducts; ++i, weights += bytes) {
       machine_.simd.multiply(Arithmetic::Float,
-                             {inputs + i * inputStride_, tileOffsets_.data(), count, &kOneRun, 1, input_[3],
-                              weightsOf(panel) + i * layout_.panelBytes(panel.width), panel.width,
-                              products + i * productStride_, 4 * panel.width, kUnbounded});
+                             {inputs + i * inputStride_, tileOffsets_.data(), count, &kOneRun, 1, input_[3], weights,
+                              panel.width, products + i * productStride_, 4 * panel.width, kUnbounded,
+                              kWinogradProducts * layout_.bytes() > kBlockBytes ? weights + bytes : nullptr});
     }
     bool finite = true;
     forEachTile(first, count, [&](std::int64_t index, std::int64_t image, std::int64_t top, std::int64_t left) {

@@ -48,7 +48,8 @@ void benchmark(const char* path, int threads, double seconds) {
   const Model lowered = passes::runPipeline(model, "default", passes::pipelineOptionsFor(options, inputs)).result();
 
   std::optional<runtime::Executor> executor;
-  const double preparing = millisecondsOf([&] { executor.emplace(lowered, options.entry, runtime::ExecutorOptions{{threads}}); });
+  const double preparing =
+      millisecondsOf([&] { executor.emplace(lowered, options.entry, runtime::ExecutorOptions{{threads}}); });
   executor->setInputs(inputs);
 
   std::map<Location, Timing> timings;

@@ -131,7 +131,7 @@ SlidingWindow slidingWindow(Dice& dice, Integer channels, bool dilates) {
   SlidingWindow window{height,
                        width,
                        {dice.oneIn(40) ? 0 : step(true), dice.between(1, 12) + fits * (height - 1) * down,
-                        dice.between(1, 20) + fits * (width - 1) * across, channels},
+                        (dice.oneIn(4) ? 1 : dice.between(1, 20)) + fits * (width - 1) * across, channels},
                        {{"padding", Symbol{padding}}, {"stride_h", step(true)}, {"stride_w", step(true)}}};
   if (padding == "EXPLICIT") {
     window.attributes.push_back(
@@ -333,7 +333,8 @@ OpCall conversion(Dice& dice) {
 
 OpCall reduction(Dice& dice) {
   // Sums of these floats are exact in any order.
-  const TensorRef input = dice.oneIn(2) ? spreadFloats(dice, dice.shape(1), 1, true) : dice.data(dice.among({Int8, UInt8}), dice.shape(1));
+  const TensorRef input =
+      dice.oneIn(2) ? spreadFloats(dice, dice.shape(1), 1, true) : dice.data(dice.among({Int8, UInt8}), dice.shape(1));
   if (input.count() > 0 && dice.oneIn(5)) {
     return callOf(OpKind::ArgMax, {input, Dice::integers({dice.between(-1, 0)})},
                   dice.result(dice.among({Int32, Int64})));

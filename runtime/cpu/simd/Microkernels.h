@@ -11,8 +11,12 @@ namespace passlens::runtime::cpu {
 
 /// The most 32-bit lanes that a vector has in any instruction set.
 constexpr int kMostLanes = 16;
+/// The widest panel of any instruction set. For a single pixel, all of them take it.
+constexpr int kMostPanelVectors = 4;
 /// Every height of a product's tile divides this.
 constexpr int kPixelMultiple = 24;
+
+constexpr int kMostSearched = 1 << 16;
 
 struct Bounds {
   float min;
@@ -65,6 +69,7 @@ struct PanelProduct {
   std::byte* output;  ///< Integer sums are written in whole vectors.
   std::int64_t outputStride;
   Bounds bounds;
+  const std::byte* upcoming = nullptr;  ///< Weights of the same size to fetch meanwhile, if they are likely to be far.
 };
 
 /// Integer sums of some pixels, and where their results go.
@@ -224,7 +229,11 @@ struct Microkernels {
   void (*binary)(BinaryOp, const BinaryBlock&, Bounds);
   void (*binaryBytes)(const ByteArithmetic&, const BinaryBlock&, const Rescaling&);
   void (*reduceRows)(Reduction, const float* input, std::int64_t rows, std::int64_t columns, float divisor, float* out);
+  /// Beta must be positive.
   void (*softmax)(const float* input, std::int64_t rows, std::int64_t columns, float beta, float* output);
+  /// The index of the first of the greatest among at most kMostSearched values.
+  std::int64_t (*findGreatestFloat)(const float* input, std::int64_t count);
+  std::int64_t (*findGreatestByte)(const std::byte* input, std::int64_t count, std::uint8_t flip);
   /// The least and the greatest of zero and the values.
   Bounds (*range)(const float* input, std::int64_t count);
   /// round(x / scale) + the zero point.

@@ -36,10 +36,15 @@ struct Step {
 
 /// Computes as many whole tiles of kRows pixels as remain from `first` on, and returns where it stopped. A tile's sums
 /// stay in registers from the bias to the store.
-template <Arithmetic kArithmetic, int kRows, int kVectors>
+template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = false>
 [[gnu::noinline]] std::int64_t multiplyTiles(const PanelProduct& product, std::int64_t first) {
   using Step = Step<kArithmetic>;
   using Vector = typename Step::Vector;
+  // All the tiles together walk once over the upcoming weights.
+  const std::byte* upcoming = product.upcoming;
+  const std::int64_t tiles = product.pixels / kRows;
+  const std::int64_t fetchStep =
+      kFetchesAhead ? std::min<std::int64_t>((kVectors * Step::kWeightBytes + tiles - 1) / tiles, 64) : 0;
   for (; first + kRows <= product.pixels; first += kRows) {
     const std::byte* weights = product.panel;
     const std::byte* rows[kRows];
@@ -57,6 +62,7 @@ template <Arithmetic kArithmetic, int kRows, int kVectors>
       std::int64_t at = product.runOffsets[run];
       const std::int64_t end = at + 4 * product.steps;
       do {
+        if constexpr (kFetchesAhead) __builtin_prefetch(upcoming += fetchStep, 0, 2);
         Vector factors[kVectors];
         PASSLENS_UNROLL
         for (int v = 0; v < kVectors; ++v) factors[v] = Step::weights(weights + v * Step::kWeightBytes);
@@ -74,39 +80,42 @@ template <Arithmetic kArithmetic, int kRows, int kVectors>
     std::byte* output = product.output + first * stride;
     if constexpr (kArithmetic == Arithmetic::Float) {
       const Bounds bounds = product.bounds;
-      if (bounds.min != -INFINITY) {
+      if (bounds.min != kUnbounded.min) {
         PASSLENS_UNROLL
         for (int i = 0; i < kRows * kVectors; ++i) {
           sums[i / kVectors][i % kVectors] = clamp(sums[i / kVectors][i % kVectors], bounds);
         }
       }
-      if (const std::int64_t bytes = 4 * product.channels; bytes % kVectorBytes != 0) {
-        Floats spilled[kRows][kVectors];
-        PASSLENS_UNROLL
-        for (int i = 0; i < kRows * kVectors; ++i)
-          spilled[i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
-        for (int row = 0; row < kRows; ++row, output += stride) {
-          for (int v = 0; v < kVectors; ++v)
-            storeUpTo(output + v * kVectorBytes, spilled[row][v], bytes - v * kVectorBytes);
-        }
-        continue;
-      }
     }
-    PASSLENS_UNROLL
-    for (int row = 0; row < kRows; ++row, output += stride) {
+    const std::int64_t lastBytes =
+        kArithmetic == Arithmetic::Float ? 4 * product.channels - (kVectors - 1) * kVectorBytes : kVectorBytes;
+    const auto storeRows = [&](std::int64_t bytes) __attribute__((always_inline)) {
       PASSLENS_UNROLL
-      for (int v = 0; v < kVectors; ++v) store(output + v * kVectorBytes, sums[row][v]);
-    }
+      for (int row = 0; row < kRows; ++row, output += stride) {
+        PASSLENS_UNROLL
+        for (int v = 0; v < kVectors; ++v)
+          storeUpTo(output + v * kVectorBytes, sums[row][v], v + 1 < kVectors ? kVectorBytes : bytes);
+      }
+    };
+    // The mask tells the compiler that the rest is whole floats.
+    lastBytes == kVectorBytes ? storeRows(kVectorBytes) : storeRows(lastBytes & (kVectorBytes - 4));
   }
   return first;
 }
 
 template <Arithmetic kArithmetic, int kVectors>
 void multiplyPanel(const PanelProduct& product) {
-  constexpr int kRows = std::min(8, kRegisters * 3 / 4 / kVectors);
-  static_assert(kPixelMultiple % kRows == 0);
-  std::int64_t done = multiplyTiles<kArithmetic, kRows, kVectors>(product, 0);
-  if (done < product.pixels) done = multiplyTiles<kArithmetic, kRows / 2, kVectors>(product, done);
+  std::int64_t done = 0;
+  if constexpr (kVectors <= (kArithmetic == Arithmetic::Float ? kFloatPanelVectors : kIntegerPanelVectors)) {
+    constexpr int kRows = std::min(8, kRegisters * 3 / 4 / kVectors);
+    static_assert(kPixelMultiple % kRows == 0);
+    if (product.pixels >= kRows) {
+      done = product.upcoming ? multiplyTiles<kArithmetic, kRows, kVectors, true>(product, 0)
+                              : multiplyTiles<kArithmetic, kRows, kVectors>(product, 0);
+    }
+    if (done + 4 <= product.pixels) done = multiplyTiles<kArithmetic, 4, kVectors>(product, done);
+    if (done + 2 <= product.pixels) done = multiplyTiles<kArithmetic, 2, kVectors>(product, done);
+  }
   if (done < product.pixels) multiplyTiles<kArithmetic, 1, kVectors>(product, done);
 }
 
@@ -118,11 +127,8 @@ void multiply(Arithmetic arithmetic, const PanelProduct& product) {
 #endif
   choose<Arithmetic::Float, Arithmetic::Words, kNarrow>(arithmetic, [&](auto kind) {
     constexpr Arithmetic kKind = kind;
-    choose<1, 2, 3, 4>((product.channels + kLanes - 1) / kLanes, [&](auto vectors) {
-      if constexpr (vectors <= (kKind == Arithmetic::Float ? kFloatPanelVectors : kIntegerPanelVectors)) {
-        multiplyPanel<kKind, vectors>(product);
-      }
-    });
+    choose<1, 2, 3, kMostPanelVectors>((product.channels + kLanes - 1) / kLanes,
+                                       [&](auto vectors) { multiplyPanel<kKind, vectors>(product); });
   });
 }
 
@@ -158,8 +164,6 @@ std::int32_t centreWeights(Arithmetic arithmetic, const std::byte* from, std::in
   for (int lane = 0; lane < kLanes; ++lane) sum += sums[lane];
   return static_cast<std::int32_t>(sum);
 }
-
-constexpr std::int64_t wholeVectors(std::int64_t channels) { return (channels + kLanes - 1) / kLanes * kLanes; }
 
 void scaleHybrid(const SumBlock& given, const HybridScaling& scaling) {
   const SumBlock block = given;

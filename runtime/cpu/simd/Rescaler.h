@@ -79,10 +79,12 @@ private:
 };
 
 /// Stores the first `channels` bytes of each of the first `pixels` quarters.
-PASSLENS_INLINE void storeQuarters(std::byte* to, std::int64_t stride, Bytes quarters, std::int64_t pixels, std::int64_t channels) {
+PASSLENS_INLINE void storeQuarters(std::byte* to, std::int64_t stride, Bytes quarters, std::int64_t pixels,
+                                   std::int64_t channels) {
   if (pixels >= 4 && channels >= kLanes) [[likely]] {
     PASSLENS_UNROLL
-    for (int i = 0; i < 4; ++i) store(to + i * stride, load<LaneBytes>(reinterpret_cast<std::byte*>(&quarters) + i * kLanes));
+    for (int i = 0; i < 4; ++i)
+      store(to + i * stride, load<LaneBytes>(reinterpret_cast<std::byte*>(&quarters) + i * kLanes));
     return;
   }
   std::byte spilled[kVectorBytes];

@@ -14,10 +14,25 @@ PASSLENS_INLINE void fill(Element* output, std::int64_t count, Compute compute) 
   for (std::int64_t i = 0; i < count; i += kLanes) storeUpTo(output + i, compute(i), (count - i) * sizeof(Element));
 }
 
-/// Zero where the result would be subnormal, which is slow and which masked attention scores are full of.
-PASSLENS_INLINE Floats exponential(Floats x) {
-  const Ints vanishes = x < -87.0F;
-  return vanishes ? Floats{} : eigen::pexp(vanishes ? Floats{} : x);
+/// exp(x) for x <= 0, in half the time of Eigen's, which must cover every float. It is zero where it would be
+/// subnormal, which is slow and which masked attention scores are full of.
+PASSLENS_INLINE Floats decay(Floats x) {
+  const Floats bounded = pmax(x, splat(-87.5F));
+  // This sum has round(x / ln 2) + 127 in its lowest bits, which is the exponent field of the power of two.
+  constexpr float kRounder = 0x1.8p23F + 127;
+  const Floats shifted = pmadd(bounded, splat(1.44269504F), splat(kRounder));
+  const Floats steps = shifted - kRounder;
+  const Floats rest = pmadd(steps, splat(2.12194440e-4F), pmadd(steps, splat(-0.693359375F), bounded));
+  Floats series = splat(1.0F / 720);
+  PASSLENS_UNROLL
+  for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
+    series = pmadd(series, rest, splat(coefficient));
+  return series * as<Floats>((as<Unsigneds>(shifted) << 23) & ~as<Unsigneds>(x < -86.5F));
+}
+
+PASSLENS_INLINE Floats logistic(Floats x) {
+  const Floats small = decay(-eigen::pabs(x));
+  return (x < 0 ? small : splat(1.0F)) / (1.0F + small);
 }
 
 template <UnaryOp kOp>
@@ -26,13 +41,12 @@ PASSLENS_INLINE Floats apply(Floats x, const UnaryFunction& function) {
   if constexpr (kOp == Clamp) return clamp(x, function.bounds);
   if constexpr (kOp == LeakyReLU) return x > 0 ? x : x * function.slope;
   if constexpr (kOp == HardSwish) return x * clamp(pmadd(x, splat(1.0F / 6), splat(0.5F)), {0, 1});
-  if constexpr (kOp == Logistic) return 1.0F / (1.0F + exponential(-x));
+  if constexpr (kOp == Logistic) return logistic(x);
   if constexpr (kOp == Tanh) return eigen::ptanh(x);
   if constexpr (kOp == GELU)
     return x * (x < -5.5F ? Floats{} : pmadd(eigen::perf(x * 0.70710678F), splat(0.5F), splat(0.5F)));
-  if constexpr (kOp == TanhGELU)
-    return x / (1.0F + exponential(x * pmadd(x * x, splat(-0.07135481F), splat(-1.5957691F))));
-  if constexpr (kOp == Exp) return exponential(x);
+  if constexpr (kOp == TanhGELU) return x * logistic(x * pmadd(x * x, splat(0.07135481F), splat(1.5957691F)));
+  if constexpr (kOp == Exp) return x < -87.0F ? Floats{} : eigen::pexp(x);
   if constexpr (kOp == Sqrt) return eigen::psqrt(x);
   if constexpr (kOp == Rsqrt) return 1.0F / eigen::psqrt(x);
   if constexpr (kOp == Abs) return eigen::pabs(x);
@@ -86,7 +100,8 @@ void binary(BinaryOp op, const BinaryBlock& block, Bounds bounds) {
 }
 
 template <Rounding kRounding, BinaryOp kOp>
-[[gnu::flatten]] void binaryByteRows(const ByteArithmetic arithmetic, const BinaryBlock block, const Rescaling& rescaling) {
+[[gnu::flatten]] void binaryByteRows(const ByteArithmetic arithmetic, const BinaryBlock block,
+                                     const Rescaling& rescaling) {
   const Rescaler<Rounding::Shrinking> align(splat(arithmetic.rhsMantissa), splat(arithmetic.rhsExponent));
   const Rescaler<kRounding> rescaler(splat(*rescaling.mantissas), splat(*rescaling.exponents));
   const Narrower narrow(rescaling);
@@ -118,7 +133,8 @@ template <Rounding kRounding, BinaryOp kOp>
 void binaryBytes(const ByteArithmetic& arithmetic, const BinaryBlock& block, const Rescaling& rescaling) {
   chooseRounding(rescaling, [&](auto rounding) {
     constexpr Rounding kRounding = rounding;
-    choose<BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul>(arithmetic.op, [&](auto op) { binaryByteRows<kRounding, op>(arithmetic, block, rescaling); });
+    choose<BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul>(
+        arithmetic.op, [&](auto op) { binaryByteRows<kRounding, op>(arithmetic, block, rescaling); });
   });
 }
 
@@ -137,7 +153,7 @@ PASSLENS_INLINE Floats foldRow(const float* input, std::int64_t count, float neu
 }
 
 PASSLENS_INLINE float rowMax(const float* input, std::int64_t count, float least) {
-  return eigen::predux_max(foldRow(input, count, least, [](Floats a, Floats b) { return pmax(a, b); }));
+  return eigen::predux_max(foldRow(input, count, least, [](Floats a, Floats b) { return greater(a, b); }));
 }
 
 void reduceRows(Reduction reduction, const float* input, std::int64_t rows, std::int64_t columns, float divisor,
@@ -156,10 +172,10 @@ void reduceRows(Reduction reduction, const float* input, std::int64_t rows, std:
     // The partial vector stays in a register, since what follows the row in the output is not ours to read.
     Floats last{};
     if (whole < columns)
-      last = exponential(firstLanes(columns - whole) ? (load(input + whole) - most) * beta : splat(-INFINITY));
+      last = decay(firstLanes(columns - whole) ? (load(input + whole) - most) * beta : splat(-INFINITY));
     Floats sums = last;
     for (std::int64_t i = 0; i < whole; i += kLanes) {
-      const Floats weights = exponential((load(input + i) - most) * beta);
+      const Floats weights = decay((load(input + i) - most) * beta);
       store(output + i, weights);
       sums += weights;
     }
@@ -168,8 +184,28 @@ void reduceRows(Reduction reduction, const float* input, std::int64_t rows, std:
   }
 }
 
+/// The greatest of rank(index) * kMostSearched - index, as its index. Floats hold such keys exactly.
+template <class Rank>
+PASSLENS_INLINE std::int64_t firstOfHighestRank(std::int64_t count, Rank rank) {
+  Floats best{};
+  for (std::int32_t i = 0; i < count; i += kLanes) {
+    best = pmax(best,
+                toFloats((rank(i) * kMostSearched + (kMostSearched - 1 - i) - laneIndices()) & firstLanes(count - i)));
+  }
+  return ~static_cast<std::int32_t>(eigen::predux_max(best)) & (kMostSearched - 1);
+}
+
+std::int64_t findGreatestFloat(const float* input, std::int64_t count) {
+  const float most = rowMax(input, count, input[0]);
+  return firstOfHighestRank(count, [&](std::int32_t i) { return (load(input + i) == most) & 1; });
+}
+
+std::int64_t findGreatestByte(const std::byte* input, std::int64_t count, std::uint8_t flip) {
+  return firstOfHighestRank(count, [&](std::int32_t i) { return loadLaneBytes(input + i) ^ flip; });
+}
+
 Bounds range(const float* input, std::int64_t count) {
-  const Floats least = foldRow(input, count, 0, [](Floats a, Floats b) { return pmin(a, b); });
+  const Floats least = foldRow(input, count, 0, [](Floats a, Floats b) { return b < a ? b : a; });
   return {eigen::predux_min(least), rowMax(input, count, 0)};
 }
 
@@ -235,6 +271,8 @@ void addRows(Microkernels& table) {
   table.binaryBytes = binaryBytes;
   table.reduceRows = reduceRows;
   table.softmax = softmax;
+  table.findGreatestFloat = findGreatestFloat;
+  table.findGreatestByte = findGreatestByte;
   table.range = range;
   table.quantize = quantize;
   table.quantizeHybrid = quantizeHybrid;

@@ -50,6 +50,8 @@ void addProducts(Microkernels& table);
 void addWindows(Microkernels& table);
 void addRows(Microkernels& table);
 
+constexpr std::int64_t wholeVectors(std::int64_t channels) { return (channels + kLanes - 1) / kLanes * kLanes; }
+
 template <class To, class From>
 PASSLENS_INLINE To as(From bits) {
   return __builtin_bit_cast(To, bits);
@@ -83,34 +85,59 @@ PASSLENS_INLINE Integers clamp(Integers values, Integers min, Integers max) {
   return values > max ? max : values;
 }
 
-/// True in the first `count` lanes.
-PASSLENS_INLINE Ints firstLanes(std::int64_t count) {
-  static constexpr std::int32_t kIndices[kMostLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return load<Ints>(kIndices) < static_cast<std::int32_t>(count);
+/// As std::max, which passes over a NaN on its right.
+PASSLENS_INLINE Floats greater(Floats a, Floats b) {
+#if defined(__aarch64__)
+  return a < b ? b : a;
+#else
+  return pmax(a, b);
+#endif
 }
 
-/// Copies fewer than 64 bytes, without the call that a memcpy of unknown size would be.
-[[gnu::noinline]] inline void copyShort(std::byte* to, const std::byte* from, std::int64_t count) {
-  PASSLENS_UNROLL
-  for (int size = kVectorBytes / 2; size > 0; size /= 2) {
-    if (count & size) {
-      std::memcpy(to, from, size);
-      to += size;
-      from += size;
+PASSLENS_INLINE Ints laneIndices() {
+  static constexpr std::int32_t kIndices[kMostLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load<Ints>(kIndices);
+}
+
+/// True in the first `count` lanes.
+PASSLENS_INLINE Ints firstLanes(std::int64_t count) { return laneIndices() < static_cast<std::int32_t>(count); }
+
+template <class Value>
+using HalfOf = std::conditional_t<
+    sizeof(Value) == 32, HalfChars,
+    std::conditional_t<sizeof(Value) == 16, std::uint64_t,
+                       std::conditional_t<sizeof(Value) == 8, std::uint32_t,
+                                          std::conditional_t<sizeof(Value) == 4, std::uint16_t, std::uint8_t>>>>;
+
+/// Stores the first `bytes` of a value, which has more, by halving it in registers.
+template <class Value>
+PASSLENS_INLINE void storePart(std::byte* to, Value value, std::int64_t bytes) {
+  if constexpr (sizeof value > 1) {
+    auto rest = load<HalfOf<Value>>(&value);
+    if (bytes & sizeof rest) {
+      store(to, rest);
+      to += sizeof rest;
+      rest = load<HalfOf<Value>>(reinterpret_cast<std::byte*>(&value) + sizeof rest);
     }
+    storePart(to, rest, bytes);
   }
 }
 
 /// Stores no more than `bytes` of the vector.
 template <class Vector>
 PASSLENS_INLINE void storeUpTo(void* to, Vector value, std::int64_t bytes) {
-  if (bytes >= static_cast<std::int64_t>(sizeof value)) [[likely]] {
-    store(to, value);
+  if (bytes >= static_cast<std::int64_t>(sizeof value)) [[likely]]
+    return store(to, value);
+#if defined(__AVX512VNNI__)
+  const std::uint64_t mask = (std::uint64_t{1} << bytes) - 1;
+  if constexpr (sizeof value == 64) {
+    _mm512_mask_storeu_epi8(to, mask, as<__m512i>(value));
   } else {
-    std::byte spilled[kVectorBytes];
-    store(spilled, value);
-    copyShort(static_cast<std::byte*>(to), spilled, bytes);
+    _mm_mask_storeu_epi8(to, mask, as<__m128i>(value));
   }
+#else
+  storePart(static_cast<std::byte*>(to), value, bytes);
+#endif
 }
 
 /// One unsigned byte into each lane.
@@ -150,18 +177,24 @@ PASSLENS_INLINE LaneBytes lowBytes(Ints values) {
 /// Four vectors as bytes, in their order, with the offset added and saturated to [0, 255].
 PASSLENS_INLINE Bytes narrowFour(Ints a, Ints b, Ints c, Ints d, Shorts offset) {
 #if defined(__AVX512VNNI__)
-  const auto pair = [&](Ints x, Ints y) { return _mm512_adds_epi16(_mm512_packs_epi32(as<__m512i>(x), as<__m512i>(y)), as<__m512i>(offset)); };
+  const auto pair = [&](Ints x, Ints y) {
+    return _mm512_adds_epi16(_mm512_packs_epi32(as<__m512i>(x), as<__m512i>(y)), as<__m512i>(offset));
+  };
   const auto quads = as<Ints>(_mm512_packus_epi16(pair(a, b), pair(c, d)));
   return as<Bytes>(__builtin_shufflevector(quads, quads, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
 #elif defined(__AVX2__)
-  const auto pair = [&](Ints x, Ints y) { return _mm256_adds_epi16(_mm256_packs_epi32(as<__m256i>(x), as<__m256i>(y)), as<__m256i>(offset)); };
+  const auto pair = [&](Ints x, Ints y) {
+    return _mm256_adds_epi16(_mm256_packs_epi32(as<__m256i>(x), as<__m256i>(y)), as<__m256i>(offset));
+  };
   const auto quads = as<Ints>(_mm256_packus_epi16(pair(a, b), pair(c, d)));
   return as<Bytes>(__builtin_shufflevector(quads, quads, 0, 4, 1, 5, 2, 6, 3, 7));
 #elif defined(__aarch64__)
   const auto pair = [&](Ints x, Ints y) { return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(x), y), offset); };
   return vqmovun_high_s16(vqmovun_s16(pair(a, b)), pair(c, d));
 #else
-  const auto pair = [&](Ints x, Ints y) { return _mm_adds_epi16(_mm_packs_epi32(as<__m128i>(x), as<__m128i>(y)), as<__m128i>(offset)); };
+  const auto pair = [&](Ints x, Ints y) {
+    return _mm_adds_epi16(_mm_packs_epi32(as<__m128i>(x), as<__m128i>(y)), as<__m128i>(offset));
+  };
   return as<Bytes>(_mm_packus_epi16(pair(a, b), pair(c, d)));
 #endif
 }

@@ -45,6 +45,10 @@ template <bool kQuantized, int kWidth, int kStride>
   const Ints exponent = splat(0x4B000000 | row.inputCoding.flip);
   const Floats zero = splat(0x1p23F + static_cast<float>(row.inputCoding.zeroPoint));
 
+  // Rescaling many channels in one go keeps its long chains of dependence out of this loop.
+  constexpr int kChunk = 128;
+  alignas(kVectorBytes) std::int32_t totals[kQuantized ? kTilePixels * kChunk : 1];
+
   const float* bias = row.weights;
   for (std::int64_t channel = 0; channel < channels; channel += kLanes) {
     Floats sums[kTilePixels];
@@ -75,18 +79,18 @@ template <bool kQuantized, int kWidth, int kStride>
       }
     }
 
-    std::byte* output = tile.output + channel * kSize;
     if constexpr (kQuantized) {
-      Ints totals[kTilePixels];
+      const std::int64_t first = channel & -kChunk;
+      const std::int64_t count = std::min<std::int64_t>(channels - first, kChunk);
       PASSLENS_UNROLL
       for (int pixel = 0; pixel < kTilePixels; ++pixel) {
-        totals[pixel] = as<Ints>(as<Unsigneds>(truncate(sums[pixel])) + load<Unsigneds>(bias));
+        store(totals + pixel * wholeVectors(count) + channel - first,
+              as<Unsigneds>(truncate(sums[pixel])) + load<Unsigneds>(bias));
       }
-      const std::int64_t lanes = std::min<std::int64_t>(channels - channel, kLanes);
-      rescale({reinterpret_cast<std::int32_t*>(totals), tile.pixels, channel, lanes, output, tile.outputStep},
-              *row.rescaling);
+      if (channel + kLanes >= first + count)
+        rescale({totals, tile.pixels, first, count, tile.output + first, tile.outputStep}, *row.rescaling);
     } else {
-      storePixels(sums, tile.pixels, row.bounds, output, tile.outputStep, 4 * (channels - channel));
+      storePixels(sums, tile.pixels, row.bounds, tile.output + 4 * channel, tile.outputStep, 4 * (channels - channel));
     }
     bias += (1 + row.windowHeight * row.windowWidth) * kLanes;
   }
@@ -155,7 +159,7 @@ void reduceFloats(Reduction reduction, const PixelWindow& window, float divisor,
   };
   if (reduction == Reduction::Max) {
     foldWindow<kLanes, 4>(
-        window, splat(-INFINITY), [](Floats most, const std::byte* at) { return pmax(most, load(at)); }, finish);
+        window, splat(-INFINITY), [](Floats most, const std::byte* at) { return greater(most, load(at)); }, finish);
   } else {
     foldWindow<kLanes, 4>(
         window, Floats{}, [](Floats sum, const std::byte* at) { return sum + load(at); },
