@@ -1,3 +1,9 @@
+#include <string_view>
+
+#include "app/Launch.h"
 #include "app/batch/Batch.h"
 
-int main(int argc, char** argv) { return passlens::app::runBatch(argc, argv); }
+int main(int argc, char** argv) {
+  const bool isBatch = argc > 1 && std::string_view(argv[1]) == "--batch";
+  return isBatch ? passlens::app::runBatch(argc, argv) : passlens::app::runWindow(argc, argv);
+}

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <QFileSystemWatcher>
+#include <QTimer>
+
+#include "views/Job.h"
+#include "views/Snapshot.h"
+#include "views/panels/RunReport.h"
+
+namespace passlens::app {
+
+/// One open model: its timeline, the step and the selection that all views share, and its last run.
+/// Every request returns at once, and a signal tells of the outcome.
+class Document : public QObject {
+  Q_OBJECT
+
+public:
+  static constexpr const char* kRunningPasses = "Running passes";
+
+  explicit Document(QObject* parent);
+
+  /// `member` picks a model in a container. If the file cannot be opened, the model that was open stays.
+  void open(const QString& file, const QString& member = {});
+  /// Keeps the step and the selection where it can.
+  void reload();
+  void close();
+  void setPipeline(const QString& pipeline);
+  /// A step past the end of the timeline goes to its last stage.
+  void goTo(views::Step step);
+  /// A location without an entity selects nothing in its module.
+  void select(const Location& where);
+  /// Moves through the earlier selections: -1 back, 1 forward.
+  void revisit(int direction);
+  /// Runs the current stage, which is first computed anew if the back end or the inputs' shapes call for that.
+  void run(const views::RunRequest& request);
+  /// Stops opening, passes and running.
+  void cancel();
+  void saveStage(const QString& file);
+
+  const QString& file() const { return file_; }
+  const QString& member() const { return member_; }
+  const QStringList& members() const { return members_; }
+  const QString& pipeline() const { return pipeline_; }
+  /// Null while nothing is open, as is the snapshot.
+  const passes::Timeline* timeline() const { return timeline_.get(); }
+  /// The step last asked for, which the snapshot may not have reached yet.
+  views::Step step() const { return step_; }
+  const views::SharedSnapshot& snapshot() const { return snapshot_; }
+  const Location& selection() const { return history_[visit_]; }
+  const std::shared_ptr<const views::RunReport>& lastRun() const { return lastRun_; }
+  bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
+  bool canCancel() const { return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy(); }
+
+Q_SIGNALS:
+  /// Another model is open, or none.
+  void fileChanged();
+  void snapshotChanged();
+  void selectionChanged();
+  void runChanged();
+  void runFailed(const QString& message);
+  void failed(const QString& message);
+  void noted(const QString& message);
+
+private:
+  void load(const QString& file, const QString& member, bool isReload);
+  void forgetModel();
+  void computeTimeline();
+  void runWith(const views::RunRequest& request, const std::vector<Tensor>& inputs);
+  void watchFile();
+
+  QString file_;
+  QString member_;
+  QStringList members_;
+  QString pipeline_ = "default";
+  bool pipelineWasChosen_ = false;
+  passes::PipelineOptions options_;
+  std::shared_ptr<const passes::Timeline> timeline_;
+  bool timelineIsStale_ = false;
+  views::Step step_;
+  views::SharedSnapshot snapshot_;
+  std::vector<Location> history_{{ModuleId{0}}};
+  std::size_t visit_ = 0;
+  std::shared_ptr<const views::RunReport> lastRun_;
+  std::function<void()> waitingRun_;  ///< For the timeline that is being computed.
+
+  QFileSystemWatcher watcher_;
+  QTimer settling_;
+  views::Job openJob_{this, "Opening"};
+  views::Job pipelineJob_{this, kRunningPasses};
+  views::Job stepJob_{this, "Stepping"};
+  views::Job runJob_{this, "Running the model"};
+  views::Job saveJob_{this, "Saving"};
+};
+
+}  // namespace passlens::app

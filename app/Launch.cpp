@@ -1,0 +1,173 @@
+#include "app/Launch.h"
+
+#include <cstdio>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <QApplication>
+#include <QDeadlineTimer>
+
+#include "app/MainWindow.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "views/graph/GraphPane.h"
+#include "views/panels/RunPanel.h"
+
+namespace passlens::app {
+namespace {
+
+constexpr int kBadUsage = 2;
+const std::vector<std::string> kViewNames{"op", "object", "bag", "lowering"};
+
+struct Options {
+  std::string model, screenshot, pipeline, after, view = "op", select, search, panel, size;
+  std::vector<std::string> inputs;
+  std::size_t rewrite = 0;
+  bool run = false;
+  bool dark = false;
+};
+
+void declare(CLI::App& parser, Options& options) {
+  parser.footer("passlens --batch --help lists the commands that need no window.");
+  parser.set_version_flag("--version", "PassLens " PASSLENS_VERSION);
+  CLI::Option* model = parser.add_option("model", options.model, "A .tflite, .circle or .coco file, or a container");
+  parser.add_option("--screenshot", options.screenshot, "Save the first complete drawing as this PNG file, and quit");
+  parser.add_option("--size", options.size, "Of the window, such as 1480x940");
+  parser.add_flag("--dark", options.dark, "Use the dark theme");
+  parser.add_option("--pipeline", options.pipeline, "Pipelines and passes, joined by commas");
+  CLI::Option* after = parser.add_option("--after", options.after, "Start just after this pass")->needs(model);
+  parser.add_option("--rewrite", options.rewrite, "Start after this many rewrites of that pass")->needs(after);
+  parser.add_option("--view", options.view, "op, object, bag or lowering");
+  parser.add_option("--select", options.select, "Select the first node that this search finds, such as '#12'")->needs(model);
+  parser.add_option("--search", options.search, "Highlight what this search finds")->needs(model);
+  parser.add_option("--panel", options.panel, "The tab to show: " + MainWindow::panelNames().join(", ").toStdString());
+  parser.add_option("--input", options.inputs, "A picture or .npy file for the next input")->allow_extra_args(false)->needs(model);
+  parser.add_flag("--run", options.run, "Run the stage")->needs(model);
+}
+
+QString argument(const std::string& text) { return QString::fromLocal8Bit(text.c_str()); }
+
+/// Handles events until the window has nothing left to work out. Unless the passes are needed, they get only a moment
+/// more than everything else takes, since on a huge model the picture is complete long before they are.
+void settle(const MainWindow& window, bool needsPasses) {
+  constexpr int kGraceMilliseconds = 250;
+  QTimer heartbeat;
+  heartbeat.start(kGraceMilliseconds / 10);
+  QDeadlineTimer grace(kGraceMilliseconds);
+  for (QCoreApplication::processEvents(); window.isVisible() && !window.activities().isEmpty();) {
+    if (needsPasses || window.activities() != QStringList(Document::kRunningPasses)) grace.setRemainingTime(kGraceMilliseconds);
+    if (grace.hasExpired()) return;
+    QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+  }
+}
+
+/// The first run of the pass that rewrote anything, or else its first run.
+views::Step stepAfter(const passes::Timeline& timeline, const Options& options) {
+  std::optional<std::size_t> found;
+  for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
+    if (timeline.stages[stage].pass != options.after) continue;
+    if (!found || (views::isIdle(timeline.stages[*found]) && !views::isIdle(timeline.stages[stage]))) found = stage;
+  }
+  require(found.has_value(), "the pipeline ran no pass named {}", quote(options.after));
+  return {*found, options.rewrite};
+}
+
+void selectFirstMatch(MainWindow& window, const std::string& query) {
+  const std::shared_ptr<const views::Scene> scene = window.graph().canvas().scene();
+  if (!scene) return;
+  const std::vector<bool> found = views::findCards(*scene, argument(query));
+  const std::span<const int> cards = scene->cardIndex.all();
+  const auto first = std::ranges::find_if(cards, [&](int card) { return found[card]; });
+  require(first != cards.end(), "nothing in the graph matches {}", quote(query));
+  window.document().select({scene->module, scene->cards[*first].entity});
+}
+
+void prepare(MainWindow& window, const Options& options) {
+  if (options.dark) window.setDark(true);
+  if (!options.size.empty()) {
+    const QStringList sides = argument(options.size).split('x');
+    const QSize size(sides.value(0).toInt(), sides.value(1).toInt());
+    require(sides.size() == 2 && !size.isEmpty() && size.boundedTo({16384, 16384}) == size, "--size takes a size such as 1480x940");
+    window.resize(size);
+  }
+  require(options.panel.empty() || MainWindow::panelNames().contains(argument(options.panel)), "there is no panel named {}",
+          quote(options.panel));
+  const auto view = std::ranges::find(kViewNames, options.view);
+  require(view != kViewNames.end(), "--view takes op, object, bag or lowering");
+  window.graph().setView(static_cast<views::GraphView>(view - kViewNames.begin()));
+  if (!options.pipeline.empty()) window.document().setPipeline(argument(options.pipeline));
+  require(window.problem().isEmpty(), "{}", window.problem().toStdString());
+}
+
+/// Does what a user would, waiting for each step to be drawn.
+void openModel(MainWindow& window, const Options& options) {
+  Document& document = window.document();
+  const bool showsLowering = window.graph().view() == views::GraphView::Lowering;
+  const bool needsPasses = showsLowering || !options.after.empty() || options.run;
+  document.open(argument(options.model));
+  settle(window, needsPasses);
+  if (!document.timeline()) return;
+  if (!options.after.empty()) {
+    document.goTo(stepAfter(*document.timeline(), options));
+  } else if (showsLowering) {
+    document.goTo({SIZE_MAX});
+  }
+  if (needsPasses) settle(window, true);
+  if (!options.select.empty()) selectFirstMatch(window, options.select);
+  if (!options.search.empty()) window.graph().search(argument(options.search));
+  for (const std::string& input : options.inputs) window.runPanel().offerInput(argument(input));
+  if (options.run) window.run();
+  if (!options.panel.empty()) window.showPanel(argument(options.panel));
+  if (options.run || !(options.select + options.search + options.panel).empty()) settle(window, needsPasses);
+}
+
+int showWindow(const Options& options) {
+  const bool isInteractive = options.screenshot.empty();
+  MainWindow window(isInteractive ? MainWindow::Memory::Keep : MainWindow::Memory::None);
+  if (!isInteractive) window.resize(MainWindow::kUsualSize);
+  prepare(window, options);
+  window.show();
+  if (!options.model.empty()) openModel(window, options);
+  if (isInteractive) return window.isVisible() ? QApplication::exec() : 0;
+
+  constexpr int kQuickPngQuality = 70;
+  QCoreApplication::processEvents();
+  require(window.grab().save(argument(options.screenshot), "PNG", kQuickPngQuality), "cannot write {}", quote(options.screenshot));
+  if (!window.problem().isEmpty()) fmt::print(stderr, "passlens: {}\n", window.problem().toStdString());
+  return options.model.empty() || window.document().timeline() ? 0 : kBadUsage;
+}
+
+void choosePlatform(const Options& options) {
+#ifdef Q_OS_LINUX
+  for (const char* variable : {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}) {
+    if (!qEnvironmentVariableIsEmpty(variable)) return;
+  }
+  require(!options.screenshot.empty(), "there is no display for the window; --screenshot and --batch need none");
+  qputenv("QT_QPA_PLATFORM", "offscreen");
+#endif
+}
+
+}  // namespace
+
+int runWindow(int argc, char** argv) {
+  CLI::App parser("An IR inspector and pass debugger for .tflite and .circle models.", "passlens");
+  Options options;
+  declare(parser, options);
+  try {
+    parser.parse(argc, argv);
+    choosePlatform(options);
+    int qtArgumentCount = 1;
+    const QApplication application(qtArgumentCount, argv);
+    QApplication::setOrganizationName("PassLens");
+    QApplication::setApplicationName("PassLens");
+    return showWindow(options);
+  } catch (const CLI::ParseError& error) {
+    return parser.exit(error) == 0 ? 0 : kBadUsage;
+  } catch (const Error& error) {
+    fmt::print(stderr, "passlens: {}\n", error.what());
+    return kBadUsage;
+  }
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,323 @@
+#include "app/MainWindow.h"
+
+#include <QBoxLayout>
+#include <QDockWidget>
+#include <QDropEvent>
+#include <QFileInfo>
+#include <QImageReader>
+#include <QLabel>
+#include <QMimeData>
+#include <QProgressBar>
+#include <QScreen>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QStatusBar>
+#include <QTabWidget>
+
+#include "views/graph/GraphPane.h"
+#include "views/panels/RunPanel.h"
+#include "views/panels/TablePanel.h"
+#include "views/panels/TimelinePanel.h"
+#include "views/panels/ValuesPanel.h"
+#include "views/panels/WelcomePage.h"
+
+namespace passlens::app {
+
+using namespace views;
+
+namespace {
+
+constexpr int kMostRecentFiles = 10;
+constexpr int kActivityDelayMilliseconds = 150;
+constexpr int kNoteMilliseconds = 6000;
+
+bool isInputFile(const QString& file) { return file.endsWith(".npy") || QImageReader(file).canRead(); }
+
+bool isLowered(const Model& model) {
+  return std::ranges::any_of(model.modules(), [](const Module& module) {
+    return std::ranges::any_of(module.blocks(), [&](BlockId block) { return module[block].backend.has_value(); });
+  });
+}
+
+}  // namespace
+
+MainWindow::MainWindow(Memory memory) : memory_(memory) {
+  const QSettings settings;
+  const bool remembers = memory == Memory::Keep;
+  applyTheme(remembers && settings.value("dark").toBool() ? darkTheme() : lightTheme());
+  setWindowIcon(icon("passlens"));
+  setAcceptDrops(true);
+  resize(kUsualSize.boundedTo(screen()->availableSize()));
+
+  makeActions();
+  makeCentre();
+  makeDocks();
+  makeFileMenu();
+  makeOtherMenus();
+  connectViews();
+  if (remembers) {
+    restoreGeometry(settings.value("geometry").toByteArray());
+    restoreState(settings.value("docks").toByteArray());
+  }
+  showFile();
+  showSnapshot();
+  showRun();
+}
+
+MainWindow::~MainWindow() {
+  // The views outlive the members that their signals would reach.
+  for (const QObject* child : findChildren<QObject*>()) {
+    child->disconnect(this);
+    child->disconnect(&document_);
+  }
+}
+
+void MainWindow::makeCentre() {
+  welcome_ = new WelcomePage(open_);
+  graph_ = new GraphPane(back_, forward_);
+  pages_ = new QStackedWidget;
+  pages_->addWidget(welcome_);
+  pages_->addWidget(graph_);
+
+  banner_ = plainLabel();
+  banner_->setObjectName("problem");
+  banner_->setWordWrap(true);
+  banner_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  QAction* dismiss = makeAction("dismiss", "Dismiss", {}, [this] { showProblem({}); });
+  QWidget* bannerRow = row({banner_, toolButton(dismiss)}, "problem");
+  bannerRow->hide();
+  setCentralWidget(new QWidget);
+  stack(centralWidget(), {bannerRow, pages_})->setStretch(1, 1);
+
+  activity_ = plainLabel({}, "faint");
+  auto* bar = new QProgressBar;
+  bar->setRange(0, 0);
+  progress_ = row({activity_, bar, toolButton(cancel_)});
+  statusBar()->addPermanentWidget(progress_);
+  statusBar()->setSizeGripEnabled(false);
+  statusBar()->setFixedHeight(26);
+  progress_->hide();
+}
+
+QStringList MainWindow::panelNames() {
+  return {"changes", "run", "profile", "values", "operators", "tensors", "bags", "diagnostics"};
+}
+
+void MainWindow::makeDocks() {
+  timeline_ = new TimelinePanel(steps_, hideIdle_);
+  inspector_ = new Inspector;
+  runPanel_ = new RunPanel(run_, cancel_);
+  values_ = new ValuesPanel;
+  tabs_ = new QTabWidget;
+  tabs_->setObjectName("panels");
+  for (const QString& name : panelNames()) {
+    QWidget* panel = name == "run" ? runPanel_ : name == "values" ? static_cast<QWidget*>(values_) : nullptr;
+    if (!panel) panel = tables_[name] = new TablePanel(name);
+    tabs_->addTab(panel, name[0].toUpper() + name.mid(1));
+  }
+
+  const auto dock = [this](const QString& title, QWidget* content, Qt::DockWidgetArea area) {
+    auto* holder = new QDockWidget(title);
+    holder->setObjectName(title);
+    holder->setWidget(content);
+    holder->setFeatures(QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetClosable);
+    addDockWidget(area, holder);
+    docks_ += holder;
+  };
+  dock("Passes", timeline_, Qt::LeftDockWidgetArea);
+  dock("Inspector", inspector_, Qt::RightDockWidgetArea);
+  dock("Panels", tabs_, Qt::BottomDockWidgetArea);
+  docks_.last()->setTitleBarWidget(new QWidget);
+  setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
+}
+
+void MainWindow::connectViews() {
+  connect(&document_, &Document::fileChanged, this, &MainWindow::showFile);
+  connect(&document_, &Document::snapshotChanged, this, &MainWindow::showSnapshot);
+  connect(&document_, &Document::selectionChanged, this, &MainWindow::showSelection);
+  connect(&document_, &Document::runChanged, this, &MainWindow::showRun);
+  connect(&document_, &Document::runFailed, runPanel_, &RunPanel::setProblem);
+  connect(&document_, &Document::failed, this, &MainWindow::showProblem);
+  connect(&document_, &Document::noted, this, [this](const QString& note) { statusBar()->showMessage(note, kNoteMilliseconds); });
+
+  connect(welcome_, &WelcomePage::fileChosen, this, [this](const QString& file) { document_.open(file); });
+  connect(graph_, &GraphPane::selected, &document_, &Document::select);
+  connect(graph_, &GraphPane::viewChanged, this, &MainWindow::showLoweredStage);
+  connect(graph_, &GraphPane::problemFound, this, &MainWindow::showProblem);
+  connect(values_, &ValuesPanel::problemFound, this, &MainWindow::showProblem);
+  connect(&exportJob_, &Job::failed, this, &MainWindow::showProblem);
+  connect(timeline_, &TimelinePanel::stepChosen, &document_, &Document::goTo);
+  connect(timeline_, &TimelinePanel::pipelineChosen, this, [this](const QString& pipeline) {
+    showProblem({});
+    graph_->setFocus();
+    document_.setPipeline(pipeline);
+  });
+  for (const TablePanel* table : std::as_const(tables_)) connect(table, &TablePanel::selected, &document_, &Document::select);
+  for (const PageView* page : {&inspector_->page(), &runPanel_->results()}) {
+    connect(page, &PageView::selected, &document_, &Document::select);
+    connect(page, &PageView::stepChosen, &document_, &Document::goTo);
+  }
+
+  // Work that is over in a moment does not flash a progress bar.
+  activityDelay_.setSingleShot(true);
+  activityDelay_.setInterval(kActivityDelayMilliseconds);
+  connect(&activityDelay_, &QTimer::timeout, this, &MainWindow::showActivity);
+  for (const Job* job : findChildren<Job*>()) {
+    connect(job, &Job::busyChanged, this, [this] {
+      updateActions();
+      if (progress_->isVisible()) showActivity();
+      if (!activityDelay_.isActive()) activityDelay_.start();
+    });
+  }
+}
+
+QStringList MainWindow::activities() const {
+  QStringList list;
+  for (const Job* job : findChildren<Job*>()) {
+    if (job->isBusy()) list += job->activity();
+  }
+  return list;
+}
+
+void MainWindow::showActivity() {
+  const QStringList list = activities();
+  activity_->setText(list.join(", ") + "… ");
+  progress_->setVisible(!list.isEmpty());
+}
+
+QString MainWindow::problem() const { return banner_->text(); }
+
+void MainWindow::showProblem(const QString& message) {
+  constexpr int kLongest = 600;
+  banner_->setText(message.size() > kLongest ? message.left(kLongest) + "…" : message);
+  banner_->parentWidget()->setVisible(!message.isEmpty());
+}
+
+QStringList MainWindow::recentFiles() const {
+  return memory_ == Memory::Keep ? QSettings().value("recent").toStringList() : QStringList();
+}
+
+void MainWindow::setDocksShown(bool shown) {
+  if (shown == dockState_.isEmpty()) return;
+  if (!shown) {
+    dockState_ = saveState();
+    for (QDockWidget* dock : std::as_const(docks_)) dock->hide();
+    return;
+  }
+  restoreState(std::exchange(dockState_, {}));
+  if (memory_ == Memory::Keep && QSettings().contains("docks")) return;
+  resizeDocks({docks_[0], docks_[1]}, {260, 330}, Qt::Horizontal);
+  resizeDocks({docks_[2]}, {height() / 4}, Qt::Vertical);
+}
+
+void MainWindow::showFile() {
+  const QString& file = document_.file();
+  const QString name = QFileInfo(file).fileName() + (document_.members().isEmpty() ? "" : " › " + document_.member());
+  const bool isAnother = windowFilePath() != file;
+  setWindowFilePath(file);
+  setWindowTitle(file.isEmpty() ? "PassLens" : name + " – PassLens");
+  showProblem({});
+  pages_->setCurrentIndex(file.isEmpty() ? 0 : 1);
+  setDocksShown(!file.isEmpty());
+  if (file.isEmpty()) return welcome_->setRecentFiles(recentFiles());
+  if (!isAnother) return;
+
+  graph_->setFocus();
+  if (const QString picture = sampleInputFor(file); !picture.isEmpty()) runPanel_->offerInput(picture);
+  if (document_.members().size() > 1) {
+    statusBar()->showMessage(QString("This file holds %1 models; the File menu lists them.").arg(document_.members().size()));
+  }
+  QStringList recent = QStringList(file) + recentFiles();
+  recent.removeDuplicates();
+  if (memory_ == Memory::Keep) QSettings().setValue("recent", recent.mid(0, kMostRecentFiles));
+}
+
+void MainWindow::showSnapshot() {
+  const SharedSnapshot& snapshot = document_.snapshot();
+  const std::vector<Diagnostic> diagnostics = snapshot ? snapshot->diagnostics() : std::vector<Diagnostic>();
+  timeline_->show(snapshot);
+  timeline_->setPipeline(document_.pipeline());
+  runPanel_->show(snapshot);
+  tables_["changes"]->setSource([snapshot] { return snapshot ? changeTable(*snapshot) : Table(); });
+  tables_["diagnostics"]->setSource([diagnostics] { return diagnosticTable(diagnostics); });
+  tabs_->setTabText(tabs_->indexOf(tables_["diagnostics"]),
+                    diagnostics.empty() ? "Diagnostics" : QString("Diagnostics (%1)").arg(diagnostics.size()));
+  if (hasErrors(diagnostics)) showPanel("diagnostics");
+  listModule();
+  showSelection();
+}
+
+void MainWindow::listModule() {
+  const Model model = document_.snapshot() ? document_.snapshot()->model : Model();
+  const ModuleId module = listedModule_ = document_.selection().module;
+  tables_["operators"]->setSource([=] { return operatorTable(model, module); });
+  tables_["tensors"]->setSource([=] { return tensorTable(model, module); });
+  tables_["bags"]->setSource([=] { return bagTable(model, module); });
+}
+
+void MainWindow::showSelection() {
+  const Location& selection = document_.selection();
+  if (selection.module != listedModule_) listModule();
+  graph_->show(document_.snapshot(), selection.module);
+  graph_->setSelection(selection);
+  inspector_->show(document_.snapshot(), selection);
+  values_->show(document_.snapshot(), selection, document_.lastRun());
+  for (TablePanel* table : std::as_const(tables_)) table->setSelection(selection);
+  updateActions();
+}
+
+void MainWindow::showRun() {
+  const std::shared_ptr<const RunReport>& report = document_.lastRun();
+  runPanel_->setReport(report);
+  values_->show(document_.snapshot(), document_.selection(), report);
+  tables_["profile"]->setSource([report] { return report ? profileTable(report->result) : profileTable({}); });
+  InstrTimes times;
+  for (const passes::InstrProfile& entry : report ? std::span(report->result.profile) : std::span<const passes::InstrProfile>()) {
+    times[entry.instr] += entry.milliseconds;
+  }
+  graph_->setTimes(std::move(times));
+}
+
+/// The lowering view has nothing to say about the model as it was opened.
+void MainWindow::showLoweredStage() {
+  const passes::Timeline* timeline = document_.timeline();
+  if (graph_->view() != GraphView::Lowering || !timeline || document_.step().stage > 0) return;
+  if (!isLowered(timeline->stages[0].model) && isLowered(timeline->stages.back().model)) {
+    document_.goTo({timeline->stages.size() - 1});
+  }
+}
+
+void MainWindow::showPanel(const QString& name) {
+  tabs_->setCurrentIndex(static_cast<int>(panelNames().indexOf(name)));
+  if (document_.timeline()) docks_.last()->show();
+}
+
+void MainWindow::run() {
+  showPanel("run");
+  try {
+    document_.run(runPanel_->request());
+  } catch (const std::exception& error) {
+    runPanel_->setProblem(error.what());
+  }
+}
+
+void MainWindow::closeEvent(QCloseEvent* /*event*/) {
+  document_.cancel();
+  if (memory_ == Memory::None) return;
+  QSettings settings;
+  settings.setValue("geometry", saveGeometry());
+  if (dockState_.isEmpty()) settings.setValue("docks", saveState());
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+  if (event->mimeData()->urls().value(0).isLocalFile()) event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+  const QString file = event->mimeData()->urls().value(0).toLocalFile();
+  if (!document_.timeline() || !isInputFile(file)) return document_.open(file);
+  runPanel_->offerInput(file);
+  run_->trigger();
+}
+
+}  // namespace passlens::app

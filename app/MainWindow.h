@@ -1,0 +1,112 @@
+#pragma once
+
+#include <QMainWindow>
+
+#include "app/Document.h"
+
+class QDockWidget;
+class QLabel;
+class QProgressBar;
+class QStackedWidget;
+class QTabWidget;
+
+namespace passlens::views {
+class GraphPane;
+class Inspector;
+class RunPanel;
+class TablePanel;
+class TimelinePanel;
+class ValuesPanel;
+class WelcomePage;
+}  // namespace passlens::views
+
+namespace passlens::app {
+
+/// Joins one Document to the views, which know nothing of each other.
+class MainWindow : public QMainWindow {
+  Q_OBJECT
+
+public:
+  /// Whether it reads and writes the user's settings: theme, places of docks, recent files.
+  enum class Memory { Keep, None };
+
+  static constexpr QSize kUsualSize{1480, 940};
+
+  explicit MainWindow(Memory memory);
+  ~MainWindow() override;
+
+  Document& document() { return document_; }
+  views::GraphPane& graph() const { return *graph_; }
+  views::RunPanel& runPanel() const { return *runPanel_; }
+
+  /// The tabs below the graph, by their titles in lower case.
+  static QStringList panelNames();
+  void showPanel(const QString& name);
+  void setDark(bool dark);
+  void run();
+
+  /// What is still being worked out; empty when all that is on view is complete.
+  QStringList activities() const;
+  /// The message in the banner, if it is showing one.
+  QString problem() const;
+
+protected:
+  void closeEvent(QCloseEvent* event) override;
+  void dragEnterEvent(QDragEnterEvent* event) override;
+  void dropEvent(QDropEvent* event) override;
+
+private:
+  // In MainWindowMenus.cpp.
+  QAction* makeAction(const char* name, const QString& text, const QList<QKeySequence>& keys,
+                      const std::function<void()>& act);
+  void makeActions();
+  void makeFileMenu();
+  void makeOtherMenus();
+  void updateActions();
+  void chooseModel();
+  void chooseWhereToSave();
+  void chooseWhereToExport();
+
+  void makeCentre();
+  void makeDocks();
+  void connectViews();
+  void showFile();
+  void showSnapshot();
+  void showSelection();
+  void showRun();
+  void showProblem(const QString& message);
+  void showActivity();
+  void showLoweredStage();
+  void listModule();
+  void setDocksShown(bool shown);
+  QStringList recentFiles() const;
+
+  Memory memory_;
+  Document document_{this};
+  ModuleId listedModule_;
+  QByteArray dockState_;  ///< While the docks are hidden because nothing is open.
+  QTimer activityDelay_;
+  views::Job exportJob_{this, "Exporting"};
+
+  QAction *open_ = nullptr, *back_ = nullptr, *forward_ = nullptr, *run_ = nullptr, *cancel_ = nullptr;
+  QAction *hideIdle_ = nullptr, *dark_ = nullptr;
+  QList<QAction*> steps_;
+  QList<QAction*> needModel_;
+  QMenu* membersMenu_ = nullptr;
+
+  QStackedWidget* pages_ = nullptr;
+  QLabel* banner_ = nullptr;
+  QLabel* activity_ = nullptr;
+  QWidget* progress_ = nullptr;
+  QTabWidget* tabs_ = nullptr;
+  QList<QDockWidget*> docks_;
+  views::WelcomePage* welcome_ = nullptr;
+  views::GraphPane* graph_ = nullptr;
+  views::TimelinePanel* timeline_ = nullptr;
+  views::Inspector* inspector_ = nullptr;
+  views::RunPanel* runPanel_ = nullptr;
+  views::ValuesPanel* values_ = nullptr;
+  QMap<QString, views::TablePanel*> tables_;
+};
+
+}  // namespace passlens::app

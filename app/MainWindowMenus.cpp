@@ -1,0 +1,188 @@
+// The window's actions, menus and file dialogs.
+#include <QApplication>
+#include <QDockWidget>
+#include <QFileDialog>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QSettings>
+
+#include "app/MainWindow.h"
+#include "views/Paths.h"
+#include "views/graph/GraphExport.h"
+#include "views/graph/GraphPane.h"
+
+namespace passlens::app {
+
+using namespace views;
+
+namespace {
+
+/// In the order of MainWindow::steps_.
+std::array<Step, 4> stepsFrom(const passes::Timeline& timeline, Step from, bool skipIdle) {
+  return {previousPass(timeline, from, skipIdle), previousRewrite(timeline, from), nextRewrite(timeline, from),
+          nextPass(timeline, from, skipIdle)};
+}
+
+QString menuText(QString text) { return text.replace('&', "&&"); }
+
+/// A name beside the model's, with the chosen filter's extension unless the user typed one.
+QString askWhereToWrite(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters) {
+  QFileDialog dialog(parent, title, suggestion);
+  const auto adoptSuffix = [&](const QString& filter) { dialog.setDefaultSuffix(filter.section("*.", 1).chopped(1)); };
+  dialog.setAcceptMode(QFileDialog::AcceptSave);
+  dialog.setNameFilters(filters);
+  adoptSuffix(filters[0]);
+  QObject::connect(&dialog, &QFileDialog::filterSelected, &dialog, adoptSuffix);
+  return dialog.exec() ? dialog.selectedFiles().value(0) : QString();
+}
+
+QString stemOf(const QString& file) { return QFileInfo(file).dir().filePath(QFileInfo(file).completeBaseName()); }
+
+}  // namespace
+
+QAction* MainWindow::makeAction(const char* name, const QString& text, const QList<QKeySequence>& keys,
+                                const std::function<void()>& act) {
+  auto* action = new QAction(text, this);
+  action->setObjectName(name);
+  action->setShortcuts(keys);
+  if (!keys.isEmpty()) action->setToolTip(action->toolTip() + " (" + keys[0].toString(QKeySequence::NativeText) + ')');
+  if (act) connect(action, &QAction::triggered, this, act);
+  return action;
+}
+
+void MainWindow::makeActions() {
+  open_ = makeAction("open", "&Open…", {QKeySequence::Open}, [this] { chooseModel(); });
+  run_ = makeAction("run", "&Run this stage", {Qt::CTRL | Qt::Key_R}, [this] { run(); });
+  cancel_ = makeAction("cancel", "&Cancel", {Qt::CTRL | Qt::Key_Period}, [this] { document_.cancel(); });
+  back_ = makeAction("back", "Back", {QKeySequence::Back, Qt::Key_Backspace}, [this] { document_.revisit(-1); });
+  forward_ = makeAction("forward", "Forward", {QKeySequence::Forward}, [this] { document_.revisit(1); });
+  back_->setIcon(icon("back"));
+  forward_->setIcon(icon("forward"));
+
+  hideIdle_ = makeAction("hide-idle", "&Hide idle passes", {}, [this] { updateActions(); });
+  hideIdle_->setCheckable(true);
+  hideIdle_->setChecked(true);
+  dark_ = makeAction("dark", "Dar&k theme", {Qt::CTRL | Qt::Key_T}, [this] { setDark(dark_->isChecked()); });
+  dark_->setCheckable(true);
+  dark_->setChecked(currentTheme().dark);
+
+  const auto addStep = [this](const char* name, const QString& text, const QKeySequence& keys) {
+    steps_ += makeAction(name, text, {keys}, [this, index = steps_.size()] {
+      document_.goTo(stepsFrom(*document_.timeline(), document_.step(), hideIdle_->isChecked())[index]);
+    });
+    steps_.last()->setIcon(icon(name));
+  };
+  addStep("previous-pass", "Previous pass", Qt::Key_B);
+  addStep("previous-rewrite", "Previous rewrite", Qt::SHIFT | Qt::Key_B);
+  addStep("next-rewrite", "Next rewrite", Qt::SHIFT | Qt::Key_N);
+  addStep("next-pass", "Next pass", Qt::Key_N);
+}
+
+void MainWindow::makeFileMenu() {
+  QMenu* menu = menuBar()->addMenu("&File");
+  menu->addAction(open_);
+  QMenu* recentMenu = menu->addMenu("Open &recent");
+  membersMenu_ = menu->addMenu("&Models in this file");
+  connect(menu, &QMenu::aboutToShow, this, [this, recentMenu] {
+    recentMenu->clear();
+    for (const QString& file : recentFiles()) recentMenu->addAction(menuText(file), this, [this, file] { document_.open(file); });
+    recentMenu->setEnabled(!recentMenu->isEmpty());
+    membersMenu_->clear();
+    for (const QString& member : document_.members()) {
+      QAction* action = membersMenu_->addAction(menuText(member), this, [this, member] { document_.open(document_.file(), member); });
+      action->setCheckable(true);
+      action->setChecked(member == document_.member());
+    }
+    membersMenu_->menuAction()->setVisible(!membersMenu_->isEmpty());
+  });
+  menu->addAction("&New window", QKeySequence::New, this, [memory = memory_] {
+    auto* window = new MainWindow(memory);
+    window->setAttribute(Qt::WA_DeleteOnClose);
+    window->show();
+  });
+  menu->addSeparator();
+  needModel_ = {
+      makeAction("reload", "Re&load", {Qt::Key_F5}, [this] { document_.reload(); }),
+      makeAction("save", "&Save stage as…", {QKeySequence::Save}, [this] { chooseWhereToSave(); }),
+      makeAction("export", "&Export graph…", {Qt::CTRL | Qt::SHIFT | Qt::Key_E, Qt::CTRL | Qt::ALT | Qt::Key_E},
+                 [this] { chooseWhereToExport(); }),
+      makeAction("close", "&Close model", {Qt::CTRL | Qt::Key_W}, [this] { document_.close(); })};
+  menu->addActions(needModel_);
+  menu->addSeparator();
+  menu->addAction("&Quit", Qt::CTRL | Qt::Key_Q, qApp, &QApplication::closeAllWindows);
+}
+
+void MainWindow::makeOtherMenus() {
+  QMenu* graph = menuBar()->addMenu("&Graph");
+  graph_->fillMenu(*graph);
+  graph->addSeparator();
+  graph->addActions({back_, forward_});
+  graph->addAction("Model &properties", Qt::CTRL | Qt::Key_Return, this,
+                   [this] { document_.select({document_.selection().module}); });
+
+  QMenu* passes = menuBar()->addMenu("&Passes");
+  passes->addActions(steps_);
+  passes->addAction("&First stage", Qt::CTRL | Qt::Key_Home, this, [this] { document_.goTo({}); });
+  passes->addAction("&Last stage", Qt::CTRL | Qt::Key_End, this, [this] { document_.goTo({SIZE_MAX}); });
+  passes->addSeparator();
+  passes->addAction(hideIdle_);
+
+  menuBar()->addMenu("&Run")->addActions({run_, cancel_});
+
+  QMenu* window = menuBar()->addMenu("&Window");
+  for (const QDockWidget* dock : std::as_const(docks_)) needModel_ += dock->toggleViewAction();
+  window->addActions(needModel_.last(docks_.size()));
+  window->addSeparator();
+  window->addAction(dark_);
+
+  menuBar()->addMenu("&Help")->addAction("&About PassLens", this, [this] {
+    QMessageBox::about(this, "About PassLens",
+                       "PassLens " PASSLENS_VERSION "\n\nAn IR inspector and pass debugger for .tflite and .circle models.");
+  });
+}
+
+void MainWindow::updateActions() {
+  const passes::Timeline* timeline = document_.timeline();
+  for (QAction* action : std::as_const(needModel_)) action->setEnabled(timeline);
+  for (int index = 0; index < steps_.size(); ++index) {
+    const Step now = document_.step();
+    const bool isReached = timeline && now.stage < timeline->stages.size();
+    steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now, hideIdle_->isChecked())[index] != now);
+  }
+  run_->setEnabled(timeline && !hasErrors(timeline->stages[0].diagnostics));
+  cancel_->setEnabled(document_.canCancel());
+  back_->setEnabled(document_.canRevisit(-1));
+  forward_->setEnabled(document_.canRevisit(1));
+}
+
+void MainWindow::setDark(bool dark) {
+  dark_->setChecked(dark);
+  applyTheme(dark ? darkTheme() : lightTheme());
+  if (memory_ == Memory::Keep) QSettings().setValue("dark", dark);
+}
+
+void MainWindow::chooseModel() {
+  const QString file = QFileDialog::getOpenFileName(this, "Open a model", QFileInfo(recentFiles().value(0)).path(),
+                                                    "Models (*.tflite *.lite *.circle *.coco *.task *.zip);;All files (*)");
+  if (!file.isEmpty()) document_.open(file);
+}
+
+void MainWindow::chooseWhereToSave() {
+  QStringList filters{"LiteRT (*.tflite)", "Circle (*.circle)", "Text form (*.coco)"};
+  if (document_.snapshot()->model.info().format == FileFormat::Circle) filters.swapItemsAt(0, 1);
+  const QString file = askWhereToWrite(this, "Save this stage", stemOf(document_.file()) + "-stage", filters);
+  if (!file.isEmpty()) document_.saveStage(file);
+}
+
+void MainWindow::chooseWhereToExport() {
+  const QString file = askWhereToWrite(this, "Export the graph", stemOf(document_.file()) + "-graph",
+                                       {"SVG (*.svg)", "PNG (*.png)", "PDF (*.pdf)", "Graphviz (*.dot)"});
+  const std::shared_ptr<const Scene> scene = graph_->canvas().scene();
+  if (file.isEmpty() || !scene) return;
+  exportJob_.start([this, scene, file](const std::stop_token&) {
+    exportScene(*scene, toPath(file));
+    return [this, file] { Q_EMIT document_.noted("Exported " + file); };
+  });
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,241 @@
+#include "views/panels/RunPanel.h"
+
+#include <QAction>
+#include <QComboBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLabel>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QRegularExpression>
+#include <QScrollArea>
+#include <QSpinBox>
+#include <QSplitter>
+#include <QThread>
+
+#include "core/ir/Naming.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "views/Paths.h"
+#include "views/graph/Card.h"
+#include "views/panels/Page.h"
+
+namespace passlens::views {
+namespace {
+
+constexpr std::size_t kMostInputFields = 64;  // Later inputs get random values.
+constexpr int kPictureSide = 132;
+
+QPushButton* buttonFor(QAction* action, const QString& text) {
+  auto* button = new QPushButton(text);
+  button->setObjectName(action->objectName());
+  button->setEnabled(action->isEnabled());
+  QObject::connect(button, &QPushButton::clicked, action, &QAction::trigger);
+  QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);
+  return button;
+}
+
+QSpinBox* counter(int most, const QString& prefix) {
+  auto* box = new QSpinBox;
+  box->setRange(1, most);
+  box->setPrefix(prefix);
+  box->setButtonSymbols(QSpinBox::NoButtons);
+  return box;
+}
+
+QLineEdit* field(const QString& placeholder) {
+  auto* edit = new QLineEdit;
+  edit->setPlaceholderText(placeholder);
+  return edit;
+}
+
+QString listText(const std::vector<float>& numbers) {
+  return qt(join(numbers, ", ", [](float number) { return fmt::format("{:g}", number); }));
+}
+
+/// Those that were typed or, failing that, those suggested.
+template <class Number>
+std::vector<Number> numbersIn(const QLineEdit& edit) {
+  static const QRegularExpression kSeparator("[ ,x×]+");
+  std::vector<Number> numbers;
+  for (const QString& word : (edit.text().isEmpty() ? edit.placeholderText() : edit.text()).split(kSeparator, Qt::SkipEmptyParts)) {
+    bool isNumber = false;
+    numbers.push_back(std::is_integral_v<Number> ? word.toUInt(&isNumber) : word.toDouble(&isNumber));
+    require(isNumber, "{} is not a fitting number", quote(word.toStdString()));
+  }
+  return numbers;
+}
+
+std::string interfaceOf(const Model& model) {
+  std::string text;
+  for (const Signature& signature : model.info().signatures) text += signature.key + '\n';
+  for (const Module& module : model.modules()) {
+    for (const InputId input : module.inputs()) text += module[input].name + specText(module[input]);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+RunPanel::RunPanel(QAction* run, QAction* cancel)
+    : entries_(new QComboBox),
+      backend_(new QComboBox),
+      threads_(counter(QThread::idealThreadCount(), "threads ")),
+      repeat_(counter(9999, "runs ")),
+      labels_(field("From the model, or a file beside it")),
+      inputForm_(new QFormLayout),
+      picture_(new QLabel),
+      results_(new PageView("results")) {
+  for (const BackendKind backend : {BackendKind::Cpu, BackendKind::Reference}) {
+    backend_->addItem(qt(nameOf(backend)), static_cast<int>(backend));
+  }
+  backend_->setObjectName("backend");
+  backend_->setToolTip("Back end");
+  entries_->setToolTip("Signature");
+  labels_->setObjectName("labels");
+  connect(entries_, &QComboBox::activated, this, &RunPanel::listInputs);
+  QPushButton* runButton = buttonFor(run, "Run");
+  runButton->setProperty("role", "primary");
+
+  auto* choices = new QWidget;
+  QBoxLayout* column = stack(choices, {row({runButton, buttonFor(cancel, "Cancel"), nullptr, backend_, threads_, repeat_}), entries_});
+  auto* labelForm = new QFormLayout;
+  labelForm->addRow(plainLabel("Labels", "faint"), fileField(labels_, "Labels (*.txt);;All files (*)"));
+  column->addLayout(inputForm_);
+  column->addLayout(labelForm);
+  column->addStretch();
+  column->setSpacing(6);
+  column->setContentsMargins(10, 10, 10, 10);
+  auto* scroller = new QScrollArea;
+  scroller->setWidgetResizable(true);
+  scroller->setWidget(choices);
+
+  picture_->setAlignment(Qt::AlignTop);
+  picture_->setContentsMargins(12, 14, 0, 0);
+  picture_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Ignored);
+  QWidget* outcome = row({picture_, results_});
+  outcome->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
+  auto* splitter = new QSplitter;
+  splitter->setHandleWidth(1);
+  splitter->addWidget(scroller);
+  splitter->addWidget(outcome);
+  splitter->setSizes({430, 800});
+  splitter->setStretchFactor(1, 1);
+  stack(this, {splitter});
+  invalidate();
+}
+
+QWidget* RunPanel::fileField(QLineEdit* edit, const QString& filter) {
+  auto* browse = new QPushButton("…");
+  browse->setToolTip("Choose a file");
+  edit->setClearButtonEnabled(true);
+  connect(browse, &QPushButton::clicked, edit, [edit, filter] {
+    const QString file = QFileDialog::getOpenFileName(edit, "Choose a file", edit->text(), filter);
+    if (!file.isEmpty()) edit->setText(file);
+  });
+  return row({edit, browse});
+}
+
+void RunPanel::show(SharedSnapshot snapshot) {
+  snapshot_ = std::move(snapshot);
+  const std::string interface = snapshot_ ? interfaceOf(snapshot_->timeline->stages[0].model) : "";
+  if (std::exchange(interface_, interface) == interface) return;
+  listEntries();
+  listInputs();
+}
+
+ModuleId RunPanel::entry() const { return {entries_->currentData().toUInt()}; }
+
+void RunPanel::listEntries() {
+  entries_->clear();
+  if (!snapshot_) return;
+  const std::vector<Signature>& signatures = snapshot_->model.info().signatures;
+  for (const Signature& signature : signatures) entries_->addItem(qt(printable(signature.key)), signature.module.value);
+  if (entries_->findData(0U) < 0) entries_->insertItem(0, "The first subgraph", 0U);
+  entries_->setCurrentIndex(entries_->findData(0U));
+  entries_->setVisible(entries_->count() > 1);
+}
+
+void RunPanel::listInputs() {
+  while (inputForm_->rowCount() > 0) inputForm_->removeRow(0);
+  inputs_.clear();
+  if (!snapshot_ || entry().value >= snapshot_->model.modules().size()) return;
+  const std::size_t count = std::min(snapshot_->model[entry()].inputs().size(), kMostInputFields);
+  for (std::size_t index = 0; index < count; ++index) addInput(index);
+}
+
+void RunPanel::addInput(std::size_t index) {
+  const Model& model = snapshot_->timeline->stages[0].model;
+  const InputId id = model[entry()].inputs()[index];
+  const Input& input = model[entry()][id];
+  const bool isPicture = takesPicture(input);
+  InputFields& fields = inputs_.emplace_back();
+  fields.file = field(isPicture ? "Random, or choose a picture or .npy" : "Random, or choose a .npy file");
+  fields.file->setObjectName(QString("input%1").arg(index));
+  const QString name = fontMetrics().elidedText(qt(displayName(model[entry()], id)), Qt::ElideMiddle, 230);
+  inputForm_->addRow(row({plainLabel(name), nullptr, plainLabel(qt(compactSpec(input)), "faint")}));
+  inputForm_->addRow(fileField(fields.file, "Inputs (*.npy *.png *.jpg *.jpeg *.bmp *.gif);;All files (*)"));
+  if (!input.isStatic()) {
+    fields.shape = field(qt(join(input.nominalShape(), ", ", [](std::int64_t extent) { return std::to_string(extent); })));
+    inputForm_->addRow(plainLabel("Shape", "faint"), fields.shape);
+  }
+  if (!isPicture) return;
+  const Normalisation usual = defaultNormalisation(model, entry(), index);
+  fields.mean = field(listText(usual.mean));
+  fields.deviation = field(listText(usual.deviation));
+  inputForm_->addRow(row({plainLabel("Value = (pixel −", "faint"), fields.mean, plainLabel(") ÷", "faint"), fields.deviation}));
+}
+
+void RunPanel::offerInput(const QString& file) {
+  if (inputs_.empty()) return;
+  const auto unset = std::ranges::find_if(inputs_, [](const InputFields& each) { return each.file->text().isEmpty(); });
+  (unset == inputs_.end() ? inputs_[0] : *unset).file->setText(file);
+}
+
+RunRequest RunPanel::request() const {
+  require(snapshot_ && entry().value < snapshot_->model.modules().size(), "the model has no graph to run");
+  RunRequest request{.options = {.backend = static_cast<BackendKind>(backend_->currentData().toInt()),
+                                 .entry = entry(),
+                                 .threads = threads_->value(),
+                                 .repeat = repeat_->value()},
+                     .sources = std::vector<InputSource>(snapshot_->model[entry()].inputs().size()),
+                     .labels = toPath(labels_->text())};
+  for (std::size_t index = 0; const InputFields& fields : inputs_) {
+    InputSource& source = request.sources[index++];
+    source.file = toPath(fields.file->text());
+    if (fields.shape && !fields.shape->text().isEmpty()) source.shape = numbersIn<std::int64_t>(*fields.shape);
+    if (fields.mean && !(fields.mean->text() + fields.deviation->text()).isEmpty()) {
+      source.normalisation = {numbersIn<float>(*fields.mean), numbersIn<float>(*fields.deviation)};
+    }
+  }
+  return request;
+}
+
+void RunPanel::setReport(std::shared_ptr<const RunReport> report) {
+  report_ = std::move(report);
+  setProblem({});
+}
+
+void RunPanel::setProblem(const QString& message) {
+  problem_ = message;
+  invalidate();
+}
+
+void RunPanel::refresh() {
+  const bool hasReport = report_ && problem_.isEmpty();
+  picture_->setVisible(hasReport && !report_->picture.isNull());
+  if (!picture_->isHidden()) {
+    QPixmap picture = QPixmap::fromImage(report_->picture.scaled(QSize(kPictureSide, kPictureSide) * devicePixelRatio(),
+                                                                 Qt::KeepAspectRatio, Qt::SmoothTransformation));
+    picture.setDevicePixelRatio(devicePixelRatio());
+    picture_->setPixmap(picture);
+  }
+  if (hasReport) return results_->setHtml(reportPage(*report_, currentTheme()));
+  Page page(currentTheme());
+  if (problem_.isEmpty()) page.paragraph(page.faint("Run computes the stage on view. Drop a picture on the window to use it as the input."));
+  for (const QString& line : problem_.split('\n')) page.paragraph(Page::coloured(line.toStdString(), currentTheme().error));
+  results_->setHtml(std::move(page).html());
+}
+
+}  // namespace passlens::views

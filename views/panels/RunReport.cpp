@@ -1,0 +1,115 @@
+#include "views/panels/RunReport.h"
+
+#include <QDir>
+#include <QImageReader>
+#include <fmt/core.h>
+
+#include "core/formats/Files.h"
+#include "core/ir/Naming.h"
+#include "core/ir/TensorValues.h"
+#include "core/support/Text.h"
+#include "views/Paths.h"
+#include "views/graph/Card.h"
+#include "views/panels/Page.h"
+
+namespace passlens::views {
+namespace {
+
+using Labels = std::vector<std::string>;
+
+constexpr std::size_t kMostListed = 50;
+
+Labels readLabels(const std::filesystem::path& file) { return parseLabels(readFile(file).text()); }
+
+/// Text files with "label" in their names, beside the model and then beside each input.
+std::vector<Labels> labelsNearby(const std::filesystem::path& modelFile, const RunRequest& request) {
+  constexpr qint64 kLargest = 4 << 20;
+  std::vector<std::filesystem::path> files{modelFile};
+  for (const InputSource& source : request.sources) files.push_back(source.file);
+  std::vector<Labels> found;
+  for (const std::filesystem::path& file : files) {
+    if (file.empty()) continue;
+    for (const QFileInfo& entry : QFileInfo(file).dir().entryInfoList({"*label*.txt"}, QDir::Files | QDir::Readable)) {
+      if (entry.size() <= kLargest) found.push_back(readLabels(toPath(entry.filePath())));
+    }
+  }
+  return found;
+}
+
+std::vector<RankedClass> rank(const Tensor& output, const std::vector<Labels>& candidates) {
+  for (const Labels& labels : candidates) {
+    std::vector<RankedClass> classes = topClasses(output, labels);
+    if (classes.empty() || !classes[0].label.empty()) return classes;
+  }
+  return topClasses(output, {});
+}
+
+QImage thumbnailOf(const std::vector<InputSource>& sources) {
+  constexpr int kSide = 320;
+  for (const InputSource& source : sources) {
+    if (source.file.empty()) continue;
+    QImageReader reader(QFile::decodeName(source.file.c_str()));
+    reader.setAutoTransform(true);
+    const QImage picture = reader.read();
+    if (!picture.isNull()) return picture.scaled(kSide, kSide, Qt::KeepAspectRatio, Qt::SmoothTransformation);
+  }
+  return {};
+}
+
+void writeOutput(Page& page, const RunReport& report, std::size_t index) {
+  constexpr std::int64_t kPreviewValues = 12;
+  const Module& module = report.result.lowered[report.request.options.entry];
+  const OutputId id = module.outputs()[index];
+  const std::optional<Tensor>& value = report.result.outputs[index];
+  page.paragraph(page.link({module.id(), id}, displayName(module, id)) + " &nbsp; " +
+                 page.faint(value ? compactSpec(*value) : "not computed"));
+  const std::vector<RankedClass>& classes = report.classes[index];
+  if (value && classes.empty()) page.code(previewText(*value, kPreviewValues), page.theme().faintText);
+  for (const RankedClass& entry : classes) {
+    const bool isBest = &entry == classes.data();
+    const QString name = Page::coloured(entry.label.empty() ? "class" : printable(entry.label), page.theme().text);
+    page.bar((isBest ? "<b>" + name + "</b> " : name + ' ') + page.faint(std::to_string(entry.index)),
+             entry.score / std::max(1.0, classes[0].score), fmt::format("{:.4g}", entry.score),
+             isBest ? page.theme().accent : page.theme().edge);
+  }
+}
+
+}  // namespace
+
+RunReport runAndReport(const Model& stage, const std::filesystem::path& modelFile, const RunRequest& request,
+                       std::vector<Tensor> inputs, const std::stop_token& stop) {
+  const std::vector<Labels> files =
+      request.labels.empty() ? labelsNearby(modelFile, request) : std::vector(1, readLabels(request.labels));
+  RunReport report{.request = request, .inputs = std::move(inputs), .picture = thumbnailOf(request.sources)};
+  report.request.options.skipUnsupported = true;
+  report.request.options.profile = true;
+  report.result = passes::runStage(stage, report.inputs, report.request.options, stop);
+  for (std::size_t index = 0; const std::optional<Tensor>& output : report.result.outputs) {
+    std::vector<Labels> candidates = files;
+    if (request.options.entry.value == 0) {
+      candidates.insert(request.labels.empty() ? candidates.begin() : candidates.end(), embeddedLabels(stage, index));
+    }
+    report.classes.push_back(output ? rank(*output, candidates) : std::vector<RankedClass>());
+    ++index;
+  }
+  return report;
+}
+
+QString reportPage(const RunReport& report, const Theme& theme) {
+  Page page(theme);
+  const passes::RunResult& result = report.result;
+  page.paragraph(QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
+                 page.faint(fmt::format("on {} · {} · arena {}", nameOf(report.request.options.backend), report.stage,
+                                        sizeText(result.arenaBytes))));
+  for (std::size_t index = 0; index < std::min(kMostListed, result.unsupported.size()); ++index) {
+    const Diagnostic& diagnostic = result.unsupported[index];
+    page.paragraph(Page::coloured("Could not run ", theme.error) + page.link(diagnostic.where, diagnostic.message));
+  }
+  for (std::size_t index = 0; index < std::min(kMostListed, result.outputs.size()); ++index) writeOutput(page, report, index);
+  if (std::max(result.unsupported.size(), result.outputs.size()) > kMostListed) {
+    page.paragraph(page.faint(fmt::format("Only the first {} are listed.", kMostListed)));
+  }
+  return std::move(page).html();
+}
+
+}  // namespace passlens::views

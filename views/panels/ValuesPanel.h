@@ -1,0 +1,54 @@
+#pragma once
+
+#include "views/Job.h"
+#include "views/Snapshot.h"
+#include "views/Widgets.h"
+#include "views/panels/RunReport.h"
+#include "views/panels/TensorView.h"
+
+class QCheckBox;
+class QSpinBox;
+
+namespace passlens::views {
+
+/// The values of the selected weight or, once there has been a run, of any tensor of the stage on that run's inputs.
+class ValuesPanel : public LazyPanel {
+  Q_OBJECT
+
+public:
+  ValuesPanel();
+
+  /// Either pointer may be null.
+  void show(SharedSnapshot snapshot, const Location& selection, std::shared_ptr<const RunReport> run);
+
+Q_SIGNALS:
+  void problemFound(const QString& message);
+
+private:
+  void refresh() override;
+  void showMessage(const QString& message);
+  void adopt(const QString& name, const ElementReader& elements, const TensorStatistics& statistics);
+  void makeAxisFields();
+  void showSlice(const QSpinBox* changed);
+  void save();
+
+  SharedSnapshot snapshot_;
+  Location selection_;
+  std::shared_ptr<const RunReport> run_;
+  ElementReader elements_{{}, false};
+  std::vector<QSpinBox*> axes_;
+
+  SliceModel model_;
+  QLabel* message_;
+  QLabel* name_;
+  QLabel* summary_;
+  QLabel* histogram_;
+  QLabel* picture_;
+  QCheckBox* dequantise_;
+  QWidget* axisRow_;
+  QWidget* content_;
+  Job job_{this, "Reading values"};
+  Job saveJob_{this, "Saving"};
+};
+
+}  // namespace passlens::views
