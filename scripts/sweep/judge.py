@@ -18,6 +18,13 @@ MODULES = {"tensorflow": "tensorflow.lite.python.interpreter", "ai-edge-litert":
 RESOLVERS = {"reference": "BUILTIN_REF", "default": "BUILTIN_WITHOUT_DEFAULT_DELEGATES"}
 
 
+def read(interpreter: Any, detail: dict[str, Any]) -> np.ndarray:
+    """LiteRT refuses to hand over a tensor that has no memory."""
+    if 0 in detail["shape"] and detail["dtype"] != np.bytes_:
+        return np.zeros(detail["shape"], detail["dtype"])
+    return np.asarray(interpreter.get_tensor(detail["index"]))
+
+
 def run(litert: Any, kernels: str, model: bytes, inputs: list[np.ndarray], answer: Connection) -> None:
     try:
         resolver = litert.OpResolverType[RESOLVERS[kernels]]
@@ -26,7 +33,7 @@ def run(litert: Any, kernels: str, model: bytes, inputs: list[np.ndarray], answe
         for detail, value in zip(interpreter.get_input_details(), inputs, strict=True):
             interpreter.set_tensor(detail["index"], value)
         interpreter.invoke()
-        outputs = [np.asarray(interpreter.get_tensor(d["index"])) for d in interpreter.get_output_details()]
+        outputs = [read(interpreter, detail) for detail in interpreter.get_output_details()]
         shapes = {d["index"]: d["shape"].tolist() for d in interpreter.get_tensor_details()}
         answer.send(([o.astype(np.bytes_) if o.dtype == object else o for o in outputs], shapes))
     except (RuntimeError, ValueError) as error:

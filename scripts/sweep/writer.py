@@ -183,6 +183,7 @@ def operator_code(name: str) -> Any:
         schema.OperatorCodeT,
         builtin_code=code,
         deprecated_builtin_code=min(code, 127),
+        version=2 if name == "BROADCAST_TO" else 1,  # LiteRT has no first version of this one.
         custom_code=name if code == CUSTOM else None,
     )
 
