@@ -37,7 +37,7 @@ std::vector<std::int64_t> boundedValues(const TensorRef& tensor, std::size_t cou
 Shape shapeValues(const TensorRef& tensor) {
   requireRank(tensor, 1, "the shape operand");
   Shape shape = boundedValues(tensor, tensor.count(), "the shape operand");
-  result(shape);
+  if (elementCount(shape) == kDynamic) invalid("the shape {} is negative or too large", shapeText(shape));
   return shape;
 }
 
@@ -49,19 +49,6 @@ std::int64_t times(std::int64_t a, std::int64_t b) {
   return product;
 }
 
-InferredShapes results(std::vector<Shape> shapes) {
-  for (const Shape& shape : shapes) {
-    require(shape.size() <= limits::kRank, "a result would have rank {}", shape.size());
-    for (const std::int64_t extent : shape) require(extent >= 0, "a result would have the extent {}", extent);
-    if (elementCount(shape) == kDynamic) invalid("a result of shape {} is too large", shapeText(shape));
-  }
-  return shapes;
-}
-
-InferredShapes result(Shape shape) {
-  std::vector<Shape> shapes;
-  shapes.push_back(std::move(shape));
-  return results(std::move(shapes));
-}
+InferredShapes result(Shape shape) { return std::vector<Shape>{std::move(shape)}; }
 
 }  // namespace passlens::shapes

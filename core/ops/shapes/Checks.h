@@ -24,8 +24,7 @@ Shape shapeValues(const TensorRef& tensor);
 /// The product of two extents.
 std::int64_t times(std::int64_t a, std::int64_t b);
 
-/// The answer of a rule. Refuses negative extents and shapes beyond the limits.
-InferredShapes results(std::vector<Shape> shapes);
+/// The answer of a rule for one result. inferShapes() refuses negative extents and shapes beyond the limits.
 InferredShapes result(Shape shape);
 
 }  // namespace passlens::shapes

@@ -151,7 +151,7 @@ InferredShapes sortedLookup(const OpCall& call) {
   requireRank(queries, 1, "the queries");
   requireMinRank(values, 1, "the values");
   requireShape(call.input(1), {values.dim(0)}, "the keys");
-  return results({joined(queries.shape, axesOf(values.shape, 1)), queries.shape});
+  return std::vector<Shape>{joined(queries.shape, axesOf(values.shape, 1)), queries.shape};
 }
 
 InferredShapes segments(const OpCall& call) {

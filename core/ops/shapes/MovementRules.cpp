@@ -97,7 +97,7 @@ InferredShapes bitcast(const OpCall& call) {
 InferredShapes view(const OpCall& call) {
   std::vector<Shape> shapes;
   for (View& part : viewsOf(call)) shapes.push_back(std::move(part.shape));
-  return results(std::move(shapes));
+  return shapes;
 }
 
 InferredShapes concatenation(const OpCall& call) {
@@ -108,7 +108,6 @@ InferredShapes concatenation(const OpCall& call) {
   const int axis = resolveAxis(call.attributes.integer("axis"), static_cast<int>(shape.size()));
   std::int64_t total = 0;
   for (const TensorRef& input : call.inputs) {
-    require(input.present, "an input is left out");
     const Shape part = shapeOfPart(input);
     if (part.size() == shape.size()) shape[axis] = part[axis];
     if (part != shape) {

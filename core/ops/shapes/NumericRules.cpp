@@ -40,7 +40,6 @@ InferredShapes same(const OpCall& call) { return result(call.input(0).shape); }
 InferredShapes allAlike(const OpCall& call) {
   require(!call.inputs.empty(), "there are no inputs");
   for (const TensorRef& input : call.inputs) {
-    require(input.present, "an input is left out");
     requireShape(input, call.input(0).shape, "an input");
   }
   return same(call);
@@ -171,7 +170,7 @@ InferredShapes fullyConnected(const OpCall& call) {
     shapes[0].back() = units;
   }
   if (call.outputs.size() > 1) shapes.push_back(call.output(1).isStatic() ? call.output(1).shape : input.shape);
-  return results(std::move(shapes));
+  return shapes;
 }
 
 InferredShapes batchMatMul(const OpCall& call) {
@@ -197,7 +196,7 @@ InferredShapes mediaPipePool(const OpCall& call) {
   const TensorRef& input = call.input(0);
   const Sweep2D sweep = mediaPipePoolOf(call).sweep;
   if (call.input(1)) requireShape(call.input(1), input.shape, "the indices");
-  return results(std::vector(call.outputs.size(), imageShape(input, sweep, input.dim(3))));
+  return std::vector(call.outputs.size(), imageShape(input, sweep, input.dim(3)));
 }
 
 InferredShapes resize(const OpCall& call) {
@@ -233,7 +232,7 @@ InferredShapes reduceWindow(const OpCall& call) {
   }
   Shape shape;
   for (const WindowAxis& axis : windowAxesOf(call)) shape.push_back(axis.positions);
-  return results(std::vector(call.outputs.size(), shape));
+  return std::vector(call.outputs.size(), shape);
 }
 
 InferredShapes argReduce(const OpCall& call) {

@@ -60,7 +60,7 @@ DetectionOptions detectionOptionsOf(const OpCall& call) {
 
 InferredShapes whenRun(const OpCall& /*call*/) { return std::nullopt; }
 
-InferredShapes noResult(const OpCall& /*call*/) { return results({}); }
+InferredShapes noResult(const OpCall& /*call*/) { return std::vector<Shape>{}; }
 
 InferredShapes scalar(const OpCall& /*call*/) { return result({}); }
 
@@ -108,7 +108,7 @@ InferredShapes randomBits(const OpCall& call) {
   require(state.count() >= 2 && state.count() <= longest, "a state of {} words does not fit the algorithm",
           state.count());
   require(call.output(1).isStatic(), "the shape of the output is not stored");
-  return results({state.shape, call.output(1).shape});
+  return std::vector<Shape>{state.shape, call.output(1).shape};
 }
 
 InferredShapes topK(const OpCall& call) {
@@ -117,7 +117,7 @@ InferredShapes topK(const OpCall& call) {
   const std::int64_t k = boundedValue(call.input(1), "k");
   require(k <= shape.back(), "k is {}, but the last axis has only {} elements", k, shape.back());
   shape.back() = k;
-  return results({shape, shape});
+  return std::vector<Shape>{shape, shape};
 }
 
 InferredShapes bucketize(const OpCall& call) {
@@ -131,7 +131,7 @@ InferredShapes suppression(const OpCall& call) {
   for (const TensorRef& setting : std::span(call.inputs).subspan(3)) requireCount(setting, 1, "a threshold");
   std::vector shapes(call.outputs.size(), Shape{boundedValue(call.input(2), "max_output_size")});
   shapes.back() = {};
-  return results(std::move(shapes));
+  return shapes;
 }
 
 InferredShapes detection(const OpCall& call) {
@@ -145,7 +145,7 @@ InferredShapes detection(const OpCall& call) {
   requireShape(scores, {1, anchors, std::max(options.classes, scores.dim(2))}, "the scores");
   requireShape(call.input(2), {anchors, 4}, "the anchors");
   const std::int64_t count = times(options.maxDetections, options.classesPerDetection);
-  return results({{1, count, 4}, {1, count}, {1, count}, {1}});
+  return std::vector<Shape>{{1, count, 4}, {1, count}, {1, count}, {1}};
 }
 
 InferredShapes rfft2D(const OpCall& call) {

@@ -95,7 +95,6 @@ void checkPass(const Recurrence& pass, const TensorRef& input) {
 }
 
 InferredShapes basicLstm(const OpCall& call) {
-  require(call.inputs.size() == 5 && call.outputs.size() == 4, "a basic LSTM has 5 inputs and 4 outputs");
   const TensorRef& input = call.input(0);
   requireRank(input, 2, "the input");
   requireRank(call.input(1), 2, "the previous output");
@@ -106,7 +105,7 @@ InferredShapes basicLstm(const OpCall& call) {
   requireShape(call.input(2), {4 * units, input.dim(1) + units}, "the weights");
   requireShape(call.input(3), {4 * units}, "the bias");
   requireShape(call.input(4), state, "the previous cell state");
-  return results({state, state, {batches, input.dim(1) + units}, {batches, 4 * units}});
+  return std::vector<Shape>{state, state, {batches, input.dim(1) + units}, {batches, 4 * units}};
 }
 
 }  // namespace
@@ -149,8 +148,7 @@ InferredShapes recurrent(const OpCall& call) {
       shapes.emplace_back(input.shape).back() = pass.units();
     }
   }
-  require(shapes.size() == call.outputs.size(), "there are {} outputs, not {}", call.outputs.size(), shapes.size());
-  return results(std::move(shapes));
+  return shapes;
 }
 
 InferredShapes svdf(const OpCall& call) {

@@ -151,7 +151,7 @@ View blockView(const OpCall& call) {
     split = {batch, height, width, block, block, depth / area};
     shape = {batch, times(height, block), times(width, block), depth / area};
   }
-  result(split);
+  require(elementCount(split) != kDynamic, "the block size {} is too large", block);
   View view = permutedView(split, std::array<std::int64_t, 6>{0, 1, 3, 2, 4, 5});
   view.shape = shape;
   return view;

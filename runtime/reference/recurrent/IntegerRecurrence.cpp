@@ -18,11 +18,11 @@ using Short = std::int16_t;
 
 /// bias + the sum of weight * (value - zeroPoint) for one row of int8 weights.
 template <class T>
-std::int64_t rowProduct(const TensorRef& weights, std::int64_t row, std::span<T> values, std::int32_t zeroPoint,
+std::int64_t rowProduct(const TensorRef& weights, std::int64_t row, std::span<T> values, std::int64_t zeroPoint,
                         const TensorRef* bias = nullptr) {
   const Byte* stored = rowOf<Byte>(weights, row).data();
   std::int64_t sum = bias ? bias->data<std::int32_t>()[row] : 0;
-  for (std::size_t i = 0; i < values.size(); ++i) sum += stored[i] * (std::int64_t{values[i]} - zeroPoint);
+  for (std::size_t i = 0; i < values.size(); ++i) sum += stored[i] * (values[i] - zeroPoint);
   return sum;
 }
 
@@ -69,8 +69,7 @@ protected:
   /// May overwrite the output gate.
   virtual void updateHidden(std::span<Short> outputGate) const = 0;
 
-  template <class T>
-  void project(std::span<T> values, std::int32_t zeroPoint, Multiplier factor, bool wide) const {
+  void project(std::span<Short> values, std::int64_t zeroPoint, Multiplier factor, bool wide) const {
     for (std::size_t i = 0; i < hidden.size(); ++i) {
       const std::int64_t sum = rowProduct(*pass.projection, i, values, zeroPoint, pass.projectionBias);
       hidden[i] = saturated<Byte>((wide ? rescaleWide(sum, factor) : rescaled(sum, factor)) + pass.hidden->zeroPoint());
@@ -145,15 +144,15 @@ private:
   void updateHidden(std::span<Short> outputGate) const override {
     const TensorSpec& shown = call.intermediates[4];
     const Multiplier toShown = shownMultiplier(shown);
-    // Before a projection LiteRT subtracts the zero point that it would otherwise add.
-    const std::int64_t offset = pass.projection ? -std::int64_t{shown.zeroPoint()} : shown.zeroPoint();
+    // Before a projection LiteRT negates the zero point.
+    const std::int64_t zeroPoint = pass.projection ? -std::int64_t{shown.zeroPoint()} : shown.zeroPoint();
     for (std::size_t i = 0; i < cell.size(); ++i) {
       outputGate[i] =
-          saturated<Byte>(rescaled(outputGate[i] * shortTanh(cell[i], 15 + cellExponent), toShown) + offset);
+          saturated<Byte>(rescaled(outputGate[i] * shortTanh(cell[i], 15 + cellExponent), toShown) + zeroPoint);
     }
     if (pass.projection) {
-      project(outputGate, shown.zeroPoint(),
-              splitMultiplier(pass.projection->scale() * shown.scale() / pass.hidden->scale()), false);
+      project(outputGate, zeroPoint, splitMultiplier(pass.projection->scale() * shown.scale() / pass.hidden->scale()),
+              false);
     } else {
       std::ranges::copy(outputGate, hidden.begin());
     }
@@ -184,7 +183,8 @@ private:
     };
     std::ranges::fill(values, 0);
     add(*gate.inputWeights, *pass.input, input, stages[1]);
-    add(*gate.recurrentWeights, *pass.hidden, hidden, stages[2]);
+    // LiteRT takes the multiplier for the output gate's recurrent product from the wrong place, which makes it zero.
+    if (index != kOutputGate) add(*gate.recurrentWeights, *pass.hidden, hidden, stages[2]);
     normalise(values, gate);
     for (Short& value : values) {
       const float real = value * 0x1p-12F;

@@ -100,13 +100,16 @@ void projectByHashes(const OpCall& call, RunContext& /*context*/) {
   }
 }
 
+/// As in LiteRT, the first character never ends a word, so a word after one leading space is lost unless it is the
+/// last.
 std::vector<std::string_view> wordsOf(std::string_view text) {
   constexpr std::string_view kSpaces = " \t\n\v\f\r";
   std::vector<std::string_view> words;
-  for (std::size_t end = 0, begin = 0; (begin = text.find_first_not_of(kSpaces, end)) != std::string_view::npos;) {
-    end = text.find_first_of(kSpaces, begin);
-    words.push_back(text.substr(begin, end - begin));
+  std::size_t begin = 0;
+  for (std::size_t end = 0; (end = text.find_first_of(kSpaces, end + 1)) != std::string_view::npos; begin = end + 1) {
+    if (kSpaces.find(text[begin]) == std::string_view::npos) words.push_back(text.substr(begin, end - begin));
   }
+  if (begin < text.size()) words.push_back(text.substr(begin));
   return words;
 }
 

@@ -45,13 +45,19 @@ std::array<Word, 4> threefry(std::uint64_t key, std::uint64_t counter) {
   return {a, b};
 }
 
+/// LiteRT keeps only 32 bits of a seed.
+std::int64_t seedOf(const OpCall& call, std::string_view name) {
+  return static_cast<std::int32_t>(call.attributes.integer(name));
+}
+
 /// The words of one run of a seeded operator. Without seeds LiteRT's differ at each start; here they repeat.
 class Stream {
 public:
   /// The next run starts `blocks` of four words later.
   Stream(const OpCall& call, RunContext& context, std::uint64_t blocks)
-      : key_(call.attributes.integer("seed")), stream_(call.attributes.integer("seed2")) {
-    std::any& state = context.state(fmt::format("random {} {} {}", static_cast<int>(call.kind), key_, stream_));
+      : key_(seedOf(call, "seed")), stream_(seedOf(call, "seed2")) {
+    // Operators with equal seeds count apart. An instruction keeps its call, so the address tells them apart.
+    std::any& state = context.state(fmt::format("random {}", static_cast<const void*>(&call)));
     if (state.has_value()) counter_ = std::any_cast<std::uint64_t>(state);
     state = counter_ + blocks;
   }
