@@ -45,16 +45,24 @@ void dropLowering(Editor& editor) {
     if (module[id].backend) editor.set(id, Block{});
   }
   for (const InstrId id : module.all<Instr>()) {
-    if (module[id].backend || !module[id].fallbackReason.empty())
+    if (module[id].backend || !module[id].fallbackReason.empty() || !module[id].packed.empty())
       editor.set(id, Instr{module[id].body, module[id].origins});
   }
   for (const BagId id : module.all<Bag>()) {
-    if (!module[id].lowerInfo && !module[id].slot) continue;
+    if (!module[id].lowerInfo && !module[id].slot && !module[id].dataOffset) continue;
     editor.update(id, [](Bag& bag) {
       bag.lowerInfo.reset();
       bag.slot.reset();
+      bag.dataOffset.reset();
     });
   }
+  const auto dropOffsets = [&](const auto& ids) {
+    for (const auto id : ids) {
+      if (module[id].offsets) editor.update(id, [](Arg& arg) { arg.offsets.reset(); });
+    }
+  };
+  dropOffsets(module.inputs());
+  dropOffsets(module.outputs());
 }
 
 void applyPass(const Pass& pass, PassContext& context) {

@@ -7,6 +7,11 @@
 
 namespace passlens::runtime {
 
+KernelReport Backend::report(const OpCall& call) {
+  const std::unique_ptr<Kernel> kernel = prepare(call);
+  return {kernel->description(), kernel->geometry(), {}, kernel->scratchBytes(), kernel->packedBytes()};
+}
+
 std::unique_ptr<Backend> makeBackend(BackendKind kind, const BackendOptions& options) {
   switch (kind) {
     case BackendKind::Builtin:

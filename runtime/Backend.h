@@ -5,6 +5,7 @@
 
 #include "core/ir/Model.h"
 #include "core/ops/OpCall.h"
+#include "runtime/BackendOptions.h"
 
 namespace passlens::runtime {
 
@@ -38,8 +39,21 @@ public:
   virtual void run(const OpCall& call, RunContext& context) = 0;
 
   virtual std::size_t scratchBytes() const { return 0; }
+  /// How much it keeps of weights in an order of its own.
+  virtual std::size_t packedBytes() const { return 0; }
+  /// Its tile sizes, if it has any.
+  virtual std::string geometry() const { return {}; }
   /// What it does, in a few words: "depthwise 3x3, AVX2".
   virtual std::string description() const = 0;
+};
+
+/// What a back end would make of a call, for showing to the user.
+struct KernelReport {
+  std::string kernel;    ///< As Kernel::description(), or a shader's name.
+  std::string geometry;  ///< Tile or dispatch sizes.
+  std::string source;    ///< A shader's text.
+  std::size_t scratchBytes = 0;
+  std::size_t packedBytes = 0;
 };
 
 class Backend {
@@ -52,10 +66,12 @@ public:
   /// Chooses, packs and allocates. The call was not declined, its inputs are static, and its outputs have the shapes
   /// that inferShapes() gave, if it gave any. The kernel may refer to this back end and to the call's constants.
   virtual std::unique_ptr<Kernel> prepare(const OpCall& call) = 0;
-};
 
-struct BackendOptions {
-  int threads = 1;
+  /// The data that it wants in GlobalData for such a call. Host back ends pack in prepare() instead.
+  virtual std::vector<PackedOperand> pack(const OpCall& /*call*/) { return {}; }
+
+  /// For such a call. The default prepares a kernel and asks it.
+  virtual KernelReport report(const OpCall& call);
 };
 
 /// Cheap: threads and devices start when a kernel first needs them. Throws Unsupported if there is no such back end.

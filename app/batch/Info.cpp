@@ -12,10 +12,10 @@
 namespace passlens::app {
 namespace {
 
-template <class Arg>
-Json reportArgs(const Module& module, const std::vector<Id<Arg>>& ids, std::string_view role, std::string& text) {
+template <class Claim>
+Json reportArgs(const Module& module, const std::vector<Id<Claim>>& ids, std::string_view role, std::string& text) {
   Json list = Json::array();
-  for (const Id<Arg> id : ids) {
+  for (const Id<Claim> id : ids) {
     const View& arg = module[id];
     text += fmt::format("  {} {}  {}  {}", role, list.size(), specText(arg), displayName(module, id));
     text += arg.isQuantized() ? fmt::format("  (scale {}, zero point {})\n", arg.scale(), arg.zeroPoint()) : "\n";
@@ -41,8 +41,8 @@ Json reportModule(const Module& module, std::string& text) {
   return json;
 }
 
-template <class Arg>
-Json entriesJson(const std::vector<Signature::Entry<Arg>>& entries, const std::vector<Id<Arg>>& args) {
+template <class Claim>
+Json entriesJson(const std::vector<Signature::Entry<Claim>>& entries, const std::vector<Id<Claim>>& args) {
   Json list = Json::array();
   for (const auto& [name, arg] : entries)
     list.push_back({{"name", name}, {"position", std::ranges::find(args, arg) - args.begin()}});

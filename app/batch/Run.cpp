@@ -71,7 +71,7 @@ void reportOutputs(const Arguments& arguments, const Module& entry, const passes
 }
 
 void reportProfile(const passes::RunResult& result, Report& report) {
-  for (const auto& [where, milliseconds, kernel] : result.profile) {
+  for (const auto& [where, milliseconds, kernel, start] : result.profile) {
     const Module& module = result.lowered[where.module];
     const InstrId instr = where.entity.as<Instr>();
     report.text += fmt::format("{:10.4f} ms {:>8} MACs  {:36} {}\n", milliseconds, countText(macsOf(module, instr)),

@@ -215,8 +215,8 @@ private:
     return table.Finish();
   }
 
-  template <class Arg>
-  auto exportEntries(ModuleId module, const std::vector<Signature::Entry<Arg>>& entries)
+  template <class Claim>
+  auto exportEntries(ModuleId module, const std::vector<Signature::Entry<Claim>>& entries)
       -> Offset<flatbuffers::Vector<Offset<wire::NamedTensor>>> {
     std::vector<Offset<wire::NamedTensor>> tables;
     for (const auto& [name, arg] : entries) {

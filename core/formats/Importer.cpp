@@ -50,6 +50,13 @@ void liftActivation(Operation& operation) {
   }
 }
 
+/// Entities can be described only once the whole subgraph is there.
+struct Fault {
+  Severity severity;
+  EntityRef entity;
+  std::string text;
+};
+
 class SubgraphImporter {
 public:
   SubgraphImporter(WireFile& file, std::span<const OperatorCode> codes, const wire::SubGraph& graph, Editor& editor)
@@ -64,15 +71,15 @@ public:
 
     for (std::uint32_t index = 0; index < tensorCount_; ++index) importTensor(index);
     importArgs<Input>(graph_.inputs(), "input");
-    importArgs<Output>(graph_.outputs(), "output");
     const BlockId block = editor_.appendBlock();
     for (std::uint32_t index = 0; index < sizeOf(graph_.operators()); ++index)
       editor_.append(block, importOperator(index));
+    importArgs<Output>(graph_.outputs(), "output");
     markEmptyConstants();
 
     const Module& module = editor_.module();
-    for (const auto& [entity, text] : faults_) {
-      faults.push_back({Severity::Error, {module.id(), entity}, describe(module, entity) + ": " + text});
+    for (const auto& [severity, entity, text] : faults_) {
+      faults.push_back({severity, {module.id(), entity}, describe(module, entity) + ": " + text});
     }
   }
 
@@ -84,7 +91,7 @@ private:
     try {
       wire::importTensor(file_, *graph_.tensors()->Get(index), tensorCount_, bag, object);
     } catch (const InvalidInput& fault) {
-      faults_.emplace_back(ObjectId{index}, fault.what());
+      faults_.push_back({Severity::Error, ObjectId{index}, fault.what()});
     }
     editor_.add(std::move(bag));
     editor_.add(std::move(object));
@@ -99,17 +106,18 @@ private:
       if (static_cast<std::size_t>(index) < tensorCount_) {
         objects[slot] = {static_cast<std::uint32_t>(index)};
       } else if (index != -1 || !owner) {
-        faults_.emplace_back(
-            owner, fmt::format("its {} {} is tensor {}, but there are {} tensors", role, slot, index, tensorCount_));
+        faults_.push_back(
+            {Severity::Error, owner,
+             fmt::format("its {} {} is tensor {}, but there are {} tensors", role, slot, index, tensorCount_)});
       }
     }
     return objects;
   }
 
-  template <class Arg>
+  template <class Claim>
   void importArgs(const flatbuffers::Vector<std::int32_t>* indices, std::string_view role) {
     for (const ObjectId object : objectsAt(indices, {}, role)) {
-      if (object) editor_.add(Arg{editor_.module()[object]});
+      if (object) editor_.add(Claim{{editor_.module()[object]}});
     }
   }
 
@@ -147,9 +155,10 @@ private:
       require(&code != &unknown, "names operator code {}, but there are {}", stored.opcode_index(), codes_.size());
       operation.attributes = importAttributes(stored, code);
     } catch (const InvalidInput& fault) {
-      faults_.emplace_back(id, fault.what());
+      faults_.push_back({Severity::Error, id, fault.what()});
     }
     liftActivation(operation);
+    correctResultType(operation);
 
     const ObjectId filter = operation.input(infoOf(code.kind).kernelSlot().value_or(SIZE_MAX));
     if (filter && editor_.module()[filter].kind == ObjectKind::Feature) {
@@ -163,6 +172,23 @@ private:
       });
     }
     return id;
+  }
+
+  /// LiteRT gives the result of these operators the type of their inputs, whatever the file says.
+  void correctResultType(const Operation& operation) {
+    constexpr std::array kArithmetic{OpKind::Add, OpKind::Sub, OpKind::Mul, OpKind::Div};
+    if (std::ranges::count(kArithmetic, operation.kind) == 0 || operation.outputs.size() != 1) return;
+    const Module& module = editor_.module();
+    const Object* left = module.find(operation.input(0));
+    const Object* right = module.find(operation.input(1));
+    const Object* result = module.find(operation.outputs[0]);
+    if (!left || !right || !result || left->type != right->type || left->type == result->type) return;
+    const ElementType type = left->type;
+    const BagId bag = result->bag;
+    faults_.push_back({Severity::Warning, operation.outputs[0],
+                       fmt::format("is stored as {}, but its operator gives {}", nameOf(result->type), nameOf(type))});
+    editor_.update(operation.outputs[0], [&](Object& object) { object.type = type; });
+    editor_.update(bag, [&](Bag& storage) { storage.type = type; });
   }
 
   /// A constant without elements has no bytes to tell it by.
@@ -180,19 +206,19 @@ private:
   const wire::SubGraph& graph_;
   Editor& editor_;
   std::size_t tensorCount_;
-  std::vector<std::pair<EntityRef, std::string>> faults_;
+  std::vector<Fault> faults_;
 };
 
 /// Two names for one tensor go to its two claims in turn.
-template <class Arg>
-std::vector<Signature::Entry<Arg>> importEntries(
+template <class Claim>
+std::vector<Signature::Entry<Claim>> importEntries(
     const flatbuffers::Vector<flatbuffers::Offset<wire::NamedTensor>>* stored, const Module& module,
-    std::vector<Id<Arg>> (*claimsOn)(const Module&, BagId)) {
-  std::vector<Signature::Entry<Arg>> entries;
+    std::vector<Id<Claim>> (*claimsOn)(const Module&, BagId)) {
+  std::vector<Signature::Entry<Claim>> entries;
   std::map<std::uint32_t, std::size_t> timesNamed;
   for (std::size_t i = 0; i < sizeOf(stored); ++i) {
     const std::uint32_t tensor = stored->Get(i)->tensor();
-    const std::vector<Id<Arg>> claims = claimsOn(module, {tensor});
+    const std::vector<Id<Claim>> claims = claimsOn(module, {tensor});
     require(!claims.empty(), "names tensor {}, which is not among its subgraph's inputs and outputs", tensor);
     entries.push_back(
         {flatbuffers::GetString(stored->Get(i)->name()), claims[std::min(timesNamed[tensor]++, claims.size() - 1)]});

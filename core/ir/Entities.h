@@ -32,6 +32,7 @@ struct Bag {
   Origins origins;
   std::optional<OperandLowerInfo> lowerInfo;
   std::optional<ArenaSlot> slot;
+  std::optional<std::uint64_t> dataOffset;  ///< Of a constant, in GlobalData.
 
   bool isConstant() const { return role == BagRole::Constant; }
   /// Nothing if it is known only at run time.
@@ -57,8 +58,11 @@ struct Object : View {
   Origins origins;
 };
 
-struct Input : View {};
-struct Output : View {};
+struct Arg : View {
+  std::optional<ArgOffsets> offsets;
+};
+struct Input : Arg {};
+struct Output : Arg {};
 
 /// One operand of an op: a child op (a Part), an object named directly (a Use), or neither if it is left out.
 struct Operand {
@@ -87,7 +91,7 @@ struct Eval {
   std::int32_t debugIndex = -1;   ///< Into the file's debug metadata.
 };
 
-/// Moves values between objects of one shape and type, each side through its own layout.
+/// Moves values between objects of one shape and type, each side through its own layout. On `builtin` it is a Permute.
 struct Copy {
   ObjectId from;  ///< A Use.
   ObjectId into;  ///< A Def.
@@ -114,6 +118,7 @@ struct Instr {
   Origins origins;
   std::optional<BackendKind> backend;
   std::string fallbackReason;  ///< Why a preferred back end declined it.
+  std::vector<PackedOperand> packed;
 };
 
 /// A straight run of instructions. After lowering it is a phase: all of them run on one back end.

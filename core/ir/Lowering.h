@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "core/support/Bytes.h"
 
 namespace passlens {
 
@@ -14,6 +17,9 @@ inline constexpr std::array kAllBackends{BackendKind::Builtin, BackendKind::Refe
 
 std::string_view nameOf(BackendKind backend);
 std::optional<BackendKind> backendNamed(std::string_view name);
+
+/// Whether its tensors are in plain host memory, which the other such back ends can read without a Permute.
+constexpr bool usesHostMemory(BackendKind backend) { return backend != BackendKind::Vulkan; }
 
 class BackendSet {
 public:
@@ -46,6 +52,25 @@ struct ArenaSlot {
   std::uint64_t offset = 0;
 
   bool operator==(const ArenaSlot&) const = default;
+};
+
+/// Constant data that a back end derives for one instruction, such as weights in the order in which a shader reads
+/// them.
+struct PackedOperand {
+  std::string name;
+  Bytes data;
+  std::vector<std::int32_t> replaces;  ///< The input slots whose own bytes the kernel then no longer reads.
+  std::uint64_t dataOffset = 0;        ///< In GlobalData.
+
+  bool operator==(const PackedOperand&) const = default;
+};
+
+/// Where GlobalData has an input's or output's name (with a closing NUL) and its extents (a uint32 each).
+struct ArgOffsets {
+  std::uint64_t nameOffset = 0;
+  std::uint64_t dimsOffset = 0;
+
+  bool operator==(const ArgOffsets&) const = default;
 };
 
 }  // namespace passlens

@@ -10,10 +10,10 @@ std::string_view nameOf(FileFormat format);
 
 /// A named entry point. Its order need not be that of the module's lists.
 struct Signature {
-  template <class Arg>
+  template <class Claim>
   struct Entry {
     std::string name;
-    Id<Arg> arg;
+    Id<Claim> arg;
   };
 
   std::string key;

@@ -26,14 +26,16 @@ std::string numbered(std::string_view fileTerm, std::string_view term, const Ori
 }  // namespace
 
 std::string opName(const Op& op) {
-  if (op.kind == OpKind::Unknown) return fmt::format("Builtin{}", op.attributes.integer("builtin_code"));
+  if (op.kind == OpKind::Unknown && op.attributes.find("builtin_code"))
+    return fmt::format("Builtin{}", op.attributes.integer("builtin_code"));
   const std::string_view custom = op.kind == OpKind::Custom ? op.attributes.text("custom_code") : "";
   return printable(custom.empty() ? nameOf(op.kind) : custom);
 }
 
 std::string instrName(const Module& module, InstrId instr) {
   const auto* eval = safe_cast<Eval>(&module[instr]);
-  if (!eval) return isa<Copy>(module[instr]) ? "Copy" : "Shuffle";
+  if (isa<Copy>(module[instr])) return module[instr].backend == BackendKind::Builtin ? "Permute" : "Copy";
+  if (!eval) return "Shuffle";
   return module.find(eval->root) ? opName(module[mainOp(module, *eval)]) : "Eval";
 }
 

@@ -8,7 +8,7 @@ namespace passlens {
 /// "Conv2D", or a custom operator's own name.
 std::string opName(const Op& op);
 
-/// The name of an instruction's main operator, or "Copy" or "Shuffle".
+/// The name of an instruction's main operator, or "Copy", "Permute" or "Shuffle".
 std::string instrName(const Module& module, InstrId instr);
 
 /// The name from the file, or the label if it has none.

@@ -55,11 +55,18 @@ Change::Change(Rewriter& rewriter, Module& module, EntityRef anchor, std::string
   rewrite_.pass = rewriter.pass_;
   rewrite_.reason = std::move(reason);
   rewrite_.anchor = {module.id(), anchor};
+  if (const Instr* instr = module.find(anchor.as<Instr>())) rewrite_.anchorOrigins = instr->origins;
+  if (const Object* object = module.find(anchor.as<Object>())) rewrite_.anchorOrigins = object->origins;
+  if (const Bag* bag = module.find(anchor.as<Bag>())) rewrite_.anchorOrigins = bag->origins;
   rewriter.changeOpen_ = true;
 }
 
 Change::~Change() {
-  if (!open_) return;
+  if (open_) rollBack();
+}
+
+void Change::rollBack() {
+  open_ = false;
   rewrite_.undo(rewriter_->model_);
   std::ranges::move(rewrite_.edits_, std::back_inserter(rewriter_->retired_));
   rewriter_->changeOpen_ = false;
@@ -89,10 +96,15 @@ void Change::commit() {
   inheritOrigins<Bag>();
   inheritOrigins<Object>();
   inheritOrigins<Instr>();
+  if (rewrite_.edits_.empty()) return rollBack();
+  summarise(rewrite_.edits_, module(), rewrite_);
+  if (std::optional<std::string> refusal =
+          rewriter_->gate_ ? rewriter_->gate_(rewrite_, rewriter_->model_) : std::nullopt) {
+    rewriter_->decline(rewrite_.anchor, *std::move(refusal));
+    return rollBack();
+  }
   open_ = false;
   rewriter_->changeOpen_ = false;
-  if (rewrite_.edits_.empty()) return;
-  summarise(rewrite_.edits_, module(), rewrite_);
   rewrite_.edits_.shrink_to_fit();
   rewriter_->journal_.rewrites.push_back(std::move(rewrite_));
 }

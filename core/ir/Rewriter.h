@@ -10,6 +10,7 @@ public:
   std::string pass;
   std::string reason;
   Location anchor;  ///< The entity that the pass matched, as it was before.
+  Origins anchorOrigins;
   std::vector<EntityRef> added;
   std::vector<EntityRef> removed;
   std::vector<EntityRef> changed;  ///< Also lists instructions that moved to another block.
@@ -41,7 +42,8 @@ class Rewriter;
 class Change : public Editor {
 public:
   ~Change();
-  /// A transaction that changed nothing leaves no record.
+  /// A transaction that changed nothing leaves no record. One that the rewriter's gate refuses is rolled back and
+  /// recorded as declined.
   void commit();
 
 private:
@@ -49,6 +51,7 @@ private:
   Change(Rewriter& rewriter, Module& module, EntityRef anchor, std::string reason);
   template <class Entity>
   void inheritOrigins();
+  void rollBack();
 
   Rewriter* rewriter_;
   Rewrite rewrite_;
@@ -69,6 +72,10 @@ public:
   /// A later reason for the same entity replaces an earlier one.
   void decline(const Location& where, std::string reason);
 
+  /// Sees each rewrite as it is committed, with the model after it. It may throw, or give a reason to refuse it.
+  using Gate = std::function<std::optional<std::string>(const Rewrite&, const Model&)>;
+  void setGate(Gate gate) { gate_ = std::move(gate); }
+
   std::size_t rewriteCount() const { return journal_.rewrites.size(); }
 
   /// Leaves out the declines of entities that were removed after all.
@@ -80,6 +87,7 @@ private:
   Model model_;
   std::string pass_;
   Journal journal_;
+  Gate gate_;
   std::vector<AnyEdit> retired_;  ///< Rows that no stage holds but that the pass may still refer to.
   bool changeOpen_ = false;
 };

@@ -48,6 +48,11 @@ std::int32_t parseNumberArgument(TokenStream& in) {
   return inParentheses(in, [](TokenStream& stream) { return stream.number<std::int32_t>(); });
 }
 
+std::uint64_t parseOffset(TokenStream& in, std::string_view keyword) {
+  in.expect(keyword);
+  return inParentheses(in, [](TokenStream& stream) { return stream.number<std::uint64_t>(); });
+}
+
 class ModuleParser {
 public:
   ModuleParser(TokenStream& in, Editor& editor) : in_(in), editor_(editor), module_(editor.module()) {}
@@ -137,6 +142,7 @@ private:
       in_.expect("use");
       bag.lowerInfo->useBackends = parseBackendSet(in_);
     }
+    if (in_.peek().text == "data_offset") bag.dataOffset = parseOffset(in_, "data_offset");
     if (in_.accept("arena")) {
       bag.slot = inParentheses(in_, [](TokenStream& in) {
         const BackendKind backend = parseBackend(in);
@@ -225,17 +231,19 @@ private:
     return declares ? declareObject(in_.take(Kind::Label, "an object's label")) : objectRef();
   }
 
-  template <class Arg>
+  template <class Claim>
   void parseArg() {
     if (in_.peek().kind == Kind::Label) {
-      editor_.add(Arg{module_[objectOrDeclaration()]});
+      editor_.add(Claim{{module_[objectOrDeclaration()]}});
       return;
     }
-    const Id<Arg> id = fresh(parseId<Arg>(in_));
-    Arg arg;
+    const Id<Claim> id = fresh(parseId<Claim>(in_));
+    Claim arg;
     arg.name = optionalName();
     in_.expect(":");
     parseView(arg);
+    if (in_.peek().text == "name_offset")
+      arg.offsets = {parseOffset(in_, "name_offset"), parseOffset(in_, "dims_offset")};
     editor_.addAt(id, std::move(arg));
   }
 
@@ -326,6 +334,12 @@ private:
     if (in_.accept("from")) instr.origins = parseOrigins(in_);
     if (in_.accept("backend")) instr.backend = inParentheses(in_, parseBackend);
     if (in_.accept("because")) instr.fallbackReason = in_.string();
+    while (in_.accept("packed")) {
+      PackedOperand& operand = instr.packed.emplace_back(PackedOperand{in_.string(), in_.bytes()});
+      in_.expect("replaces");
+      operand.replaces = in_.numbers<std::int32_t>();
+      operand.dataOffset = parseOffset(in_, "data_offset");
+    }
     editor_.addAt(id, std::move(instr));
 
     // An operator written as a file lists it gets its BiasAdd and its Updates.
@@ -341,11 +355,11 @@ private:
   std::unordered_map<std::string_view, ObjectId> namedObjects_;
 };
 
-template <class Arg>
-std::vector<Signature::Entry<Arg>> parseEntries(TokenStream& in) {
-  std::vector<Signature::Entry<Arg>> entries;
+template <class Claim>
+std::vector<Signature::Entry<Claim>> parseEntries(TokenStream& in) {
+  std::vector<Signature::Entry<Claim>> entries;
   in.expect("(");
-  in.itemsUntil(")", [&] { entries.push_back({in.string(), parseId<Arg>(in)}); });
+  in.itemsUntil(")", [&] { entries.push_back({in.string(), parseId<Claim>(in)}); });
   return entries;
 }
 

@@ -119,6 +119,7 @@ private:
     text += originsText(bag.origins);
     if (const auto& info = bag.lowerInfo)
       text += fmt::format(" def({}) use({})", info->defBackends.text(), info->useBackends.text());
+    if (bag.dataOffset) text += fmt::format(" data_offset({})", *bag.dataOffset);
     if (bag.slot) text += fmt::format(" arena({}, {})", nameOf(bag.slot->backend), bag.slot->offset);
     return text;
   }
@@ -146,7 +147,11 @@ private:
     return view.quantization ? text + quantizationText(*view.quantization) : text;
   }
 
-  std::string argText(const View& arg) { return nameText(arg.name) + ": " + viewText(arg, layoutText(arg.layout)); }
+  std::string argText(const Arg& arg) {
+    const std::string text = nameText(arg.name) + ": " + viewText(arg, layoutText(arg.layout));
+    if (!arg.offsets) return text;
+    return text + fmt::format(" name_offset({}) dims_offset({})", arg.offsets->nameOffset, arg.offsets->dimsOffset);
+  }
 
   std::string objectText(const Object& object) {
     const std::string_view pattern = layoutName(object);
@@ -196,7 +201,12 @@ private:
           fmt::format("{} <~ {} {{{}}}", label(shuffle.into), label(shuffle.from), join(shuffle.moves, ", ", moveText));
     }
     text += originsText(instr.origins) + backendText(instr.backend);
-    return instr.fallbackReason.empty() ? text : text + " because " + quote(instr.fallbackReason);
+    if (!instr.fallbackReason.empty()) text += " because " + quote(instr.fallbackReason);
+    for (const PackedOperand& operand : instr.packed) {
+      text += fmt::format(" packed {} {} replaces{} data_offset({})", quote(operand.name), bytesText(operand.data),
+                          listText(operand.replaces), operand.dataOffset);
+    }
+    return text;
   }
 
   std::string infoText(const ModelInfo& info) {

@@ -79,7 +79,7 @@ runtime::StepObserver makeObserver(const RunOptions& options, RunResult& result)
 }  // namespace
 
 PipelineOptions pipelineOptionsFor(const RunOptions& options, std::span<const Tensor> inputs) {
-  PipelineOptions pipeline{options.backend, options.entry};
+  PipelineOptions pipeline{options.backend, options.entry, {}, options.lowering};
   for (std::size_t i = 0; i < inputs.size(); ++i) pipeline.inputShapes[i] = inputs[i].shape;
   return pipeline;
 }
@@ -100,7 +100,9 @@ RunResult runStage(const Model& stage, std::span<const Tensor> inputs, const Run
   describePlan(result);
   watchUnwritten(stage, inputs, options, result);
 
-  runtime::Executor executor(result.lowered, options.entry, {{options.threads}, options.skipUnsupported});
+  runtime::ExecutorOptions executorOptions{options.lowering.device, options.skipUnsupported};
+  executorOptions.backend.threads = options.threads;
+  runtime::Executor executor(result.lowered, options.entry, executorOptions);
   executor.setInputs(inputs);
   std::vector<double> times(std::max(options.repeat, 1));
   for (double& time : times) {

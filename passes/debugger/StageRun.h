@@ -18,12 +18,14 @@ struct RunOptions {
   bool skipUnsupported = false;  ///< Run all that does not depend on an unsupported operator.
   bool profile = false;          ///< Time each instruction of the last repeat.
   std::vector<Location> watch;   ///< Objects whose values to keep.
+  LoweringOptions lowering;      ///< For a stage that is not lowered yet. `threads` overrides its device's.
 };
 
 struct InstrProfile {
   Location instr;  ///< In RunResult::lowered.
   double milliseconds = 0;
   std::string kernel;
+  double startMilliseconds = 0;  ///< From the start of the run; of the first time, in a loop.
 };
 
 struct RunResult {

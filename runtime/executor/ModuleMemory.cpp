@@ -79,6 +79,7 @@ void ModuleMemory::write(const View& view, const Tensor& value) {
   if (value.type != view.type || !value.isStatic() || value.data.size() < size) {
     invalid("expected {}, found {} with {} bytes", specText(view), specText(value), value.data.size());
   }
+  if (module_[view.bag].isConstant()) return;  // An input with data of its own.
   resize(view, value.shape);
   if (!isFixed(view.bag)) reserve(storage_[view.bag.value], size);
   if (view.layout.isDense()) {

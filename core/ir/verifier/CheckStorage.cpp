@@ -60,7 +60,7 @@ void checkView(const Module& module, EntityRef id, const View& view, Faults& fau
   const Bag& bag = module[view.bag];
   if (view.type != bag.type) {
     faults.error(id, "has type {}, but its bag holds {}", nameOf(view.type), nameOf(bag.type));
-  } else if (!view.layout.fits(view.shape, bag.size)) {
+  } else if (view.ranked ? !view.layout.fits(view.shape, bag.size) : !coversBag(module, view)) {
     faults.error(id, "its layout does not map {} into the elements of {}", specText(view), label(view.bag));
   } else if ((bytesOf(bag.type) == 0 || bag.sparsity) && !coversBag(module, view)) {
     faults.error(id, "sub-byte, sparse and string bags have only whole views");
@@ -91,9 +91,9 @@ void checkData(const Module& module, BagId id, Faults& faults) try {
   faults.add(Severity::Error, id, fault.what());
 }
 
-template <class Arg>
+template <class Claim>
 void checkArgs(const Module& module, Faults& faults) {
-  for (const Id<Arg> id : module.all<Arg>()) {
+  for (const Id<Claim> id : module.all<Claim>()) {
     if (!module[id].bag) {
       faults.error(id, "has no bag");
     } else if (checkShape(id, module[id], faults)) {
@@ -116,7 +116,7 @@ void checkStorage(const Module& module, Faults& faults) {
   for (const BagId id : module.all<Bag>()) {
     if (!module[id].isConstant()) continue;
     checkData(module, id, faults);
-    if (isInput(module, id)) faults.error(id, "is both a constant and an input");
+    if (isInput(module, id)) faults.warn(id, "is an input, but has data, which is used whatever is given");
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/ir/Casting.h"
 #include "core/ir/Dependences.h"
+#include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/ir/verifier/Checks.h"
 #include "core/support/Text.h"
@@ -136,6 +137,9 @@ private:
     for (const InstrId writer : updaters(module_, region.bag)) {
       if ((*order_)[writer] >= (*order_)[instr]) return earlyReads_.push_back({instr, operand, writer});
     }
+    // An accelerator's custom operator gets its scratch memory this way.
+    const std::optional<Operation> operation = matchOperation(module_, instr);
+    if (operation && operation->kind == OpKind::Custom && updaters(module_, region.bag).empty()) return;
     faults_.error(instr, "reads {}, which is no input or constant and is never written in full",
                   describe(module_, operand));
   }
