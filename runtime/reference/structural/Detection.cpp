@@ -4,7 +4,7 @@
 #include <cmath>
 #include <queue>
 
-#include "core/ir/TensorValues.h"
+#include "runtime/reference/numeric/Elements.h"
 #include "runtime/reference/structural/Families.h"
 #include "runtime/reference/structural/Signature.h"
 
@@ -79,7 +79,7 @@ void suppress(const OpCall& call, RunContext& /*context*/) {
 }
 
 std::vector<float> floatsOf(const TensorRef& tensor) {
-  const std::vector<double> values = realValues(tensor.toTensor());
+  const numeric::Values<float> values = numeric::readReals(tensor);
   return {values.begin(), values.end()};
 }
 
