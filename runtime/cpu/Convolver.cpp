@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/cpu/Subnormals.h"
+
 namespace passlens::runtime::cpu {
 namespace {
 
@@ -271,6 +273,7 @@ void Convolver::run(const std::byte* input, const std::byte* packed, std::byte* 
   const std::int64_t bands = divideUp(height, bandRows_);
   const std::int64_t allBands = shape_.images * bands;
   machine_.pool.forEach(slices_ * allBands, threads_, [&](std::int64_t task, int thread) {
+    const FlushSubnormals flushing;
     const std::int64_t firstRow = task % bands * bandRows_;
     const Band band{task % allBands / bands, firstRow, std::min(bandRows_, height - firstRow),
                     layout_.slice(task / allBands, slices_)};

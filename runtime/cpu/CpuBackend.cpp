@@ -31,6 +31,8 @@ Tuner* tunerOf(OpKind kind) {
     case BroadcastTo: case DepthToSpace: case ReverseV2: case Slice: case SpaceToDepth: case StridedSlice: case Tile:
     case Transpose:
       return tuneView;
+    case ExpandDims: case Reshape: case Squeeze: return tuneReshape;
+    case Concatenation: return tuneConcatenation;
     case Pad: case PadF: case PadV2: return tunePad;
     default: return nullptr;
   }
@@ -47,7 +49,8 @@ bool isOrdinary(const OpCall& call) {
 
 /// As opposed to weights and parameters.
 bool isData(OpKind kind, std::size_t slot) {
-  return tunerOf(kind) == tuneBinary || slot == (kind == OpKind::TransposeConv ? 2 : 0);
+  return tunerOf(kind) == tuneBinary || kind == OpKind::Concatenation ||
+         slot == (kind == OpKind::TransposeConv ? 2 : 0);
 }
 
 class TunedKernel final : public Kernel {

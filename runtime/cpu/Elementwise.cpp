@@ -205,8 +205,7 @@ std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {
                         });
   }
   if (!allAre(isQuantizedByte)) return std::nullopt;
-  // A table tries divisors that the run may never meet.
-  for (std::size_t slot = 0; slot < (call.kind == OpKind::Div ? 1 : 2); ++slot) {
+  for (std::size_t slot = 0; slot < 2; ++slot) {
     if (const TensorRef& other = call.input(1 - slot); other.constant && other.count() == 1)
       return tabulated(call, slot, machine);
   }

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "core/ir/TensorValues.h"
+#include "core/ops/shapes/Axes.h"
 #include "core/ops/shapes/Sweeps.h"
 #include "core/ops/shapes/Views.h"
 #include "runtime/cpu/Strides.h"
@@ -18,6 +19,41 @@ std::size_t movedBytes(const OpCall& call) {
 }
 
 }  // namespace
+
+std::optional<Routine> tuneReshape(const OpCall& call, Machine machine) {
+  const std::size_t size = movedBytes(call);
+  if (size == 0) return std::nullopt;
+  return Routine{"copy", [=, bytes = call.output().count() * static_cast<std::int64_t>(size)](const Memory& memory) {
+                   machine.pool.forRanges(bytes, 1.0 / 32, [&](std::int64_t begin, std::int64_t end) {
+                     std::memcpy(memory.output + begin, memory.input() + begin, end - begin);
+                   });
+                 }};
+}
+
+std::optional<Routine> tuneConcatenation(const OpCall& call, Machine machine) {
+  const TensorRef& output = call.output();
+  const std::size_t size = bytesOf(output.type);
+  const auto isStoredAlike = [&](const TensorRef& input) {
+    return input && input.rank() == output.rank() && input.type == output.type && sameQuantization(input, output);
+  };
+  if (size == 0 || size > 8 || output.rank() == 0 || call.activation != Activation::None ||
+      !std::ranges::all_of(call.inputs, isStoredAlike)) {
+    return std::nullopt;
+  }
+  const int axis = shapes::resolveAxis(call.attributes.integer("axis"), output.rank());
+  const std::vector<std::int64_t> strides = denseStrides(output.shape);
+  std::vector<std::pair<StridedCopy, std::int64_t>> parts;
+  std::int64_t first = 0;
+  for (const TensorRef& input : call.inputs) {
+    parts.emplace_back(StridedCopy(input.shape, denseStrides(input.shape), strides, size), first);
+    first += input.shape[axis] * strides[axis];
+  }
+  return Routine{"strided copies", [=](const Memory& memory) {
+                   for (std::size_t slot = 0; slot < parts.size(); ++slot) {
+                     parts[slot].first(machine, memory.input(slot), memory.output + parts[slot].second * size);
+                   }
+                 }};
+}
 
 std::optional<Routine> tuneView(const OpCall& call, Machine machine) {
   const std::size_t size = movedBytes(call);

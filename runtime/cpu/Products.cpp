@@ -142,7 +142,8 @@ std::optional<Routine> tuneTransposedConvolution(const OpCall& call, Machine mac
   const ProductSlots slots = call.kind == OpKind::TransposeConv ? ProductSlots{2, 1, 3} : ProductSlots{0, 1, 2};
   const TensorRef& weights = call.input(slots.weights);
   const std::optional<ProductNumerics> numerics = productNumerics(call, slots, weights.dim(0));
-  if (!numerics || numerics->kind == Kind::Hybrid || (slots.input == 2 && !call.input(0).constant)) return std::nullopt;
+  if (!numerics || (slots.input == 2 && !call.input(0).constant)) return std::nullopt;
+  if (numerics->kind == Kind::Hybrid) return tuneAsFloats(call, machine, slots.input, tuneTransposedConvolution);
   const Sweep2D sweep = shapes::transposedSweepOf(call);
   const auto [down, across] = sweep.stride;
   if (sweep.window.height < down || sweep.window.width < across) return std::nullopt;

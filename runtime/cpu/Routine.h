@@ -52,9 +52,12 @@ Tuner tuneUnary, tuneConversion, tuneBinary;
 // Reductions.cpp
 Tuner tuneReduction, tuneArgMax, tuneSoftmax;
 // Movement.cpp
-Tuner tuneView, tunePad;
+Tuner tuneReshape, tuneView, tuneConcatenation, tunePad;
 // Resize.cpp
 Tuner tuneResize;
+
+/// For a hybrid operator that quantises each image asymmetrically, by way of the tuner of its float form.
+std::optional<Routine> tuneAsFloats(const OpCall& call, Machine machine, std::size_t inputSlot, Tuner& tune);
 
 inline std::byte* addressOf(const TensorRef& tensor) { return tensor ? tensor.bytes.data() : nullptr; }
 

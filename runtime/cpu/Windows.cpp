@@ -5,6 +5,7 @@
 #include "core/support/Error.h"
 #include "runtime/cpu/Quantized.h"
 #include "runtime/cpu/Strides.h"
+#include "runtime/cpu/Subnormals.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -34,6 +35,7 @@ template <class Visit>
 void forEachOutputRow(Machine machine, const Shape& input, const Sweep2D& sweep, double cyclesPerRow,
                       const Visit& visit) {
   machine.pool.forRanges(input[0] * sweep.outputHeight, cyclesPerRow, [&](std::int64_t row, std::int64_t end) {
+    const FlushSubnormals flushing;
     for (; row < end; ++row) {
       const Taps taps = tapsInside(row % sweep.outputHeight * sweep.stride.vertical - sweep.padding.top,
                                    sweep.window.height, sweep.dilation.vertical, input[1]);
@@ -71,7 +73,8 @@ std::optional<Routine> tuneDepthwise(const OpCall& call, Machine machine) {
   const std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, call.output().dim(3));
   Sweep2D sweep = sweepOf(call);
   const std::int64_t taps = sweep.window.height * sweep.window.width;
-  if (!numerics || numerics->kind == ProductNumerics::Kind::Hybrid) return std::nullopt;
+  if (!numerics) return std::nullopt;
+  if (numerics->kind == ProductNumerics::Kind::Hybrid) return tuneAsFloats(call, machine, 0, tuneDepthwise);
   const bool quantized = numerics->kind == ProductNumerics::Kind::Quantized;
   if (quantized && taps > kMostByteTaps) return std::nullopt;
 

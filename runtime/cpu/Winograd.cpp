@@ -6,6 +6,7 @@
 
 #include "runtime/cpu/Panels.h"
 #include "runtime/cpu/Quantized.h"
+#include "runtime/cpu/Subnormals.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -77,6 +78,7 @@ public:
     std::atomic<bool> finite = true;
     const std::int64_t blocks = divideUp(tiles_, blockTiles_);
     machine_.pool.forEach(slices_ * blocks, threads_, [&](std::int64_t task, int thread) {
+      const FlushSubnormals flushing;
       const std::int64_t first = task % blocks * blockTiles_;
       const std::int64_t count = std::min(blockTiles_, tiles_ - first);
       std::byte* inputs = memory.scratch + thread * threadBytes();

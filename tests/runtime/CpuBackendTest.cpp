@@ -175,7 +175,7 @@ OpCall depthwiseConvolution(Dice& dice) {
   const SlidingWindow window = slidingWindow(dice, dice.channels(), true);
   const Integer channels = window.image[3] * (dice.oneIn(5) ? dice.between(2, 4) : 1);
   const TensorRef input = dice.data(type, window.image);
-  const TensorRef filter = dice.weights(type, {1, window.height, window.width, channels}, 3);
+  const TensorRef filter = dice.weights(weightType(dice, type), {1, window.height, window.width, channels}, 3);
   return callOf(OpKind::DepthwiseConv2D, {input, filter, dice.bias(type, channels)},
                 productResult(dice, input, filter, window.height * window.width), window.attributes, dice.activation());
 }
@@ -187,7 +187,7 @@ OpCall transposedConvolution(Dice& dice) {
       dice.data(type, {dice.between(1, 2), dice.between(1, 9), dice.between(1, 14), dice.between(1, 20)});
   const Shape filterShape{dice.channels(), stride[0] + dice.between(0, 1) * dice.between(0, 3),
                           stride[1] + dice.between(0, 1) * dice.between(0, 3), input.dim(3)};
-  const TensorRef filter = dice.weights(type, filterShape, 0);
+  const TensorRef filter = dice.weights(weightType(dice, type), filterShape, 0);
   const bool same = dice.oneIn(2);
   if (type == Float32 && dice.oneIn(3)) {
     const Bytes options = Dice::integers({same ? 1 : 2, stride[1], stride[0]}).toTensor().data;
@@ -286,7 +286,7 @@ OpCall resize(Dice& dice) {
 OpCall binary(Dice& dice) {
   using enum OpKind;
   const ElementType type = dice.type();
-  const OpKind kind = type != Float32 ? dice.among({Add, Sub, Mul})
+  const OpKind kind = type != Float32 ? dice.among({Add, Add, Sub, Sub, Mul, Mul, Div, Maximum})
                                       : dice.among({Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference, PReLU});
   const passlens::Shape whole = dice.shape();
   const auto operand = [&] {
@@ -359,7 +359,7 @@ OpCall movement(Dice& dice) {
     std::ranges::generate(values, draw);
     return values;
   };
-  const Integer choice = dice.between(0, 5);
+  const Integer choice = dice.between(0, 7);
   if (choice < 2) {
     const auto paddings = perAxis(2, [&] { return dice.between(0, 1) * dice.between(1, 5); });
     OpCall call = callOf(choice == 0 ? OpKind::Pad : OpKind::PadV2,
@@ -379,10 +379,43 @@ OpCall movement(Dice& dice) {
     const TensorRef matrix = dice.data(input.type, {dice.channels(), dice.channels()});
     return callOf(OpKind::Transpose, {matrix, Dice::integers({1, 0})}, like(matrix));
   }
+  if (choice == 5) return callOf(OpKind::Reshape, {input, Dice::integers({input.count()})}, like(input));
+  if (choice == 6) {
+    const Integer axis = dice.between(0, input.rank() - 1);
+    Shape shape = input.shape;
+    shape[axis] = dice.between(1, 20);
+    TensorRef other = dice.data(input.type, shape);
+    other.quantization = input.quantization;
+    return callOf(OpKind::Concatenation, {input, other, input}, like(input), {{"axis", axis}});
+  }
   std::vector<Integer> order;
   for (Integer axis = 0; axis < input.rank(); ++axis) order.insert(order.begin() + dice.between(0, axis), axis);
   return callOf(OpKind::Transpose, {input, Dice::integers(order)}, like(input));
 }
+
+/// Gives a kernel dirty memory, as an arena does, and checks that it leaves alone what lies after that.
+class Fenced final : public Kernel {
+public:
+  explicit Fenced(std::unique_ptr<Kernel> kernel) : kernel_(std::move(kernel)) {}
+
+  void run(const OpCall& call, RunContext& context) override {
+    constexpr std::byte kDirt{0xFF};
+    const auto fenceOf = [](std::span<std::byte> bytes) {
+      return std::span(bytes.data() + bytes.size(), Buffer::kSlack);
+    };
+    const std::array written{call.output().bytes, context.scratch()};
+    for (const std::span<std::byte> bytes : written) std::fill_n(bytes.data(), bytes.size() + Buffer::kSlack, kDirt);
+    kernel_->run(call, context);
+    for (const std::span<std::byte> bytes : written) {
+      require(std::ranges::count(fenceOf(bytes), kDirt) == Buffer::kSlack, "{} wrote past the end", description());
+    }
+  }
+  std::size_t scratchBytes() const override { return kernel_->scratchBytes(); }
+  std::string description() const override { return kernel_->description(); }
+
+private:
+  std::unique_ptr<Kernel> kernel_;
+};
 
 /// Notes what the kernel that it prepared last does.
 class Witness final : public Backend {
@@ -393,7 +426,7 @@ public:
   std::unique_ptr<Kernel> prepare(const OpCall& call) override {
     std::unique_ptr<Kernel> kernel = backend_->prepare(call);
     description_ = kernel->description();
-    return kernel;
+    return std::make_unique<Fenced>(std::move(kernel));
   }
   const std::string& description() const { return description_; }
 
