@@ -1,9 +1,8 @@
 // Runs the models that scripts/sweep made on every back end, and compares their outputs with LiteRT's.
 // The environment variable PASSLENS_SWEEP names another folder of such archives.
-#include <set>
-
 #include <QDir>
 #include <QTest>
+#include <set>
 
 #include "core/formats/Archive.h"
 #include "core/formats/Files.h"
