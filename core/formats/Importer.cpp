@@ -183,6 +183,8 @@ private:
     const Object* right = module.find(operation.input(1));
     const Object* result = module.find(operation.outputs[0]);
     if (!left || !right || !result || left->type != right->type || left->type == result->type) return;
+    // An old LSTM cell does multiply 16 bits into 8.
+    if (operation.kind == OpKind::Mul && left->type == ElementType::Int16 && result->isQuantized()) return;
     const ElementType type = left->type;
     const BagId bag = result->bag;
     faults_.push_back({Severity::Warning, operation.outputs[0],
