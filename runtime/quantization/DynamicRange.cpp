@@ -11,6 +11,13 @@ std::int8_t roundWithin(double value, double least) {
   return static_cast<std::int8_t>(std::round(std::min(std::max(least, value), 127.0)));
 }
 
+/// The zero point comes from the nearer end of the range, which matters when it falls between two steps.
+DynamicScale spanning(float min, float max) {
+  const double step = (max - min) / 255.0;
+  const double zeroPoint = 128 - min / step < 127 + max / step ? -128 - min / step : 127 - max / step;
+  return {static_cast<float>(step), roundWithin(zeroPoint, -128)};
+}
+
 }  // namespace
 
 DynamicScale quantizeDynamically(std::span<const float> values, bool asymmetric, std::int8_t* stored) {
@@ -26,12 +33,10 @@ DynamicScale quantizeDynamically(std::span<const float> values, bool asymmetric,
   }
 
   const float magnitude = std::max(-min, max);
-  const double step = (double{max} - min) / 255;
-  const DynamicScale result = asymmetric ? DynamicScale{static_cast<float>(step), roundWithin(-128 - min / step, -128)}
-                                         : DynamicScale{magnitude / 127, 0};
+  const DynamicScale result = asymmetric ? spanning(min, max) : DynamicScale{magnitude / 127, 0};
   const float inverse = asymmetric ? 1 / result.scale : 127 / magnitude;
   std::ranges::transform(values, stored, [&](float value) {
-    return roundWithin(static_cast<float>(result.zeroPoint) + value * inverse, asymmetric ? -128 : -127);
+    return roundWithin(static_cast<float>(result.zeroPoint) + std::round(value * inverse), asymmetric ? -128 : -127);
   });
   return result;
 }

@@ -225,8 +225,9 @@ void quantize(const float* input, std::int64_t count, float scale, ByteCoding co
 
 void quantizeHybrid(const float* input, std::int64_t count, float factor, float offset, float least,
                     std::byte* output) {
-  fill(output, count,
-       [=](std::int64_t i) { return lowBytes(roundWithin(offset + load(input + i) * factor, {least, 127})); });
+  fill(output, count, [=](std::int64_t i) {
+    return lowBytes(roundWithin(load(input + i) * factor, {least - offset, 127 - offset}) + static_cast<int>(offset));
+  });
 }
 
 void dequantize(const std::byte* input, std::int64_t count, float scale, ByteCoding coding, float* output) {
