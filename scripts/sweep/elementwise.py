@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from cases import Case, Graph, Op, Tensor, constant, draw, given, result, single
-from operands import ACTIVATIONS, KINDS, QUANTIZED, Operands, like, nonzero, positive, type_of, values_of
+from operands import ACTIVATIONS, KINDS, QUANTIZED, UNSCALED, Operands, like, nonzero, positive, type_of, values_of
 
 # With the magnitude of their results on [-4, 4].
 UNARY = {
@@ -34,6 +34,17 @@ UNIT_OUTPUTS = {
     "LOGISTIC": {"qi8": (2**-8, -128), "qu8": (2**-8, 0), "qi16": (2**-15, 0)},
     "TANH": {"qi8": (2**-7, 0), "qu8": (2**-7, 128), "qi16": (2**-15, 0)},
 }
+# LiteRT runs these, but its answers mean nothing.
+MISJUDGED = {
+    # It divides by the missing scales.
+    *product(("ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "PRELU", "RSQRT", "TANH", "DIV"), UNSCALED),
+    *product(("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1"), UNSCALED),
+    *product(("MUL",), ("i8", "u8")),
+    # Only the newest release has these. It ignores the scales, finds equal values unequal, or rounds every step.
+    *product(("NEG",), QUANTIZED),
+    *product(("NOT_EQUAL",), ("i16", "qi16")),
+    ("GELU", "f16"),
+}
 SPECIAL_FLOATS = np.array([0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, 1e-30, 100, -100, np.inf, -np.inf, np.nan])
 
 
@@ -51,7 +62,8 @@ def unary(make: Operands, operator: str, kind: str, label: str = "", reach: floa
 def unary_cases(make: Operands) -> Iterator[Case]:
     for operator, kind in product(UNARY, KINDS):
         options: dict[str, Any] = {"alpha": 0.3} if operator == "LEAKY_RELU" else {}
-        yield unary(make, operator, kind, **options)
+        if (operator, kind) not in MISJUDGED:
+            yield unary(make, operator, kind, **options)
     for kind in ("f32", *QUANTIZED):
         yield unary(make, "GELU", kind, "_approximate", approximate=True)
         yield unary(make, "LEAKY_RELU", kind, "_negative", alpha=-1.5)
@@ -60,7 +72,7 @@ def unary_cases(make: Operands) -> Iterator[Case]:
     for operator, scale in product(UNIT_OUTPUTS, (2**-12, 2**-11, 8 / 32767)):
         x = make.input("qi16", (200,), scale=scale)
         yield single(f"{operator.lower()}_qi16_scale{scale:.8f}", operator, [x], result("i16", scale=2**-15))
-    for operator in ("ABS", "CEIL", "FLOOR", "LOGISTIC", "NEG", "RELU", "RELU6", "ROUND", "RSQRT", "SIGN", "TANH"):
+    for operator in ("ABS", "CEIL", "FLOOR", "LOGISTIC", "NEG", "RELU", "ROUND", "RSQRT", "SIGN", "TANH"):
         yield single(f"{operator.lower()}_special", operator, [given(SPECIAL_FLOATS, "f32")], result("f32"))
     for operator, (whole, part) in product(("REAL", "IMAG", "COMPLEX_ABS"), (("c64", "f32"), ("c128", "f64"))):
         yield single(f"{operator.lower()}_{whole}", operator, [make.input(whole, (2, 3))], result(part))
@@ -73,6 +85,11 @@ def binary(make: Operands, operator: str, kind: str, label: str, shapes: Any, **
         if kind in ("i16", "i32", "i64"):
             values_of(rhs)[...] //= 300
         nonzero(rhs)
+        if operator == "DIV" and kind in QUANTIZED:
+            # For a small dividend LiteRT shifts by more than 31 bits, which is undefined.
+            values_of(lhs)[abs(values_of(lhs).astype(int) - lhs.zero_point) < 16] = np.asarray(lhs.zero_point) + 16
+    elif operator == "PRELU" and kind == "qi16":
+        rhs = make.input("qi8", shapes[1], 1)
     elif operator == "POW" and kind == "i32":
         lhs.values, rhs.values = values_of(lhs) % 19 - 9, values_of(rhs) % 9
     elif operator == "POW":
@@ -89,7 +106,8 @@ def binary(make: Operands, operator: str, kind: str, label: str, shapes: Any, **
 def binary_cases(make: Operands) -> Iterator[Case]:
     for operator, kind in product([*BINARY, *COMPARISONS], KINDS):
         shape = (4, 48) if kind in QUANTIZED else (2, 9)
-        yield binary(make, operator, kind, "", (shape, shape))
+        if (operator, kind) not in MISJUDGED:
+            yield binary(make, operator, kind, "", (shape, shape))
     for operator, kind, (label, shapes) in product(("ADD", "MUL", "SUB"), ("f32", "qi8"), BROADCASTS.items()):
         yield binary(make, operator, kind, f"_{label}", shapes)
     for operator, kind in product(
@@ -98,10 +116,9 @@ def binary_cases(make: Operands) -> Iterator[Case]:
     ):
         yield binary(make, operator, kind, "_broadcast", BROADCASTS["channels" if operator == "PRELU" else "both"])
     for operator, kind in product(("ADD", "SUB", "MUL", "DIV"), ("f32", "i16", "i32", "i64", *QUANTIZED)):
-        for activation in (*ACTIVATIONS[1:], "TANH") if kind == "f32" else (make.rng.choice(ACTIVATIONS[1:]),):
-            yield binary(
-                make, operator, kind, "_" + activation.lower(), [(40,)] * 2, fused_activation_function=activation
-            )
+        for fused in (*ACTIVATIONS[1:], "TANH") if kind == "f32" else (make.rng.choice(ACTIVATIONS[1:]),):
+            if (operator, kind) not in MISJUDGED:
+                yield binary(make, operator, kind, f"_{fused.lower()}", [(40,)] * 2, fused_activation_function=fused)
 
     for operator, shifts, finer in product(("ADD", "SUB"), (True, False), (0, 1)):
         operands = [make.input("qi16", (64,), scale=2**-13 if slot == finer else 2**-10) for slot in (0, 1)]

@@ -7,6 +7,7 @@ import numpy as np
 from cases import TYPES, Tensor, draw, given, result
 
 QUANTIZED = ("qi8", "qu8", "qi16")
+UNSCALED = ("i8", "u8", "i16")
 KINDS = ("f32", "f16", "f64", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "bool", "c64", *QUANTIZED)
 ACTIVATIONS = ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
 

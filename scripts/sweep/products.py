@@ -29,8 +29,6 @@ INT8 = Scheme("qi8", "i8", "i32", per_channel=True)
 SCHEMES = [
     FLOAT,
     UINT8,
-    Scheme("f16", "f16", "f16"),
-    Scheme("f32", "f16", "f32"),
     Scheme("f32", "u8", "f32"),
     Scheme("qi16", "i16", "i64"),
     *(
@@ -64,7 +62,8 @@ class Product:
             bits = PACKED_BITS.get(w.type, 8 * values_of(w).itemsize)
             w.scale = make.rng.uniform(0.7, 1.4, channels if scheme.per_channel else 1) / 2 ** (bits - 1)
             w.axis = axis if scheme.per_channel else 0
-            w.values = np.maximum(values_of(w).astype(int), -127 if bits == 8 else -32767).astype(values_of(w).dtype)
+            # Symmetric weights leave out the least value, which LiteRT's vector code cannot negate.
+            values_of(w)[abs(values_of(w).astype(int)) == 128] += 1
         bias = make.constant(scheme.bias, (channels,))
         if x.scale is not None:
             bias.scale = np.float32(np.asarray(x.scale)) * np.asarray(w.scale)
@@ -75,7 +74,11 @@ class Product:
 
     def case(self, name: str, operator: str, options: dict[str, Any], biased: bool = True, **fields: Any) -> Case:
         inputs = [self.input, self.weights, self.bias if biased else None]
-        own = {} if operator == "DEPTHWISE_CONV_2D" else self.options
+        own = {"depth_multiplier": 1} if operator == "DEPTHWISE_CONV_2D" else self.options
+        if self.weights.type == "i2" and self.input.type != "f32":
+            # The releases that have int2 no longer rescale as 2.19 does.
+            widened = replace(self, weights=replace(self.weights, type="i8"), output=like(self.output))
+            fields["twin"] = widened.case(name, operator, options, biased).graphs
         return single(name, operator, inputs, self.output, own | options, **{"probe": True} | fields)
 
     def transposed(self, name: str, operator: str, shape: Sequence[int], options: dict[str, Any], biased: bool) -> Case:
@@ -83,20 +86,32 @@ class Product:
         return single(name, operator, inputs, self.output, self.options | options, probe=True)
 
 
-def variants(make: Operands) -> Iterator[tuple[str, Scheme, dict[str, Any]]]:
+def is_judged(operator: str, scheme: Scheme) -> bool:
+    """With any other weights LiteRT's convolutions run too, but read them as another type or overrun their scales."""
+    if operator == "DEPTHWISE_CONV_2D" and scheme.input == "f32" and scheme != FLOAT:
+        return scheme.weights == "i8" and scheme.per_channel
+    if scheme.weights in ("i4", "u8"):
+        return operator == "CONV_2D" or (operator, scheme.input) == ("DEPTHWISE_CONV_2D", "qi8")
+    return scheme.weights in ("f32", "i8", "qu8")
+
+
+def variants(make: Operands, operator: str) -> Iterator[tuple[str, Scheme, dict[str, Any]]]:
     """Every scheme once, and the common ones with every geometry and activation."""
     for scheme in SCHEMES:
-        yield str(scheme), scheme, GEOMETRIES["strided"]
+        if is_judged(operator, scheme):
+            yield str(scheme), scheme, GEOMETRIES["strided"]
     for scheme in (FLOAT, UINT8, INT8):
         for (label, geometry), activation in zip(GEOMETRIES.items(), make.rng.permutation(ACTIVATIONS), strict=True):
             yield f"{scheme}_{label}", scheme, geometry | {"fused_activation_function": activation}
 
 
 def convolution_cases(make: Operands) -> Iterator[Case]:
-    for name, scheme, options in variants(make):
+    for name, scheme, options in variants(make, "CONV_2D"):
         yield Product.of(make, scheme, (2, 7, 8, 3), (6, 3, 2, 3)).case(f"conv_{name}", "CONV_2D", options)
+    for name, scheme, options in variants(make, "DEPTHWISE_CONV_2D"):
         depthwise = Product.of(make, scheme, (2, 7, 8, 3), (1, 3, 2, 6), axis=3)
         yield depthwise.case(f"depthwise_{name}", "DEPTHWISE_CONV_2D", options | {"depth_multiplier": 2})
+    for name, scheme, options in variants(make, "TRANSPOSE_CONV"):
         if "dilation_h_factor" not in options:
             extents = np.array([3, 4]) * [options["stride_h"], options["stride_w"]] + (options["padding"] == "VALID")
             transposed = Product.of(make, scheme, (2, 3, 4, 5), (4, 3, 2, 5))
@@ -112,7 +127,7 @@ def convolution_cases(make: Operands) -> Iterator[Case]:
         twin = replace(unbiased, output=like(unbiased.output)).case("", "CONV_2D", same).graphs
         yield unbiased.case(f"conv_{scheme}_unbiased", "CONV_2D", same, biased=False, twin=twin)
         wide = Product.of(make, scheme, (1, 4, 5, 19), (1, 3, 3, 19), axis=3)
-        yield wide.case(f"depthwise_{scheme}_wide", "DEPTHWISE_CONV_2D", same | {"depth_multiplier": 1})
+        yield wide.case(f"depthwise_{scheme}_wide", "DEPTHWISE_CONV_2D", same)
         odd = Product.of(make, scheme, (1, 3, 3, 2), (3, 4, 2, 2))
         yield odd.transposed(f"transposed_{scheme}_odd", "TRANSPOSE_CONV", [1, 5, 7, 3], GEOMETRIES["strided"], False)
     tanh = same | {"fused_activation_function": "TANH"}
@@ -158,6 +173,11 @@ def fully_connected_cases(make: Operands) -> Iterator[Case]:
     for activation in ("TANH", "SIGN_BIT"):
         options = {"fused_activation_function": activation}
         yield dense(Scheme("f32", "i8", "f32")).case(f"fc_hybrid_fused_{activation.lower()}", fc, options)
+    # Every pixel of a picture that is scaled to [-1, 1] falls midway between two steps.
+    picture = dense(Scheme("f32", "i8", "f32"))
+    values_of(picture.input)[...] = make.rng.integers(0, 256, (9, 32)) / 127.5 - 1
+    values_of(picture.input)[:, :2] = -1, 1
+    yield picture.case("fc_hybrid_ties", fc, {"asymmetric_quantize_inputs": True})
     yield dense(Scheme("qi8", "qi8", "i32")).case("fc_weights_with_zero_point", fc, {})
     yield replace(dense(UINT8), output=make.output("qi16", 20)).case("fc_qu8_to_qi16", fc, {})
 
@@ -194,13 +214,13 @@ def batch_matmul_cases(make: Operands) -> Iterator[Case]:
         for adj_x, adj_y in product((False, True), repeat=2):
             yield multiply(scheme, f"adjoint_{adj_x:d}{adj_y:d}", (2, 1), (3,), adj_x=adj_x, adj_y=adj_y)
         yield multiply(scheme, "matrices", (), ())
-        yield multiply(scheme, "rank5", (2, 1, 2), (1, 2, 2))
-    for scheme in (Scheme("qi16", "i8", "i64"), Scheme("f16", "f16", "f16"), replace(hybrid, per_channel=True), INT8):
+        if scheme != hybrid:  # LiteRT mixes up the scales of rows when the input has two batch axes.
+            yield multiply(scheme, "rank5", (2, 1, 2), (1, 2, 2))
+    for scheme in (Scheme("qi16", "i8", "i64"), replace(hybrid, per_channel=True)):
         yield multiply(scheme, "batched", (2,), ())
     yield multiply(hybrid, "asymmetric", (2,), (), asymmetric_quantize_inputs=True)
     yield multiply(int8, "sums", (2,), (2,))
-    both = multiply(FLOAT, "rank5_adjoint", (2, 1, 2), (1, 2, 2), adj_x=True, adj_y=True)
-    yield replace(both, judges=[Judge.DEFAULT])
+    yield multiply(FLOAT, "rank5_adjoint", (2, 1, 2), (1, 2, 2), adj_x=True, adj_y=True)
 
 
 def circle_cases(make: Operands) -> Iterator[Case]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from cases import Case, Judge, constant, given, result, single
-from operands import ACTIVATIONS, KINDS, QUANTIZED, Operands, like, values_of
+from operands import ACTIVATIONS, KINDS, QUANTIZED, UNSCALED, Operands, like, values_of
 
 COMMON = ("f32", *QUANTIZED)
 POOLS: dict[str, tuple[str, int, int, int, int]] = {
@@ -17,6 +17,8 @@ POOLS: dict[str, tuple[str, int, int, int, int]] = {
     "large_window": ("SAME", 9, 10, 4, 4),
 }
 REDUCERS = ("MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL")
+# LiteRT divides by the missing scales, or rounds every step to 16 bits.
+MISJUDGED = {*product(("MEAN", "SUM", "SOFTMAX"), UNSCALED), ("SOFTMAX", "f16")}
 AXES: dict[str, Any] = {"image": [1, 2], "last": -1, "repeated": [0, -4, 2], "all": [0, 1, 2, 3], "none": []}
 
 
@@ -53,7 +55,8 @@ def reduction_cases(make: Operands) -> Iterator[Case]:
         return single(name, operator, [x, constant(axes)], y, options, probe=True, judges=judges)
 
     for operator, kind in product(REDUCERS, KINDS):
-        yield reduce(operator, kind, "rows", (12, 3, 4), [1])
+        if (operator, kind) not in MISJUDGED:
+            yield reduce(operator, kind, "rows", (12, 3, 4), [1])
     for operator, kind, (label, axes) in product(("MEAN", "SUM", "REDUCE_MAX"), COMMON, AXES.items()):
         yield reduce(operator, kind, label, (2, 3, 3, 8), axes)
     for operator, kind in product(REDUCERS, ("f32", "i32", "bool")):
@@ -79,10 +82,9 @@ def row_cases(make: Operands) -> Iterator[Case]:
         "LOG_SOFTMAX": {"qi8": (2**-4, 127), "qu8": (2**-4, 255), "qi16": (2**-12, 0)},
         "L2_NORMALIZATION": {"qi8": (2**-7, 0), "qu8": (2**-7, 128), "qi16": (2**-15, 0)},
     }
-    for operator, kind in product(outputs, KINDS):
-        for shape, reach, beta in (((30, 7), 4, 1.0), ((2, 2, 50), 40, 0.7), ((3, 1), 1, 1.0))[
-            : 3 if kind in COMMON else 1
-        ]:
+    rows = (((30, 7), 4, 1.0), ((2, 2, 50), 40, 0.7), ((3, 1), 1, 1.0))
+    for operator, kind, (shape, reach, beta) in product(outputs, KINDS, rows):
+        if (operator, kind) not in MISJUDGED and (kind in COMMON or shape == rows[0][0]):
             y = make.output(kind)
             y.scale, y.zero_point = outputs[operator].get(kind, (None, 0))
             name = f"{operator.lower()}_{kind}_of_{shape[-1]}"

@@ -4,8 +4,8 @@
 #include <QTest>
 #include <set>
 
-#include "core/formats/Archive.h"
-#include "core/formats/Files.h"
+#include <zip.h>
+
 #include "core/formats/ModelFile.h"
 #include "core/formats/Npy.h"
 #include "core/support/Error.h"
@@ -25,14 +25,23 @@ struct SweepCase {
 };
 
 /// An archive lists the inputs and outputs of a case in their order.
-std::map<std::string, SweepCase> readCases(const Bytes& archive) {
+/// It is opened here, because readArchiveEntry() would parse its directory anew for each of thousands of entries.
+std::map<std::string, SweepCase> readCases(const QString& path) {
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> zip(zip_open(qPrintable(path), ZIP_RDONLY, nullptr),
+                                                           zip_discard);
   std::map<std::string, SweepCase> cases;
-  for (const ArchiveEntry& entry : listArchive(archive)) {
-    const std::size_t slash = entry.name.find('/');
+  zip_stat_t entry;
+  for (int index = 0; zip && zip_stat_index(zip.get(), index, 0, &entry) == 0; ++index) {
+    const std::string name = entry.name;
+    const std::size_t slash = name.find('/');
     if (slash == std::string::npos) continue;
-    SweepCase& owner = cases[entry.name.substr(0, slash)];
-    const std::string file = entry.name.substr(slash + 1);
-    const Bytes content = readArchiveEntry(archive, entry.name);
+    Buffer buffer(entry.size);
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(zip_fopen_index(zip.get(), index, 0), zip_fclose);
+    require(stream && zip_fread(stream.get(), buffer.data(), entry.size) == entry.size, "{} is damaged", name);
+    const Bytes content = std::move(buffer).freeze();
+
+    SweepCase& owner = cases[name.substr(0, slash)];
+    const std::string file = name.substr(slash + 1);
     if (file.starts_with("model.")) {
       owner.model = content;
     } else {
@@ -72,7 +81,7 @@ private slots:
 
   void agreesWithLiteRT() {
     QFETCH(QString, path);
-    const std::map<std::string, SweepCase> cases = readCases(readFile(path.toStdString()));
+    const std::map<std::string, SweepCase> cases = readCases(path);
     QVERIFY(!cases.empty());
     int faults = 0;
     for (const auto& [name, sweepCase] : cases) {

@@ -229,6 +229,9 @@ void quantizedSquaredDifference(const OpCall& call) {
   });
 }
 
+/// The slopes of an int16 input are int8.
+bool takesQuantizedSlopes(const OpCall& call) { return keeps<holdsQuantized>(call) && holdsQuantized(call.input(1)); }
+
 void quantizedPReLU(const OpCall& call) {
   const Multiplier above = splitMultiplier(call.input(0).scale() / call.output().scale());
   const Multiplier below = mulParameters(call).multiplier;
@@ -295,7 +298,7 @@ void addBinaryKernels(KernelTable& table) {
   table.add(Mul, narrowsInt16, kernel<narrowingMul>);
   table.add(Mul, allAre<holdsComplex64>, kernel<complexProduct>);
   table.add(Div, allAre<holdsQuantized>, kernel<quantizedDiv>);
-  table.add(PReLU, allAre<holdsQuantized>, kernel<quantizedPReLU>);
+  table.add(PReLU, takesQuantizedSlopes, kernel<quantizedPReLU>);
   table.add(SquaredDifference, allAre<holdsQuantized>, kernel<quantizedSquaredDifference>);
   table.add({Atan2, Pow}, allAre<holdsQuantized>, kernel<realArithmetic>);
   table.add(BiasAdd, addsQuantizedBias, kernel<realArithmetic>);

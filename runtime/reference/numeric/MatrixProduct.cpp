@@ -76,6 +76,8 @@ void batchMatMul(const OpCall& call, const std::stop_token& stop) {
   const auto batchesOf = [](const TensorSpec& x) { return shapes::axesOf(x.shape, 0, x.rank() - 2); };
   const Matrices m{call.output().dim(-2),    call.output().dim(-1),    product.input.dim(adjointInput ? -2 : -1),
                    batchesOf(call.output()), batchesOf(product.input), batchesOf(product.weights)};
+  // LiteRT leaves the zero points out of sums that it does not rescale.
+  if (call.output().type == ElementType::Int32) product.input.quantization = product.weights.quantization = nullptr;
   if (adjointInput) product.inputExchange = {m.depth, m.rows};
   if (!call.attributes.flag("adj_y")) product.weightsExchange = {m.depth, m.columns};
   multiply(call, std::move(product), m, stop);

@@ -130,6 +130,15 @@ void quantizedRsqrt(const OpCall& call) {
   });
 }
 
+/// Truncates, as LiteRT does.
+void quantizedSqrt(const OpCall& call) {
+  const float from = call.input(0).scale();
+  const float to = call.output().scale();
+  mapCentred(call, outputStage(call.output()), [&](std::int32_t x) {
+    return x <= 0 ? 0 : static_cast<std::int32_t>(std::fmin(std::sqrt(from * static_cast<float>(x)) / to, 0x1p16F));
+  });
+}
+
 void quantizedHardSwish(const OpCall& call) {
   const float fineScale = call.input(0).scale() / 128;
   const Multiplier toOutput = splitMultiplier(fineScale / call.output().scale());
@@ -185,6 +194,7 @@ void addUnaryKernels(KernelTable& table) {
   table.add(Abs, keeps<holdsQuantized>, kernel<quantizedAbs>);
   table.add(HardSwish, keeps<holdsQuantizedBytes>, kernel<quantizedHardSwish>);
   table.add(LeakyReLU, keeps<holdsQuantized>, kernel<quantizedLeakyReLU>);
+  table.add(Sqrt, keeps<holdsQuantized>, kernel<quantizedSqrt>);
   table.add(Rsqrt, keeps<holdsQuantizedBytes>, kernel<quantizedRsqrt>);
   table.add({Abs,  Ceil,     Cos,   ELU,       Exp,   Floor, GELU, HardSwish, LeakyReLU, Log,    Logistic, Neg,
              ReLU, ReLU0To1, ReLU6, ReLUN1To1, Round, Rsqrt, Sign, Sin,       Sqrt,      Square, Tanh},
