@@ -1,2 +1,3 @@
 passlens_layer(runtime USES passlens_core EXCLUDE "^cpu/")
 add_subdirectory(cpu)
+add_subdirectory(vulkan)

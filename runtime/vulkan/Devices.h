@@ -1,0 +1,30 @@
+// The Vulkan devices of this machine.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace passlens::runtime::vulkan {
+
+struct DeviceInfo {
+  std::string name;
+  std::string type;       ///< "discrete", "integrated", "virtual", "software" or "other".
+  std::string driver;     ///< Its name and version.
+  bool software = false;  ///< It runs on the CPU, so its times say nothing about a GPU.
+  bool float16 = false;   ///< Whether it can compute in 16 bits.
+  std::uint64_t memoryBytes = 0;
+};
+
+/// Those that can run the shaders, the best first. BackendOptions::gpu counts positions in this list.
+/// Throws Unsupported with the reason if there is none.
+std::vector<DeviceInfo> listDevices();
+
+/// The device that a BackendOptions::gpu names. Throws Unsupported if there is none.
+DeviceInfo chosenDevice(const std::string& choice);
+
+/// What the Khronos validation layer has reported since the last call. The layer is on, with its synchronisation
+/// checks, if the environment variable PASSLENS_VULKAN_VALIDATE is set when Vulkan is first used.
+std::vector<std::string> takeValidationMessages();
+
+}  // namespace passlens::runtime::vulkan

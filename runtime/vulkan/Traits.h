@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace passlens::runtime::vulkan {
+
+/// What the choice of shaders and tiles depends on. The defaults are the least that Vulkan promises.
+struct Traits {
+  int groupSize = 128;  ///< Invocations in a workgroup: 128 or 256.
+  int computeUnits = 1;
+  std::int64_t sharedBytes = 16384;
+  std::int64_t operandBytes = 1 << 26;  ///< The most that a shader can address through one binding.
+  bool float16 = false;
+};
+
+}  // namespace passlens::runtime::vulkan
