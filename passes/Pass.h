@@ -95,6 +95,13 @@ protected:
   bool wants(const Instr& instr) const final { return instr.backend.has_value(); }
 };
 
+/// The one instance of a pass, for its entry in its folder's list.
+template <class Concrete>
+const Pass& instanceOf() {
+  static const Concrete kPass;
+  return kPass;
+}
+
 /// Runs a pass, and drops the lowering facts that it outdates.
 void applyPass(const Pass& pass, PassContext& context);
 

@@ -4,29 +4,31 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/AllPasses.h"
+#include "passes/graph/GraphPasses.h"
+#include "passes/lowering/LoweringPasses.h"
 
 namespace passlens::passes {
 namespace {
 
-constexpr std::array kPasses{
-    sortOperators,     shapeInference,      foldConstants,       cancelTransposes,    cancelReshapes,    fusePadding,
-    fuseScaleAndShift, fuseActivation,      removeDead,          shapeSpecialisation, treeSplitting,     densifyWeights,
-    dequantizeWeights, fuseExplicitPadding, viewMaterialisation, scheduling,          phaseConstruction, memoryPlanning,
-};
-
 constexpr auto kPipelines = std::to_array<PipelineInfo>({
     {"default", "Optimises, then lowers.", "optimize,lower"},
-    // Dead readers go first, because they would keep the fusions from firing.
-    {"optimize", "Graph rewrites. The result is an ordinary model.",
-     "remove-dead,shape-inference,fold-constants,cancel-transposes,cancel-reshapes,fuse-padding,fuse-scale-and-shift,"
-     "fuse-activation"},
-    // Static shapes and expanded weights give folding and fusion more to do.
-    {"lower", "Makes the plan that the executor runs.",
-     "shape-specialisation,tree-splitting,densify-weights,dequantize-weights,fold-constants,fuse-scale-and-shift,"
-     "fuse-activation,fuse-explicit-padding,view-materialisation,scheduling,phase-construction,memory-planning"},
+    {"optimize", "Graph rewrites. The result is an ordinary model.", kOptimizeSteps},
+    {"lower", "Makes the plan that the executor runs.", kLowerSteps},
     {"none", "Nothing.", ""},
 });
+
+const std::vector<const Pass*>& registeredPasses() {
+  static const std::vector<const Pass*> kPasses = [] {
+    std::vector<const Pass*> passes;
+    const auto add = [&](const auto& list) {
+      for (const auto pass : list) passes.push_back(&pass());
+    };
+    add(kGraphPasses);
+    add(kLoweringPasses);
+    return passes;
+  }();
+  return kPasses;
+}
 
 }  // namespace
 
@@ -36,16 +38,16 @@ std::string_view nameOf(Exactness exactness) {
 }
 
 std::vector<PassInfo> allPasses() {
-  std::vector<PassInfo> infos(kPasses.size());
-  std::ranges::transform(kPasses, infos.begin(), [](auto pass) { return pass().info(); });
+  std::vector<PassInfo> infos;
+  for (const Pass* pass : registeredPasses()) infos.push_back(pass->info());
   return infos;
 }
 
 std::span<const PipelineInfo> allPipelines() { return kPipelines; }
 
 const Pass& passNamed(std::string_view id) {
-  for (const auto pass : kPasses) {
-    if (pass().id() == id) return pass();
+  for (const Pass* pass : registeredPasses()) {
+    if (pass->id() == id) return *pass;
   }
   invalid("there is no pass or pipeline {}; `passlens --batch passes --list` names them", quote(id));
 }

@@ -5,8 +5,8 @@
 
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
 #include "passes/debugger/PassRunner.h"
+#include "passes/lowering/LoweringPasses.h"
 
 namespace passlens::passes {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "core/ops/Options.h"
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 
 namespace passlens::passes {

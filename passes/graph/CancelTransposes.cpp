@@ -1,7 +1,7 @@
 // Transpose(Transpose(x, p), q) becomes Transpose(x, r) with r[i] = p[q[i]], and one that moves no axis goes.
 #include <algorithm>
 
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 
 namespace passlens::passes {

@@ -5,7 +5,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 #include "passes/graph/Folding.h"
 

@@ -1,7 +1,7 @@
 // ReLU(Op(x)) becomes one Op that clamps as it stores.
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 
 namespace passlens::passes {

@@ -1,6 +1,6 @@
 // Conv2D{VALID}(Pad(x)) becomes Conv2D{SAME}(x) where SAME pads just as the Pad did.
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/ZeroPadding.h"
 
 namespace passlens::passes {

@@ -7,7 +7,7 @@
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 
 namespace passlens::passes {

@@ -4,7 +4,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 
 namespace passlens::passes {

@@ -1,5 +1,5 @@
 // The shapes that a file stores for computed tensors are hints. Later passes need the true ones.
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/ShapeAnalysis.h"
 
 namespace passlens::passes {

@@ -1,6 +1,6 @@
 // Mends a file that lists an operator before the one that feeds it.
 #include "core/ir/Dependences.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 
 namespace passlens::passes {
 namespace {

@@ -1,6 +1,6 @@
 // Dequantize(constant) becomes a float32 constant, so that it is expanded once and not at every run.
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/Folding.h"
 
 namespace passlens::passes {

@@ -1,5 +1,5 @@
 // Conv2D{VALID}(Pad(x)) becomes Conv2D{EXPLICIT, pads}(x). Kernels can pad by any amount, though no file can say so.
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/ZeroPadding.h"
 
 namespace passlens::passes {

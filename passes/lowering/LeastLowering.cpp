@@ -6,7 +6,7 @@
 #include "core/ir/Lifetimes.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Verifier.h"
-#include "passes/AllPasses.h"
+#include "passes/lowering/LoweringPasses.h"
 
 namespace passlens::passes {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "runtime/MemoryPlanner.h"
 
 namespace passlens::passes {

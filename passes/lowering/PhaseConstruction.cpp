@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 
 namespace passlens::passes {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "runtime/Backend.h"
 
 namespace passlens::passes {

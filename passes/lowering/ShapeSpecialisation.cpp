@@ -1,5 +1,5 @@
 // Fixes the entry module's input shapes, and with them every shape that does not depend on data.
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 #include "passes/graph/ShapeAnalysis.h"
 
 namespace passlens::passes {

@@ -3,7 +3,7 @@
 #include "core/ir/Casting.h"
 #include "core/ir/ShapeTable.h"
 #include "core/support/Error.h"
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 
 namespace passlens::passes {
 namespace {

@@ -1,7 +1,7 @@
 // y:BCHW = Op(x:BC) becomes s <- x; t = Op(s); y <- t, because kernels read and write contiguous row-major memory.
 #include <algorithm>
 
-#include "passes/AllPasses.h"
+#include "passes/Pass.h"
 
 namespace passlens::passes {
 namespace {

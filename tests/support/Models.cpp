@@ -1,0 +1,58 @@
+#include "tests/support/Models.h"
+
+#include "core/ir/Naming.h"
+#include "core/ir/Operation.h"
+#include "core/ir/Verifier.h"
+#include "core/ops/OperatorTable.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "core/text/Parser.h"
+#include "runtime/Comparison.h"
+
+namespace passlens::test {
+
+Model parse(std::string_view text) {
+  return parseModel(text.find("module") == std::string_view::npos ? fmt::format("module {{{}\n}}", text)
+                                                                  : std::string(text));
+}
+
+Model parseSound(std::string_view text) {
+  Model model = parse(text);
+  throwIfErrors(verify(model));
+  return model;
+}
+
+std::string faultsOf(const Model& model) {
+  return join(verify(model), "\n", [](const Diagnostic& diagnostic) { return diagnostic.message; });
+}
+
+std::string operatorsOf(const Model& model) {
+  const Module& module = model[{0}];
+  return join(module.program(), " ", [&](InstrId instr) {
+    const Activation activation = matchOperation(module, instr).value_or(Operation{}).activation;
+    return instrName(module, instr) +
+           (activation == Activation::None ? "" : fmt::format("+{}", nameOf(opKindOf(activation))));
+  });
+}
+
+ObjectId objectNamed(const Module& module, std::string_view name) {
+  for (const ObjectId id : module.all<Object>()) {
+    if (module[id].name == name) return id;
+  }
+  return {};
+}
+
+std::string outputDifference(const Model& before, const Model& after, double tolerance,
+                             const passes::RunOptions& afterOptions) {
+  const std::vector<Tensor> inputs = passes::randomInputs(after[{0}]);
+  const auto expected = passes::runStage(before, inputs, {.backend = BackendKind::Reference}).outputs;
+  const auto found = passes::runStage(after, inputs, afterOptions).outputs;
+  if (found.size() != expected.size()) return "the number of outputs changed";
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (const auto mismatch = runtime::findMismatch(*found[i], *expected[i], {tolerance}))
+      return fmt::format("output {}: {}", i, *mismatch);
+  }
+  return {};
+}
+
+}  // namespace passlens::test
