@@ -20,27 +20,31 @@ ByteTable byteTable(const TensorSpec& input, const TensorSpec& output, const Rea
   return table;
 }
 
-InterpolatedTable::InterpolatedTable(Scale input, Scale output, const RealFunction& function) {
+template <class Real>
+InterpolatedTable::InterpolatedTable(Scale input, Scale output, const std::function<Real(Real)>& function) {
   const auto real = [](Scale scale, double stored) {
-    return scale.scale * static_cast<float>(stored - scale.zeroPoint);
+    return scale.scale * static_cast<Real>(stored - scale.zeroPoint);
   };
-  const float first = real(input, INT16_MIN);
-  const float last = real(input, INT16_MAX);
-  const float step = (last - first) / 512;
-  const float inverse = 65536 / (real(output, INT16_MAX) - real(output, INT16_MIN));
-  const auto at = [&](float x) { return function(x) * inverse; };
-  const auto saturate = [](float value) {
-    return static_cast<std::int16_t>(std::isnan(value) ? 0 : std::clamp<float>(value, INT16_MIN, INT16_MAX));
+  const Real first = real(input, INT16_MIN);
+  const Real last = real(input, INT16_MAX);
+  const Real step = (last - first) / 512;
+  const Real inverse = 65536 / (real(output, INT16_MAX) - real(output, INT16_MIN));
+  const auto at = [&](Real x) { return function(x) * inverse; };
+  const auto saturate = [](Real value) {
+    return static_cast<std::int16_t>(std::isnan(value) ? 0 : std::clamp<Real>(value, INT16_MIN, INT16_MAX));
   };
   for (int i = 0; i < 512; ++i) {
     // Each knot takes half of the error that interpolation would make in the middle of its piece.
-    const float start = first + static_cast<float>(i) * step;
-    const float knot = std::round(at(start));
-    const float interpolated = std::round((at(first + static_cast<float>(i + 1) * step) + knot) / 2);
+    const Real start = first + static_cast<Real>(i) * step;
+    const Real knot = std::round(at(start));
+    const Real interpolated = std::round((at(first + static_cast<Real>(i + 1) * step) + knot) / 2);
     knots_[i] = saturate(knot - std::round((interpolated - std::round(at(start + step / 2))) / 2));
   }
   knots_[512] = saturate(std::round(at(last)));
 }
+
+template InterpolatedTable::InterpolatedTable(Scale, Scale, const std::function<float(float)>&);
+template InterpolatedTable::InterpolatedTable(Scale, Scale, const std::function<double(double)>&);
 
 std::int16_t InterpolatedTable::operator()(std::int16_t stored) const {
   const int piece = 256 + (stored >> 7);

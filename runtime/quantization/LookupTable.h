@@ -24,7 +24,9 @@ public:
     std::int32_t zeroPoint;
   };
 
-  InterpolatedTable(Scale input, Scale output, const RealFunction& function);
+  /// The knots are computed in `Real`, which is float or double.
+  template <class Real>
+  InterpolatedTable(Scale input, Scale output, const std::function<Real(Real)>& function);
 
   std::int16_t operator()(std::int16_t stored) const;
 

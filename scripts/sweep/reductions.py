@@ -93,6 +93,9 @@ def row_cases(make: Operands) -> Iterator[Case]:
     for kind in ("qi8", "qu8"):
         y = result("i16", scale=2**-16, zero_point=-32768)
         yield single(f"softmax_{kind}_to_qi16", "SOFTMAX", [make.input(kind, (20, 7))], y, {"beta": 1.0}, probe=True)
+    # The sums of these pairs visit every piece of the table of reciprocals.
+    pairs = given(np.arange(2000)[:, None] * [0, -16], "i16", scale=1e-4)
+    yield single("softmax_qi16_of_pairs", "SOFTMAX", [pairs], result("i16", scale=2**-15), {"beta": 1.0})
     yield single("l2_normalization_of_zeros", "L2_NORMALIZATION", [given([[0, 0], [1e-8, 0]], "f32")], result("f32"))
 
     for radius, beta in ((0, 1.0), (2, 0.5), (20, 0.75)):

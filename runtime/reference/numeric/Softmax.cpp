@@ -105,8 +105,10 @@ void byteLogSoftmax(const OpCall& call) {
 
 void int16Softmax(const OpCall& call) {
   constexpr InterpolatedTable::Scale kUnit{2.0F / 65535, 0};
-  static const InterpolatedTable kExp({10.0F / 65535, INT16_MAX}, kUnit, [](float x) { return std::exp(x); });
-  static const InterpolatedTable kInverse({1.0F / 65535, INT16_MIN}, kUnit, [](float x) { return 1 / (1 + x); });
+  static const InterpolatedTable kExp({10.0F / 65535, INT16_MAX}, kUnit,
+                                      std::function([](double x) { return std::exp(x); }));
+  static const InterpolatedTable kInverse({1.0F / 65535, INT16_MIN}, kUnit,
+                                          std::function([](double x) { return 1 / (1 + x); }));
   const auto saturate = [](std::int64_t x) { return std::clamp<std::int64_t>(x, INT16_MIN, INT16_MAX); };
   const Multiplier factor = splitMultiplier(call.input(0).scale() * betaOf(call) / (10.0 / 65535));
   mapShiftedRows<std::int64_t>(call, [&](Row row) {
