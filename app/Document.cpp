@@ -23,7 +23,8 @@ constexpr int kSettlingMilliseconds = 300;
 passes::Verification verificationFor(const Model& model) {
   std::size_t instrs = 0;
   for (const Module& module : model.modules()) instrs += module.idLimit<Instr>();
-  return instrs <= kMostInstrsVerifiedAtEveryPass ? passes::Verification::EveryPass : passes::Verification::FirstAndLast;
+  return instrs <= kMostInstrsVerifiedAtEveryPass ? passes::Verification::EveryPass
+                                                  : passes::Verification::FirstAndLast;
 }
 
 views::Step clamped(views::Step step, const passes::Timeline& timeline) {
@@ -43,12 +44,15 @@ Document::Document(QObject* parent) : QObject(parent) {
   settling_.setInterval(kSettlingMilliseconds);
   connect(&settling_, &QTimer::timeout, this, &Document::reload);
   connect(&watcher_, &QFileSystemWatcher::fileChanged, this, [this] {
-    if (timeline_ && timeline_->stages[0].model.info().fileBytes >= kHugeFileBytes && mappedFileChanged()) forgetModel();
+    if (timeline_ && timeline_->stages[0].model.info().fileBytes >= kHugeFileBytes && mappedFileChanged())
+      forgetModel();
     settling_.start();
   });
 }
 
-void Document::open(const QString& file, const QString& member) { load(QFileInfo(file).absoluteFilePath(), member, false); }
+void Document::open(const QString& file, const QString& member) {
+  load(QFileInfo(file).absoluteFilePath(), member, false);
+}
 
 void Document::reload() {
   if (file_.isEmpty()) return;
@@ -78,7 +82,8 @@ void Document::load(const QString& file, const QString& member, bool isReload) {
       history_ = {selected};
       step_ = step;
       timeline_ = timeline;
-      if (!pipelineWasChosen_) pipeline_ = timeline->stages[0].model.info().fileBytes < kHugeFileBytes ? "default" : "none";
+      if (!pipelineWasChosen_)
+        pipeline_ = timeline->stages[0].model.info().fileBytes < kHugeFileBytes ? "default" : "none";
       snapshot_ = std::make_shared<views::Snapshot>(views::takeSnapshot(timeline_, {}));
       watchFile();
       computeTimeline();
@@ -127,7 +132,8 @@ void Document::computeTimeline() {
   timelineIsStale_ = true;
   pipelineJob_.start([this, model = timeline_->stages[0].model, pipeline = pipeline_.toStdString(),
                       options = options_](const std::stop_token& stop) {
-    auto timeline = std::make_shared<const passes::Timeline>(passes::runPipeline(model, pipeline, options, verificationFor(model), stop));
+    auto timeline = std::make_shared<const passes::Timeline>(
+        passes::runPipeline(model, pipeline, options, verificationFor(model), stop));
     return [this, timeline] {
       timeline_ = timeline;
       timelineIsStale_ = false;

@@ -1,12 +1,13 @@
 #include "app/Launch.h"
 
+#include <QApplication>
+#include <QDeadlineTimer>
+#include <QLoggingCategory>
 #include <cstdio>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <QApplication>
-#include <QDeadlineTimer>
 
 #include "app/MainWindow.h"
 #include "core/support/Error.h"
@@ -39,10 +40,13 @@ void declare(CLI::App& parser, Options& options) {
   CLI::Option* after = parser.add_option("--after", options.after, "Start just after this pass")->needs(model);
   parser.add_option("--rewrite", options.rewrite, "Start after this many rewrites of that pass")->needs(after);
   parser.add_option("--view", options.view, "op, object, bag or lowering");
-  parser.add_option("--select", options.select, "Select the first node that this search finds, such as '#12'")->needs(model);
+  parser.add_option("--select", options.select, "Select the first node that this search finds, such as '#12'")
+      ->needs(model);
   parser.add_option("--search", options.search, "Highlight what this search finds")->needs(model);
   parser.add_option("--panel", options.panel, "The tab to show: " + MainWindow::panelNames().join(", ").toStdString());
-  parser.add_option("--input", options.inputs, "A picture or .npy file for the next input")->allow_extra_args(false)->needs(model);
+  parser.add_option("--input", options.inputs, "A picture or .npy file for the next input")
+      ->allow_extra_args(false)
+      ->needs(model);
   parser.add_flag("--run", options.run, "Run the stage")->needs(model);
 }
 
@@ -56,7 +60,8 @@ void settle(const MainWindow& window, bool needsPasses) {
   heartbeat.start(kGraceMilliseconds / 10);
   QDeadlineTimer grace(kGraceMilliseconds);
   for (QCoreApplication::processEvents(); window.isVisible() && !window.activities().isEmpty();) {
-    if (needsPasses || window.activities() != QStringList(Document::kRunningPasses)) grace.setRemainingTime(kGraceMilliseconds);
+    if (needsPasses || window.activities() != QStringList(Document::kRunningPasses))
+      grace.setRemainingTime(kGraceMilliseconds);
     if (grace.hasExpired()) return;
     QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
   }
@@ -88,11 +93,12 @@ void prepare(MainWindow& window, const Options& options) {
   if (!options.size.empty()) {
     const QStringList sides = argument(options.size).split('x');
     const QSize size(sides.value(0).toInt(), sides.value(1).toInt());
-    require(sides.size() == 2 && !size.isEmpty() && size.boundedTo({16384, 16384}) == size, "--size takes a size such as 1480x940");
+    require(sides.size() == 2 && !size.isEmpty() && size.boundedTo({16384, 16384}) == size,
+            "--size takes a size such as 1480x940");
     window.resize(size);
   }
-  require(options.panel.empty() || MainWindow::panelNames().contains(argument(options.panel)), "there is no panel named {}",
-          quote(options.panel));
+  require(options.panel.empty() || MainWindow::panelNames().contains(argument(options.panel)),
+          "there is no panel named {}", quote(options.panel));
   const auto view = std::ranges::find(kViewNames, options.view);
   require(view != kViewNames.end(), "--view takes op, object, bag or lowering");
   window.graph().setView(static_cast<views::GraphView>(view - kViewNames.begin()));
@@ -133,9 +139,11 @@ int showWindow(const Options& options) {
 
   constexpr int kQuickPngQuality = 70;
   QCoreApplication::processEvents();
-  require(window.grab().save(argument(options.screenshot), "PNG", kQuickPngQuality), "cannot write {}", quote(options.screenshot));
+  require(window.grab().save(argument(options.screenshot), "PNG", kQuickPngQuality), "cannot write {}",
+          quote(options.screenshot));
   if (!window.problem().isEmpty()) fmt::print(stderr, "passlens: {}\n", window.problem().toStdString());
-  return options.model.empty() || window.document().timeline() ? 0 : kBadUsage;
+  // Nothing is left to save, and stopping the passes and freeing a huge model can take as long as drawing it.
+  std::_Exit(options.model.empty() || window.document().timeline() ? 0 : kBadUsage);
 }
 
 void choosePlatform(const Options& options) {
@@ -145,6 +153,7 @@ void choosePlatform(const Options& options) {
   }
   require(!options.screenshot.empty(), "there is no display for the window; --screenshot and --batch need none");
   qputenv("QT_QPA_PLATFORM", "offscreen");
+  QLoggingCategory::setFilterRules("default.warning=false");  // That platform lists what it cannot do.
 #endif
 }
 

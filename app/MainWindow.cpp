@@ -14,6 +14,7 @@
 #include <QStatusBar>
 #include <QTabWidget>
 
+#include "core/ir/Naming.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/RunPanel.h"
 #include "views/panels/TablePanel.h"
@@ -27,6 +28,8 @@ using namespace views;
 
 namespace {
 
+constexpr const char* kHints =
+    "Drag or scroll to pan  ·  Ctrl+scroll zooms  ·  Space fits  ·  / searches  ·  N and B step, with Shift by rewrite";
 constexpr int kMostRecentFiles = 10;
 constexpr int kActivityDelayMilliseconds = 150;
 constexpr int kNoteMilliseconds = 6000;
@@ -93,6 +96,9 @@ void MainWindow::makeCentre() {
   auto* bar = new QProgressBar;
   bar->setRange(0, 0);
   progress_ = row({activity_, bar, toolButton(cancel_)});
+  status_ = new ElidedLabel("faint");
+  statusBar()->setContentsMargins(8, 0, 4, 0);
+  statusBar()->addWidget(status_, 1);
   statusBar()->addPermanentWidget(progress_);
   statusBar()->setSizeGripEnabled(false);
   statusBar()->setFixedHeight(26);
@@ -100,7 +106,7 @@ void MainWindow::makeCentre() {
 }
 
 QStringList MainWindow::panelNames() {
-  return {"changes", "run", "profile", "values", "operators", "tensors", "bags", "diagnostics"};
+  return {"operators", "tensors", "bags", "changes", "run", "profile", "values", "diagnostics"};
 }
 
 void MainWindow::makeDocks() {
@@ -110,6 +116,7 @@ void MainWindow::makeDocks() {
   values_ = new ValuesPanel;
   tabs_ = new QTabWidget;
   tabs_->setObjectName("panels");
+  connect(tabs_, &QTabWidget::tabBarClicked, this, [this] { panelWasChosen_ = true; });
   for (const QString& name : panelNames()) {
     QWidget* panel = name == "run" ? runPanel_ : name == "values" ? static_cast<QWidget*>(values_) : nullptr;
     if (!panel) panel = tables_[name] = new TablePanel(name);
@@ -138,7 +145,8 @@ void MainWindow::connectViews() {
   connect(&document_, &Document::runChanged, this, &MainWindow::showRun);
   connect(&document_, &Document::runFailed, runPanel_, &RunPanel::setProblem);
   connect(&document_, &Document::failed, this, &MainWindow::showProblem);
-  connect(&document_, &Document::noted, this, [this](const QString& note) { statusBar()->showMessage(note, kNoteMilliseconds); });
+  connect(&document_, &Document::noted, this,
+          [this](const QString& note) { statusBar()->showMessage(note, kNoteMilliseconds); });
 
   connect(welcome_, &WelcomePage::fileChosen, this, [this](const QString& file) { document_.open(file); });
   connect(graph_, &GraphPane::selected, &document_, &Document::select);
@@ -152,7 +160,8 @@ void MainWindow::connectViews() {
     graph_->setFocus();
     document_.setPipeline(pipeline);
   });
-  for (const TablePanel* table : std::as_const(tables_)) connect(table, &TablePanel::selected, &document_, &Document::select);
+  for (const TablePanel* table : std::as_const(tables_))
+    connect(table, &TablePanel::selected, &document_, &Document::select);
   for (const PageView* page : {&inspector_->page(), &runPanel_->results()}) {
     connect(page, &PageView::selected, &document_, &Document::select);
     connect(page, &PageView::stepChosen, &document_, &Document::goTo);
@@ -222,10 +231,13 @@ void MainWindow::showFile() {
   if (file.isEmpty()) return welcome_->setRecentFiles(recentFiles());
   if (!isAnother) return;
 
+  panelWasChosen_ = false;
   graph_->setFocus();
   if (const QString picture = sampleInputFor(file); !picture.isEmpty()) runPanel_->offerInput(picture);
   if (document_.members().size() > 1) {
-    statusBar()->showMessage(QString("This file holds %1 models; the File menu lists them.").arg(document_.members().size()));
+    statusBar()->showMessage(
+        QString("This file holds %1 models; the File menu lists them.").arg(document_.members().size()),
+        3 * kNoteMilliseconds);
   }
   QStringList recent = QStringList(file) + recentFiles();
   recent.removeDuplicates();
@@ -242,7 +254,11 @@ void MainWindow::showSnapshot() {
   tables_["diagnostics"]->setSource([diagnostics] { return diagnosticTable(diagnostics); });
   tabs_->setTabText(tabs_->indexOf(tables_["diagnostics"]),
                     diagnostics.empty() ? "Diagnostics" : QString("Diagnostics (%1)").arg(diagnostics.size()));
-  if (hasErrors(diagnostics)) showPanel("diagnostics");
+  if (snapshot && !panelWasChosen_) {
+    tabs_->setCurrentWidget(tables_[hasErrors(diagnostics) ? "diagnostics"
+                                    : snapshot->step.stage ? "changes"
+                                                           : "operators"]);
+  }
   listModule();
   showSelection();
 }
@@ -263,6 +279,8 @@ void MainWindow::showSelection() {
   inspector_->show(document_.snapshot(), selection);
   values_->show(document_.snapshot(), selection, document_.lastRun());
   for (TablePanel* table : std::as_const(tables_)) table->setSelection(selection);
+  const Module* module = document_.snapshot() ? document_.snapshot()->moduleWith(selection) : nullptr;
+  status_->setText(module ? qt(describe(*module, selection.entity)) : document_.snapshot() ? kHints : "");
   updateActions();
 }
 
@@ -272,7 +290,8 @@ void MainWindow::showRun() {
   values_->show(document_.snapshot(), document_.selection(), report);
   tables_["profile"]->setSource([report] { return report ? profileTable(report->result) : profileTable({}); });
   InstrTimes times;
-  for (const passes::InstrProfile& entry : report ? std::span(report->result.profile) : std::span<const passes::InstrProfile>()) {
+  for (const passes::InstrProfile& entry :
+       report ? std::span(report->result.profile) : std::span<const passes::InstrProfile>()) {
     times[entry.instr] += entry.milliseconds;
   }
   graph_->setTimes(std::move(times));
@@ -288,6 +307,7 @@ void MainWindow::showLoweredStage() {
 }
 
 void MainWindow::showPanel(const QString& name) {
+  panelWasChosen_ = true;
   tabs_->setCurrentIndex(static_cast<int>(panelNames().indexOf(name)));
   if (document_.timeline()) docks_.last()->show();
 }

@@ -84,6 +84,7 @@ private:
   Memory memory_;
   Document document_{this};
   ModuleId listedModule_;
+  bool panelWasChosen_ = false;
   QByteArray dockState_;  ///< While the docks are hidden because nothing is open.
   QTimer activityDelay_;
   views::Job exportJob_{this, "Exporting"};
@@ -96,6 +97,7 @@ private:
 
   QStackedWidget* pages_ = nullptr;
   QLabel* banner_ = nullptr;
+  QLabel* status_ = nullptr;
   QLabel* activity_ = nullptr;
   QWidget* progress_ = nullptr;
   QTabWidget* tabs_ = nullptr;

@@ -18,9 +18,9 @@ using namespace views;
 namespace {
 
 /// In the order of MainWindow::steps_.
-std::array<Step, 4> stepsFrom(const passes::Timeline& timeline, Step from, bool skipIdle) {
-  return {previousPass(timeline, from, skipIdle), previousRewrite(timeline, from), nextRewrite(timeline, from),
-          nextPass(timeline, from, skipIdle)};
+std::array<Step, 4> stepsFrom(const passes::Timeline& timeline, Step from) {
+  return {previousPass(timeline, from), previousRewrite(timeline, from), nextRewrite(timeline, from),
+          nextPass(timeline, from)};
 }
 
 QString menuText(QString text) { return text.replace('&', "&&"); }
@@ -59,16 +59,15 @@ void MainWindow::makeActions() {
   back_->setIcon(icon("back"));
   forward_->setIcon(icon("forward"));
 
-  hideIdle_ = makeAction("hide-idle", "&Hide idle passes", {}, [this] { updateActions(); });
+  hideIdle_ = makeAction("hide-idle", "&Hide idle passes", {}, {});
   hideIdle_->setCheckable(true);
-  hideIdle_->setChecked(true);
   dark_ = makeAction("dark", "Dar&k theme", {Qt::CTRL | Qt::Key_T}, [this] { setDark(dark_->isChecked()); });
   dark_->setCheckable(true);
   dark_->setChecked(currentTheme().dark);
 
   const auto addStep = [this](const char* name, const QString& text, const QKeySequence& keys) {
     steps_ += makeAction(name, text, {keys}, [this, index = steps_.size()] {
-      document_.goTo(stepsFrom(*document_.timeline(), document_.step(), hideIdle_->isChecked())[index]);
+      document_.goTo(stepsFrom(*document_.timeline(), document_.step())[index]);
     });
     steps_.last()->setIcon(icon(name));
   };
@@ -85,11 +84,13 @@ void MainWindow::makeFileMenu() {
   membersMenu_ = menu->addMenu("&Models in this file");
   connect(menu, &QMenu::aboutToShow, this, [this, recentMenu] {
     recentMenu->clear();
-    for (const QString& file : recentFiles()) recentMenu->addAction(menuText(file), this, [this, file] { document_.open(file); });
+    for (const QString& file : recentFiles())
+      recentMenu->addAction(menuText(file), this, [this, file] { document_.open(file); });
     recentMenu->setEnabled(!recentMenu->isEmpty());
     membersMenu_->clear();
     for (const QString& member : document_.members()) {
-      QAction* action = membersMenu_->addAction(menuText(member), this, [this, member] { document_.open(document_.file(), member); });
+      QAction* action =
+          membersMenu_->addAction(menuText(member), this, [this, member] { document_.open(document_.file(), member); });
       action->setCheckable(true);
       action->setChecked(member == document_.member());
     }
@@ -137,7 +138,8 @@ void MainWindow::makeOtherMenus() {
 
   menuBar()->addMenu("&Help")->addAction("&About PassLens", this, [this] {
     QMessageBox::about(this, "About PassLens",
-                       "PassLens " PASSLENS_VERSION "\n\nAn IR inspector and pass debugger for .tflite and .circle models.");
+                       "PassLens " PASSLENS_VERSION
+                       "\n\nAn IR inspector and pass debugger for .tflite and .circle models.");
   });
 }
 
@@ -147,7 +149,7 @@ void MainWindow::updateActions() {
   for (int index = 0; index < steps_.size(); ++index) {
     const Step now = document_.step();
     const bool isReached = timeline && now.stage < timeline->stages.size();
-    steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now, hideIdle_->isChecked())[index] != now);
+    steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }
   run_->setEnabled(timeline && !hasErrors(timeline->stages[0].diagnostics));
   cancel_->setEnabled(document_.canCancel());
@@ -162,8 +164,9 @@ void MainWindow::setDark(bool dark) {
 }
 
 void MainWindow::chooseModel() {
-  const QString file = QFileDialog::getOpenFileName(this, "Open a model", QFileInfo(recentFiles().value(0)).path(),
-                                                    "Models (*.tflite *.lite *.circle *.coco *.task *.zip);;All files (*)");
+  const QString file =
+      QFileDialog::getOpenFileName(this, "Open a model", QFileInfo(recentFiles().value(0)).path(),
+                                   "Models (*.tflite *.lite *.circle *.coco *.task *.zip);;All files (*)");
   if (!file.isEmpty()) document_.open(file);
 }
 

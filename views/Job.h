@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <stop_token>
-
 #include <QObject>
 #include <QThreadPool>
+#include <functional>
+#include <stop_token>
 
 namespace passlens::views {
 

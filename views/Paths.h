@@ -1,9 +1,8 @@
 #pragma once
 
-#include <filesystem>
-
 #include <QCoreApplication>
 #include <QFile>
+#include <filesystem>
 
 namespace passlens::views {
 

@@ -18,9 +18,8 @@ std::size_t rewritesDone(const passes::Timeline& timeline, Step step) {
 std::vector<Diagnostic> Snapshot::diagnostics() const {
   const bool wasVerified = !step.rewrite && !stage().diagnostics.empty();
   std::vector<Diagnostic> list = (wasVerified ? stage() : timeline->stages[0]).diagnostics;
-  std::erase_if(list, [&](const Diagnostic& each) {
-    return !wasVerified && each.where.entity && !model.contains(each.where);
-  });
+  std::erase_if(
+      list, [&](const Diagnostic& each) { return !wasVerified && each.where.entity && !model.contains(each.where); });
   return list;
 }
 
@@ -56,17 +55,17 @@ bool isIdle(const passes::Stage& stage) {
   return !stage.pass.empty() && stage.journal.rewrites.empty() && stage.failure.empty();
 }
 
-Step nextPass(const passes::Timeline& timeline, Step from, bool skipIdle) {
+Step nextPass(const passes::Timeline& timeline, Step from) {
   if (from.rewrite) return {from.stage};
   for (std::size_t stage = from.stage + 1; stage < timeline.stages.size(); ++stage) {
-    if (!skipIdle || !isIdle(timeline.stages[stage])) return {stage};
+    if (!isIdle(timeline.stages[stage])) return {stage};
   }
   return from;
 }
 
-Step previousPass(const passes::Timeline& timeline, Step from, bool skipIdle) {
+Step previousPass(const passes::Timeline& timeline, Step from) {
   for (std::size_t stage = from.stage; stage-- > 0;) {
-    if (!skipIdle || !isIdle(timeline.stages[stage])) return {stage};
+    if (!isIdle(timeline.stages[stage])) return {stage};
   }
   return from;
 }
@@ -81,7 +80,7 @@ Step nextRewrite(const passes::Timeline& timeline, Step from) {
 
 Step previousRewrite(const passes::Timeline& timeline, Step from) {
   if (rewritesDone(timeline, from) > 1) return {from.stage, rewritesDone(timeline, from) - 1};
-  const std::size_t stage = previousPass(timeline, from, true).stage;
+  const std::size_t stage = previousPass(timeline, from).stage;
   return {stage, rewritesOf(timeline, stage)};
 }
 

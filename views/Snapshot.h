@@ -46,9 +46,9 @@ bool showSameModel(const Snapshot& a, const Snapshot& b);
 
 bool isIdle(const passes::Stage& stage);
 
-// Each gives `from` again if there is no such step.
-Step nextPass(const passes::Timeline& timeline, Step from, bool skipIdle);
-Step previousPass(const passes::Timeline& timeline, Step from, bool skipIdle);
+// These skip idle passes. Each gives `from` again if there is no such step.
+Step nextPass(const passes::Timeline& timeline, Step from);
+Step previousPass(const passes::Timeline& timeline, Step from);
 Step nextRewrite(const passes::Timeline& timeline, Step from);
 Step previousRewrite(const passes::Timeline& timeline, Step from);
 

@@ -17,8 +17,8 @@ QColor mix(const QColor& from, const QColor& to, double share) {
 
 QPalette paletteOf(const Theme& theme) {
   QPalette palette(theme.window, theme.window);
-  for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::HighlightedText,
-                          QPalette::ToolTipText}) {
+  for (const auto role :
+       {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::HighlightedText, QPalette::ToolTipText}) {
     palette.setColor(role, theme.text);
     palette.setColor(QPalette::Disabled, role, mix(theme.faintText, theme.window, 0.4));
   }
@@ -34,12 +34,16 @@ QPalette paletteOf(const Theme& theme) {
 QString styleSheetOf(const Theme& theme) {
   QFile file(":/themes/widgets.qss");
   QString sheet = file.open(QFile::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
-  const std::initializer_list<std::pair<const char*, QColor>> colours = {
-      {"@window", theme.window},  {"@surface", theme.surface},
-      {"@border", theme.border},  {"@text", theme.text},
-      {"@faint", theme.faintText}, {"@accent", theme.accent},
-      {"@error", theme.error},    {"@alarm", theme.tint(theme.error)},
-      {"@chosen", theme.tint(theme.accent, 0.18)}, {"@hover", theme.tint(theme.faintText, 0.16)}};
+  const std::initializer_list<std::pair<const char*, QColor>> colours = {{"@window", theme.window},
+                                                                         {"@surface", theme.surface},
+                                                                         {"@border", theme.border},
+                                                                         {"@text", theme.text},
+                                                                         {"@faint", theme.faintText},
+                                                                         {"@accent", theme.accent},
+                                                                         {"@error", theme.error},
+                                                                         {"@alarm", theme.tint(theme.error)},
+                                                                         {"@chosen", theme.tint(theme.accent, 0.18)},
+                                                                         {"@hover", theme.tint(theme.faintText, 0.16)}};
   for (const auto& [name, colour] : colours) sheet.replace(name, colour.name());
   return sheet;
 }

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <string_view>
-
 #include <QColor>
 #include <QFont>
+#include <string_view>
 
 #include "core/diff/StageDiff.h"
 #include "core/ops/OperatorTable.h"

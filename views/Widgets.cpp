@@ -2,7 +2,7 @@
 
 #include <QBoxLayout>
 #include <QEvent>
-#include <QLabel>
+#include <QPainter>
 #include <QToolButton>
 
 #include "views/Theme.h"
@@ -30,7 +30,10 @@ QWidget* row(std::initializer_list<QWidget*> widgets, const char* role) {
   auto* layout = new QHBoxLayout(owner);
   layout->setContentsMargins(role ? QMargins(8, 4, 8, 5) : QMargins());
   layout->setSpacing(4);
-  for (QWidget* widget : widgets) widget ? layout->addWidget(widget) : layout->addStretch();
+  for (QWidget* widget : widgets) {
+    const bool takesRoom = widget && widget->sizePolicy().horizontalPolicy() == QSizePolicy::Ignored;
+    widget ? layout->addWidget(widget, takesRoom ? 1 : 0) : layout->addStretch();
+  }
   return owner;
 }
 
@@ -43,6 +46,16 @@ QBoxLayout* stack(QWidget* owner, std::initializer_list<QWidget*> widgets) {
 }
 
 QString escaped(std::string_view text) { return qt(text).toHtmlEscaped(); }
+
+ElidedLabel::ElidedLabel(const char* role) {
+  setTextFormat(Qt::PlainText);
+  setProperty("role", role);
+  setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+}
+
+void ElidedLabel::paintEvent(QPaintEvent* /*event*/) {
+  QPainter(this).drawText(rect(), Qt::AlignVCenter, fontMetrics().elidedText(text(), Qt::ElideRight, width()));
+}
 
 void LazyPanel::invalidate() {
   stale_ = !isVisible();

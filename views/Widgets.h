@@ -1,11 +1,10 @@
 // Small widgets that resources/themes/widgets.qss styles by their role.
 #pragma once
 
-#include <QWidget>
+#include <QLabel>
 
 class QAction;
 class QBoxLayout;
-class QLabel;
 
 namespace passlens::views {
 
@@ -18,6 +17,15 @@ QWidget* row(std::initializer_list<QWidget*> widgets, const char* role = nullptr
 QBoxLayout* stack(QWidget* owner, std::initializer_list<QWidget*> widgets);
 /// Text as HTML.
 QString escaped(std::string_view text);
+
+/// One line of plain text that takes what room there is, and ends in an ellipsis if that is too little.
+class ElidedLabel : public QLabel {
+public:
+  explicit ElidedLabel(const char* role = nullptr);
+
+protected:
+  void paintEvent(QPaintEvent* event) override;
+};
 
 /// A panel that works out its content only while it can be seen.
 class LazyPanel : public QWidget {

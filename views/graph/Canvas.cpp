@@ -1,11 +1,10 @@
 #include "views/graph/Canvas.h"
 
-#include <cmath>
-
 #include <QApplication>
 #include <QMouseEvent>
 #include <QPainter>
 #include <QToolTip>
+#include <cmath>
 
 #include "core/ir/Naming.h"
 #include "views/Widgets.h"
@@ -60,7 +59,8 @@ bool Canvas::holdStillFrom(const Scene& old) {
     }
   }
   if (anchor < 0) return false;
-  pin(topCentre(scene_->geometry.boxes[counterpart(anchor)]), sceneToWidget().map(topCentre(old.geometry.boxes[anchor])));
+  pin(topCentre(scene_->geometry.boxes[counterpart(anchor)]),
+      sceneToWidget().map(topCentre(old.geometry.boxes[anchor])));
   return true;
 }
 
@@ -68,7 +68,8 @@ void Canvas::showStart() {
   const QRectF& bounds = scene_->geometry.bounds;
   if (fittingZoom() >= kReadableZoom) return fit();
   QRectF start;
-  for (const int card : scene_->cardIndex.near(bounds.top(), bounds.top() + height())) start |= scene_->geometry.boxes[card];
+  for (const int card : scene_->cardIndex.near(bounds.top(), bounds.top() + height()))
+    start |= scene_->geometry.boxes[card];
   if (start.isNull()) start = bounds;
   zoom_ = std::clamp((viewRect().width() - 2 * kMargin) / start.width(), kReadableZoom, 1.0);
   if (start.width() * zoom_ > viewRect().width()) start = scene_->geometry.boxes[scene_->cardIndex.all().front()];
@@ -107,7 +108,8 @@ QRectF Canvas::viewRect() const { return {0, 0, width() - kMapWidth, static_cast
 QRectF Canvas::mapRect() const { return {width() - kMapWidth, 0, kMapWidth, static_cast<double>(height())}; }
 
 QTransform Canvas::sceneToWidget() const {
-  return {zoom_, 0, 0, zoom_, std::round(viewRect().center().x() - origin_.x() * zoom_), std::round(-origin_.y() * zoom_)};
+  return {
+      zoom_, 0, 0, zoom_, std::round(viewRect().center().x() - origin_.x() * zoom_), std::round(-origin_.y() * zoom_)};
 }
 
 /// Models are tall and thin, so the map squeezes the two directions separately.
@@ -122,7 +124,8 @@ QTransform Canvas::sceneToMap() const {
 
 double Canvas::fittingZoom() const {
   const QRectF& bounds = scene_->geometry.bounds;
-  return std::min({1.0, (viewRect().width() - 2 * kMargin) / bounds.width(), (height() - 2 * kMargin) / bounds.height()});
+  return std::min(
+      {1.0, (viewRect().width() - 2 * kMargin) / bounds.width(), (height() - 2 * kMargin) / bounds.height()});
 }
 
 void Canvas::pin(QPointF scenePoint, QPointF widgetPoint) {
@@ -239,7 +242,8 @@ bool Canvas::event(QEvent* event) {
   const EntityRef entity = hitAt(help->pos()).entity;
   const bool isKnown = entity && scene_->model[scene_->module].contains(entity);
   QToolTip::showText(help->globalPos(),
-                     isKnown ? "<nobr>" + escaped(describe(scene_->model[scene_->module], entity)) + "</nobr>" : "", this);
+                     isKnown ? "<nobr>" + escaped(describe(scene_->model[scene_->module], entity)) + "</nobr>" : "",
+                     this);
   return true;
 }
 
@@ -266,7 +270,8 @@ void Canvas::mousePressEvent(QMouseEvent* event) {
 
 void Canvas::mouseMoveEvent(QMouseEvent* event) {
   if (!hasCards()) return;
-  if (drag_ == Drag::Pressed && (event->position() - pressedAt_).manhattanLength() > QApplication::startDragDistance()) {
+  if (drag_ == Drag::Pressed &&
+      (event->position() - pressedAt_).manhattanLength() > QApplication::startDragDistance()) {
     drag_ = Drag::Panning;
     setCursor(Qt::ClosedHandCursor);
   }

@@ -3,8 +3,8 @@
 #include <QPixmap>
 #include <QWidget>
 
-#include "views/graph/SceneQueries.h"
 #include "views/graph/ScenePainter.h"
+#include "views/graph/SceneQueries.h"
 
 namespace passlens::views {
 

@@ -1,9 +1,8 @@
 #include "views/graph/Card.h"
 
+#include <QFontMetricsF>
 #include <algorithm>
 #include <cmath>
-
-#include <QFontMetricsF>
 
 #include "core/ir/Data.h"
 #include "core/ir/Naming.h"
@@ -26,7 +25,7 @@ constexpr QRgb kNeutral = 0x5b6478;
 constexpr QRgb kFeatureColour = 0x1f7f8c;
 constexpr QRgb kKernelColour = 0x6a4fc7;
 constexpr QRgb kTensorColour = 0x4a6296;
-constexpr QRgb kStorageColour = 0x8f6425;
+constexpr QRgb kStorageColour = 0x565d94;
 
 void append(std::string& line, std::string_view part) {
   if (!line.empty() && !part.empty()) line += " · ";
@@ -34,7 +33,7 @@ void append(std::string& line, std::string_view part) {
 }
 
 /// The few attributes that say most about an op.
-std::string attributeSummary(const Op& op) {
+std::string attributeSummary(const Module& module, const Op& op) {
   const Attributes& attributes = op.attributes;
   std::string line;
   const auto appendPair = [&](std::string_view word, std::string_view rows, std::string_view columns) {
@@ -48,16 +47,18 @@ std::string attributeSummary(const Op& op) {
     appendPair("stride", "stride_h", "stride_w");
     appendPair("dilation", "dilation_h_factor", "dilation_w_factor");
     const std::string padding = lowerCase(printable(attributes.text("padding")));
-    if (!line.empty() || padding != "same") append(line, padding);
+    const Object* filter = op.operands.size() > 1 ? module.find(op.operands[1].use) : nullptr;
+    const bool isPointwise = filter && filter->rank() == 4 && filter->shape[1] == 1 && filter->shape[2] == 1;
+    if (!isPointwise && (!line.empty() || padding != "same")) append(line, padding);
     return line;
   }
   constexpr std::size_t kMostLength = 34;
+  constexpr std::array kDull{"custom_code", "pot_scale_int16", "keep_num_dims", "asymmetric_quantize_inputs"};
   for (const Attribute& attribute : statedAttributes(op.kind, attributes)) {
-    if (std::holds_alternative<Bytes>(attribute.value) || attribute.name == "custom_code") continue;
-    const std::string part = attribute.value == AttributeValue(true)
-                                 ? attribute.name
-                                 : attribute.name + ' ' + valueText(attribute.value);
-    if (line.size() + part.size() <= kMostLength && !part.starts_with("pot_scale")) append(line, part);
+    if (std::holds_alternative<Bytes>(attribute.value) || std::ranges::count(kDull, attribute.name)) continue;
+    const std::string part =
+        attribute.value == AttributeValue(true) ? attribute.name : attribute.name + ' ' + valueText(attribute.value);
+    if (line.size() + part.size() <= kMostLength) append(line, part);
   }
   return line;
 }
@@ -139,7 +140,7 @@ private:
     if (const InstrId writer = flow_.foldedWriter(value)) {
       const std::string name = instrName(module_, writer);
       const std::string_view storedType = nameOf(module_[flow_.reads(writer)[0].bag].type);
-      row.value = fmt::format("{} → {}", name == "Dequantize" ? storedType : name, row.value);
+      row.value = fmt::format("{} → {}", name == "Dequantize" && !showsValues() ? storedType : name, row.value);
       if (!showsValues()) row.entity = writer;
     }
     Flow::Access link = value;
@@ -190,7 +191,7 @@ private:
   void describeEval(InstrId id, const Eval& eval) {
     const Op& op = module_[mainOp(module_, eval)];
     card_.colour = colourOf(infoOf(op.kind).category);
-    if (!showsValues()) card_.detail = attributeSummary(op);
+    if (!showsValues()) card_.detail = attributeSummary(module_, op);
     addKeywords({infoOf(op.kind).fileName});
     for (const Attribute& attribute : op.attributes.all()) {
       if (std::holds_alternative<Bytes>(attribute.value)) continue;
@@ -216,8 +217,8 @@ private:
     if (!instr.fallbackReason.empty()) card_.rows.push_back({"because", printable(instr.fallbackReason)});
     for (const Flow::Access& written : flow_.writes(id)) {
       if (const Bag* bag = module_.find(written.bag); bag && bag->slot) {
-        card_.rows.push_back({"arena", fmt::format("{} at {}", storageText(written.bag), bag->slot->offset),
-                              written.bag, markOf(written.bag)});
+        card_.rows.push_back(
+            {"arena", fmt::format("{} at {}", storageText(written.bag), bag->slot->offset), written.bag});
       }
     }
   }
@@ -266,8 +267,8 @@ private:
     if (bag.slot) card_.detail = fmt::format("{} arena at {}", nameOf(bag.slot->backend), bag.slot->offset);
     for (const ObjectId view : dependent_objects(module_, id)) {
       const Object& object = module_[view];
-      card_.rows.push_back({label(view), fmt::format("{} {}", compactSpec(object), layoutName(object)), view,
-                            markOf(view)});
+      card_.rows.push_back(
+          {label(view), fmt::format("{} {}", compactSpec(object), layoutName(object)), view, markOf(view)});
       addKeywords(object);
     }
     addKeywords(bag.origins);
@@ -300,7 +301,7 @@ std::string compactSpec(const TensorSpec& spec) {
   const std::string extents = join(spec.shape, "×", [](std::int64_t extent) {
     return extent == kDynamic ? std::string("?") : std::to_string(extent);
   });
-  return fmt::format("{} {}", nameOf(spec.type), !spec.ranked ? "any rank" : extents.empty() ? "scalar" : extents);
+  return fmt::format("{}[{}]", nameOf(spec.type), spec.ranked ? extents : "*");
 }
 
 std::string lowerCase(std::string text) {
@@ -341,6 +342,8 @@ double width(std::string_view text, Face face) {
     const QFontMetricsF fontMetrics(font(measured));
     Advances advances{};  // By byte of UTF-8: a character's first byte stands for all of it.
     for (int byte = ' '; byte < 0x7f; ++byte) advances[byte] = fontMetrics.horizontalAdvance(QChar(byte));
+    // Cards that differ only in their numbers get one size, and so share a layout.
+    std::fill(advances.begin() + '1', advances.begin() + '9' + 1, advances['0']);
     std::fill(advances.begin() + 0xc0, advances.begin() + 0xe0, advances['+']);
     std::fill(advances.begin() + 0xe0, advances.end(), font(measured).pixelSize());
     return advances;

@@ -37,14 +37,14 @@ struct Card {
   std::string detail;  ///< One faint line under the title.
   std::vector<CardRow> rows;
   std::string keywords;  ///< In lower case: all that a search may find it by.
-  BlockId phase;  ///< Only in the lowering view.
+  BlockId phase;         ///< Only in the lowering view.
   Mark mark;
 };
 
 /// Makes the card of an instruction, object, bag, Input or Output, marked as the diff says.
 Card makeCard(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff, EntityRef entity);
 
-/// "f32 1×224×224×3".
+/// "f32[1×224×224×3]".
 std::string compactSpec(const TensorSpec& spec);
 /// Empty if it is not quantised.
 std::string quantizationText(const TensorSpec& spec);

@@ -1,12 +1,11 @@
 #include "views/graph/GraphExport.h"
 
-#include <cmath>
-
 #include <QBuffer>
 #include <QImage>
 #include <QPainter>
 #include <QPdfWriter>
 #include <QSvgGenerator>
+#include <cmath>
 
 #include "core/formats/Files.h"
 #include "core/ir/Naming.h"
@@ -91,10 +90,10 @@ void writeDot(const Scene& scene, QIODevice& device) {
   }
   for (const Arrow& arrow : scene.arrows) {
     const Module& module = scene.model[scene.module];
-    text += fmt::format("  n{} -> n{} [label=\"{}\", tooltip=\"{}\"{}];\n", arrow.from, arrow.to,
-                        dotEscaped(arrow.label),
-                        module.contains(arrow.entity) ? dotEscaped(displayName(module, arrow.entity)) : "",
-                        arrow.indirect || arrow.ghost ? ", style=dashed" : "");
+    text +=
+        fmt::format("  n{} -> n{} [label=\"{}\", tooltip=\"{}\"{}];\n", arrow.from, arrow.to, dotEscaped(arrow.label),
+                    module.contains(arrow.entity) ? dotEscaped(displayName(module, arrow.entity)) : "",
+                    arrow.indirect || arrow.ghost ? ", style=dashed" : "");
   }
   device.write((text + "}\n").c_str());
 }

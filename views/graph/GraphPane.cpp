@@ -3,7 +3,7 @@
 #include <QActionGroup>
 #include <QBoxLayout>
 #include <QComboBox>
-#include <QLabel>
+#include <QEvent>
 #include <QLineEdit>
 #include <QMenu>
 
@@ -36,16 +36,21 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
       fit_(makeAction(this, "&Fit", Qt::Key_Space, icon("fit"))),
       nextChange_(makeAction(this, "Next change", Qt::Key_BracketRight, icon("down"))),
       previousChange_(makeAction(this, "Previous change", Qt::Key_BracketLeft, icon("up"))),
+      showChanges_(makeAction(this, "Show changes", Qt::Key_C)),
       followChanges_(new QAction("Follow changes", this)),
       query_(new QLineEdit),
       matchCount_(plainLabel({}, "faint")),
       measure_(new QComboBox),
       modules_(new QComboBox),
       crumbs_(new QLabel),
-      stepText_(new QLabel),
+      stepTitle_(plainLabel({}, "strong")),
+      stepText_(new ElidedLabel("faint")),
       changeCounts_(new QLabel) {
-  followChanges_->setCheckable(true);
-  followChanges_->setChecked(true);
+  for (QAction* option : {showChanges_, followChanges_}) {
+    option->setCheckable(true);
+    option->setChecked(true);
+  }
+  connect(showChanges_, &QAction::toggled, this, &GraphPane::rebuild);
   moduleBar_ = makeModuleBar();
   stepBar_ = makeStepBar();
   stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, canvas_});
@@ -112,15 +117,13 @@ QWidget* GraphPane::makeModuleBar() {
 }
 
 QWidget* GraphPane::makeStepBar() {
-  stepText_->setTextFormat(Qt::RichText);
-  stepText_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
   changeCounts_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
   for (const bool forwards : {false, true}) {
     connect(forwards ? nextChange_ : previousChange_, &QAction::triggered, this, [this, forwards] {
       if (canvas_->scene()) selectAmong(canvas_->scene()->marked, forwards);
     });
   }
-  return row({stepText_, changeCounts_, toolButton(previousChange_), toolButton(nextChange_)}, "step");
+  return row({stepTitle_, stepText_, changeCounts_, toolButton(previousChange_), toolButton(nextChange_)}, "step");
 }
 
 void GraphPane::makeContextMenu() {
@@ -135,7 +138,8 @@ void GraphPane::fillMenu(QMenu& menu) {
   const auto zoomBy = [this](double factor) { return [this, factor] { canvas_->setZoom(canvas_->zoom() * factor); }; };
   menu.addActions(views_->actions());
   menu.addSeparator();
-  menu.addAction("Zoom &in", this, zoomBy(kZoomStep))->setShortcuts({Qt::SHIFT | Qt::Key_Up, Qt::Key_Plus, Qt::Key_Equal});
+  menu.addAction("Zoom &in", this, zoomBy(kZoomStep))
+      ->setShortcuts({Qt::SHIFT | Qt::Key_Up, Qt::Key_Plus, Qt::Key_Equal});
   menu.addAction("Zoom &out", this, zoomBy(1 / kZoomStep))->setShortcuts({Qt::SHIFT | Qt::Key_Down, Qt::Key_Minus});
   menu.addAction("Actual &size", Qt::SHIFT | Qt::Key_Backspace, this, [this] { canvas_->setZoom(1); });
   menu.addAction(fit_);
@@ -149,7 +153,7 @@ void GraphPane::fillMenu(QMenu& menu) {
   menu.addAction("Previous match", Qt::SHIFT | Qt::Key_F3, this, [this] { selectAmong(matches_, false); });
   menu.addActions(canvas_->actions());
   menu.addSeparator();
-  menu.addActions({nextChange_, previousChange_, followChanges_});
+  menu.addActions({nextChange_, previousChange_, showChanges_, followChanges_});
 }
 
 void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
@@ -165,20 +169,24 @@ void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
     if (!layoutJob_.isBusy()) showFaults();
     return;
   }
-  isNewStep_ = !old || old->step != snapshot_->step;
+  isNewStep_ = isNewStep_ || !old || old->step != snapshot_->step;
   rebuild();
 }
 
 void GraphPane::setView(GraphView view) {
   if (std::exchange(view_, view) == view) return;
   views_->actions()[static_cast<int>(view)]->setChecked(true);
-  if (snapshot_) rebuild();
+  rebuild();
   Q_EMIT viewChanged();
 }
 
 void GraphPane::rebuild() {
-  layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_](const std::stop_token& stop) {
-    auto scene = std::make_shared<const Scene>(buildScene(snapshot->model, module, view, snapshot->diff, stop));
+  if (!snapshot_) return;
+  layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_,
+                    showsDiff = showChanges_->isChecked()](const std::stop_token& stop) {
+    const StepDiff none;
+    auto scene = std::make_shared<const Scene>(
+        buildScene(snapshot->model, module, view, showsDiff ? snapshot->diff : none, stop));
     return [this, scene] { adopt(scene); };
   });
 }
@@ -217,7 +225,9 @@ void GraphPane::showModules() {
   trail_.erase(std::ranges::find(trail_, module_), trail_.end());
   QString text;
   for (const ModuleId id : trail_) {
-    text += QString("<a href='%1' style='text-decoration:none'>%2</a> &nbsp;›&nbsp; ").arg(id.value).arg(escaped(nameOf(id)));
+    text += QString("<a href='%1' style='text-decoration:none'>%2</a> &nbsp;›&nbsp; ")
+                .arg(id.value)
+                .arg(escaped(nameOf(id)));
   }
   crumbs_->setText(text + "<b>" + escaped(nameOf(module_)) + "</b>");
   trail_.push_back(module_);
@@ -227,11 +237,9 @@ void GraphPane::showStep() {
   const Theme& theme = currentTheme();
   const Scene& scene = *canvas_->scene();
   const bool isFirst = snapshot_->step.stage == 0;
-  const QString title = isFirst ? "As opened" : escaped(snapshot_->title());
-  const QString summary = isFirst ? "Press N to step through the passes." : escaped(summaryOf(*snapshot_));
-  stepText_->setText(QString("<span style='font-weight:600'>%1</span> &nbsp; <span style='color:%2'>%3</span>")
-                         .arg(title, theme.faintText.name(), summary));
-  stepText_->setToolTip("<p>" + summary + "</p>");
+  stepTitle_->setText(isFirst ? "As opened" : qt(snapshot_->title()));
+  stepText_->setText(isFirst ? "Press N to step through the passes." : qt(summaryOf(*snapshot_)));
+  stepText_->setToolTip("<p>" + stepText_->text().toHtmlEscaped() + "</p>");
 
   QString counts;
   for (const DiffKind kind : {DiffKind::Added, DiffKind::Changed, DiffKind::Removed}) {
@@ -240,10 +248,16 @@ void GraphPane::showStep() {
     counts += QString("&nbsp;&nbsp; <span style='color:%1;font-weight:600'>%2 %3 %4</span>")
                   .arg(theme.ink(theme.colourOf(kind)).name(), symbolOf(kind), QString::number(count), wordFor(kind));
   }
-  if (counts.isEmpty() && !snapshot_->diff.entities.empty()) counts = "&nbsp;&nbsp; no change in this graph";
+  const bool isElsewhere = counts.isEmpty() && showChanges_->isChecked() && !snapshot_->diff.entities.empty();
+  if (isElsewhere) counts = "&nbsp;&nbsp; no change in this view";
   changeCounts_->setText("<span>" + counts + "&nbsp;</span>");
   nextChange_->setEnabled(!scene.marked.empty());
   previousChange_->setEnabled(!scene.marked.empty());
+}
+
+void GraphPane::changeEvent(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange && canvas_->scene()) showStep();
+  QWidget::changeEvent(event);
 }
 
 void GraphPane::showFaults() {

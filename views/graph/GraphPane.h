@@ -37,6 +37,9 @@ Q_SIGNALS:
   void viewChanged();
   void problemFound(const QString& message);
 
+protected:
+  void changeEvent(QEvent* event) override;
+
 private:
   QWidget* makeToolBar(QAction* back, QAction* forward);
   QWidget* makeModuleBar();
@@ -70,12 +73,14 @@ private:
   QAction* fit_;
   QAction* nextChange_;
   QAction* previousChange_;
+  QAction* showChanges_;
   QAction* followChanges_;
   QLineEdit* query_;
   QLabel* matchCount_;
   QComboBox* measure_;
   QComboBox* modules_;
   QLabel* crumbs_;
+  QLabel* stepTitle_;
   QLabel* stepText_;
   QLabel* changeCounts_;
   QWidget* moduleBar_ = nullptr;

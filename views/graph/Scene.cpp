@@ -1,8 +1,7 @@
 #include "views/graph/Scene.h"
 
-#include <algorithm>
-
 #include <QLineF>
+#include <algorithm>
 
 #include "core/ir/Queries.h"
 

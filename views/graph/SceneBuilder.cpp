@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
@@ -160,9 +161,13 @@ void addGhosts(Scene& scene, const StepDiff& diff) {
     addCard(scene, makeCard(diff.before, flow, scene.view, {}, node));
     scene.cards.back().mark = DiffKind::Removed;
   }
+  std::vector<bool> rejoins(scene.cards.size());
   for (const Wiring::Wire& wire : wiring.wires) {
     std::optional<Arrow> arrow = arrowFor(scene, wire);
     if (!arrow || std::max(arrow->from, arrow->to) < firstGhost) continue;
+    // Its other readers have live arrows that say the same.
+    if (arrow->to < firstGhost && rejoins[arrow->from]) continue;
+    if (arrow->to < firstGhost) rejoins[arrow->from] = true;
     arrow->ghost = true;
     scene.arrows.push_back(*arrow);
   }
@@ -178,19 +183,19 @@ void thinLabels(Scene& scene) {
     if (!scene.labelRect(arrow).isNull()) candidates.emplace_back(slant(arrow), arrow);
   }
   std::ranges::sort(candidates);
-  std::vector<std::vector<int>> kept(scene.cards.size());
+  std::multimap<double, QRectF> kept;  // By their tops.
+  std::set<std::pair<int, EntityRef>> labelled;
   for (const auto& candidate : candidates) {
     Arrow& arrow = scene.arrows[candidate.second];
     const QRectF rect = scene.labelRect(candidate.second);
-    const auto clashes = [&](int other) {
-      return scene.arrows[other].entity == arrow.entity || scene.labelRect(other).intersects(rect);
-    };
-    const auto covers = [&](int card) { return scene.geometry.boxes[card].intersects(rect); };
-    if (std::ranges::any_of(kept[arrow.from], clashes) ||
-        std::ranges::any_of(scene.cardIndex.near(rect.top(), rect.bottom()), covers)) {
+    const auto coversLabel = [&](const auto& other) { return other.second.intersects(rect); };
+    const auto coversCard = [&](int card) { return scene.geometry.boxes[card].intersects(rect); };
+    if (std::any_of(kept.lower_bound(rect.top() - rect.height()), kept.upper_bound(rect.bottom()), coversLabel) ||
+        std::ranges::any_of(scene.cardIndex.near(rect.top(), rect.bottom()), coversCard) ||
+        !labelled.emplace(arrow.from, arrow.entity).second) {
       arrow.label.clear();
     } else {
-      kept[arrow.from].push_back(candidate.second);
+      kept.emplace(rect.top(), rect);
     }
   }
 }

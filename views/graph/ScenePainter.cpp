@@ -1,9 +1,8 @@
 #include "views/graph/ScenePainter.h"
 
-#include <cmath>
-
 #include <QPainter>
 #include <QPainterPath>
+#include <cmath>
 
 namespace passlens::views {
 namespace {
@@ -19,6 +18,8 @@ constexpr std::size_t kMostBlocks = 2500;
 constexpr std::size_t kMostCurves = 400;
 constexpr double kRadius = 6;
 constexpr double kDimmed = 0.22;
+
+double radiusOf(const Card& card) { return card.style == Card::Style::Terminal ? metrics::kHeader / 2.0 : kRadius; }
 
 QColor cardColour(const Scene& scene, const Emphasis& emphasis, int card) {
   return emphasis.heat.empty() ? QColor(scene.cards[card].colour) : heatColour(emphasis.heat[card]);
@@ -44,10 +45,12 @@ void paintSpecks(QPainter& painter, const Scene& scene, std::span<const int> car
 
   std::vector<int> special;
   if (isSearching || !scene.marked.empty()) {
-    std::ranges::copy_if(cards, std::back_inserter(special),
-                         [&](int card) { return isSearching ? emphasis.lit[card] : scene.cards[card].mark.has_value(); });
+    std::ranges::copy_if(cards, std::back_inserter(special), [&](int card) {
+      return isSearching ? emphasis.lit[card] : scene.cards[card].mark.has_value();
+    });
   }
-  paintSome(special, {10, 2}, [&](int card) { return isSearching ? ownColour(card) : theme.colourOf(*scene.cards[card].mark); });
+  paintSome(special, {10, 2},
+            [&](int card) { return isSearching ? ownColour(card) : theme.colourOf(*scene.cards[card].mark); });
 }
 
 class ScenePainter {
@@ -66,6 +69,7 @@ public:
     const bool isFar = zoom_ < kTitleZoom;
     painter_.setRenderHint(QPainter::Antialiasing, !isFar);
     for (const PhaseBand& band : scene_.bands) paintBand(band);
+    for (const int card : isFar ? std::span<const int>() : cards) paintHalos(card);
     if (zoom_ >= kArrowZoom) paintArrows();
     if (isFar) return paintBlocks(cards);
     for (const int stub : inView(scene_.stubIndex)) paintStub(stub);
@@ -89,9 +93,8 @@ private:
     }
     constexpr double kBaseline = 0.36;  // Below the middle, in ems.
     const QPointF left(rect.left(), rect.center().y() + kBaseline * metrics::font(face).pixelSize());
-    const double spare = alignment == Qt::AlignLeft
-                             ? 0
-                             : rect.width() - QFontMetricsF(metrics::font(face)).horizontalAdvance(shown);
+    const double spare =
+        alignment == Qt::AlignLeft ? 0 : rect.width() - QFontMetricsF(metrics::font(face)).horizontalAdvance(shown);
     painter_.drawText(left + QPointF(alignment == Qt::AlignRight ? spare : spare / 2, 0), shown);
   }
 
@@ -121,7 +124,9 @@ private:
 
   QPen penFor(const Arrow& arrow) const {
     const bool selected = isSelected(arrow);
-    QPen pen(selected ? theme_.accent : arrow.ghost ? theme_.tint(theme_.removed, 0.55) : theme_.edge,
+    QPen pen(selected      ? theme_.accent
+             : arrow.ghost ? theme_.tint(theme_.removed, 0.55)
+                           : theme_.edge,
              selected ? 2 : 1.25);
     if (zoom_ < kBodyZoom) {
       pen.setWidth(0);
@@ -205,11 +210,23 @@ private:
     text(disc.translated(0, -0.5), symbol.toStdString(), Face::Title, theme_.surface, Qt::AlignHCenter);
   }
 
+  /// At middle distance the title alone fills the card, so that it can still be read.
+  void paintLargeTitle(const Card& card, const QRectF& box, const QColor& ink) {
+    const double fitting = (box.width() - kPadding) / metrics::width(card.title, Face::Title);
+    const double scale = std::clamp(fitting, 1.0, box.height() > metrics::kHeader ? 2.2 : 1.6);
+    const double width = (box.width() - kPadding) / scale;
+    const QTransform transform = painter_.transform();
+    painter_.translate(box.center());
+    painter_.scale(scale, scale);
+    text({-width / 2, -1, width, 2}, card.title, Face::Title, ink, Qt::AlignHCenter);
+    painter_.setTransform(transform);
+  }
+
   void paintHeader(const Card& card, const QRectF& box, const QColor& colour, bool isSolid) {
     const QColor ink = isSolid ? Qt::white : card.style == Card::Style::Terminal ? theme_.text : theme_.ink(colour);
     QRectF line(box.left() + kPadding, box.top(), box.width() - 2 * kPadding, metrics::kHeader);
     if (card.style == Card::Style::Terminal) line.adjust(2, 0, -2, 0);
-    if (zoom_ < kBodyZoom) return text(line, card.title, Face::Title, ink, Qt::AlignHCenter);
+    if (zoom_ < kBodyZoom) return paintLargeTitle(card, box, ink);
     QColor faint = ink;
     faint.setAlpha(190);
     text(line, card.tag, Face::Small, faint, Qt::AlignRight);
@@ -243,7 +260,8 @@ private:
     }
   }
 
-  void paintFrame(const Card& card, const QRectF& box, double radius, const QColor& colour, bool isSolid) {
+  void paintFrame(const Card& card, const QRectF& box, const QColor& colour, bool isSolid) {
+    const double radius = radiusOf(card);
     if (card.mark == DiffKind::Removed) {
       return rounded(box, radius, theme_.tint(colour, 0.05), QPen(colour, 1.3, Qt::DashLine));
     }
@@ -251,11 +269,26 @@ private:
     if (!isSolid) {
       return rounded(box, radius, theme_.tint(colour, card.style == Card::Style::Terminal ? 0.16 : 0.04), outline);
     }
-    if (box.height() <= metrics::kHeader) return rounded(box, radius, colour);
+    if (box.height() <= metrics::kHeader || zoom_ < kBodyZoom) return rounded(box, radius, colour);
     rounded(box.adjusted(0.5, 0.5, -0.5, -0.5), radius, theme_.surface, outline);
     rounded({box.topLeft(), QSizeF(box.width(), metrics::kHeader - 1)}, radius, colour);
     painter_.fillRect(QRectF(box.left(), box.top() + metrics::kHeader / 2.0, box.width(), metrics::kHeader / 2.0),
                       colour);
+  }
+
+  void paintHalos(int index) {
+    const Card& card = scene_.cards[index];
+    const auto halo = [&](double gap, const QColor& ring, double width) {
+      rounded(scene_.geometry.boxes[index].adjusted(-gap, -gap, gap, gap), radiusOf(card) + gap, theme_.tint(ring, 0.2),
+              QPen(ring, width));
+    };
+    const bool isRinged = card.mark && card.mark != DiffKind::Removed;
+    if (index == emphasis_.selectedCard) {
+      halo(isRinged ? 8 : 4, theme_.accent, 2);
+    } else if (index == emphasis_.hoveredCard) {
+      halo(isRinged ? 7 : 3, theme_.tint(theme_.accent, 0.4), 1);
+    }
+    if (isRinged && isLit(index)) halo(4, theme_.colourOf(*card.mark), 2);
   }
 
   void paintCard(int index) {
@@ -264,20 +297,8 @@ private:
     const bool isGhost = card.mark == DiffKind::Removed;
     const bool isSolid = card.style == Card::Style::Solid && !isGhost;
     const QColor colour = isGhost ? theme_.removed : cardColour(scene_, emphasis_, index);
-    const double radius = card.style == Card::Style::Terminal ? metrics::kHeader / 2.0 : kRadius;
-    const auto halo = [&](double gap, const QColor& ring, double width) {
-      rounded(box.adjusted(-gap, -gap, gap, gap), radius + gap, theme_.tint(ring, 0.2), QPen(ring, width));
-    };
-
     painter_.setOpacity(isLit(index) ? 1 : kDimmed);
-    const bool isRinged = card.mark && !isGhost;
-    if (index == emphasis_.selectedCard) {
-      halo(isRinged ? 8 : 4, theme_.accent, 2);
-    } else if (index == emphasis_.hoveredCard) {
-      halo(isRinged ? 7 : 3, theme_.tint(theme_.accent, 0.4), 1);
-    }
-    if (isRinged) halo(4, theme_.colourOf(*card.mark), 2);
-    paintFrame(card, box, radius, colour, isSolid);
+    paintFrame(card, box, colour, isSolid);
     paintHeader(card, box, colour, isSolid);
     if (zoom_ >= kBodyZoom) paintBody(card, box, isGhost);
     if (card.mark) paintCornerMark(box.topLeft() - QPointF(3, 3), theme_.colourOf(*card.mark), symbolOf(*card.mark));

@@ -1,8 +1,7 @@
 #include "views/graph/SceneQueries.h"
 
-#include <cmath>
-
 #include <QRegularExpression>
+#include <cmath>
 
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
@@ -50,7 +49,8 @@ std::vector<bool> follow(const Scene& scene, const std::vector<bool>& from, Dire
   std::vector<bool> reached(from.size());
   for (const bool throughValues : {false, true, true}) {
     for (const Arrow& arrow : scene.arrows) {
-      const auto [near, far] = direction == Direction::Down ? std::pair(arrow.from, arrow.to) : std::pair(arrow.to, arrow.from);
+      const auto [near, far] =
+          direction == Direction::Down ? std::pair(arrow.from, arrow.to) : std::pair(arrow.to, arrow.from);
       if (!arrow.ghost && (throughValues ? reached[near] && isValue(near) : from[near])) reached[far] = true;
     }
   }
@@ -119,7 +119,8 @@ int neighbourOf(const Scene& scene, int card, Direction direction) {
   }
   for (const int other : scene.cardIndex.near(box.top(), box.bottom())) {
     const double x = offset(other).x();
-    if ((direction == Direction::Left && x < -1) || (direction == Direction::Right && x > 1)) candidates.push_back(other);
+    if ((direction == Direction::Left && x < -1) || (direction == Direction::Right && x > 1))
+      candidates.push_back(other);
   }
   if (candidates.empty()) return -1;
   return *std::ranges::min_element(candidates, {}, [&](int other) { return offset(other).manhattanLength(); });

@@ -5,12 +5,11 @@
 // (Pieces.h), and the results are stacked on a straight spine. An edit therefore disturbs only its own segment.
 #pragma once
 
+#include <QRectF>
+#include <QString>
 #include <chrono>
 #include <stop_token>
 #include <vector>
-
-#include <QRectF>
-#include <QString>
 
 namespace passlens::views::layout {
 
@@ -46,7 +45,7 @@ struct Geometry {
 };
 
 struct Options {
-  QString helper;  ///< In place of the passlens-layout that comes with the program.
+  QString helper;                              ///< In place of the passlens-layout that comes with the program.
   std::chrono::milliseconds patience{10'000};  ///< For one segment.
 };
 

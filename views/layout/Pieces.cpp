@@ -1,12 +1,11 @@
 #include "views/layout/Pieces.h"
 
+#include <QDeadlineTimer>
+#include <QProcess>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <span>
-
-#include <QDeadlineTimer>
-#include <QProcess>
 
 #include "core/support/Error.h"
 #include "views/Paths.h"
@@ -18,6 +17,7 @@ using SharedGeometry = std::shared_ptr<const PieceGeometry>;
 
 constexpr int kNodeGap = 26;
 constexpr double kPointsPerInch = 72;
+constexpr std::size_t kPiecesPerHelper = 32;  // Graphviz 2.42 can crash after about 100 layouts in one process.
 constexpr int kMostHelperFailures = 2;
 constexpr int kPollMilliseconds = 20;
 
@@ -49,8 +49,9 @@ Route directRoute(const PieceGeometry& geometry, const Piece::Edge& edge) {
 
 bool isChain(const Piece& piece) {
   int next = 0;
-  return piece.edges.size() + 1 == piece.nodes.size() &&
-         std::ranges::all_of(piece.edges, [&](const Piece::Edge& edge) { return edge.from == next && edge.to == ++next; });
+  return piece.edges.size() + 1 == piece.nodes.size() && std::ranges::all_of(piece.edges, [&](const Piece::Edge& edge) {
+           return edge.from == next && edge.to == ++next;
+         });
 }
 
 /// Centred rows by depth. It is all that a chain needs, and what anything else gets when Graphviz fails.
@@ -170,19 +171,21 @@ ArrangedPieces arrangePieces(const std::vector<Piece>& pieces, const Options& op
   }
 
   ArrangedPieces result;
-  std::size_t next = 0;
-  for (int failures = 0; next < unknown.size(); ++failures) {
-    if (failures < kMostHelperFailures) {
-      for (const SharedGeometry& answer : askHelper(std::span(unknown).subspan(next), options, stop)) {
-        cache.keep(*unknown[next], answer);
-        distinct[*unknown[next++]] = answer;
-      }
-    }
+  int failures = 0;
+  for (std::span<const Piece* const> left = unknown; !left.empty();) {
+    const auto batch = left.first(std::min(left.size(), kPiecesPerHelper));
+    std::vector<SharedGeometry> answers;
+    if (failures < kMostHelperFailures) answers = askHelper(batch, options, stop);
+    for (std::size_t index = 0; index < answers.size(); ++index) cache.keep(*batch[index], answers[index]);
     throwIfStopped(stop);
-    if (next == unknown.size()) break;
-    result.problem = "Graphviz (passlens-layout) failed or did not answer, so some of the graph has a plainer layout.";
-    distinct[*unknown[next]] = arrangeInRows(*unknown[next]);
-    ++next;
+    if (answers.size() < batch.size()) {
+      ++failures;
+      result.problem =
+          "Graphviz (passlens-layout) failed or did not answer, so some of the graph has a plainer layout.";
+      answers.push_back(arrangeInRows(*batch[answers.size()]));
+    }
+    for (std::size_t index = 0; index < answers.size(); ++index) distinct[*batch[index]] = answers[index];
+    left = left.subspan(answers.size());
   }
   for (const SharedGeometry* entry : entries) result.pieces.push_back(*entry);
   return result;

@@ -168,7 +168,8 @@ std::vector<int> chooseEnds(const Segments& segments, const std::vector<int>& pl
       --lanes[place[node] + 1];
     }
     if (node < firstStub && segments.incoming[node].empty() && segments.lastUse[node] > place[node]) {
-      std::fill(keepWhole.begin() + std::max(0, place[node] - kBranchLength), keepWhole.begin() + place[node] + 1, true);
+      std::fill(keepWhole.begin() + std::max(0, place[node] - kBranchLength), keepWhole.begin() + place[node] + 1,
+                true);
     }
   }
   std::partial_sum(live.begin(), live.end(), live.begin());

@@ -45,7 +45,8 @@ std::string moduleName(const Model& model, ModuleId id) {
 }
 
 QString viewLink(const Page& page, const Module& module, EntityRef entity, const View& view) {
-  return page.link({module.id(), entity}, displayName(module, entity)) + "<br>" + page.faint(compactSpec(view));
+  return page.link({module.id(), entity}, Page::shortened(displayName(module, entity))) + "<br>" +
+         page.faint(compactSpec(view));
 }
 
 class EntityWriter {
@@ -60,7 +61,9 @@ public:
     if (entity.kind == EntityKind::Block) writeBlock(entity.as<Block>());
     if (entity.kind == EntityKind::Input) writeView(module_[entity.as<Input>()]);
     if (entity.kind == EntityKind::Output) writeView(module_[entity.as<Output>()]);
-    writeEdges("Edges from it", edgesFrom(module_, entity));
+    std::vector<Edge> owned = edgesFrom(module_, entity);
+    std::erase_if(owned, [](const Edge& edge) { return edge.kind == EdgeKind::Def; });  // Listed as outputs.
+    writeEdges("Edges from it", owned);
     writeEdges("Edges to it", module_.entities().edgesTo(entity));
   }
 
@@ -71,14 +74,16 @@ private:
     if (const Object* object = module_.find(entity.as<Object>())) return viewLink(page_, module_, entity, *object);
     if (const Op* op = module_.find(entity.as<Op>())) {
       const InstrId owner = parent(module_, entity);
-      const QString self = page_.link(where, opName(*op) + ' ' + label(entity));
+      const QString self = page_.link(where, opName(*op));
       return owner ? self + page_.faint(" in ") + linkTo(owner) : self;
     }
     if (const InstrId instr = entity.as<Instr>()) {
       const Origins& origins = module_[instr].origins;
-      return page_.link(where, instrName(module_, instr) + ' ' + (origins.empty() ? label(instr) : originsText(origins)));
+      return page_.link(where,
+                        instrName(module_, instr) + ' ' + (origins.empty() ? label(instr) : originsText(origins)));
     }
-    return page_.link(where, displayName(module_, entity));
+    return page_.link(where,
+                      entity.kind == EntityKind::Bag ? label(entity) : Page::shortened(displayName(module_, entity)));
   }
 
   void linkField(std::string_view key, EntityRef entity) { page_.markupField(page_.faint(key), linkTo(entity)); }
@@ -91,10 +96,13 @@ private:
   void writeAttributes(const Attributes& attributes) {
     page_.section("Attributes");
     for (const Attribute& attribute : attributes.all()) {
+      if (attribute.name == "fused_activation_function" && valueText(attribute.value) == "NONE")
+        continue;  // It is an op of its own.
       const Bytes* bytes = std::get_if<Bytes>(&attribute.value);
       const std::optional<Attributes> decoded = bytes ? decodeFlexMap(bytes->text()) : std::nullopt;
       for (const Attribute& shown : decoded ? decoded->all() : std::span(&attribute, 1)) {
-        page_.markupField(page_.faint(printable(shown.name)), Page::coloured(valueText(shown.value), page_.theme().text));
+        page_.markupField(page_.faint(printable(shown.name)),
+                          Page::coloured(valueText(shown.value), page_.theme().text));
       }
     }
     for (const ModuleId callee : calledModules(attributes)) {
@@ -126,10 +134,15 @@ private:
     const OperatorInfo* info = operation ? &infoOf(operation->kind) : nullptr;
     if (info) page_.field("In the file", fmt::format("{}, version {}", info->fileName, eval->version));
     if (instr.origins.size() > 1) page_.field("Made from", "operators " + originsText(instr.origins, kMostListed));
-    if (info && operation->activation != Activation::None) page_.field("Activation", nameOf(opKindOf(operation->activation)));
+    if (info && operation->activation != Activation::None)
+      page_.field("Activation", nameOf(opKindOf(operation->activation)));
     if (const std::int64_t macs = macsOf(module_, id)) page_.field("MACs", countText(macs));
     if (instr.backend) page_.field("Back end", nameOf(*instr.backend));
     page_.field("Fell back because", printable(instr.fallbackReason));
+    for (const PackedOperand& packed : instr.packed) {
+      page_.field("Packed " + printable(packed.name),
+                  fmt::format("{} at byte {}", sizeText(packed.data.size()), packed.dataOffset));
+    }
     linkField("Block", module_.position(id) ? module_.position(id)->block : BlockId{});
     if (eval) writeAttributes(module_[mainOp(module_, *eval)].attributes);
     writeOperands("Inputs", operation ? operation->inputs : objectsRead(module_, id),
@@ -145,8 +158,11 @@ private:
     page_.field("Scale", firstValues(quantization.scales));
     page_.field("Zero point", firstValues(quantization.zeroPoints));
     if (view.isQuantized() && !view.isPerChannel()) {
-      const auto real = [&](std::int64_t stored) { return view.scale() * (static_cast<double>(stored) - view.zeroPoint()); };
-      page_.field("Real range", fmt::format("{:.5g} to {:.5g}", real(rangeOf(view.type).min), real(rangeOf(view.type).max)));
+      const auto real = [&](std::int64_t stored) {
+        return view.scale() * (static_cast<double>(stored) - view.zeroPoint());
+      };
+      page_.field("Real range",
+                  fmt::format("{:.5g} to {:.5g}", real(rangeOf(view.type).min), real(rangeOf(view.type).max)));
     }
     page_.field("Recorded min", firstValues(quantization.min));
     page_.field("Recorded max", firstValues(quantization.max));
@@ -184,12 +200,14 @@ private:
 
   void writeBag(const Bag& bag) {
     page_.field("Role", nameOf(bag.role));
-    page_.field("Elements", fmt::format("{} × {}", bag.size == kDynamic ? "?" : std::to_string(bag.size), nameOf(bag.type)));
+    page_.field("Elements",
+                fmt::format("{} × {}", bag.size == kDynamic ? "?" : std::to_string(bag.size), nameOf(bag.type)));
     page_.field("Size", bag.bytes() ? sizeText(*bag.bytes()) : "known only at run time");
     if (bag.sparsity) page_.field("Sparse", "dense, it takes " + sizeText(byteSize(bag.type, bag.size).value_or(0)));
     page_.field("Encoding", printable(bag.encoding));
     page_.field("From tensors", originsText(bag.origins, kMostListed));
     page_.section("Lowering");
+    if (bag.dataOffset) page_.field("GlobalData", fmt::format("at byte {}", *bag.dataOffset));
     if (bag.lowerInfo) {
       page_.field("Written on", bag.lowerInfo->defBackends.text());
       page_.field("Read on", bag.lowerInfo->useBackends.text());
@@ -221,16 +239,16 @@ void writeHeading(Page& page, const Module& module, EntityRef entity) {
   } else if (const Op* op = module.find(entity.as<Op>())) {
     title = opName(*op);
   }
-  page.title(title, subtitle, page.theme().text);
+  page.title(Page::shortened(title), subtitle, page.theme().text);
 }
 
 void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
   const auto change = snapshot.diff.entities.find(where);
   if (change == snapshot.diff.entities.end()) return;
   const Theme& theme = page.theme();
-  page.paragraph(Page::coloured(fmt::format("{} {} by {}", symbolOf(change->second).toStdString(), wordFor(change->second),
-                                            snapshot.title()),
-                                theme.ink(theme.colourOf(change->second))));
+  page.paragraph(Page::coloured(
+      fmt::format("{} {} by {}", symbolOf(change->second).toStdString(), wordFor(change->second), snapshot.title()),
+      theme.ink(theme.colourOf(change->second))));
   if (change->second != DiffKind::Changed) return;
   page.code("- " + printEntity(snapshot.diff.before[where.module], where.entity), theme.removed);
   page.code("+ " + printEntity(snapshot.model[where.module], where.entity), theme.added);
@@ -251,8 +269,9 @@ void writeHistory(Page& page, const passes::Timeline& timeline, const Location& 
   page.section("History");
   listSome(page, events, [&](const auto& event) {
     const passes::Stage& stage = timeline.stages[event.first.stage];
-    page.paragraph(page.faint(fmt::format("{} by ", wordFor(event.second))) + page.link(event.first, stage.pass) + "<br>" +
-                   Page::coloured(printable(stage.journal.rewrites[event.first.rewrite - 1].reason), page.theme().text));
+    page.paragraph(
+        page.faint(fmt::format("{} by ", wordFor(event.second))) + page.link(event.first, stage.pass) + "<br>" +
+        Page::coloured(printable(stage.journal.rewrites[event.first.rewrite - 1].reason), page.theme().text));
   });
   page.section("Passes that declined it");
   for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage) {
@@ -270,7 +289,8 @@ void writeFileContents(Page& page, const ModelInfo& info) {
     constexpr std::size_t kShort = 64;
     const std::string_view text = entry.data.text().substr(0, entry.data.text().find_last_not_of('\0') + 1);
     const bool isText = text.size() <= kShort && !text.empty() && printable(text) == text;
-    page.field(entry.name.empty() ? "unnamed" : printable(entry.name), isText ? std::string(text) : sizeText(entry.data.size()));
+    page.field(entry.name.empty() ? "unnamed" : printable(entry.name),
+               isText ? std::string(text) : sizeText(entry.data.size()));
   });
   page.section("Embedded files");
   listSome(page, listArchive(info.archive),
@@ -299,14 +319,17 @@ void writeModule(Page& page, const Module& module) {
 void writeEntryPoints(Page& page, const Model& model) {
   page.section("Signatures");
   listSome(page, model.info().signatures, [&](const Signature& signature) {
-    const auto names = [](const auto& entries) { return join(entries, ", ", [](const auto& each) { return printable(each.name); }); };
+    const auto names = [](const auto& entries) {
+      return join(entries, ", ", [](const auto& each) { return printable(each.name); });
+    };
     page.paragraph(page.link(Location{signature.module}, printable(signature.key)) + "<br>" +
                    page.faint(fmt::format("({}) → ({})", names(signature.inputs), names(signature.outputs))));
   });
   if (model.modules().size() < 2) return;
   page.section("Subgraphs");
   listSome(page, model.modules(), [&](const Module& module) {
-    page.markupField(page.faint(std::to_string(module.id().value)), page.link(Location{module.id()}, moduleName(model, module.id())));
+    page.markupField(page.faint(std::to_string(module.id().value)),
+                     page.link(Location{module.id()}, moduleName(model, module.id())));
   });
 }
 
@@ -354,8 +377,10 @@ QString modelPage(const Snapshot& snapshot, ModuleId module, const Theme& theme)
     page.field("Instructions", std::to_string(statistics.instrs));
     page.field("MACs", countText(statistics.macs));
     const bool tellsOfFile = snapshot.step.stage == 0 && statistics.weightBytes <= info.fileBytes && info.fileBytes > 0;
-    page.field("Weights", sizeText(statistics.weightBytes) +
-                              (tellsOfFile ? fmt::format(", {}% of the file", 100 * statistics.weightBytes / info.fileBytes) : ""));
+    page.field(
+        "Weights",
+        sizeText(statistics.weightBytes) +
+            (tellsOfFile ? fmt::format(", {}% of the file", 100 * statistics.weightBytes / info.fileBytes) : ""));
     if (statistics.arenaBytes) page.field("Arena", sizeText(statistics.arenaBytes));
     if (hasModule) writeModule(page, model[module]);
     writeEntryPoints(page, model);

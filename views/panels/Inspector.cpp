@@ -34,9 +34,8 @@ void Inspector::refresh() {
     return page_->clear();
   }
   job_.start([this, snapshot = snapshot_, where = selection_, theme = currentTheme()](const std::stop_token&) {
-    return [this, html = where.entity ? entityPage(*snapshot, where, theme) : modelPage(*snapshot, where.module, theme)] {
-      page_->setHtml(html);
-    };
+    return [this, html = where.entity ? entityPage(*snapshot, where, theme)
+                                      : modelPage(*snapshot, where.module, theme)] { page_->setHtml(html); };
   });
 }
 

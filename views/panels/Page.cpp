@@ -7,25 +7,19 @@
 namespace passlens::views {
 namespace {
 
-/// Escaped, and with places to break a long name, which Qt's tables would otherwise grow to fit.
-QString breakable(std::string_view text) {
+/// Escaped, and cut to a length that is quick to lay out.
+QString bounded(std::string_view text) {
   constexpr qsizetype kLongest = 2000;
-  constexpr int kLongestWord = 18;
-  QString whole = qt(text);
-  if (whole.size() > kLongest) whole = whole.left(kLongest) + "…";
-  QString broken;
-  for (int run = 0; const QChar character : whole) {
-    run = character.isSpace() || character == '/' ? 0 : run + 1;
-    if (run > kLongestWord && !character.isLowSurrogate()) {
-      broken += QChar(0x200b);
-      run = 0;
-    }
-    broken += character;
-  }
-  return broken.toHtmlEscaped();
+  return escaped(Page::shortened(text, kLongest));
 }
 
 }  // namespace
+
+std::string Page::shortened(std::string_view text, qsizetype most) {
+  const QString whole = qt(text);
+  return whole.size() <= most ? std::string(text)
+                              : (whole.left(most / 3) + "…" + whole.right(most - most / 3)).toStdString();
+}
 
 void Page::add(const QString& markup, bool isRow) {
   if (inTable_ && (!isRow || !pendingHeading_.isEmpty())) {
@@ -38,30 +32,32 @@ void Page::add(const QString& markup, bool isRow) {
 }
 
 void Page::title(std::string_view text, std::string_view subtitle, const QColor& colour) {
-  add(QString("<div style='font-size:18px;font-weight:600;color:%1'>%2</div><div style='margin-bottom:6px'>%3</div>")
-          .arg(colour.name(), breakable(text), faint(subtitle)),
+  add(QString("<div style='font-size:18px;font-weight:600;color:%1'>%2</div><div>%3</div><div "
+              "style='font-size:6px'>&nbsp;</div>")
+          .arg(colour.name(), bounded(text), faint(subtitle)),
       false);
 }
 
 void Page::section(std::string_view heading) {
-  pendingHeading_ = QString("<div style='margin-top:%1px;margin-bottom:3px;font-size:11px;font-weight:600;color:%2'>%3</div>")
-                        .arg(html_.isEmpty() ? "0" : "14", theme_.faintText.name(), qt(heading).toUpper().toHtmlEscaped());
+  pendingHeading_ =
+      QString("<div style='margin-top:%1px;margin-bottom:3px;font-size:11px;font-weight:600;color:%2'>%3</div>")
+          .arg(html_.isEmpty() ? "0" : "14", theme_.faintText.name(), qt(heading).toUpper().toHtmlEscaped());
 }
 
 void Page::field(std::string_view key, std::string_view value) {
-  if (!value.empty()) markupField(faint(key), breakable(value));
+  if (!value.empty()) markupField(faint(key), bounded(value));
 }
 
 void Page::markupField(const QString& key, const QString& value) {
-  add("<tr><td width='36%'>" + key + "</td><td>" + value + "</td></tr>", true);
+  add("<tr><td width='42%'>" + key + "</td><td>" + value + "</td></tr>", true);
 }
 
-void Page::paragraph(const QString& markup) { add("<div style='margin:2px'>" + markup + "</div>", false); }
+void Page::paragraph(const QString& markup) { add("<div style='margin:4px 2px'>" + markup + "</div>", false); }
 
 void Page::code(std::string_view text, const QColor& colour) {
   add(QString("<table width='100%' cellspacing='2' cellpadding='5'><tr>"
               "<td bgcolor='%1' style='font-family:\"%2\",monospace;font-size:11px'>%3</td></tr></table>")
-          .arg(theme_.tint(colour, 0.1).name(), codeFont(11).family(), breakable(text)),
+          .arg(theme_.tint(colour, 0.1).name(), codeFont(11).family(), bounded(text)),
       false);
 }
 
@@ -69,17 +65,21 @@ void Page::bar(const QString& key, double share, std::string_view value, const Q
   const int percent = share > 0 ? qRound(std::clamp(share * 100, 1.0, 99.0)) : 1;
   add(QString("<tr><td width='48%'>%1</td><td valign='middle'><table width='100%' cellspacing='0' cellpadding='0'><tr>"
               "<td width='%2%' bgcolor='%3' style='font-size:6px'></td><td bgcolor='%4' style='font-size:6px'></td>"
-              "</tr></table></td><td width='64' align='right'>%5</td></tr>")
+              "</tr></table></td><td width='48' align='right'>%5</td></tr>")
           .arg(key, QString::number(percent), colour.name(), theme_.tint(colour, 0.1).name(), escaped(value)),
       true);
 }
 
 QString Page::anchor(const QString& target, std::string_view text) const {
-  return QString("<a href='%1' style='text-decoration:none;color:%2'>%3</a>").arg(target, theme_.accent.name(), breakable(text));
+  return QString("<a href='%1' style='text-decoration:none;color:%2'>%3</a>")
+      .arg(target, theme_.accent.name(), bounded(text));
 }
 
 QString Page::link(const Location& where, std::string_view text) const {
-  return anchor(QString("entity/%1/%2/%3").arg(where.module.value).arg(static_cast<int>(where.entity.kind)).arg(where.entity.value),
+  return anchor(QString("entity/%1/%2/%3")
+                    .arg(where.module.value)
+                    .arg(static_cast<int>(where.entity.kind))
+                    .arg(where.entity.value),
                 text);
 }
 
@@ -88,7 +88,7 @@ QString Page::link(Step step, std::string_view text) const {
 }
 
 QString Page::coloured(std::string_view text, const QColor& colour) {
-  return "<span style='color:" + colour.name() + "'>" + breakable(text) + "</span>";
+  return "<span style='color:" + colour.name() + "'>" + bounded(text) + "</span>";
 }
 
 QString Page::html() && { return inTable_ ? html_ + "</table>" : html_; }

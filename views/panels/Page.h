@@ -28,6 +28,9 @@ public:
   QString faint(std::string_view text) const { return coloured(text, theme_.faintText); }
   static QString coloured(std::string_view text, const QColor& colour);
 
+  /// Without its middle, if it has more than `most` characters.
+  static std::string shortened(std::string_view text, qsizetype most = 52);
+
   const Theme& theme() const { return theme_; }
   QString html() &&;
 

@@ -58,7 +58,8 @@ template <class Number>
 std::vector<Number> numbersIn(const QLineEdit& edit) {
   static const QRegularExpression kSeparator("[ ,x×]+");
   std::vector<Number> numbers;
-  for (const QString& word : (edit.text().isEmpty() ? edit.placeholderText() : edit.text()).split(kSeparator, Qt::SkipEmptyParts)) {
+  for (const QString& word :
+       (edit.text().isEmpty() ? edit.placeholderText() : edit.text()).split(kSeparator, Qt::SkipEmptyParts)) {
     bool isNumber = false;
     numbers.push_back(std::is_integral_v<Number> ? word.toUInt(&isNumber) : word.toDouble(&isNumber));
     require(isNumber, "{} is not a fitting number", quote(word.toStdString()));
@@ -87,7 +88,7 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
       inputForm_(new QFormLayout),
       picture_(new QLabel),
       results_(new PageView("results")) {
-  for (const BackendKind backend : {BackendKind::Cpu, BackendKind::Reference}) {
+  for (const BackendKind backend : {BackendKind::Cpu, BackendKind::Reference, BackendKind::Vulkan}) {
     backend_->addItem(qt(nameOf(backend)), static_cast<int>(backend));
   }
   backend_->setObjectName("backend");
@@ -99,7 +100,8 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   runButton->setProperty("role", "primary");
 
   auto* choices = new QWidget;
-  QBoxLayout* column = stack(choices, {row({runButton, buttonFor(cancel, "Cancel"), nullptr, backend_, threads_, repeat_}), entries_});
+  QBoxLayout* column =
+      stack(choices, {row({runButton, buttonFor(cancel, "Cancel"), nullptr, backend_, threads_, repeat_}), entries_});
   auto* labelForm = new QFormLayout;
   labelForm->addRow(plainLabel("Labels", "faint"), fileField(labels_, "Labels (*.txt);;All files (*)"));
   column->addLayout(inputForm_);
@@ -177,14 +179,16 @@ void RunPanel::addInput(std::size_t index) {
   inputForm_->addRow(row({plainLabel(name), nullptr, plainLabel(qt(compactSpec(input)), "faint")}));
   inputForm_->addRow(fileField(fields.file, "Inputs (*.npy *.png *.jpg *.jpeg *.bmp *.gif);;All files (*)"));
   if (!input.isStatic()) {
-    fields.shape = field(qt(join(input.nominalShape(), ", ", [](std::int64_t extent) { return std::to_string(extent); })));
+    fields.shape =
+        field(qt(join(input.nominalShape(), ", ", [](std::int64_t extent) { return std::to_string(extent); })));
     inputForm_->addRow(plainLabel("Shape", "faint"), fields.shape);
   }
   if (!isPicture) return;
   const Normalisation usual = defaultNormalisation(model, entry(), index);
   fields.mean = field(listText(usual.mean));
   fields.deviation = field(listText(usual.deviation));
-  inputForm_->addRow(row({plainLabel("Value = (pixel −", "faint"), fields.mean, plainLabel(") ÷", "faint"), fields.deviation}));
+  inputForm_->addRow(
+      row({plainLabel("Value = (pixel −", "faint"), fields.mean, plainLabel(") ÷", "faint"), fields.deviation}));
 }
 
 void RunPanel::offerInput(const QString& file) {
@@ -233,8 +237,10 @@ void RunPanel::refresh() {
   }
   if (hasReport) return results_->setHtml(reportPage(*report_, currentTheme()));
   Page page(currentTheme());
-  if (problem_.isEmpty()) page.paragraph(page.faint("Run computes the stage on view. Drop a picture on the window to use it as the input."));
-  for (const QString& line : problem_.split('\n')) page.paragraph(Page::coloured(line.toStdString(), currentTheme().error));
+  if (problem_.isEmpty())
+    page.paragraph(page.faint("Run computes the stage on view. Drop a picture on the window to use it as the input."));
+  for (const QString& line : problem_.split('\n'))
+    page.paragraph(Page::coloured(line.toStdString(), currentTheme().error));
   results_->setHtml(std::move(page).html());
 }
 

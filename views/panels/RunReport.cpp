@@ -2,6 +2,7 @@
 
 #include <QDir>
 #include <QImageReader>
+
 #include <fmt/core.h>
 
 #include "core/formats/Files.h"
@@ -61,13 +62,15 @@ void writeOutput(Page& page, const RunReport& report, std::size_t index) {
   const Module& module = report.result.lowered[report.request.options.entry];
   const OutputId id = module.outputs()[index];
   const std::optional<Tensor>& value = report.result.outputs[index];
-  page.paragraph(page.link({module.id(), id}, displayName(module, id)) + " &nbsp; " +
+  page.paragraph(page.link({module.id(), id}, Page::shortened(displayName(module, id))) + " &nbsp; " +
                  page.faint(value ? compactSpec(*value) : "not computed"));
   const std::vector<RankedClass>& classes = report.classes[index];
   if (value && classes.empty()) page.code(previewText(*value, kPreviewValues), page.theme().faintText);
   for (const RankedClass& entry : classes) {
     const bool isBest = &entry == classes.data();
-    const QString name = Page::coloured(entry.label.empty() ? "class" : printable(entry.label), page.theme().text);
+    if (!isBest && entry.score == 0) continue;  // Ties at zero say nothing.
+    const QString name =
+        Page::coloured(entry.label.empty() ? "class" : Page::shortened(printable(entry.label), 40), page.theme().text);
     page.bar((isBest ? "<b>" + name + "</b> " : name + ' ') + page.faint(std::to_string(entry.index)),
              entry.score / std::max(1.0, classes[0].score), fmt::format("{:.4g}", entry.score),
              isBest ? page.theme().accent : page.theme().edge);
@@ -98,14 +101,16 @@ RunReport runAndReport(const Model& stage, const std::filesystem::path& modelFil
 QString reportPage(const RunReport& report, const Theme& theme) {
   Page page(theme);
   const passes::RunResult& result = report.result;
-  page.paragraph(QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
-                 page.faint(fmt::format("on {} · {} · arena {}", nameOf(report.request.options.backend), report.stage,
-                                        sizeText(result.arenaBytes))));
+  page.paragraph(
+      QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
+      page.faint(fmt::format("on {} · {} · arena {}", nameOf(report.request.options.backend), report.stage,
+                             sizeText(result.arenaBytes))));
   for (std::size_t index = 0; index < std::min(kMostListed, result.unsupported.size()); ++index) {
     const Diagnostic& diagnostic = result.unsupported[index];
     page.paragraph(Page::coloured("Could not run ", theme.error) + page.link(diagnostic.where, diagnostic.message));
   }
-  for (std::size_t index = 0; index < std::min(kMostListed, result.outputs.size()); ++index) writeOutput(page, report, index);
+  for (std::size_t index = 0; index < std::min(kMostListed, result.outputs.size()); ++index)
+    writeOutput(page, report, index);
   if (std::max(result.unsupported.size(), result.outputs.size()) > kMostListed) {
     page.paragraph(page.faint(fmt::format("Only the first {} are listed.", kMostListed)));
   }

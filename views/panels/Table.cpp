@@ -16,10 +16,14 @@ using Cell = Table::Cell;
 Cell countCell(std::int64_t count) { return {count > 0 ? countText(count) : "", static_cast<double>(count)}; }
 Cell sizeCell(std::uint64_t bytes) { return {bytes ? sizeText(bytes) : "", static_cast<double>(bytes)}; }
 Cell idCell(EntityRef entity) { return {label(entity), static_cast<double>(entity.value)}; }
-Cell originCell(const Origins& origins) { return {originsText(origins, 1), origins.empty() ? INT32_MAX : 1.0 * origins[0]}; }
+Cell originCell(const Origins& origins) {
+  return {originsText(origins, 1), origins.empty() ? INT32_MAX : 1.0 * origins[0]};
+}
 Cell textCell(std::string_view text) { return {std::string(text)}; }
 
-const Module* moduleIn(const Model& model, ModuleId id) { return id.value < model.modules().size() ? &model[id] : nullptr; }
+const Module* moduleIn(const Model& model, ModuleId id) {
+  return id.value < model.modules().size() ? &model[id] : nullptr;
+}
 
 Table::Row operatorRow(const Module& module, InstrId id) {
   std::int64_t parameters = 0;
@@ -42,8 +46,14 @@ Table::Row operatorRow(const Module& module, InstrId id) {
 }  // namespace
 
 Table operatorTable(const Model& model, ModuleId id) {
-  Table table{.columns = {{"Index", 70, true}, {"Operator", 160}, {"Result", 150}, {"MACs", 80, true},
-                          {"Parameters", 95, true}, {"Weights", 85, true}, {"Back end", 80}, {"Name"}},
+  Table table{.columns = {{"Index", 70, true},
+                          {"Operator", 160},
+                          {"Result", 150},
+                          {"MACs", 80, true},
+                          {"Parameters", 95, true},
+                          {"Weights", 85, true},
+                          {"Back end", 80},
+                          {"Name"}},
               .whenEmpty = "This graph has no operators."};
   if (const Module* module = moduleIn(model, id)) {
     for (const InstrId instr : module->program()) table.rows.push_back(operatorRow(*module, instr));
@@ -52,8 +62,14 @@ Table operatorTable(const Model& model, ModuleId id) {
 }
 
 Table tensorTable(const Model& model, ModuleId id) {
-  Table table{.columns = {{"Index", 70, true}, {"Object", 70, true}, {"Type and shape", 170}, {"Role", 90},
-                          {"Elements", 85, true}, {"Bytes", 85, true}, {"Quantisation", 170}, {"Name"}},
+  Table table{.columns = {{"Index", 70, true},
+                          {"Object", 70, true},
+                          {"Type and shape", 170},
+                          {"Role", 90},
+                          {"Elements", 85, true},
+                          {"Bytes", 85, true},
+                          {"Quantisation", 170},
+                          {"Name"}},
               .whenEmpty = "This graph has no tensors."};
   const Module* module = moduleIn(model, id);
   for (const ObjectId each : module ? module->all<Object>() : std::vector<ObjectId>()) {
@@ -72,19 +88,26 @@ Table tensorTable(const Model& model, ModuleId id) {
 }
 
 Table bagTable(const Model& model, ModuleId id) {
-  Table table{.columns = {{"Bag", 70, true}, {"Type", 60}, {"Role", 90}, {"Elements", 85, true}, {"Bytes", 85, true},
-                          {"Arena", 80}, {"Offset", 90, true}, {"Views", 60, true}, {"First view"}},
+  Table table{.columns = {{"Bag", 70, true},
+                          {"Type", 60},
+                          {"Role", 90},
+                          {"Elements", 85, true},
+                          {"Bytes", 85, true},
+                          {"Arena", 80},
+                          {"Offset", 90, true},
+                          {"Views", 60, true},
+                          {"First view"}},
               .whenEmpty = "This graph has no bags."};
   const Module* module = moduleIn(model, id);
   for (const BagId each : module ? module->all<Bag>() : std::vector<BagId>()) {
     const Bag& bag = (*module)[each];
     const std::vector<ObjectId> views = dependent_objects(*module, each);
     const Cell offset = bag.slot ? Cell{std::to_string(bag.slot->offset), 1.0 * bag.slot->offset} : Cell{"", -1};
-    table.rows.push_back({{id, each},
-                          {idCell(each), textCell(nameOf(bag.type)), textCell(nameOf(bag.role)), countCell(bag.size),
-                           sizeCell(bag.bytes().value_or(0)), textCell(bag.slot ? nameOf(bag.slot->backend) : ""),
-                           offset, countCell(std::ssize(views)),
-                           textCell(views.empty() ? "" : displayName(*module, views[0]))}});
+    table.rows.push_back(
+        {{id, each},
+         {idCell(each), textCell(nameOf(bag.type)), textCell(nameOf(bag.role)), countCell(bag.size),
+          sizeCell(bag.bytes().value_or(0)), textCell(bag.slot ? nameOf(bag.slot->backend) : ""), offset,
+          countCell(std::ssize(views)), textCell(views.empty() ? "" : displayName(*module, views[0]))}});
   }
   return table;
 }
@@ -96,7 +119,9 @@ Table changeTable(const Snapshot& snapshot) {
               .isCode = true};
   if (snapshot.diff.entities.empty()) return table;
   for (const DiffLine& line : diffLines(snapshot.diff.before, snapshot.model, snapshot.diff.entities)) {
-    const auto tone = line.mark == '+' ? Table::Tone::Added : line.mark == '-' ? Table::Tone::Removed : Table::Tone::Faint;
+    const auto tone = line.mark == '+'   ? Table::Tone::Added
+                      : line.mark == '-' ? Table::Tone::Removed
+                                         : Table::Tone::Faint;
     table.rows.push_back({line.where, {{fmt::format("{} {}", line.mark, line.text)}}, tone});
   }
   return table;
@@ -114,12 +139,19 @@ Table diagnosticTable(const std::vector<Diagnostic>& diagnostics) {
 }
 
 Table profileTable(const passes::RunResult& run) {
-  Table table{.columns = {{"Index", 70, true}, {"Operator", 160}, {"Time", 95, true}, {"Share", 70, true},
-                          {"GMAC/s", 80, true}, {"Back end", 90}, {"Kernel"}},
+  Table table{.columns = {{"Index", 70, true},
+                          {"Operator", 160},
+                          {"Time", 95, true},
+                          {"Share", 70, true},
+                          {"GMAC/s", 80, true},
+                          {"Back end", 90},
+                          {"Kernel"}},
               .whenEmpty = "Run the model to see how long each instruction takes."};
   double total = 1e-12;
   for (const passes::InstrProfile& entry : run.profile) total += entry.milliseconds;
-  for (const auto& [where, milliseconds, kernel] : run.profile) {
+  for (const passes::InstrProfile& entry : run.profile) {
+    const Location& where = entry.instr;
+    const double milliseconds = entry.milliseconds;
     const Module& module = run.lowered[where.module];
     const InstrId id = where.entity.as<Instr>();
     const Instr& instr = module[id];
@@ -131,7 +163,7 @@ Table profileTable(const passes::RunResult& run) {
                            {fmt::format("{:.1f}%", 100 * milliseconds / total), milliseconds},
                            {rate > 0 ? fmt::format("{:.1f}", rate) : "", rate},
                            textCell(instr.backend ? nameOf(*instr.backend) : ""),
-                           textCell(kernel)}});
+                           textCell(entry.kernel)}});
   }
   return table;
 }

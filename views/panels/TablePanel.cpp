@@ -1,7 +1,5 @@
 #include "views/panels/TablePanel.h"
 
-#include <numeric>
-
 #include <QAction>
 #include <QClipboard>
 #include <QGuiApplication>
@@ -9,6 +7,7 @@
 #include <QLabel>
 #include <QScopedValueRollback>
 #include <QTableView>
+#include <numeric>
 
 #include "views/Theme.h"
 
@@ -17,7 +16,8 @@ namespace {
 
 QColor colourOf(Table::Tone tone) {
   const Theme& theme = currentTheme();
-  return std::array{theme.text, theme.faintText, theme.added, theme.removed, theme.changed, theme.error}[static_cast<int>(tone)];
+  return std::array{
+      theme.text, theme.faintText, theme.added, theme.removed, theme.changed, theme.error}[static_cast<int>(tone)];
 }
 
 QVariant alignmentOf(const Table::Column& column) {
@@ -95,7 +95,8 @@ TablePanel::TablePanel(const QString& name) : view_(new QTableView), placeholder
   view_->horizontalHeader()->setSortIndicatorClearable(true);
   view_->setSortingEnabled(true);
   view_->setContextMenuPolicy(Qt::ActionsContextMenu);
-  view_->addAction("&Copy", QKeySequence::Copy, this, &TablePanel::copySelectedRows)->setShortcutContext(Qt::WidgetShortcut);
+  view_->addAction("&Copy", QKeySequence::Copy, this, &TablePanel::copySelectedRows)
+      ->setShortcutContext(Qt::WidgetShortcut);
   stack(this, {view_, placeholder_});
   view_->hide();
 
@@ -105,8 +106,9 @@ TablePanel::TablePanel(const QString& name) : view_(new QTableView), placeholder
     selection_ = model_.rowAt(current.row()).where;
     if (selection_.module) Q_EMIT selected(selection_);
   });
-  connect(&job_, &Job::failed, this,
-          [this](const QString& message) { adopt(std::make_shared<Table>(Table{.whenEmpty = message.toStdString()})); });
+  connect(&job_, &Job::failed, this, [this](const QString& message) {
+    adopt(std::make_shared<Table>(Table{.whenEmpty = message.toStdString()}));
+  });
 }
 
 void TablePanel::setSource(std::function<Table()> source) {

@@ -6,7 +6,6 @@
 #include "views/Widgets.h"
 #include "views/panels/Table.h"
 
-class QLabel;
 class QTableView;
 
 namespace passlens::views {

@@ -22,8 +22,7 @@ namespace {
 QString noteOn(const Snapshot& snapshot, const Theme& theme) {
   const ModelStatistics after = statisticsOf(snapshot.model);
   const ModelStatistics before = snapshot.step.stage ? statisticsOf(snapshot.diff.before) : after;
-  const QString line =
-      "<tr><td style='color:" + theme.faintText.name() + "'>%1</td><td align='right'>%2</td></tr>";
+  const QString line = "<tr><td style='color:" + theme.faintText.name() + "'>%1</td><td align='right'>%2</td></tr>";
   const auto change = [&](const char* name, std::uint64_t from, std::uint64_t to, std::string (*text)(std::uint64_t)) {
     if (from == to) return line.arg(name, to ? qt(text(to)) : "–");
     return line.arg(name, qt(text(from)) + " → <span style='font-weight:600'>" + qt(text(to)) + "</span>");
@@ -31,11 +30,13 @@ QString noteOn(const Snapshot& snapshot, const Theme& theme) {
   QString html;
   if (snapshot.rewrite()) html += "<p>" + escaped(printable(snapshot.rewrite()->reason)) + "</p>";
   html += "<table width='100%' cellspacing='0' cellpadding='1'>";
-  html += change("Instructions", before.instrs, after.instrs, [](std::uint64_t count) { return std::to_string(count); });
+  html +=
+      change("Instructions", before.instrs, after.instrs, [](std::uint64_t count) { return std::to_string(count); });
   html += change("MACs", before.macs, after.macs, countText);
   html += change("Weights", before.weightBytes, after.weightBytes, sizeText);
   html += change("Arena", before.arenaBytes, after.arenaBytes, sizeText);
-  html += line.arg("Pass time", snapshot.step.stage ? QString::number(snapshot.stage().seconds * 1e3, 'f', 2) + " ms" : "–");
+  html += line.arg("Pass time",
+                   snapshot.step.stage ? QString::number(snapshot.stage().seconds * 1e3, 'f', 2) + " ms" : "–");
   return html + "</table>";
 }
 
@@ -85,11 +86,15 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
   const std::vector<Rewrite>& rewrites = stage.journal.rewrites;
   const bool isCount = index.column() == 1;
   const bool hasFailed = !step.rewrite && !stage.failure.empty();
-  const std::string name = step.rewrite ? printable(rewrites[step.rewrite - 1].reason) : step.stage ? stage.pass : "As opened";
+  const std::string name = step.rewrite ? printable(rewrites[step.rewrite - 1].reason)
+                           : step.stage ? stage.pass
+                                        : "As opened";
   switch (role) {
     case Qt::DisplayRole:
       if (!isCount) return qt(name);
-      return step.rewrite ? QString("%1.").arg(step.rewrite) : rewrites.empty() ? "" : QString("%L1").arg(rewrites.size());
+      return step.rewrite       ? QString("%1.").arg(step.rewrite)
+             : rewrites.empty() ? ""
+                                : QString("%L1").arg(rewrites.size());
     case Qt::ToolTipRole:
       return "<p>" + escaped(hasFailed ? stage.failure : isCount && !step.rewrite ? "Rewrites" : name) + "</p>";
     case Qt::TextAlignmentRole:
@@ -126,7 +131,7 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
   tree_->setIndentation(16);
   tree_->header()->setStretchLastSection(false);
   tree_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
-  tree_->header()->resizeSection(1, 48);
+  tree_->header()->resizeSection(1, 56);
   tree_->setContextMenuPolicy(Qt::ActionsContextMenu);
   tree_->addAction(hideIdle);
   connect(tree_->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this](const QItemSelection& chosen) {
@@ -153,7 +158,9 @@ void TimelinePanel::show(SharedSnapshot snapshot) {
   if (snapshot_ && !(old && showSameModel(*old, *snapshot_))) describeStep();
 }
 
-void TimelinePanel::listPasses() { model_.setTimeline(snapshot_ ? snapshot_->timeline : nullptr, hideIdle_->isChecked()); }
+void TimelinePanel::listPasses() {
+  model_.setTimeline(snapshot_ ? snapshot_->timeline : nullptr, hideIdle_->isChecked());
+}
 
 void TimelinePanel::markStep() {
   if (!snapshot_) return;

@@ -1,7 +1,5 @@
 #include "views/panels/ValuesPanel.h"
 
-#include <cmath>
-
 #include <QBoxLayout>
 #include <QCheckBox>
 #include <QFileDialog>
@@ -11,6 +9,7 @@
 #include <QPushButton>
 #include <QSpinBox>
 #include <QTableView>
+#include <cmath>
 
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
@@ -74,7 +73,9 @@ QString summaryOf(const ElementReader& elements, const TensorStatistics& statist
   const Tensor& tensor = elements.tensor();
   if (!isNumeric(tensor.type) || tensor.count() <= 0) return {};
   Page page(currentTheme());
-  const auto share = [&](std::int64_t count) { return fmt::format("{} ({:.3g}%)", count, 100.0 * count / tensor.count()); };
+  const auto share = [&](std::int64_t count) {
+    return fmt::format("{} ({:.3g}%)", count, 100.0 * count / tensor.count());
+  };
   page.field("Range", fmt::format("{:.5g} to {:.5g}", statistics.min, statistics.max));
   page.field("Mean", fmt::format("{:.5g}", statistics.mean));
   page.field("Deviation", fmt::format("{:.5g}", statistics.deviation));
@@ -105,18 +106,21 @@ QPixmap histogramOf(const TensorStatistics& statistics, double pixelRatio) {
   painter.setPen(theme.faintText);
   painter.setFont(textFont(10));
   painter.drawText(QRect({}, kHistogramSize), Qt::AlignBottom | Qt::AlignLeft, QString::number(statistics.min, 'g', 3));
-  painter.drawText(QRect({}, kHistogramSize), Qt::AlignBottom | Qt::AlignRight, QString::number(statistics.max, 'g', 3));
+  painter.drawText(QRect({}, kHistogramSize), Qt::AlignBottom | Qt::AlignRight,
+                   QString::number(statistics.max, 'g', 3));
   painter.end();
   return pixmap;
 }
 
 /// The slice in shades of grey, from its own least value to its greatest.
 QImage pictureOf(const SliceModel& slice, const ElementReader& elements, int side) {
-  const QSize size = QSize(slice.columnCount(), slice.rowCount()).scaled(side, side, Qt::KeepAspectRatio).expandedTo({8, 8});
+  const QSize size =
+      QSize(slice.columnCount(), slice.rowCount()).scaled(side, side, Qt::KeepAspectRatio).expandedTo({8, 8});
   std::vector<double> values;
   for (std::int64_t y = 0; y < size.height(); ++y) {
     for (std::int64_t x = 0; x < size.width(); ++x) {
-      const double value = elements[slice.elementAt(y * slice.rowCount() / size.height(), x * slice.columnCount() / size.width())];
+      const double value =
+          elements[slice.elementAt(y * slice.rowCount() / size.height(), x * slice.columnCount() / size.width())];
       values.push_back(std::isfinite(value) ? value / 2 : 0);  // Halved, so that no difference overflows.
     }
   }
@@ -143,7 +147,7 @@ std::vector<std::int64_t> firstSlice(const Shape& shape) {
 
 ValuesPanel::ValuesPanel()
     : message_(plainLabel({}, "faint")),
-      name_(plainLabel()),
+      name_(new ElidedLabel),
       summary_(new QLabel),
       histogram_(new QLabel),
       picture_(new QLabel),
@@ -152,12 +156,11 @@ ValuesPanel::ValuesPanel()
       content_(new QWidget) {
   message_->setAlignment(Qt::AlignCenter);
   message_->setWordWrap(true);
-  name_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
   axisRow_->setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
   summary_->setObjectName("statistics");
   summary_->setTextFormat(Qt::RichText);
   summary_->setFont(textFont(12));
-  summary_->setMinimumWidth(230);
+  summary_->setFixedWidth(236);
   for (QLabel* label : {summary_, histogram_, picture_}) {
     label->setAlignment(Qt::AlignTop);
     label->setContentsMargins(8, 10, 8, 0);
@@ -206,7 +209,8 @@ void ValuesPanel::refresh() {
     const Module& module = *snapshot->moduleWith(where);
     const ElementReader elements(valuesOf(*snapshot, module, where.entity, run.get(), stop), dequantise);
     const ObjectId object = objectFor(module, where.entity);
-    const std::string name = compactSpec(elements.tensor()) + "   " + displayName(module, object ? object : where.entity);
+    const std::string name =
+        compactSpec(elements.tensor()) + "   " + displayName(module, object ? object : where.entity);
     return [this, name, elements, statistics = statisticsOf(elements)] { adopt(qt(name), elements, statistics); };
   });
 }

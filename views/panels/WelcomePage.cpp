@@ -48,7 +48,8 @@ WelcomePage::WelcomePage(QAction* open) : recent_(columnWith("Recent")) {
 
   QBoxLayout* samples = columnWith("Samples");
   for (const Sample& sample : kSamples) {
-    samples->insertWidget(samples->count() - 1, tile(companionPath("samples") + '/' + sample.file, sample.title, sample.subtitle));
+    samples->insertWidget(samples->count() - 1,
+                          tile(companionPath("samples") + '/' + sample.file, sample.title, sample.subtitle));
   }
   auto* lists = new QHBoxLayout;
   lists->setSpacing(24);
@@ -75,7 +76,9 @@ QWidget* WelcomePage::tile(const QString& file, const QString& title, const QStr
   button->setAccessibleName(title);
   button->setFixedSize(kTileWidth, 56);
   button->setCursor(Qt::PointingHandCursor);
-  const auto fitted = [&](const QString& text) { return fontMetrics().elidedText(text, Qt::ElideMiddle, kTileWidth - 28); };
+  const auto fitted = [&](const QString& text) {
+    return fontMetrics().elidedText(text, Qt::ElideMiddle, kTileWidth - 28);
+  };
   stack(button, {plainLabel(fitted(title)), plainLabel(fitted(subtitle), "faint")})->setContentsMargins(14, 8, 14, 8);
   connect(button, &QPushButton::clicked, this, [this, file] { Q_EMIT fileChosen(file); });
   return button;
@@ -96,7 +99,8 @@ void WelcomePage::setRecentFiles(const QStringList& files) {
 QString sampleInputFor(const QString& modelFile) {
   const QFileInfo model(modelFile);
   const QString picture = model.absoluteDir().filePath("shapes_input.png");
-  const bool isSample = std::ranges::any_of(kSamples, [&](const Sample& each) { return model.fileName() == each.file; });
+  const bool isSample =
+      std::ranges::any_of(kSamples, [&](const Sample& each) { return model.fileName() == each.file; });
   return isSample && QFile::exists(picture) ? picture : QString();
 }
 
