@@ -12,9 +12,10 @@
 #include <QTreeView>
 
 #include "app/MainWindow.h"
-#include "core/formats/ModelFile.h"
+#include "core/formats/Files.h"
 #include "core/ir/Editor.h"
 #include "core/ir/Naming.h"
+#include "core/text/Printer.h"
 #include "tests/support/Paths.h"
 #include "views/Paths.h"
 #include "views/graph/GraphPane.h"
@@ -94,7 +95,7 @@ class WindowTest : public QObject {
   }
 
   QString write(ModelBuilder builder, const char* name) {
-    saveModel(std::move(builder).finish(), toPath(folder_.filePath(name)));
+    writeFile(toPath(folder_.filePath(name)), printModel(std::move(builder).finish()));
     return folder_.filePath(name);
   }
 
