@@ -126,19 +126,16 @@ void Convolver::planBands() {
 
   // Threads divide whichever is larger, the pixels or the weights, and all read the other.
   const std::int64_t pixels = outputPixels(shape_);
-  const auto panels = std::ssize(layout_.panels());
+
   if (threads_ > 1 && shape_.images * bands < 4 * threads_) {
-    if (panels >= threads_ && (layout_.bytes() > pixels * pixelBytes * 2 || pixels < kPixelMultiple * threads_)) {
-      slices_ = threads_;
+    if (pixels < 8 * threads_ || (layout_.dividesAmong(threads_) && layout_.bytes() > 2 * pixels * pixelBytes)) {
+      slices_ = std::min<std::int64_t>(threads_, std::ssize(layout_.panels()));
     } else {
       bands = divideUp(bands, threads_) * threads_;
     }
   }
   bandRows_ = divideUp(sweep.outputHeight, bands);
-  if (sweep.outputWidth == 1) {
-    const std::int64_t multiple = bandRows_ > 2 * kPixelMultiple ? kPixelMultiple : kPixelMultiple / 2;
-    bandRows_ = std::min(divideUp(bandRows_, multiple) * multiple, sweep.outputHeight);
-  }
+  if (sweep.outputWidth == 1) bandRows_ = partLength(sweep.outputHeight, bands, threads_ / slices_);
   sweepPixels_ =
       isHeavy() ? bandRows_ * sweep.outputWidth : std::clamp<std::int64_t>(fitting, kPixelMultiple, kPiecePixels);
 }

@@ -40,6 +40,10 @@ public:
   std::span<const Panel> slice(std::int64_t index, std::int64_t count) const {
     return {panels_.data() + panels_.size() * index / count, panels_.data() + panels_.size() * (index + 1) / count};
   }
+  /// Whether so many slices would be of about the same size.
+  bool dividesAmong(std::int64_t count) const {
+    return divideUp(std::ssize(panels_), count) * count * 6 <= std::ssize(panels_) * 7;
+  }
   Arithmetic arithmetic() const { return arithmetic_; }
   std::int64_t runs() const { return runs_; }
   std::int64_t stepsPerRun() const { return stepsPerRun_; }
@@ -65,6 +69,12 @@ private:
   std::vector<Panel> panels_;
   std::int64_t bytes_ = 0;
 };
+
+/// How many pixels to put in each of about `parts`: whole tiles, unless that would leave one of the threads idle.
+constexpr std::int64_t partLength(std::int64_t pixels, std::int64_t parts, std::int64_t threads) {
+  const std::int64_t multiple = threads > 1 && parts < 4 * threads ? 2 : kPixelMultiple / 2;
+  return std::min(divideUp(pixels, parts * multiple) * multiple, pixels);
+}
 
 /// Memory for packed weights, in huge pages where it is large and the system has them.
 Buffer weightBuffer(std::size_t bytes);

@@ -32,12 +32,12 @@ public:
     const bool isHeavy = kWinogradProducts * layout_.bytes() > 4 * kBlockBytes;
     const std::int64_t fitting = kBlockBytes / (kWinogradProducts * tileBytes_) / 12 * 12;
     std::int64_t blocks = divideUp(tiles_, isHeavy ? 64 : std::clamp<std::int64_t>(fitting, 24, 48));
-    if (blocks >= threads_ || std::ssize(layout_.panels()) < threads_) {
+    if (blocks >= threads_ || !layout_.dividesAmong(threads_)) {
       blocks = divideUp(blocks, threads_) * threads_;
     } else {
       slices_ = threads_;
     }
-    blockTiles_ = std::min(divideUp(divideUp(tiles_, blocks), 12) * 12, tiles_);
+    blockTiles_ = partLength(tiles_, blocks, threads_ / slices_);
     for (std::int64_t tile = 0; tile < blockTiles_; ++tile) tileOffsets_.push_back(tile * tileBytes_);
     inputStride_ = scratchPart(blockTiles_ * tileBytes_);
     productStride_ = scratchPart(blockTiles_ * 4 * layout_.widestPanel());
