@@ -4,6 +4,7 @@
 #include "runtime/builtin/ControlFlow.h"
 #include "runtime/cpu/CpuBackend.h"
 #include "runtime/reference/KernelTable.h"
+#include "runtime/vulkan/VulkanBackend.h"
 
 namespace passlens::runtime {
 
@@ -21,7 +22,7 @@ std::unique_ptr<Backend> makeBackend(BackendKind kind, const BackendOptions& opt
     case BackendKind::Cpu:
       return cpu::makeCpuBackend(options);
     case BackendKind::Vulkan:
-      break;
+      return vulkan::makeVulkanBackend(options);
   }
   unsupported("PassLens has no {} back end; choose cpu or reference", nameOf(kind));
 }

@@ -13,6 +13,7 @@ struct StepEvent {
   const Kernel* kernel = nullptr;  ///< Null for a Copy or a Shuffle.
   std::span<const ObjectId> objects;
   std::span<const TensorRef> results;
+  double start = 0;  ///< In seconds from the start of the run.
 };
 using StepObserver = std::function<void(const StepEvent&)>;
 
@@ -20,6 +21,8 @@ struct ExecutorOptions {
   BackendOptions backend;
   /// Skip the instructions that no back end took, and all that depend on them, where otherwise the run would fail.
   bool skipUnsupported = false;
+  /// The objects that an observer is shown, in ascending order; all if unset. Reading one back from a GPU takes time.
+  std::optional<std::vector<Location>> watch;
 };
 
 /// Runs a lowered stage exactly as it stands: its phases, back ends and arena offsets.

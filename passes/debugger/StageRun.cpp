@@ -59,21 +59,17 @@ void watchUnwritten(const Model& stage, std::span<const Tensor> inputs, const Ru
 /// An instruction that runs several times, as in a loop, adds up its times and leaves its last values.
 runtime::StepObserver makeObserver(const RunOptions& options, RunResult& result) {
   if (!options.profile && options.watch.empty()) return {};
-  std::vector<Location> watch = options.watch;
-  std::sort(watch.begin(), watch.end());
-  return
-      [&options, &result, watch, rowOf = std::map<Location, std::size_t>()](const runtime::StepEvent& event) mutable {
-        if (options.profile) {
-          const auto [row, isNew] = rowOf.emplace(event.instr, result.profile.size());
-          if (isNew) result.profile.push_back({event.instr, 0, event.kernel ? event.kernel->description() : "copy"});
-          result.profile[row->second].milliseconds += 1e3 * event.seconds;
-        }
-        for (std::size_t i = 0; i < event.objects.size(); ++i) {
-          const Location where{event.instr.module, event.objects[i]};
-          if (std::binary_search(watch.begin(), watch.end(), where))
-            result.watched[where] = event.results[i].toTensor();
-        }
-      };
+  return [&options, &result, rowOf = std::map<Location, std::size_t>()](const runtime::StepEvent& event) mutable {
+    if (options.profile) {
+      const auto [row, isNew] = rowOf.emplace(event.instr, result.profile.size());
+      if (isNew)
+        result.profile.push_back(
+            {event.instr, 0, event.kernel ? event.kernel->description() : "copy", 1e3 * event.start});
+      result.profile[row->second].milliseconds += 1e3 * event.seconds;
+    }
+    for (std::size_t i = 0; i < event.objects.size(); ++i)
+      result.watched[{event.instr.module, event.objects[i]}] = event.results[i].toTensor();
+  };
 }
 
 }  // namespace
@@ -100,7 +96,8 @@ RunResult runStage(const Model& stage, std::span<const Tensor> inputs, const Run
   describePlan(result);
   watchUnwritten(stage, inputs, options, result);
 
-  runtime::ExecutorOptions executorOptions{options.lowering.device, options.skipUnsupported};
+  runtime::ExecutorOptions executorOptions{options.lowering.device, options.skipUnsupported, options.watch};
+  std::sort(executorOptions.watch->begin(), executorOptions.watch->end());
   executorOptions.backend.threads = options.threads;
   runtime::Executor executor(result.lowered, options.entry, executorOptions);
   executor.setInputs(inputs);

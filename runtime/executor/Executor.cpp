@@ -11,6 +11,7 @@ class Executor::Session final : public RunHost {
 public:
   Session(Model lowered, ModuleId entry, const ExecutorOptions& options) : options_(options), entry_(entry) {
     model = std::move(lowered);
+    watch = options.watch;
     runners_.resize(model.modules().size());
     runners_.at(entry.value) = std::make_unique<ModuleRunner>(*this, entry, options.skipUnsupported);
   }
@@ -73,6 +74,7 @@ void Executor::setInputs(std::span<const Tensor> inputs) { session_->entry().set
 void Executor::run(const std::stop_token& stop, const StepObserver& observer) {
   session_->stop = stop;
   session_->observer = observer;
+  session_->start = RunHost::Clock::now();
   session_->entry().run();
 }
 

@@ -10,8 +10,9 @@
 namespace passlens::runtime {
 
 ModuleMemory::ModuleMemory(const Module& module) : module_(module), storage_(module.idLimit<Bag>()) {
-  for (const BackendKind backend : kAllBackends)
-    arenas_[static_cast<std::size_t>(backend)] = Buffer(arenaBytes(module, backend));
+  for (const BackendKind backend : kAllBackends) {
+    if (usesHostMemory(backend)) arenas_[static_cast<std::size_t>(backend)] = Buffer(arenaBytes(module, backend));
+  }
   for (const BagId bag : module.all<Bag>()) {
     if (module[bag].role == BagRole::Variable && !isInput(module, bag)) variables_.push_back(bag);
   }
@@ -31,6 +32,7 @@ std::span<std::byte> ModuleMemory::memoryOf(BagId id) {
   if (bag.isConstant()) {
     storage.bytes = {const_cast<std::byte*>(bag.data.data()), bag.data.size()};
   } else if (bag.slot) {
+    if (!usesHostMemory(bag.slot->backend)) unsupported("it is not lowered: one of its operands is on the GPU");
     storage.bytes = arenas_[static_cast<std::size_t>(bag.slot->backend)].as().subspan(bag.slot->offset, *bag.bytes());
   } else {
     reserve(storage, bag.bytes().value_or(0));
@@ -79,13 +81,29 @@ void ModuleMemory::write(const View& view, const Tensor& value) {
   if (value.type != view.type || !value.isStatic() || value.data.size() < size) {
     invalid("expected {}, found {} with {} bytes", specText(view), specText(value), value.data.size());
   }
-  if (module_[view.bag].isConstant()) return;  // An input with data of its own.
-  resize(view, value.shape);
-  if (!isFixed(view.bag)) reserve(storage_[view.bag.value], size);
-  if (view.layout.isDense()) {
-    std::copy_n(value.data.data(), size, memoryOf(view.bag).data());
+  writeDense(view, value.shape, value.data.as<std::byte>().first(size));
+}
+
+void ModuleMemory::readDense(const View& view, const Shape& shape, std::span<std::byte> dense) {
+  const Shape& found = isFixed(view.bag) ? view.shape : storage_[view.bag.value].shape;
+  if (found != shape) invalid("the shape {} is not the planned {}", shapeText(found), shapeText(shape));
+  if (module_[view.bag].isConstant()) {
+    std::ranges::copy(read(view).as<std::byte>().first(dense.size()), dense.begin());
+  } else if (view.layout.isDense()) {
+    std::copy_n(memoryOf(view.bag).data(), dense.size(), dense.data());
   } else {
-    scatter(view.layout, view.shape, bytesOf(view.type), value.data.data(), memoryOf(view.bag).data());
+    gather(view.layout, shape, bytesOf(view.type), memoryOf(view.bag).data(), dense.data());
+  }
+}
+
+void ModuleMemory::writeDense(const View& view, const Shape& shape, std::span<const std::byte> dense) {
+  if (module_[view.bag].isConstant()) return;  // An input with data of its own.
+  resize(view, shape);
+  if (!isFixed(view.bag)) reserve(storage_[view.bag.value], dense.size());
+  if (view.layout.isDense()) {
+    std::ranges::copy(dense, memoryOf(view.bag).data());
+  } else {
+    scatter(view.layout, view.shape, bytesOf(view.type), dense.data(), memoryOf(view.bag).data());
   }
 }
 

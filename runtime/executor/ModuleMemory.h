@@ -5,7 +5,7 @@
 
 namespace passlens::runtime {
 
-/// The memory behind one module's bags: its arenas, its constants, and a buffer for each of the others.
+/// The memory behind one module's bags on the host: its arenas, its constants, and a buffer for each of the others.
 class ModuleMemory {
 public:
   explicit ModuleMemory(const Module& module);
@@ -24,6 +24,10 @@ public:
   Tensor read(const View& view);
   /// Throws InvalidInput if the value does not suit the view.
   void write(const View& view, const Tensor& value);
+
+  /// As read() and write(), for the dense bytes of a tensor of this shape and the view's type.
+  void readDense(const View& view, const Shape& shape, std::span<std::byte> dense);
+  void writeDense(const View& view, const Shape& shape, std::span<const std::byte> dense);
 
   void resetVariables();
 

@@ -1,7 +1,6 @@
 #include "runtime/executor/ModuleRunner.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/ir/Casting.h"
 #include "core/ir/Naming.h"
@@ -24,6 +23,23 @@ ModuleRunner::ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported)
       rethrowWithContext(describe(module_, instr));
     }
   }
+  planStretches();
+}
+
+void ModuleRunner::planStretches() {
+  DeviceStretch* open = nullptr;
+  for (Step& step : steps_) {
+    const std::optional<BackendKind> kind = DeviceStretch::deviceOf(module_, step.instr);
+    if (!kind) open = nullptr;
+    if (!kind || (open && open->append(step.instr))) continue;
+    if (!device_) device_ = dynamic_cast<Accelerator&>(host_.backend(*kind)).load(module_);
+    step.stretch = std::make_unique<DeviceStretch>(module_, memory_, *device_);
+    open = step.stretch.get();
+    open->append(step.instr);
+  }
+  for (const Step& step : steps_) {
+    if (step.stretch) step.stretch->prepare();
+  }
 }
 
 bool ModuleRunner::mustSkip(InstrId instr) const {
@@ -45,6 +61,10 @@ ModuleRunner::Step ModuleRunner::plan(InstrId instr) {
   step.call = callOf(module_, *step.operation);
   if (const std::optional<std::string> reason = host_.backend(*planned.backend).decline(step.call))
     throw Unsupported(*reason);
+  if (!usesHostMemory(*planned.backend)) {
+    step.kernel = host_.backend(*planned.backend).prepare(step.call);
+    return step;
+  }
   const auto isFixed = [&](ObjectId object) { return !object || memory_.isFixed(module_[object].bag); };
   step.settled = std::ranges::all_of(step.operation->inputs, isFixed) &&
                  std::ranges::all_of(step.operation->outputs, isFixed) &&
@@ -114,31 +134,63 @@ void ModuleRunner::setOutput(std::size_t slot, Tensor value) {  // NOLINT(perfor
   memory_.write(module_[current_->operation->outputs.at(slot)], value);
 }
 
-void ModuleRunner::report(Step& step, double seconds) {
-  const std::vector<ObjectId> objects = objectsWritten(module_, step.instr);
-  std::vector<TensorRef> results;
-  for (const ObjectId id : objects) {
+bool ModuleRunner::isWatched(ObjectId object) const {
+  return !host_.watch || std::binary_search(host_.watch->begin(), host_.watch->end(), Location{module_.id(), object});
+}
+
+double ModuleRunner::secondsIntoRun() const {
+  return std::chrono::duration<double>(RunHost::Clock::now() - host_.start).count();
+}
+
+void ModuleRunner::report(const Step& step, DeviceStep outcome) {
+  for (const ObjectId id : objectsWritten(module_, step.instr)) {
     const Object& object = module_[id];
+    if (!isWatched(id) || isOnDevice(module_[object.bag])) continue;
+    outcome.objects.push_back(id);
     if (object.layout.isDense()) {
-      memory_.bind(object, results.emplace_back(TensorRef{object, true}));
+      memory_.bind(object, outcome.results.emplace_back(TensorRef{object, true}));
     } else {
-      results.push_back(TensorRef::constantOf(memory_.read(object)));
+      outcome.results.push_back(TensorRef::constantOf(memory_.read(object)));
     }
   }
-  host_.observer({{module_.id(), step.instr}, seconds, step.kernel.get(), objects, results});
+  host_.observer({{module_.id(), step.instr},
+                  outcome.seconds,
+                  step.kernel.get(),
+                  outcome.objects,
+                  outcome.results,
+                  outcome.start});
+}
+
+void ModuleRunner::runOnHost(Step& step) {
+  const double start = host_.observer ? secondsIntoRun() : 0;
+  try {
+    execute(step);
+  } catch (const Error&) {
+    rethrowWithContext(describe(module_, step.instr));
+  }
+  if (host_.observer) report(step, {.start = start, .seconds = secondsIntoRun() - start});
+}
+
+void ModuleRunner::runOnDevice(std::span<Step> steps) {
+  DeviceStretch& stretch = *steps.front().stretch;
+  if (!host_.observer) return stretch.run();
+  const double start = secondsIntoRun();
+  stretch.runObserved([&](ObjectId object) { return isWatched(object); },
+                      [&](std::size_t position, DeviceStep outcome) {
+                        outcome.start += start;
+                        report(steps[position], std::move(outcome));
+                      });
 }
 
 void ModuleRunner::run() {
-  using Clock = std::chrono::steady_clock;
-  for (Step& step : steps_) {
+  for (std::size_t next = 0; next < steps_.size();) {
     throwIfStopped(host_.stop);
-    const Clock::time_point start = host_.observer ? Clock::now() : Clock::time_point();
-    try {
-      execute(step);
-    } catch (const Error&) {
-      rethrowWithContext(describe(module_, step.instr));
+    if (const DeviceStretch* stretch = steps_[next].stretch.get()) {
+      runOnDevice(std::span(steps_).subspan(next, stretch->size()));
+      next += stretch->size();
+    } else {
+      runOnHost(steps_[next++]);
     }
-    if (host_.observer) report(step, std::chrono::duration<double>(Clock::now() - start).count());
   }
 }
 

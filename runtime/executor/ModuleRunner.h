@@ -1,14 +1,17 @@
 #pragma once
 
+#include <chrono>
+
 #include "core/ir/Operation.h"
-#include "runtime/Executor.h"
-#include "runtime/executor/ModuleMemory.h"
+#include "runtime/executor/DeviceStretch.h"
 
 namespace passlens::runtime {
 
 /// What the modules of one executor share. It is also their kernels' context, apart from setOutput() and scratch().
 class RunHost {
 public:
+  using Clock = std::chrono::steady_clock;
+
   virtual ~RunHost() = default;
 
   virtual Backend& backend(BackendKind kind) = 0;
@@ -20,10 +23,12 @@ public:
   Model model;
   std::stop_token stop;
   StepObserver observer;
+  std::optional<std::vector<Location>> watch;  ///< As in ExecutorOptions.
+  Clock::time_point start;                     ///< Of the run.
 };
 
 /// Runs the instructions of one lowered module. An Eval whose shapes are all settled is bound and prepared once; any
-/// other is bound at each run, and prepared again whenever its shapes change.
+/// other is bound at each run, and prepared again whenever its shapes change. What a device runs is recorded once.
 class ModuleRunner final : private RunContext {
 public:
   ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported);
@@ -40,14 +45,21 @@ private:
     OpCall call;
     std::unique_ptr<Kernel> kernel;
     bool settled = false;
+    std::unique_ptr<DeviceStretch> stretch;  ///< If one starts here.
   };
 
   bool mustSkip(InstrId instr) const;
   Step plan(InstrId instr);
+  void planStretches();
   void bind(Step& step);
   void execute(Step& step);
   void copy(const Layout& from, BagId fromBag, const Layout& into, BagId intoBag, const Shape& extents);
-  void report(Step& step, double seconds);
+  void runOnHost(Step& step);
+  void runOnDevice(std::span<Step> steps);
+  bool isWatched(ObjectId object) const;
+  double secondsIntoRun() const;
+  /// Adds the results that are on the host.
+  void report(const Step& step, DeviceStep outcome);
 
   std::span<std::byte> scratch() override { return scratch_.as(); }
   void setOutput(std::size_t slot, Tensor value) override;
@@ -61,6 +73,7 @@ private:
   RunHost& host_;
   const Module& module_;
   ModuleMemory memory_;
+  std::unique_ptr<DeviceModule> device_;
   std::vector<Step> steps_;
   std::vector<bool> skippedBags_;
   Buffer scratch_;

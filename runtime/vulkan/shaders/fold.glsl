@@ -1,0 +1,46 @@
+// Several invocations, each with a slice of one line of elements, arrive at one value. Any subgroup size will do.
+CONSTANT(80, slices);  // A power of two.
+layout(constant_id = 81) const bool slicesAdjoin = true;  // Whether neighbouring invocations share a line.
+const int linesPerGroup = groupSize / slices;
+
+shared int partials[groupSize];
+
+int sliceIndex() { return slicesAdjoin ? localIndex() % slices : localIndex() / linesPerGroup; }
+int lineIndex() {
+  return groupIndex() * linesPerGroup + (slicesAdjoin ? localIndex() / slices : localIndex() % linesPerGroup);
+}
+
+// The maximum and the minimum pass over a NaN in `b`.
+int combine(int how, int a, int b) {
+  const float x = intBitsToFloat(a), y = intBitsToFloat(b);
+  switch (how) {
+    case kFloatSum: return floatBitsToInt(x + y);
+    case kFloatProduct: return floatBitsToInt(x * y);
+    case kFloatMax: return y > x ? b : a;
+    case kFloatMin: return y < x ? b : a;
+    case kIntSum: return a + b;
+    case kIntMax: return max(a, b);
+    case kIntMin: return min(a, b);
+    default: return int(min(uint(a) + uint(b), 0x7FFFFFFFu));
+  }
+}
+
+// Every invocation of the workgroup must call it, and each gets its line's result.
+int foldSlices(int how, int value) {
+  if (slices == 1) return value;
+  const int step = slicesAdjoin ? 1 : linesPerGroup;
+  partials[localIndex()] = value;
+  barrier();
+  for (int reach = slices / 2; reach > 0; reach /= 2) {
+    if (sliceIndex() < reach) {
+      value = combine(how, value, partials[localIndex() + reach * step]);
+      partials[localIndex()] = value;
+    }
+    barrier();
+  }
+  value = partials[localIndex() - sliceIndex() * step];
+  barrier();
+  return value;
+}
+
+float foldSlices(int how, float value) { return intBitsToFloat(foldSlices(how, floatBitsToInt(value))); }

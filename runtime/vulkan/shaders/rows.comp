@@ -1,0 +1,95 @@
+#version 450
+// Softmax and the norms, which scale each line of elements by something folded from the whole line.
+#include "common.glsl"
+#include "fold.glsl"
+
+FIXED(function);
+FIXED(extent);
+FIXED(inner);      // From one element of a line to the next.
+FIXED(gammaStep);  // 0 if one value serves all channels.
+FIXED(betaStep);
+
+#define FOR_EACH(i) for (int i = sliceIndex(); i < extent; i += slices)
+
+int first;
+int stored(int i) { return loadA(first + i * inner); }
+float real(int i) { return intBitsToFloat(stored(i)); }
+void put(int i, int value) {
+  if (lineIndex() < args.count) store(first + i * inner, value);
+}
+void put(int i, float value) { put(i, floatBitsToInt(value)); }
+
+int saturatingShift(int x, int bits) {
+  return x > (0x7FFFFFFF >> bits) ? 0x7FFFFFFF : max(x, int(0x80000000) >> bits) << bits;
+}
+
+// 1 / (1 + x) in Q0, by the same three steps of Newton's method as the reference kernel. They work in Q2.
+int reciprocalOfOnePlus(int x) {
+  const int halved = (x >> 1) + 0x40000000;
+  int estimate = 1515870810 + highProduct(halved, -1010580540);  // 48/17 - 32/17 * halved
+  for (int step = 0; step < 3; ++step) {
+    estimate += saturatingShift(highProduct(estimate, (1 << 29) - highProduct(halved, estimate)), 2);
+  }
+  return saturatingShift(estimate, 1);
+}
+
+// B holds the exponential of each distance below the maximum, in Q0.
+void byteSoftmax() {
+  int top = -256;
+  FOR_EACH(i) top = max(top, stored(i));
+  top = foldSlices(kIntMax, top);
+  int sum = 0;
+  FOR_EACH(i) sum = combine(kSaturatingSum, sum, roundingShift(wordB(top - stored(i)), 12));
+  sum = foldSlices(kSaturatingSum, sum);
+  const int zeros = 31 - findMSB(sum);
+  const int inverse = reciprocalOfOnePlus((sum << zeros) & 0x7FFFFFFF);
+  const int shift = 35 - zeros;
+  FOR_EACH(i) {
+    const int share = shift > 31 ? 0 : roundingShift(highProduct(inverse, wordB(top - stored(i))), shift);
+    put(i, min(share + args.least, args.most));
+  }
+}
+
+void softmax() {
+  float top = real(0);
+  FOR_EACH(i) top = max(top, real(i));
+  top = foldSlices(kFloatMax, top);
+  float sum = 0;
+  FOR_EACH(i) sum += exp((real(i) - top) * args.beta);
+  sum = foldSlices(kFloatSum, sum);
+  FOR_EACH(i) {
+    precise float below = real(i) - top;
+    put(i, function == kSoftmax ? exp(below * args.beta) / sum : below - log(sum));
+  }
+}
+
+// B holds gamma, C beta, and alpha is epsilon.
+void normalise(int channel) {
+  float mean = 0;
+  if (function == kInstanceNorm) {
+    FOR_EACH(i) mean += real(i);
+    mean = foldSlices(kFloatSum, mean) / extent;
+  }
+  float squares = 0;
+  FOR_EACH(i) squares += (real(i) - mean) * (real(i) - mean);
+  squares = foldSlices(kFloatSum, squares);
+  const float gain = function == kL2Norm ? 1 / max(sqrt(squares), 1e-6) : inversesqrt(squares / extent + args.alpha);
+  FOR_EACH(i) {
+    float y = (real(i) - mean) * gain;
+    if (function != kL2Norm) y *= intBitsToFloat(wordB((function == kRmsNorm ? i : channel) * gammaStep));
+    put(i, function == kInstanceNorm ? clampFloat(y + intBitsToFloat(wordC(channel * betaStep))) : y);
+  }
+}
+
+void main() {
+  int outer = min(lineIndex(), args.count - 1);
+  const int channel = digit(outer, inner);
+  first = outer * extent * inner + channel;
+  if (function == kByteSoftmax) {
+    byteSoftmax();
+  } else if (function == kSoftmax || function == kLogSoftmax) {
+    softmax();
+  } else {
+    normalise(channel);
+  }
+}

@@ -1,0 +1,66 @@
+#version 450
+// Depthwise convolutions and pools. An invocation makes four channels of one pixel.
+#include "common.glsl"
+#include "sweep.glsl"
+
+FIXED(ending);      // kWeighted for a convolution and kFolded for a maximum.
+FIXED(channels);    // Of the result.
+FIXED(multiplier);  // Result channels for each of the input's.
+FIXED(leastDivisor);
+FLAG(hasBias);
+
+const bool inQuads = channels % 4 == 0;
+const bool quantized = typeA != kWord;
+
+void main() {
+  int position = globalIndex();
+  if (position >= args.count) return;
+  const int first = 4 * digit(position, (channels + 3) / 4);
+  const ivec4 channel = inQuads ? first + ivec4(0, 1, 2, 3) : min(first + ivec4(0, 1, 2, 3), channels - 1);
+  const ivec3 place = gridPlace(position);
+
+  ivec4 integers = ivec4(ending == kFolded ? args.least : 0);
+  vec4 floats = intBitsToFloat(integers);
+  int inside = 0;
+  for (int tap = 0; tap < windowHeight * windowWidth; ++tap) {
+    // Padding reads pixel 0 and drops it: without branches, all the loads are under way at once.
+    const int pixel = pixelAt(place, tap);
+    const int start = max(pixel, 0) * (channels / multiplier);
+    const ivec4 from = start + channel / multiplier;
+    ivec4 x = inQuads && multiplier == 1 ? load4A(start + first)
+                                         : ivec4(loadA(from.x), loadA(from.y), loadA(from.z), loadA(from.w));
+    x = pixel >= 0 ? x : ivec4(ending == kFolded ? args.least : ending == kWeighted ? args.zeroA : 0);
+    inside += int(pixel >= 0);
+    const vec4 real = intBitsToFloat(x);
+
+    if (ending == kWeighted) {
+      const ivec4 at = tap * channels + channel;
+      const ivec4 w = inQuads ? load4B(at.x) : ivec4(loadB(at.x), loadB(at.y), loadB(at.z), loadB(at.w));
+      integers += (x - args.zeroA) * (w - args.zeroB);
+      floats += real * intBitsToFloat(w);
+    } else if (ending == kFolded) {
+      integers = max(integers, x);
+      floats = mix(floats, real, greaterThan(real, floats));
+    } else {
+      integers += x;
+      floats += ending == kRootMeanSquare ? real * real : real;
+    }
+  }
+
+  const int divisor = max(inside, leastDivisor);
+  if (ending == kAverage || ending == kRootMeanSquare) floats /= divisor;
+  if (ending == kRootMeanSquare) floats = sqrt(floats);
+  ivec4 results;
+  [[unroll]] for (int j = 0; j < 4; ++j) {
+    if (ending == kWeighted) {
+      results[j] = quantized ? finishChannel(integers[j], channel[j], hasBias)
+                             : finishChannel(floats[j], channel[j], hasBias);
+    } else if (quantized) {
+      const int padded = integers[j] + (divisor - inside) * args.zeroA;
+      results[j] = finishInteger(ending == kAverage ? roundedQuotient(padded, divisor) : integers[j]);
+    } else {
+      results[j] = finishFloat(floats[j]);
+    }
+  }
+  store4(position * channels + first, results, inQuads, channels - first);
+}
