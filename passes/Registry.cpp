@@ -6,6 +6,7 @@
 #include "core/support/Text.h"
 #include "passes/graph/GraphPasses.h"
 #include "passes/lowering/LoweringPasses.h"
+#include "passes/storage/StoragePasses.h"
 
 namespace passlens::passes {
 namespace {
@@ -14,6 +15,9 @@ constexpr auto kPipelines = std::to_array<PipelineInfo>({
     {"default", "Optimises, then lowers.", "optimize,lower"},
     {"optimize", "Graph rewrites. The result is an ordinary model.", kOptimizeSteps},
     {"lower", "Makes the plan that the executor runs.", kLowerSteps},
+    {"storage", "Turns data movement into views, Copies and Shuffles, and removes what it can. A part of `lower`.",
+     kStorageSteps},
+    {"enco", "Splits float operators as enco's importer does, and runs enco's passes in their own order.", kEncoSteps},
     {"none", "Nothing.", ""},
 });
 
@@ -24,6 +28,7 @@ const std::vector<const Pass*>& registeredPasses() {
       for (const auto pass : list) passes.push_back(&pass());
     };
     add(kGraphPasses);
+    add(kStoragePasses);
     add(kLoweringPasses);
     return passes;
   }();

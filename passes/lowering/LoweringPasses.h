@@ -25,6 +25,6 @@ inline constexpr std::array kLoweringPasses{
 /// Static shapes and expanded weights give folding and fusion more to do.
 constexpr std::string_view kLowerSteps =
     "shape-specialisation,tree-splitting,densify-weights,dequantize-weights,fold-constants,fuse-scale-and-shift,"
-    "fuse-activation,fuse-explicit-padding,view-materialisation,scheduling,phase-construction,memory-planning";
+    "fuse-activation,fuse-explicit-padding,storage,scheduling,phase-construction,memory-planning";
 
 }  // namespace passlens::passes

@@ -1,42 +1,35 @@
-// y:BCHW = Op(x:BC) becomes s <- x; t = Op(s); y <- t, because kernels read and write contiguous row-major memory.
-#include <algorithm>
-
-#include "passes/Pass.h"
+// y:BCHW = Op(x:BC) becomes s <- x; t = Op(s); y <- t, because kernels read and write contiguous row-major memory that
+// starts at a multiple of 16 bytes into its bag.
+#include "passes/storage/Storage.h"
 
 namespace passlens::passes {
 namespace {
 
-class ViewMaterialisation final : public OperationPass {
+std::int64_t firstElement(const Object& object) { return object.layout.contiguousOffset(object.shape); }
+
+bool needsTwin(const Object& object) {
+  return firstElement(object) < 0 || !isAligned(object.type, firstElement(object));
+}
+
+void materialise(const Site<Instr>& site) {
+  const std::vector<ObjectId> objects = objectsWhere(site.module, site.id, needsTwin);
+  if (objects.empty()) return;
+  Change change = site.begin("kernels take only contiguous, aligned operands");
+  for (const ObjectId id : objects) {
+    // A stretch of a constant stays a constant, at no cost: it shares the bytes.
+    if (firstElement(site.module[id]) >= 0 && makeDenseConstant(change, id)) continue;
+    if (!passThroughDense(change, site.id, id)) site.decline("it updates a strided or misaligned variable in place");
+  }
+  change.commit();
+}
+
+class ViewMaterialisation final : public Pass {
 public:
   ViewMaterialisation()
-      : OperationPass({"view-materialisation", "Copies strided and broadcast operands to and from dense ones.",
-                       Exactness::Exact}) {}
+      : Pass({"view-materialisation", "Copies strided, broadcast and misaligned operands to and from dense ones.",
+              Exactness::Exact}) {}
 
-  void callback(const Site<Instr>& site, const Operation& operation) const override {
-    const Module& module = site.module;
-    const auto isStrided = [&](ObjectId id) { return id && module[id].layout.contiguousOffset(module[id].shape) < 0; };
-    if (std::ranges::none_of(operation.inputs, isStrided) && std::ranges::none_of(operation.outputs, isStrided)) return;
-
-    Change change = site.begin("kernels take only contiguous operands");
-    const auto denseTwin = [&](ObjectId id) {
-      return change.addTemporary(module[id], module[id].name, module[id].origins);
-    };
-    Operation dense = operation;
-    for (ObjectId& input : dense.inputs) {
-      if (!isStrided(input)) continue;
-      const Copy copy{input, denseTwin(input)};
-      change.insertBefore(site.id, change.add(Instr{copy}));
-      input = copy.into;
-    }
-    for (ObjectId& output : dense.outputs) {
-      if (!isStrided(output)) continue;
-      const Copy copy{denseTwin(output), output};
-      change.insertAfter(site.id, change.add(Instr{copy}));
-      output = copy.from;
-    }
-    change.setOperation(site.id, dense);
-    change.commit();
-  }
+  void run(PassContext& context) const override { forEachInstr(context, materialise); }
 };
 
 }  // namespace

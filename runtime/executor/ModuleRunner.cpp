@@ -7,8 +7,26 @@
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
+#include "runtime/cpu/InstructionSets.h"
+#include "runtime/cpu/Strides.h"
 
 namespace passlens::runtime {
+namespace {
+
+/// Moves with the cpu back end's vector code. False for a layout that is a list of runs.
+bool copyStrided(const Layout& from, const std::byte* source, const Layout& into, std::byte* target,
+                 const Shape& extents, std::size_t width) {
+  const Layout::Strided dense{0, denseStrides(extents)};
+  const auto* read = from.isDense() ? &dense : std::get_if<Layout::Strided>(&from.form);
+  const auto* written = into.isDense() ? &dense : std::get_if<Layout::Strided>(&into.form);
+  if (!read || !written || elementCount(extents) == 0) return false;
+  thread_local cpu::ThreadPool alone(1);
+  cpu::StridedCopy(extents, read->strides, written->strides, width)(
+      {cpu::defaultInstructionSet(), alone}, source + read->offset * width, target + written->offset * width);
+  return true;
+}
+
+}  // namespace
 
 ModuleRunner::ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported)
     : host_(host), module_(host.model[module]), memory_(module_), skippedBags_(module_.idLimit<Bag>()) {
@@ -100,6 +118,8 @@ void ModuleRunner::copy(const Layout& from, BagId fromBag, const Layout& into, B
   const std::size_t width = bytesOf(module_[fromBag].type);
   const std::byte* source = memory_.memoryOf(fromBag).data();
   std::byte* target = memory_.memoryOf(intoBag).data();
+  // The tuned copy reads past the end of its source, for which constants have no slack.
+  if (width <= 8 && !module_[fromBag].isConstant() && copyStrided(from, source, into, target, extents, width)) return;
   if (const std::int64_t first = into.contiguousOffset(extents); first >= 0) {
     return gather(from, extents, width, source, target + first * width);
   }
