@@ -119,7 +119,7 @@ def typed_cases(make: Operands, kind: str) -> Iterator[Case]:
     yield case("update_slice", "DYNAMIC_UPDATE_SLICE", [wide, row, given([-1, 9], "i32")])
     yield case("select", "SELECT", [make.input("bool", (2, 3)), a, b])
     yield case("select_v2", "SELECT_V2", [make.input("bool", (2, 1, 3)), a, value])
-    pads = {"edge_padding_low": [1, -1], "edge_padding_high": [0, 2], "interior_padding": [1, 2]}
+    pads: dict[str, Any] = {"edge_padding_low": [1, -1], "edge_padding_high": [0, 2], "interior_padding": [1, 2]}
     yield case("stablehlo_pad", "STABLEHLO_PAD", [a, value], **pads)
 
 
@@ -147,7 +147,7 @@ def awkward_cases(make: Operands) -> Iterator[Case]:
     yield case("select_rows", "SELECT", [given([1, 0, 1], "bool"), real(3, 3), real(3, 3)])
     yield case("select_all", "SELECT", [given(0, "bool"), real(3, 2), real(3, 2)])
     yield case("select_v2_columns", "SELECT_V2", [given([1, 0, 1], "bool"), real(3, 1), real(2, 1, 1, 1, 3)])
-    crops = {"edge_padding_low": [-3, 0], "edge_padding_high": [-1, -2], "interior_padding": [1, 0]}
+    crops: dict[str, Any] = {"edge_padding_low": [-3, 0], "edge_padding_high": [-1, -2], "interior_padding": [1, 0]}
     yield case("stablehlo_pad_crops", "STABLEHLO_PAD", [real(5, 4), real()], **crops)
 
 

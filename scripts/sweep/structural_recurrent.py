@@ -26,8 +26,11 @@ class Weights:
     def scaled(self, type: str, shape: Sequence[int], reach: float) -> Tensor:
         if type == "f32":
             return constant(draw(self.rng, type, shape) * reach / 4, type)
-        scale = self.rng.uniform(0.8, 1.2) * reach / (32767 if type == "i16" else 127)
-        return constant(draw(self.rng, type, shape), type, scale=scale)
+        most = 32767 if type == "i16" else 127
+        # Symmetric weights never hold the most negative value, which LiteRT's vector code gets wrong.
+        return constant(
+            self.rng.integers(-most, most + 1, shape), type, scale=self.rng.uniform(0.8, 1.2) * reach / most
+        )
 
     def matrix(self, *shape: int) -> Tensor:
         return self.scaled(self.type, shape, 0.5)
@@ -50,11 +53,14 @@ class Weights:
         """The weights, the states and the layer norm weights."""
         units = PROJECTED if "projection" in features else CELLS
         gates = ["coupled" not in features, True, True, True]
-        recurrent = (CELLS,) if "diagonal" in features else (CELLS, units)
+        diagonal = "diagonal" in features
         peephole_type = "i16" if self.integer else self.type
         weights = [
             *(self.matrix(CELLS, INPUTS) if gate else None for gate in gates),
-            *(self.matrix(*recurrent) if gate else None for gate in gates),
+            *(
+                (self.scaled("f32", (CELLS,), 1) if diagonal else self.matrix(CELLS, units)) if g else None
+                for g in gates
+            ),
             *(
                 self.scaled(peephole_type, (CELLS,), 0.5) if gate and "peephole" in features else None
                 for gate in gates[:3]
@@ -165,7 +171,7 @@ def diagonal_case(make: Weights) -> Case:
     weights, states, norms = make.lstm("diagonal")
     inputs = [make.sequence(True), *weights, *states, *norms]
     options = options_for(False, time_major=True, diagonal_recurrent_tensors=True)
-    return single("lstm_diagonal", "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, result("f32"), options)
+    return single(f"lstm_diagonal_{make.type}", "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, result("f32"), options)
 
 
 def integer_cases(make: Weights) -> Iterator[Case]:
@@ -181,6 +187,20 @@ def integer_cases(make: Weights) -> Iterator[Case]:
     slots = [make.matrix(6, INPUTS), make.scaled("i16", (6, 3), 1), make.bias(3), state("i16", 18, scale=2e-4)]
     output = result("i8", scale=0.05, zero_point=-9)
     yield stepped("svdf_integer", "SVDF", make, slots, output, options=options_for(False, "RELU", rank=2))
+
+
+def narrow_svdf_case(make: Weights) -> Case:
+    """Only TFLite Micro takes an int8 memory. While it does not saturate, it holds what an int16 one does."""
+    features, time_weights, bias = make.matrix(6, INPUTS), make.matrix(6, 3), make.bias(3)
+    x = make.sequence(None)
+    graphs = []
+    for type, zero_point in (("i8", -11), ("i16", 0)):
+        weights = constant(values_of(time_weights), type, scale=time_weights.scale)
+        inputs = [x, features, weights, bias, state(type, 18, scale=0.1, zero_point=zero_point)]
+        options = options_for(False, "RELU", rank=2)
+        ops = [Op("SVDF", inputs, [result("i8", scale=0.05)], options) for _ in range(STEPS)]
+        graphs.append(Graph(ops, outputs=[op.outputs[0] for op in ops]))
+    return Case("svdf_i8_memory", graphs[:1], twin=graphs[1:])
 
 
 def basic_lstm_cases(make: Operands) -> Iterator[Case]:
@@ -224,7 +244,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     for (form, (type, asymmetric)), family in product(FORMS.items(), (rnn_cases, lstm_cases, bidirectional_cases)):
         if form != "u8" or family is rnn_cases:
             yield from family(Weights(rng, type), form, asymmetric)
-    yield diagonal_case(Weights(rng, "f32"))
+    yield from (diagonal_case(Weights(rng, type)) for type in ("f32", "i8"))
     yield from integer_cases(Weights(rng, "i8", integer=True))
+    yield narrow_svdf_case(Weights(rng, "i8", integer=True))
     yield from basic_lstm_cases(Operands(rng))
     yield from gru_cases(Weights(rng, "f32"))

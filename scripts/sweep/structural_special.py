@@ -73,7 +73,7 @@ def random_cases(make: Operands) -> Iterator[Case]:
         yield single(operator.lower(), operator, [given([3, 6], "i32")], result("f32"), seeds)
     twins = [Op("RANDOM_UNIFORM", [constant([5])], [result("f32")], {"seed": 3}) for _ in range(2)]
     yield Case("random_twins", [Graph(twins, outputs=[op.outputs[0] for op in twins])])
-    logits = given([[0.5, -np.inf, 1, 0], [-1, 2, 0, 1]], "f32")
+    logits = given(np.array([[0.5, -np.inf, 1, 0], [-1, 2, 0, 1]]), "f32")
     for type in ("i32", "i64"):
         yield single(f"multinomial_{type}", "MULTINOMIAL", [logits, constant(9)], result(type), seeds)
     for algorithm, words, type in (

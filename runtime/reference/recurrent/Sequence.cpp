@@ -40,9 +40,13 @@ bool haveTypes(std::span<const TensorRef> tensors, std::initializer_list<Element
 bool hasTypes(const OpCall& call, const OperandTypes& types) {
   if (shapes::isBasicLstm(call)) return false;
   const auto fits = [&](const Gate& gate) {
+    // The diagonal of a hybrid LSTM may stay float.
+    const bool floatDiagonal = gate.recurrentWeights && gate.recurrentWeights->rank() == 1 &&
+                               hasType(gate.recurrentWeights, ElementType::Float32);
     return hasType(gate.inputWeights, types.weights) && hasType(gate.auxWeights, types.weights) &&
-           hasType(gate.recurrentWeights, types.weights) && hasType(gate.peephole, types.peepholes) &&
-           hasType(gate.bias, types.biases) && hasType(gate.layerNorm, types.layerNorms);
+           (floatDiagonal || hasType(gate.recurrentWeights, types.weights)) &&
+           hasType(gate.peephole, types.peepholes) && hasType(gate.bias, types.biases) &&
+           hasType(gate.layerNorm, types.layerNorms);
   };
   for (const Recurrence& pass : shapes::recurrencesOf(call)) {
     if (!hasType(pass.input, types.activations) || !hasType(pass.aux, types.activations) ||

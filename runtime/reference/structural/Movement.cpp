@@ -35,24 +35,30 @@ void copyViews(const OpCall& call, CellAccess& cells) {
   for (std::size_t slot = 0; slot < views.size(); ++slot) cells.output(slot).gatherFrom(input, views[slot]);
 }
 
-/// LiteRT rescales the parts of a uint8 concatenation, and no others.
+/// LiteRT rescales the parts of a uint8 concatenation, refuses int8 ones that need it, and copies all others.
 Cells partOf(const OpCall& call, CellAccess& cells, std::size_t slot) {
   const TensorRef& input = call.input(slot);
   const TensorRef& output = call.output();
-  if (call.kind != OpKind::Concatenation || input.type != ElementType::UInt8 || !output.isQuantized() ||
+  if (call.kind != OpKind::Concatenation || bytesOf(input.type) != 1 || !input.isQuantized() || !output.isQuantized() ||
       (input.scale() == output.scale() && input.zeroPoint() == output.zeroPoint())) {
     return cells.input(slot);
   }
   const float ratio = input.scale() * (1.0F / output.scale());
   const float offset = -static_cast<float>(input.zeroPoint()) * ratio;
   std::array<std::byte, 256> rescaled{};
-  for (int value = 0; value < 256; ++value) {
-    storeValue(input.type, rescaled.data(), value, double{std::round(value * ratio + offset)} + output.zeroPoint());
+  const IntegerRange range = rangeOf(input.type);
+  for (std::int64_t value = range.min; value <= range.max; ++value) {
+    storeValue(input.type, rescaled.data(), value & 255,
+               double{std::round(value * ratio + offset)} + output.zeroPoint());
   }
   const Cells part = cells.temporary(input.type, input.count());
   std::ranges::transform(input.bytes, part.first,
                          [&](std::byte value) { return rescaled[std::to_integer<int>(value)]; });
   return part;
+}
+
+bool takesParts(const OpCall& call) {
+  return hasTypes(call, "v", "v") && call.attributes.text("fused_activation_function") == "NONE";
 }
 
 void join(const OpCall& call, CellAccess& cells) {
@@ -233,7 +239,8 @@ void addMovement(KernelTable& table) {
   table.add({Slice, StridedSlice, Transpose, ReverseV2, BroadcastTo, Tile, SpaceToDepth, DepthToSpace, SplitV, Unpack},
             takes<"vi", "v">, onCells<copyViews>);
   table.add(Split, takes<"iv", "v">, onCells<copyViews>);
-  table.add({Concatenation, Pack}, takes<"v", "v">, onCells<join>);
+  table.add(Concatenation, takesParts, onCells<join>);
+  table.add(Pack, takes<"v", "v">, onCells<join>);
   table.add({Pad, PadV2, PadF, Dilate}, takes<"viv", "v">, onCells<pad>);
   table.add(StablehloPad, takes<"v", "v">, onCells<pad>);
   table.add(MirrorPad, takes<"vi", "v">, onCells<mirrorPad>);
