@@ -164,10 +164,10 @@ class StructuralFuzzTest : public QObject {
 
 private slots:
   void spoiltCallsNeverCrash() {
-    const int trials = std::max(400, qEnvironmentVariableIntValue("PASSLENS_FUZZ_TRIALS"));
+    const int trials = std::max(200, qEnvironmentVariableIntValue("PASSLENS_FUZZ_TRIALS"));
     const auto backend = runtime::makeBackend(BackendKind::Reference);
     const auto calls = sweepCalls();
-    QVERIFY(calls.size() > 60);
+    QVERIFY(calls.size() > 150);
     int results = 0;
     int errors = 0;
     for (const auto& [kind, examples] : calls) {

@@ -128,8 +128,8 @@ public:
   std::vector<Detection> suppressEachClass() const {
     std::vector<Detection> all;
     for (std::int64_t label = 0; label < options_.classes; ++label) {
-      std::vector<Detection> candidates;
-      for (std::int64_t box = 0; box < std::ssize(boxes_); ++box) candidates.push_back(detection(box, label));
+      std::vector<Detection> candidates(boxes_.size());
+      for (std::int64_t box = 0; box < std::ssize(boxes_); ++box) candidates[box] = detection(box, label);
       const std::vector<Detection> kept = survivors(std::move(candidates), options_.detectionsPerClass);
       all.insert(all.end(), kept.begin(), kept.end());
     }
@@ -147,8 +147,8 @@ public:
   }
 
   std::vector<Detection> bestClasses(std::int64_t box) const {
-    std::vector<Detection> classes;
-    for (std::int64_t label = 0; label < options_.classes; ++label) classes.push_back(detection(box, label));
+    std::vector<Detection> classes(options_.classes);
+    for (std::int64_t label = 0; label < options_.classes; ++label) classes[label] = detection(box, label);
     keepBest(classes, options_.classesPerDetection);
     return classes;
   }
