@@ -6,6 +6,9 @@
 FIXED(function);
 FIXED(operands);
 
+// Whether an invocation's four elements lie along the innermost axis.
+const bool oneRun = rank == 1 || extent0 % 4 == 0;
+
 // The GPU's own tanh may overflow on the way to 1, and loses small arguments.
 float safeTanh(float x) {
   return abs(x) < 0.04 ? x - x * x * x / 3 : isnan(x) ? x : tanh(clamp(x, -10, 10));
@@ -104,7 +107,6 @@ int apply(int a, int b, int c) {
 void main() {
   const int first = 4 * globalIndex();
   if (first >= args.count) return;
-  const bool oneRun = rank == 1 || extent0 % 4 == 0;
   ivec3 at[4];
   [[unroll]] for (int j = 0; j < 4; ++j) at[j] = walk(j == 0 ? first : min(first + j, args.count - 1));
 

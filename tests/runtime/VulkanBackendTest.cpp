@@ -1,0 +1,277 @@
+// Every shader against the reference kernel, on seeded random calls, under the validation layer.
+#include <QTest>
+#include <future>
+
+#include "core/support/Error.h"
+#include "runtime/Comparison.h"
+#include "runtime/Evaluate.h"
+#include "runtime/vulkan/Devices.h"
+#include "runtime/vulkan/Timing.h"
+#include "runtime/vulkan/VulkanBackend.h"
+#include "tests/support/RandomCalls.h"
+#include "tests/support/Vulkan.h"
+
+using namespace passlens;
+using namespace passlens::runtime;
+using namespace passlens::test::calls;
+
+namespace {
+
+using Kind = OpKind;
+
+constexpr vulkan::Traits kLargeGpu{.groupSize = 256, .computeUnits = 132, .sharedBytes = 32768};
+
+OpCall globalPool(Dice& dice) {
+  const TensorRef input = dice.data(dice.type(), {dice.between(1, 2), dice.between(1, 30), 7, dice.channels()});
+  return callOf(Kind::AvgPool2D, {input}, like(input),
+                {{"padding", Symbol{"VALID"}},
+                 {"stride_h", Integer{1}},
+                 {"stride_w", Integer{1}},
+                 {"filter_height", input.dim(1)},
+                 {"filter_width", input.dim(2)}},
+                dice.activation());
+}
+
+OpCall otherFunction(Dice& dice) {
+  const Shape shape = dice.shape(1);
+  const auto floats = [&](const Shape& extents) { return spreadFloats(dice, extents, 2, true); };
+  switch (dice.between(0, 5)) {
+    case 0:
+      return callOf(dice.among({Kind::Ceil, Kind::ELU, Kind::Floor, Kind::Log, Kind::Round, Kind::Sign}),
+                    {floats(shape)}, dice.result(Float32));
+    case 1:
+      return callOf(
+          dice.among({Kind::Equal, Kind::NotEqual, Kind::Less, Kind::LessEqual, Kind::Greater, Kind::GreaterEqual}),
+          {floats(shape), floats({shape.back()})}, dice.result(Bool));
+    case 2: {
+      const TensorRef choice = dice.data(dice.type(), shape);
+      return callOf(Kind::SelectV2, {dice.data(Bool, {shape.back()}), choice, dice.data(choice.type, {})},
+                    like(choice));
+    }
+    case 3:
+      return callOf(dice.among({Kind::Add, Kind::Sub, Kind::Mul, Kind::Maximum, Kind::Minimum}),
+                    {dice.data(Int32, shape), Dice::integers({dice.between(-9, 9)})}, dice.result(Int32));
+    case 4:
+      return callOf(Kind::Cast, {dice.data(Int32, shape)}, dice.result(Float32));
+    default: {
+      const Tensor exponent = makeTensor(Float32, {}, std::vector{dice.among({0.0F, 0.5F, 2.0F, 3.0F, -1.0F})});
+      return callOf(Kind::Pow, {floats(shape), TensorRef::constantOf(exponent)}, dice.result(Float32));
+    }
+  }
+}
+
+/// Over any axes, not only neighbouring ones.
+OpCall scatteredReduction(Dice& dice) {
+  const TensorRef input = dice.data(dice.type(), {dice.between(1, 3), dice.channels(), dice.between(1, 5), 3});
+  if (dice.oneIn(3)) return callOf(Kind::ArgMin, {input, Dice::integers({1})}, dice.result(Int64));
+  const bool multiplies = input.type == Float32 && dice.oneIn(3);
+  return callOf(multiplies ? Kind::ReduceProd : dice.among({Kind::ReduceMax, Kind::ReduceMin, Kind::Mean}),
+                {input, Dice::integers({dice.between(0, 1), 3})}, like(input));
+}
+
+OpCall rowFunction(Dice& dice) {
+  const Shape shape{dice.between(1, 2), dice.between(1, 6), 3, dice.oneIn(4) ? 1001 : dice.channels()};
+  const TensorRef input = dice.data(Float32, shape);
+  const auto perChannel = [&] { return dice.data(Float32, {dice.oneIn(3) ? 1 : shape[3]}, true); };
+  switch (dice.between(0, 4)) {
+    case 0:
+      return callOf(dice.among({Kind::LogSoftmax, Kind::L2Normalization}), {input}, like(input));
+    case 1:
+      return callOf(Kind::RMSNorm, {input, perChannel()}, like(input), {{"epsilon", 1e-5F}});
+    case 2:
+      return callOf(Kind::InstanceNorm, {input, perChannel(), perChannel()}, like(input), {{"epsilon", 1e-3F}},
+                    dice.activation());
+    default: {
+      const TensorRef bytes = dice.data(dice.among({Int8, UInt8}), shape);
+      return callOf(Kind::Softmax, {bytes}, like(bytes), {{"beta", dice.among({0.01F, 1.0F, 8.0F})}});
+    }
+  }
+}
+
+OpCall otherMovement(Dice& dice) {
+  const Shape shape{2, dice.between(3, 6), dice.between(3, 5), 4 * dice.between(1, 5)};
+  const TensorRef input = dice.data(dice.among({Float32, Int8, Int16, Int64}), shape);
+  switch (dice.between(0, 5)) {
+    case 0:
+      return callOf(Kind::MirrorPad, {input, Dice::integers({0, 0, 2, 1, 0, 2, dice.between(0, 1), 0}, {4, 2})},
+                    like(input), {{"mode", Symbol{dice.among({"REFLECT", "SYMMETRIC"})}}});
+    case 1:
+      return callOf(Kind::DepthToSpace, {input}, like(input), {{"block_size", Integer{2}}});
+    case 2: {
+      OpCall call = callOf(Kind::Split, {Dice::integers({3}), input}, like(input), {{"num_splits", Integer{2}}});
+      call.outputs.push_back(like(input));
+      return call;
+    }
+    case 3:
+      return callOf(Kind::Concatenation, {dice.data(UInt8, shape), dice.data(UInt8, shape)}, dice.result(UInt8),
+                    {{"axis", dice.between(0, 3)}});
+    case 4: {
+      const TensorRef deep = dice.data(input.type, Shape(8, 2));
+      return callOf(Kind::Transpose, {deep, Dice::integers({7, 6, 5, 4, 3, 2, 1, 0})}, like(deep));
+    }
+    default:
+      return callOf(Kind::Gather, {input, dice.data(dice.among({Int32, Int64}), {2, 5})}, like(input),
+                    {{"axis", dice.between(1, 3)}, {"batch_dims", dice.between(0, 1)}});
+  }
+}
+
+OpCall pointwise(Dice& dice, const Shape& image, Integer channels) {
+  return callOf(Kind::Conv2D, {dice.data(Float32, image), dice.data(Float32, {channels, 1, 1, image[3]}, true)},
+                dice.result(Float32), {{"stride_h", Integer{1}}, {"stride_w", Integer{1}}});
+}
+
+std::optional<std::string> findFault(const OpCall& call, Backend& backend, const Tolerance& tolerance = {}) try {
+  const std::vector<Tensor> wanted = evaluate(call, *makeBackend(BackendKind::Reference));
+  const std::vector<Tensor> found = evaluate(call, backend);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (const auto mismatch = findMismatch(found[i], wanted[i], tolerance)) return mismatch;
+  }
+  return std::nullopt;
+} catch (const Error& error) {
+  return error.what();
+}
+
+/// In turn with the tiles of this device, of the least device and of a large GPU. Most calls must be taken, or the
+/// comparison would prove nothing. PASSLENS_TEST_EFFORT multiplies the calls.
+void compareWithReference(Draw* draw, int calls) {
+  const std::array backends{vulkan::makeVulkanBackend({}), vulkan::makeVulkanBackend({}, vulkan::Traits{}),
+                            vulkan::makeVulkanBackend({}, kLargeGpu)};
+  calls *= std::max(1, qEnvironmentVariableIntValue("PASSLENS_TEST_EFFORT"));
+  int taken = 0;
+  for (int seed = 0; seed < calls; ++seed) {
+    Dice dice(seed);
+    const OpCall call = draw(dice);
+    Backend& backend = *backends[seed % backends.size()];
+    if (backend.decline(call)) continue;
+    ++taken;
+    if (const std::optional<std::string> fault = findFault(call, backend))
+      QFAIL(fmt::format("seed {}, {}, {}: {}", seed, callText(call), backend.report(call).geometry, *fault).c_str());
+  }
+  QVERIFY2(taken >= 0.6 * calls, fmt::format("only {} calls were taken", taken).c_str());
+}
+
+}  // namespace
+
+class VulkanBackendTest : public QObject {
+  Q_OBJECT
+
+private slots:
+  void initTestCase() {
+    if (const std::optional<std::string> reason = test::startValidatedVulkan()) QSKIP(reason->c_str());
+  }
+  void cleanup() { QCOMPARE(test::validationText().c_str(), ""); }
+
+  void convolutions() { compareWithReference(convolution, 24); }
+  void depthwiseConvolutions() { compareWithReference(depthwiseConvolution, 18); }
+  void transposedConvolutions() { compareWithReference(transposedConvolution, 12); }
+  void fullyConnectedProducts() { compareWithReference(fullyConnected, 12); }
+  void batchProducts() { compareWithReference(batchMatMul, 12); }
+  void pools() { compareWithReference(pool, 18); }
+  void globalPools() { compareWithReference(globalPool, 9); }
+  void resizes() { compareWithReference(resize, 18); }
+  void binaryFunctions() { compareWithReference(binary, 60); }
+  void unaryFunctions() { compareWithReference(unary, 80); }
+  void otherFunctions() { compareWithReference(otherFunction, 60); }
+  void conversions() { compareWithReference(conversion, 60); }
+  void reductions() { compareWithReference(reduction, 36); }
+  void scatteredReductions() { compareWithReference(scatteredReduction, 18); }
+  void softmaxes() { compareWithReference(softmax, 9); }
+  void rowFunctions() { compareWithReference(rowFunction, 24); }
+  void movements() { compareWithReference(movement, 60); }
+  void otherMovements() { compareWithReference(otherMovement, 36); }
+
+  void smallLayersAreSplitToFillALargeGpu() {
+    const std::unique_ptr<Backend> backend = vulkan::makeVulkanBackend({}, kLargeGpu);
+    Dice dice(0);
+    const OpCall late = pointwise(dice, {1, 7, 7, 960}, 160);
+    const OpCall early = pointwise(dice, {1, 56, 56, 64}, 256);
+    QVERIFY(backend->report(late).geometry.find("split") != std::string::npos);
+    QVERIFY(backend->report(early).geometry.find("split") == std::string::npos);
+    for (const OpCall* call : {&late, &early}) QCOMPARE(findFault(*call, *backend).value_or("").c_str(), "");
+  }
+
+  void aLongDispatchIsFolded() {
+    Dice dice(0);
+    const TensorRef input = dice.data(Int8, {128 * 65536 + 1});
+    const OpCall call = callOf(Kind::Reshape, {input, Dice::integers({1, input.count()})}, like(input));
+    QCOMPARE(findFault(call, *vulkan::makeVulkanBackend({}, vulkan::Traits{})).value_or("").c_str(), "");
+  }
+
+  void float16IsCloseAndHalvesTheWeights() {
+    if (!vulkan::chosenDevice("").float16) QSKIP("the device cannot compute in 16 bits");
+    const std::unique_ptr<Backend> backend = makeBackend(BackendKind::Vulkan, {.float16 = true});
+    Dice dice(0);
+    for (const OpCall& call : {pointwise(dice, {1, 9, 9, 64}, 48), pointwise(dice, {1, 1, 2, 700}, 5)}) {
+      QCOMPARE(findFault(call, *backend, {.relative = 4e-3}).value_or("").c_str(), "");
+      QVERIFY(findFault(call, *backend, {.relative = 1e-5}));
+      const std::vector<PackedOperand> packed = backend->pack(call);
+      QCOMPARE(packed.at(0).data.size(), call.input(1).bytes.size() / 2);
+      QCOMPARE(packed[0].replaces, std::vector{1});
+      QCOMPARE(backend->report(call).packedBytes, packed[0].data.size());
+    }
+  }
+
+  void aReportShowsTheWholeShader() {
+    Dice dice(0);
+    const KernelReport report = makeBackend(BackendKind::Vulkan)->report(pointwise(dice, {1, 4, 4, 8}, 8));
+    QCOMPARE(report.kernel, "convolution 1x1, shader product_f32");
+    for (const char* part : {"tileRows = ", "void main()", "struct Arguments"})
+      QVERIFY2(report.source.find(part) != std::string::npos, part);
+  }
+
+  void aDeclinedCallHasAReason() {
+    Dice dice(0);
+    const std::unique_ptr<Backend> backend = vulkan::makeVulkanBackend({}, vulkan::Traits{.operandBytes = 1000});
+    const auto reasonFor = [&](Kind kind, const TensorRef& input) {
+      return backend->decline(callOf(kind, {input}, like(input))).value_or("");
+    };
+    QCOMPARE(reasonFor(Kind::Sin, dice.data(Float32, {4})), "no shader computes Sin");
+    QCOMPARE(reasonFor(Kind::Neg, dice.data(Int64, {4})), "no shader takes Neg(i64) -> i64");
+    QVERIFY(reasonFor(Kind::Neg, dice.data(Float32, {400})).starts_with("it needs 1.6 kB in one piece"));
+  }
+
+  void anIndexOutOfRangeIsAnError() {
+    Dice dice(0);
+    for (const Integer index : {-1, 3}) {
+      const OpCall call =
+          callOf(Kind::Gather, {dice.data(Float32, {3, 4}), Dice::integers({0, index})}, dice.result(Float32));
+      QVERIFY_THROWS_EXCEPTION(InvalidInput, evaluate(call, *makeBackend(BackendKind::Vulkan)));
+    }
+  }
+
+  void aFailedAllocationIsAnError() {
+    QVERIFY_THROWS_EXCEPTION(Unsupported, vulkan::timeTransfer(std::uint64_t{1} << 50, {}));
+  }
+
+  void devicesAreChosenByPositionOrName() {
+    const std::vector<vulkan::DeviceInfo> devices = vulkan::listDevices();
+    QCOMPARE(vulkan::chosenDevice(std::to_string(devices.size() - 1)).name, devices.back().name);
+    QCOMPARE(vulkan::chosenDevice(QString::fromStdString(devices[0].name).toUpper().toStdString()).name,
+             devices[0].name);
+    QCOMPARE(devices[0].software, devices[0].type == "software");
+    for (const std::string& choice : {std::to_string(devices.size()), std::string("abacus")})
+      QVERIFY_THROWS_EXCEPTION(Unsupported, makeBackend(BackendKind::Vulkan, {.gpu = choice}));
+  }
+
+  void callsAndTransfersAreTimed() {
+    Dice dice(0);
+    OpCall call = pointwise(dice, {1, 4, 4, 8}, 8);
+    call.inputs[0] = {call.inputs[0], true};
+    QVERIFY(vulkan::timeCall(call, {}) > 0);
+    QVERIFY(vulkan::timeTransfer(1000, {}) > 0);
+  }
+
+  void threadsShareTheDevice() {
+    std::vector<std::future<std::optional<std::string>>> faults;
+    for (int seed = 0; seed < 8; ++seed) {
+      faults.push_back(std::async(std::launch::async, [seed] {
+        Dice dice(seed);
+        return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(BackendKind::Vulkan));
+      }));
+    }
+    for (auto& fault : faults) QCOMPARE(fault.get().value_or("").c_str(), "");
+  }
+};
+
+QTEST_APPLESS_MAIN(VulkanBackendTest)
+#include "VulkanBackendTest.moc"
