@@ -7,7 +7,7 @@ FIXED(function);
 FIXED(operands);
 
 // Whether an invocation's four elements lie along the innermost axis.
-const bool oneRun = rank == 1 || extent0 % 4 == 0;
+bool oneRun() { return rank == 1 || extent0 % 4 == 0; }
 
 // The GPU's own tanh may overflow on the way to 1, and loses small arguments.
 float safeTanh(float x) {
@@ -27,7 +27,8 @@ float gelu(float x) {
 
 float power(float x, float y) {
   if (y == 0 || x == 1) return 1;
-  const float magnitude = abs(x) == 1 && isinf(y) ? 1 : exp2(y * log2(abs(x)));
+  float magnitude = abs(x) == 1 && isinf(y) ? 1 : exp2(y * log2(abs(x)));
+  if ((x == 0 || isinf(x)) && !isnan(y)) magnitude = (x == 0) == (y > 0) ? 0 : intBitsToFloat(0x7F800000);
   if (x < 0 && !isinf(x) && y != floor(y)) return intBitsToFloat(0x7FC00000);
   return floatBitsToInt(x) < 0 && mod(y, 2) == 1 ? -magnitude : magnitude;
 }
@@ -111,7 +112,7 @@ void main() {
   [[unroll]] for (int j = 0; j < 4; ++j) at[j] = walk(j == 0 ? first : min(first + j, args.count - 1));
 
 #define FOUR(X, lane, stride) \
-  (!oneRun ? ivec4(load##X(at[0].lane), load##X(at[1].lane), load##X(at[2].lane), load##X(at[3].lane)) \
+  (!oneRun() ? ivec4(load##X(at[0].lane), load##X(at[1].lane), load##X(at[2].lane), load##X(at[3].lane)) \
            : stride == 0 ? ivec4(load##X(at[0].lane)) : load4##X(at[0].lane))
   const ivec4 a = FOUR(A, x, strideA0);
   const ivec4 b = operands > 1 ? FOUR(B, y, strideB0) : ivec4(0);
