@@ -35,7 +35,10 @@ views::Step clamped(views::Step step, const passes::Timeline& timeline) {
 }  // namespace
 
 Document::Document(QObject* parent) : QObject(parent) {
-  for (Job* job : {&openJob_, &pipelineJob_, &stepJob_, &saveJob_}) connect(job, &Job::failed, this, &Document::failed);
+  for (Job* job : {&pipelineJob_, &stepJob_, &saveJob_}) connect(job, &Job::failed, this, &Document::failed);
+  connect(&openJob_, &Job::failed, this, [this](const QString& message) {
+    Q_EMIT failed(message.contains(opening_) ? message : "Cannot open " + opening_ + ": " + message);
+  });
   connect(&pipelineJob_, &Job::failed, this, [this] { waitingRun_ = {}; });
   connect(&runJob_, &Job::failed, this, &Document::runFailed);
 
@@ -66,6 +69,7 @@ void Document::watchFile() {
 }
 
 void Document::load(const QString& file, const QString& member, bool isReload) {
+  opening_ = QFileInfo(file).fileName();
   openJob_.start([=, this](const std::stop_token&) {
     auto timeline = std::make_shared<passes::Timeline>();
     timeline->stages.push_back({.model = loadModel(toPath(file), member.toStdString())});

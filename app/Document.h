@@ -68,6 +68,7 @@ private:
   void runWith(const views::RunRequest& request, const std::vector<Tensor>& inputs);
   void watchFile();
 
+  QString opening_;  ///< The name of the file last asked for.
   QString file_;
   QString member_;
   QStringList members_;

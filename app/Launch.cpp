@@ -19,10 +19,9 @@ namespace passlens::app {
 namespace {
 
 constexpr int kBadUsage = 2;
-const std::vector<std::string> kViewNames{"op", "object", "bag", "lowering"};
 
 struct Options {
-  std::string model, screenshot, pipeline, after, view = "op", select, search, panel, size;
+  std::string model, screenshot, pipeline, after, view = "op", fold = "none", select, search, panel, size;
   std::vector<std::string> inputs;
   std::size_t rewrite = 0;
   bool run = false;
@@ -40,6 +39,7 @@ void declare(CLI::App& parser, Options& options) {
   CLI::Option* after = parser.add_option("--after", options.after, "Start just after this pass")->needs(model);
   parser.add_option("--rewrite", options.rewrite, "Start after this many rewrites of that pass")->needs(after);
   parser.add_option("--view", options.view, "op, object, bag or lowering");
+  parser.add_option("--fold", options.fold, "none, repeats or scopes");
   parser.add_option("--select", options.select, "Select the first node that this search finds, such as '#12'")
       ->needs(model);
   parser.add_option("--search", options.search, "Highlight what this search finds")->needs(model);
@@ -51,6 +51,14 @@ void declare(CLI::App& parser, Options& options) {
 }
 
 QString argument(const std::string& text) { return QString::fromLocal8Bit(text.c_str()); }
+
+/// `names` are in the order of the enumeration.
+template <class Enum>
+Enum choice(std::string_view option, const std::string& given, const std::vector<std::string>& names) {
+  const auto found = std::ranges::find(names, given);
+  require(found != names.end(), "{} takes one of {}", option, join(names, ", "));
+  return static_cast<Enum>(found - names.begin());
+}
 
 /// Handles events until the window has nothing left to work out. Unless the passes are needed, they get only a moment
 /// more than everything else takes, since on a huge model the picture is complete long before they are.
@@ -99,9 +107,8 @@ void prepare(MainWindow& window, const Options& options) {
   }
   require(options.panel.empty() || MainWindow::panelNames().contains(argument(options.panel)),
           "there is no panel named {}", quote(options.panel));
-  const auto view = std::ranges::find(kViewNames, options.view);
-  require(view != kViewNames.end(), "--view takes op, object, bag or lowering");
-  window.graph().setView(static_cast<views::GraphView>(view - kViewNames.begin()));
+  window.graph().setView(choice<views::GraphView>("--view", options.view, {"op", "object", "bag", "lowering"}));
+  window.graph().setFolding(choice<views::Folding::By>("--fold", options.fold, {"none", "repeats", "scopes"}));
   if (!options.pipeline.empty()) window.document().setPipeline(argument(options.pipeline));
   require(window.problem().isEmpty(), "{}", window.problem().toStdString());
 }

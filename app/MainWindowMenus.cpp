@@ -61,6 +61,7 @@ void MainWindow::makeActions() {
 
   hideIdle_ = makeAction("hide-idle", "&Hide idle passes", {}, {});
   hideIdle_->setCheckable(true);
+  hideIdle_->setChecked(true);
   dark_ = makeAction("dark", "Dar&k theme", {Qt::CTRL | Qt::Key_T}, [this] { setDark(dark_->isChecked()); });
   dark_->setCheckable(true);
   dark_->setChecked(currentTheme().dark);

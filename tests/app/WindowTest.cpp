@@ -27,7 +27,7 @@ using namespace passlens::views;
 
 namespace {
 
-constexpr int kPatience = 60'000;
+constexpr int kPatience = 20'000;
 
 QString sample(const char* name) { return qt(test::sourcePath("resources/samples").string()) + '/' + name; }
 

@@ -84,6 +84,7 @@ private slots:
     model.setSlice({tensor, true}, {SliceModel::kFree, 0, 1});
     QCOMPARE(rowText(model, 0), "0.5 12");
     QCOMPARE(statisticsOf(ElementReader(tensor, true)).saturated, 1);
+    QCOMPARE(statisticsOf(ElementReader(tensor, true)).channelRanges, (std::vector<std::pair<double, double>>{{0, 2.5}, {10, 252}}));
 
     model.setSlice({makeTensor(ElementType::Int32, {12}, std::vector<int>(12, 7)), false}, {SliceModel::kFree});
     QCOMPARE(rowText(model, 1), "7 7");

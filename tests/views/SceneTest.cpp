@@ -151,6 +151,25 @@ private slots:
     QCOMPARE(scene.cards[scene.marked[1]].mark, DiffKind::Changed);
   }
 
+  void repeatsAndScopesFoldAndOpen() {
+    Sketch sketch;
+    ObjectId value = sketch.input();
+    for (const std::string block : {"a", "b", "c", "d"}) {
+      const ObjectId inner = sketch.apply(OpKind::Tanh, {value}, sketch.editor.addTemporary(kRow, "net/" + block + "/tanh"));
+      value = sketch.apply(OpKind::Add, {value, inner}, sketch.editor.addTemporary(kRow, "net/" + block + "/add;other/name"));
+    }
+    const Model model = sketch.finish(sketch.apply(OpKind::Neg, {value}));
+    const auto folded = [&](const Folding& folding) { return buildScene(model, kMain, GraphView::Op, {}, folding); };
+    const auto titles = [](const Scene& scene) { return titlesOf(scene, std::vector(scene.cards.size(), true)); };
+
+    const Scene repeats = folded({Folding::By::Repeats});
+    QCOMPARE(arrowsOf(repeats), QStringList({"x > Tanh", "x > Add", "Tanh > Add", "Add > × 3 more", "× 3 more > Neg", "Neg > t8"}));
+    QCOMPARE(titlesOf(repeats, findCards(repeats, "#5")), "× 3 more");
+    QCOMPARE(titles(folded({Folding::By::Repeats, {repeats.cards[repeats.cardFor(InstrId{5})].fold}})), titles(folded({})));
+    QCOMPARE(titles(folded({Folding::By::Scope})), "x a b c d Neg t8");
+    QCOMPARE(titles(folded({Folding::By::Scope, {"net/c/"}})), "x a b Tanh Add d Neg t8");
+  }
+
   void searchFinds_data() {
     QTest::addColumn<QString>("query");
     QTest::addColumn<QString>("titles");

@@ -176,6 +176,13 @@ void Canvas::pick(int card) {
   Q_EMIT picked(scene_->cards[card].entity);
 }
 
+bool Canvas::enter(const Hit& hit) {
+  const bool isFold = hit.card >= 0 && !scene_->cards[hit.card].fold.empty();
+  if (isFold) Q_EMIT unfolded(scene_->cards[hit.card].fold);
+  if (hit.callee) Q_EMIT entered(hit.callee);
+  return isFold || hit.callee;
+}
+
 void Canvas::paintEvent(QPaintEvent* /*event*/) {
   const Theme& theme = currentTheme();
   QPainter painter(this);
@@ -295,9 +302,7 @@ void Canvas::mouseReleaseEvent(QMouseEvent* event) {
 }
 
 void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
-  if (const ModuleId callee = hitAt(event->position()).callee) {
-    Q_EMIT entered(callee);
-  } else if (zoom_ < kReadableZoom && viewRect().contains(event->position())) {
+  if (!enter(hitAt(event->position())) && zoom_ < kReadableZoom && viewRect().contains(event->position())) {
     zoomAbout(event->position(), 1);
   }
 }
@@ -318,7 +323,7 @@ void Canvas::keyPressEvent(QKeyEvent* event) {
   } else if (key == Qt::Key_PageUp || key == Qt::Key_PageDown) {
     pin(origin_, {viewRect().center().x(), (key == Qt::Key_PageUp ? 0.9 : -0.9) * height()});
   } else if (key == Qt::Key_Return && selected >= 0) {
-    if (const ModuleId callee = hitAt(topCentre(cardRect(selected)) + QPointF(0, 1)).callee) Q_EMIT entered(callee);
+    enter(scene_->hitAt(topCentre(scene_->geometry.boxes[selected]) + QPointF(0, 1), 0));
   } else {
     QWidget::keyPressEvent(event);
   }

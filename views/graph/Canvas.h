@@ -39,6 +39,7 @@ Q_SIGNALS:
   /// The user chose it, or nothing.
   void picked(passlens::EntityRef entity);
   void entered(passlens::ModuleId module);
+  void unfolded(const std::string& fold);
 
 protected:
   bool event(QEvent* event) override;
@@ -67,6 +68,8 @@ private:
   void showStart();
   bool holdStillFrom(const Scene& old);
   void pick(int card);
+  /// Goes into a fold or a subgraph. False if the hit is neither.
+  bool enter(const Hit& hit);
   void redrawAll();
   void paintMap(QPainter& painter);
   void paintLegend(QPainter& painter) const;

@@ -191,7 +191,7 @@ private:
   void describeEval(InstrId id, const Eval& eval) {
     const Op& op = module_[mainOp(module_, eval)];
     card_.colour = colourOf(infoOf(op.kind).category);
-    if (!showsValues()) card_.detail = attributeSummary(module_, op);
+    if (!showsValues() && calledModules(op.attributes).empty()) card_.detail = attributeSummary(module_, op);
     addKeywords({infoOf(op.kind).fileName});
     for (const Attribute& attribute : op.attributes.all()) {
       if (std::holds_alternative<Bytes>(attribute.value)) continue;

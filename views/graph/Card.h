@@ -26,6 +26,7 @@ struct Card {
     Solid,     ///< What the view is about.
     Outlined,  ///< An instruction between objects or bags.
     Terminal,  ///< An Input or Output.
+    Stack,     ///< Several instructions, folded.
   };
 
   EntityRef entity;
@@ -37,6 +38,7 @@ struct Card {
   std::string detail;  ///< One faint line under the title.
   std::vector<CardRow> rows;
   std::string keywords;  ///< In lower case: all that a search may find it by.
+  std::string fold;      ///< What a Stack is known by.
   BlockId phase;         ///< Only in the lowering view.
   Mark mark;
 };

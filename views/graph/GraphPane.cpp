@@ -40,6 +40,7 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
       followChanges_(new QAction("Follow changes", this)),
       query_(new QLineEdit),
       matchCount_(plainLabel({}, "faint")),
+      foldBy_(new QComboBox),
       measure_(new QComboBox),
       modules_(new QComboBox),
       crumbs_(new QLabel),
@@ -63,6 +64,10 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
     Q_EMIT selected(selection_);
   });
   connect(canvas_, &Canvas::entered, this, [this](ModuleId module) { Q_EMIT selected({module, {}}); });
+  connect(canvas_, &Canvas::unfolded, this, [this](const std::string& fold) {
+    folding_.opened.insert(fold);
+    rebuild();
+  });
   connect(fit_, &QAction::triggered, canvas_, &Canvas::fit);
   connect(&layoutJob_, &Job::failed, this, &GraphPane::problemFound);
   connect(&heatJob_, &Job::failed, this, &GraphPane::problemFound);
@@ -90,15 +95,21 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
   query_->addAction(icon("search"), QLineEdit::LeadingPosition);
   query_->setClearButtonEnabled(true);
   query_->setMaximumWidth(230);
+  query_->setMinimumWidth(110);
   connect(query_, &QLineEdit::textChanged, this, [this] { find(true); });
   connect(query_, &QLineEdit::returnPressed, this, [this] { selectAmong(matches_, true); });
   matchCount_->setObjectName("matches");
+  foldBy_->setObjectName("fold");
+  foldBy_->addItems({"No folds", "Repeats", "Scopes"});
+  foldBy_->setToolTip("Fold repeated blocks, or name scopes. Double-click a fold to open it.");
+  connect(foldBy_, &QComboBox::activated, this, [this](int index) { setFolding(static_cast<Folding::By>(index)); });
   measure_->addItems({"Category", "MACs", "Bytes", "Time"});
   measure_->setToolTip("What the colours show");
   connect(measure_, &QComboBox::currentIndexChanged, this, &GraphPane::recolour);
   line->addStretch();
   line->addWidget(matchCount_);
   line->addWidget(query_, 4);
+  line->addWidget(foldBy_);
   line->addWidget(measure_);
   line->addWidget(toolButton(fit_));
   return bar;
@@ -162,6 +173,7 @@ void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
   if (!snapshot_) {
     layoutJob_.cancel();
     trail_.clear();
+    folding_.opened.clear();
     return adopt(nullptr);
   }
   showModules();
@@ -180,13 +192,19 @@ void GraphPane::setView(GraphView view) {
   Q_EMIT viewChanged();
 }
 
+void GraphPane::setFolding(Folding::By by) {
+  folding_ = {by};
+  foldBy_->setCurrentIndex(static_cast<int>(by));
+  rebuild();
+}
+
 void GraphPane::rebuild() {
   if (!snapshot_) return;
-  layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_,
+  layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_,
                     showsDiff = showChanges_->isChecked()](const std::stop_token& stop) {
     const StepDiff none;
     auto scene = std::make_shared<const Scene>(
-        buildScene(snapshot->model, module, view, showsDiff ? snapshot->diff : none, stop));
+        buildScene(snapshot->model, module, view, showsDiff ? snapshot->diff : none, folding, stop));
     return [this, scene] { adopt(scene); };
   });
 }

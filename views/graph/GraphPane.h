@@ -25,6 +25,7 @@ public:
   void setSelection(const Location& selection);
   void setTimes(InstrTimes milliseconds);
   void setView(GraphView view);
+  void setFolding(Folding::By by);
   void search(const QString& query);
 
   GraphView view() const { return view_; }
@@ -62,6 +63,7 @@ private:
   SharedSnapshot snapshot_;
   ModuleId module_;
   GraphView view_ = GraphView::Op;
+  Folding folding_;
   Location selection_;
   InstrTimes times_;
   std::vector<ModuleId> trail_;
@@ -77,6 +79,7 @@ private:
   QAction* followChanges_;
   QLineEdit* query_;
   QLabel* matchCount_;
+  QComboBox* foldBy_;
   QComboBox* measure_;
   QComboBox* modules_;
   QLabel* crumbs_;

@@ -4,6 +4,7 @@
 
 #include "views/Snapshot.h"
 #include "views/graph/Card.h"
+#include "views/graph/Folding.h"
 #include "views/layout/GraphLayout.h"
 
 namespace passlens::views {
@@ -74,6 +75,6 @@ struct Scene {
 
 /// The module need not exist, nor be sound. Removed entities appear as ghosts. Throws Cancelled.
 Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff = {},
-                 const std::stop_token& stop = {});
+                 const Folding& folding = {}, const std::stop_token& stop = {});
 
 }  // namespace passlens::views

@@ -244,7 +244,7 @@ void place(Scene& scene, const std::stop_token& stop) {
 
 }  // namespace
 
-Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff,
+Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff, const Folding& folding,
                  const std::stop_token& stop) {
   Scene scene{model, module, view};
   if (module.value >= model.modules().size()) return scene;
@@ -261,6 +261,7 @@ Scene buildScene(const Model& model, ModuleId module, GraphView view, const Step
       scene.arrows.push_back(std::move(*arrow));
     }
   }
+  foldCards(scene, folding);
   addGhosts(scene, diff);
   place(scene, stop);
   thinLabels(scene);

@@ -73,6 +73,7 @@ public:
     if (zoom_ >= kArrowZoom) paintArrows();
     if (isFar) return paintBlocks(cards);
     for (const int stub : inView(scene_.stubIndex)) paintStub(stub);
+    painter_.setOpacity(1);
     for (const int card : cards) {
       if (scene_.geometry.boxes[card].intersects(visible_)) paintCard(card);
     }
@@ -295,12 +296,19 @@ private:
     const Card& card = scene_.cards[index];
     const QRectF& box = scene_.geometry.boxes[index];
     const bool isGhost = card.mark == DiffKind::Removed;
-    const bool isSolid = card.style == Card::Style::Solid && !isGhost;
+    const bool isSolid = (card.style == Card::Style::Solid || card.style == Card::Style::Stack) && !isGhost;
     const QColor colour = isGhost ? theme_.removed : cardColour(scene_, emphasis_, index);
-    painter_.setOpacity(isLit(index) ? 1 : kDimmed);
+    for (int sheet = card.style == Card::Style::Stack ? 2 : 0; sheet > 0; --sheet) {
+      rounded(box.translated(4 * sheet, 4 * sheet), kRadius, theme_.surface, QPen(theme_.tint(colour, 0.4), 1));
+    }
     paintFrame(card, box, colour, isSolid);
     paintHeader(card, box, colour, isSolid);
     if (zoom_ >= kBodyZoom) paintBody(card, box, isGhost);
+    if (!isLit(index)) {
+      QColor veil = theme_.canvas;
+      veil.setAlphaF(1 - kDimmed);
+      return rounded(box.adjusted(-1, -1, 1, 1), radiusOf(card), veil);
+    }
     if (card.mark) paintCornerMark(box.topLeft() - QPointF(3, 3), theme_.colourOf(*card.mark), symbolOf(*card.mark));
     if (emphasis_.faultyCards.contains(index)) paintCornerMark(box.topRight() + QPointF(3, -3), theme_.error, "!");
   }

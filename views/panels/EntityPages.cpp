@@ -177,7 +177,7 @@ private:
     page_.field("Type", specText(view));
     if (!view.isStatic() && view.ranked) page_.field("Nominal shape", shapeText(view.nominalShape()));
     if (const auto bytes = byteSize(view.type, view.count())) {
-      page_.field("Size", fmt::format("{} elements, {}", countText(view.count()), sizeText(*bytes)));
+      page_.field("Size", fmt::format("{} × {} = {}", countText(view.count()), nameOf(view.type), sizeText(*bytes)));
     }
     if (view.quantization) writeQuantization(view);
     if (const auto* strided = std::get_if<Layout::Strided>(&view.layout.form)) {

@@ -53,10 +53,22 @@ TensorStatistics statisticsOf(const ElementReader& elements) {
     squares += step * (value - result.mean);
   }
   result.deviation = finite ? std::sqrt(squares / finite) : 0;
+  if (finite == 0) return result;
+
+  const bool hasAxis =
+      tensor.isPerChannel() && tensor.quantization->axis >= 0 && tensor.quantization->axis < tensor.rank();
+  const int axis = hasAxis ? tensor.quantization->axis : tensor.rank() - 1;
+  const std::int64_t channels = axis < 0 ? 1 : tensor.shape[axis];
+  const std::int64_t stride = axis < 0 ? 1 : denseStrides(tensor.shape)[axis];
+  result.channelRanges.assign(std::min<std::int64_t>(channels, TensorStatistics::kBins), {result.max, result.min});
   for (std::int64_t index = 0; index < count; ++index) {
     const double value = elements[index];
     const double share = result.max > result.min ? (value - result.min) / (result.max - result.min) : 0.5;
     if (!std::isfinite(value) || !std::isfinite(share)) continue;
+    auto& [least, greatest] =
+        result.channelRanges[index / stride % channels * std::ssize(result.channelRanges) / channels];
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
     ++result.histogram[std::min(TensorStatistics::kBins - 1, static_cast<int>(share * TensorStatistics::kBins))];
   }
   return result;

@@ -30,6 +30,8 @@ struct TensorStatistics {
   std::int64_t zeros = 0, nans = 0, infinities = 0;
   std::int64_t saturated = 0;  ///< Stored at either end of a quantised type's range.
   std::array<std::int64_t, kBins> histogram{};
+  /// The least and greatest value along the quantised axis, or else the last. Neighbours are pooled to fit kBins.
+  std::vector<std::pair<double, double>> channelRanges;
 };
 
 TensorStatistics statisticsOf(const ElementReader& elements);

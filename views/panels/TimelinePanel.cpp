@@ -2,6 +2,7 @@
 
 #include <QAction>
 #include <QBoxLayout>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QHeaderView>
 #include <QLabel>
@@ -110,7 +111,7 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
 }
 
 TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
-    : hideIdle_(hideIdle), pipeline_(new QComboBox), tree_(new QTreeView), note_(plainLabel({}, "note")) {
+    : hideIdle_(new QCheckBox), pipeline_(new QComboBox), tree_(new QTreeView), note_(plainLabel({}, "note")) {
   for (const passes::PipelineInfo& info : passes::allPipelines()) {
     pipeline_->addItem(qt(info.name));
     pipeline_->setItemData(pipeline_->count() - 1, qt(info.summary), Qt::ToolTipRole);
@@ -132,12 +133,14 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
   tree_->header()->setStretchLastSection(false);
   tree_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
   tree_->header()->resizeSection(1, 56);
-  tree_->setContextMenuPolicy(Qt::ActionsContextMenu);
-  tree_->addAction(hideIdle);
   connect(tree_->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this](const QItemSelection& chosen) {
     if (!isFollowing_ && !chosen.isEmpty()) Q_EMIT stepChosen(model_.stepAt(chosen.first().topLeft()));
   });
-  connect(hideIdle, &QAction::toggled, this, [this] {
+  hideIdle_->setChecked(hideIdle->isChecked());
+  hideIdle_->setProperty("role", "option");
+  connect(hideIdle, &QAction::toggled, hideIdle_, &QCheckBox::setChecked);
+  connect(hideIdle_, &QCheckBox::toggled, hideIdle, &QAction::setChecked);
+  connect(hideIdle_, &QCheckBox::toggled, this, [this] {
     listPasses();
     markStep();
   });
@@ -146,7 +149,7 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
   note_->setWordWrap(true);
   note_->setFont(textFont(12));
   connect(&job_, &Job::failed, note_, &QLabel::clear);
-  stack(this, {bar, tree_, note_})->setStretch(1, 1);
+  stack(this, {bar, tree_, hideIdle_, note_})->setStretch(1, 1);
 }
 
 void TimelinePanel::setPipeline(const QString& pipeline) { pipeline_->setCurrentText(pipeline); }
@@ -159,6 +162,8 @@ void TimelinePanel::show(SharedSnapshot snapshot) {
 }
 
 void TimelinePanel::listPasses() {
+  const auto idle = snapshot_ ? std::ranges::count_if(snapshot_->timeline->stages, isIdle) : 0;
+  hideIdle_->setText(QString("Hide idle passes (%1)").arg(idle));
   model_.setTimeline(snapshot_ ? snapshot_->timeline : nullptr, hideIdle_->isChecked());
 }
 

@@ -6,6 +6,7 @@
 #include "views/Job.h"
 #include "views/Snapshot.h"
 
+class QCheckBox;
 class QComboBox;
 class QLabel;
 class QTreeView;
@@ -55,7 +56,7 @@ private:
   SharedSnapshot snapshot_;
   bool isFollowing_ = false;
   TimelineModel model_;
-  QAction* hideIdle_;
+  QCheckBox* hideIdle_;
   QComboBox* pipeline_;
   QTreeView* tree_;
   QLabel* note_;

@@ -25,7 +25,7 @@
 namespace passlens::views {
 namespace {
 
-constexpr QSize kHistogramSize{192, 120};
+constexpr QSize kHistogramSize{192, 76};
 constexpr int kPictureSide = 140;
 
 /// The object whose values stand for an entity's.
@@ -87,10 +87,23 @@ QString summaryOf(const ElementReader& elements, const TensorStatistics& statist
   return std::move(page).html();
 }
 
-QPixmap histogramOf(const TensorStatistics& statistics, double pixelRatio) {
+void paintChannelRanges(QPainter& painter, const TensorStatistics& statistics, const QRectF& area) {
+  const double width = area.width() / statistics.channelRanges.size();
+  const auto height = [&](double value) {
+    return area.bottom() - area.height() * (value - statistics.min) / (statistics.max - statistics.min);
+  };
+  for (int channel = 0; const auto& [least, greatest] : statistics.channelRanges) {
+    const QRectF bar(area.left() + width * channel++, height(greatest), width - 1,
+                     height(least) - height(greatest) + 1);
+    if (least <= greatest) painter.fillRect(bar, currentTheme().edge);
+  }
+}
+
+/// A histogram and, below it, the range of each channel.
+QPixmap chartsOf(const TensorStatistics& statistics, double pixelRatio) {
   constexpr int kAxisHeight = 16;
   const Theme& theme = currentTheme();
-  QPixmap pixmap(kHistogramSize * pixelRatio);
+  QPixmap pixmap(QSize(kHistogramSize.width(), kPictureSide) * pixelRatio);
   pixmap.setDevicePixelRatio(pixelRatio);
   pixmap.fill(Qt::transparent);
   const double tallest = std::ranges::max(statistics.histogram);
@@ -108,6 +121,12 @@ QPixmap histogramOf(const TensorStatistics& statistics, double pixelRatio) {
   painter.drawText(QRect({}, kHistogramSize), Qt::AlignBottom | Qt::AlignLeft, QString::number(statistics.min, 'g', 3));
   painter.drawText(QRect({}, kHistogramSize), Qt::AlignBottom | Qt::AlignRight,
                    QString::number(statistics.max, 'g', 3));
+  if (statistics.channelRanges.size() > 1 && statistics.max > statistics.min) {
+    const QRect below(0, kHistogramSize.height() + 6, kHistogramSize.width(),
+                      kPictureSide - kHistogramSize.height() - 6);
+    paintChannelRanges(painter, statistics, below.adjusted(0, 0, 0, -kAxisHeight));
+    painter.drawText(below, Qt::AlignBottom | Qt::AlignHCenter, "range by channel");
+  }
   painter.end();
   return pixmap;
 }
@@ -220,7 +239,7 @@ void ValuesPanel::adopt(const QString& name, const ElementReader& elements, cons
   elements_ = elements;
   name_->setText(name);
   summary_->setText(summaryOf(elements, statistics));
-  histogram_->setPixmap(histogramOf(statistics, devicePixelRatio()));
+  histogram_->setPixmap(chartsOf(statistics, devicePixelRatio()));
   dequantise_->setVisible(elements.tensor().isQuantized());
   if (!keepsSlice) makeAxisFields();
   showSlice(nullptr);
