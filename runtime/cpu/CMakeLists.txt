@@ -19,11 +19,14 @@ function(passlens_microkernels set)
   target_compile_definitions(${target} PRIVATE PASSLENS_SIMD_ENTRY=${entry} EIGEN_FAST_MATH=0 EIGEN_NO_IO)
   # GCC 12 takes the deliberately undefined operands in its own AVX-512 headers for mistakes.
   target_compile_options(${target} PRIVATE ${ARGN} -Wno-ignored-attributes
-                         "$<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique;-Wno-uninitialized>")
+                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>")
   add_custom_command(
     OUTPUT ${sealed}
     COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${sealed} $<TARGET_OBJECTS:${target}>
+    # GCC makes the static variables of inline functions "unique", and those cannot be made local directly.
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_Z* ${sealed}
     COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=${entry} ${sealed}
+    COMMAND sh -c "test `'${CMAKE_NM}' --extern-only --defined-only '${sealed}' | wc -l` -eq 1"
     DEPENDS ${target} $<TARGET_OBJECTS:${target}>
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(${target}_sealed STATIC ${sealed})
