@@ -4,52 +4,19 @@
 #include <QTest>
 #include <set>
 
-#include <zip.h>
-
 #include "core/formats/ModelFile.h"
-#include "core/formats/Npy.h"
 #include "core/support/Error.h"
 #include "passes/debugger/StageRun.h"
 #include "passes/debugger/Timeline.h"
 #include "runtime/Comparison.h"
 #include "tests/support/Paths.h"
+#include "tests/support/SweepCases.h"
 
 using namespace passlens;
 
 namespace {
 
-struct SweepCase {
-  Bytes model;
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> outputs;
-};
-
-/// An archive lists the inputs and outputs of a case in their order.
-/// It is opened here, because readArchiveEntry() would parse its directory anew for each of thousands of entries.
-std::map<std::string, SweepCase> readCases(const QString& path) {
-  const std::unique_ptr<zip_t, decltype(&zip_discard)> zip(zip_open(qPrintable(path), ZIP_RDONLY, nullptr),
-                                                           zip_discard);
-  std::map<std::string, SweepCase> cases;
-  zip_stat_t entry;
-  for (int index = 0; zip && zip_stat_index(zip.get(), index, 0, &entry) == 0; ++index) {
-    const std::string name = entry.name;
-    const std::size_t slash = name.find('/');
-    if (slash == std::string::npos) continue;
-    Buffer buffer(entry.size);
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(zip_fopen_index(zip.get(), index, 0), zip_fclose);
-    require(stream && zip_fread(stream.get(), buffer.data(), entry.size) == entry.size, "{} is damaged", name);
-    const Bytes content = std::move(buffer).freeze();
-
-    SweepCase& owner = cases[name.substr(0, slash)];
-    const std::string file = name.substr(slash + 1);
-    if (file.starts_with("model.")) {
-      owner.model = content;
-    } else {
-      (file.starts_with("input_") ? owner.inputs : owner.outputs).push_back(readNpy(content));
-    }
-  }
-  return cases;
-}
+using test::SweepCase;
 
 std::optional<std::string> findFault(const SweepCase& sweepCase, BackendKind backend, std::string_view pipeline) try {
   const passes::RunOptions options{.backend = backend};
@@ -81,7 +48,7 @@ private slots:
 
   void agreesWithLiteRT() {
     QFETCH(QString, path);
-    const std::map<std::string, SweepCase> cases = readCases(path);
+    const std::map<std::string, SweepCase> cases = test::readCases(path.toStdString());
     QVERIFY(!cases.empty());
     int faults = 0;
     for (const auto& [name, sweepCase] : cases) {

@@ -5,8 +5,6 @@
 #include <map>
 #include <random>
 
-#include "core/formats/Archive.h"
-#include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
 #include "core/ir/Operation.h"
 #include "core/ir/TensorValues.h"
@@ -16,6 +14,7 @@
 #include "runtime/RandomTensor.h"
 #include "runtime/reference/KernelTable.h"
 #include "tests/support/Paths.h"
+#include "tests/support/SweepCases.h"
 
 using namespace passlens;
 
@@ -26,10 +25,8 @@ constexpr std::int64_t kMostElements = 20000;
 std::map<OpKind, std::vector<OpCall>> sweepCalls() {
   std::map<OpKind, std::vector<OpCall>> calls;
   for (const QFileInfo& file : QDir(test::sourcePath("tests/data/sweep").c_str()).entryInfoList({"*.zip"})) {
-    const Bytes archive = readFile(file.filePath().toStdString());
-    for (const ArchiveEntry& entry : listArchive(archive)) {
-      if (entry.name.find("/model.") == std::string::npos) continue;
-      const Model model = readModel(readArchiveEntry(archive, entry.name));
+    for (const auto& [name, sweepCase] : test::readCases(file.filePath().toStdString())) {
+      const Model model = readModel(sweepCase.model);
       for (const Module& module : model.modules()) {
         for (const InstrId instr : module.program()) {
           const OpCall call = callOf(module, matchOperation(module, instr).value());
@@ -164,7 +161,7 @@ class StructuralFuzzTest : public QObject {
 
 private slots:
   void spoiltCallsNeverCrash() {
-    const int trials = std::max(200, qEnvironmentVariableIntValue("PASSLENS_FUZZ_TRIALS"));
+    const int trials = std::max(400, qEnvironmentVariableIntValue("PASSLENS_FUZZ_TRIALS"));
     const auto backend = runtime::makeBackend(BackendKind::Reference);
     const auto calls = sweepCalls();
     QVERIFY(calls.size() > 150);
