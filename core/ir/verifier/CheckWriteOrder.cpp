@@ -85,9 +85,13 @@ public:
 
   void check() {
     for (const InstrId instr : module_.program()) {
-      for (const ObjectId object : objectsRead(module_, instr)) read(instr, object, regionOf(module_[object]));
+      // Listing the elements of a strided read takes long, and tells nothing once the bag is complete.
+      for (const ObjectId object : objectsRead(module_, instr)) {
+        if (!complete_[module_[object].bag.value]) read(instr, object, regionOf(module_[object]));
+      }
       if (const auto* shuffle = safe_cast<Shuffle>(&module_[instr]); shuffle && shuffle->from && shuffle->into) {
-        read(instr, shuffle->from, regionOf(*shuffle, &Shuffle::Move::from, shuffle->from));
+        if (!complete_[shuffle->from.value])
+          read(instr, shuffle->from, regionOf(*shuffle, &Shuffle::Move::from, shuffle->from));
         Region written = regionOf(*shuffle, &Shuffle::Move::into, shuffle->into);
         written.repeats = false;  // A later move may override an earlier one.
         write(instr, shuffle->into, written);
