@@ -11,8 +11,11 @@ namespace {
 
 constexpr std::array kJoins{OpKind::Concatenation, OpKind::Pack};
 
-/// Parts that take turns cannot be written in place, and beyond this the kernel is the quicker way to move them.
-constexpr std::int64_t kMostTurns = 256;
+/// Parts that take turns cannot be written in place, so their Shuffles are only worth having if they are cheap.
+bool isBetterAsKernel(const Object& result, std::int64_t turns) {
+  constexpr std::int64_t kMostTurns = 256;
+  return turns > kMostTurns || (turns > 1 && isWorthThreads({result.shape}, result.type));
+}
 
 std::optional<std::string> obstacleToLowering(const Module& module, const Operation& join, SettledShapes& settled) {
   if (join.attributes.find("intrinsic")) return "it is an intrinsic of the back end";
@@ -33,7 +36,7 @@ void lower(const Site<Instr>& site, SettledShapes& settled) {
   const Object& result = module[join->outputs[0]];
   const int axis = shapes::resolveAxis(join->attributes.integer("axis"), result.rank());
   if (const std::int64_t turns = shapes::splitAt(result.shape, axis).outer;
-      turns > kMostTurns && join->inputs.size() > 1) {
+      join->inputs.size() > 1 && isBetterAsKernel(result, turns)) {
     return site.decline(fmt::format("its parts take turns {} times, so none can be written in place", turns));
   }
 

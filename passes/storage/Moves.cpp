@@ -129,6 +129,15 @@ std::optional<Stretch> stretchOf(const Shuffle& shuffle) {
   return Stretch{walk->into, walk->from, walk->axes[0].extent};
 }
 
+bool isWorthThreads(const Shuffle::Move& move, ElementType type) {
+  constexpr std::int64_t kLeastCycles = 16384;
+  constexpr std::int64_t kRowBytesPerCycle = 16;
+  const std::optional<Walk> walk = walkOf(move);
+  const bool movesRows = walk && walk->axes.back().into == 1 && walk->axes.back().from == 1;
+  const std::int64_t count = elementCount(move.extents);
+  return (movesRows ? count * static_cast<std::int64_t>(bytesOf(type)) / kRowBytesPerCycle : count) >= kLeastCycles;
+}
+
 std::optional<Shuffle::Move> composed(const Shuffle::Move& first, const Shuffle::Move& second) {
   const std::optional<Walk> writer = walkOf(first);
   const std::optional<Walk> reader = walkOf(second);

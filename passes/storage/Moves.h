@@ -27,6 +27,9 @@ struct Stretch {
 /// Nothing unless the Shuffle moves just one stretch.
 std::optional<Stretch> stretchOf(const Shuffle& shuffle);
 
+/// Whether a kernel gains by sharing the move among threads. A Shuffle runs on one.
+bool isWorthThreads(const Shuffle::Move& move, ElementType type);
+
 /// The move that does what `second` does, but from the source of `first`. Nothing if `second` reads an element that
 /// `first` does not write, or if no strides express the result.
 std::optional<Shuffle::Move> composed(const Shuffle::Move& first, const Shuffle::Move& second);

@@ -15,9 +15,6 @@ constexpr std::array kReshapes{OpKind::Reshape, OpKind::Squeeze, OpKind::ExpandD
 constexpr std::array kSelections{OpKind::Transpose, OpKind::Slice,  OpKind::StridedSlice,
                                  OpKind::Split,     OpKind::SplitV, OpKind::Unpack};
 
-/// From this size on, a kernel gains by sharing a strided move among threads. A Shuffle runs on one.
-constexpr std::uint64_t kLeastSharedBytes = std::uint64_t{256} * 1024;
-
 /// Whether a move writes the bag, perhaps with reshapes in between.
 bool followsMove(const Module& module, BagId bag) {
   for (std::vector<InstrId> writers = updaters(module, bag); writers.size() == 1 && module.position(writers[0]);) {
@@ -41,8 +38,9 @@ bool precedesMove(const Module& module, ObjectId object) {
 
 bool isBetterAsKernel(const Module& module, const Operation& operation, const shapes::View& view) {
   const Object& result = module[operation.outputs[0]];
-  return operation.outputs.size() == 1 && byteSize(result.type, result.count()) >= kLeastSharedBytes &&
-         Layout{view.layout}.contiguousOffset(view.shape) < 0 && !precedesMove(module, operation.outputs[0]) &&
+  const Shuffle::Move move{view.shape, {}, {view.layout}};
+  return operation.outputs.size() == 1 && move.from.contiguousOffset(move.extents) < 0 &&
+         isWorthThreads(move, result.type) && !precedesMove(module, operation.outputs[0]) &&
          !followsMove(module, module[operation.input(shapes::viewedSlot(operation.kind))].bag);
 }
 

@@ -21,8 +21,9 @@ bool copyStrided(const Layout& from, const std::byte* source, const Layout& into
   const auto* written = into.isDense() ? &dense : std::get_if<Layout::Strided>(&into.form);
   if (!read || !written || elementCount(extents) == 0) return false;
   thread_local cpu::ThreadPool alone(1);
-  cpu::StridedCopy(extents, read->strides, written->strides, width)(
-      {cpu::defaultInstructionSet(), alone}, source + read->offset * width, target + written->offset * width);
+  thread_local const cpu::Machine machine{cpu::defaultInstructionSet(), alone};
+  cpu::StridedCopy(extents, read->strides, written->strides, width)(machine, source + read->offset * width,
+                                                                    target + written->offset * width);
   return true;
 }
 
