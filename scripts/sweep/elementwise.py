@@ -51,7 +51,7 @@ SPECIAL_FLOATS = np.array([0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, 1e-30, 100, -100,
 def unary(make: Operands, operator: str, kind: str, label: str = "", reach: float = 4, **options: Any) -> Case:
     x = make.input(kind, (4, 64) if kind in QUANTIZED else (2, 9), reach)
     if kind in ("qi8", "qu8"):
-        values_of(x).flat = np.arange(256)
+        values_of(x).flat[:] = np.arange(256)
     if operator in ("LOG", "RSQRT", "SQRT"):
         positive(x)
     y = make.output(kind, UNARY[operator])
@@ -132,8 +132,8 @@ def binary_cases(make: Operands) -> Iterator[Case]:
     for operator in ("ADD", "DIV", "MAXIMUM", "MINIMUM", "MUL", "NOT_EQUAL", "LESS_EQUAL"):
         pairs = [given(values, "f32") for values in np.meshgrid(SPECIAL_FLOATS, SPECIAL_FLOATS)]
         yield single(f"{operator.lower()}_special", operator, pairs, result("bool" if "EQUAL" in operator else "f32"))
-    shifts = [make.input("i32", (5,)), given([-1, 0, 31, 32, 100], "i32")]
-    yield single("right_shift_out_of_range", "RIGHT_SHIFT", shifts, result("i32"))
+    operands = [make.input("i32", (5,)), given([-1, 0, 31, 32, 100], "i32")]
+    yield single("right_shift_out_of_range", "RIGHT_SHIFT", operands, result("i32"))
     for kind in KINDS:
         terms = [make.input(kind, (2, 5)) for _ in range(3)]
         yield single(f"add_n_{kind}", "ADD_N", terms, like(terms[0]), probe=True)

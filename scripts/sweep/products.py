@@ -79,17 +79,19 @@ class Product:
             # The releases that have int2 no longer rescale as 2.19 does.
             widened = replace(self, weights=replace(self.weights, type="i8"), output=like(self.output))
             fields["twin"] = widened.case(name, operator, options, biased).graphs
-        return single(name, operator, inputs, self.output, own | options, **{"probe": True} | fields)
+        return single(name, operator, inputs, self.output, own | options, **fields)
 
     def transposed(self, name: str, operator: str, shape: Sequence[int], options: dict[str, Any], biased: bool) -> Case:
         inputs = [constant(shape), self.weights, self.input, *([self.bias] if biased else [])]
-        return single(name, operator, inputs, self.output, self.options | options, probe=True)
+        return single(name, operator, inputs, self.output, self.options | options)
 
 
 def is_judged(operator: str, scheme: Scheme) -> bool:
     """With any other weights LiteRT's convolutions run too, but read them as another type or overrun their scales."""
     if operator == "DEPTHWISE_CONV_2D" and scheme.input == "f32" and scheme != FLOAT:
         return scheme.weights == "i8" and scheme.per_channel
+    if operator == "DEPTHWISE_CONV_2D" and (scheme.input, scheme.bias) == ("qi16", "i32"):
+        return False
     if scheme.weights in ("i4", "u8"):
         return operator == "CONV_2D" or (operator, scheme.input) == ("DEPTHWISE_CONV_2D", "qi8")
     return scheme.weights in ("f32", "i8", "qu8")
@@ -137,7 +139,7 @@ def convolution_cases(make: Operands) -> Iterator[Case]:
         options = geometry | {"stride_d": 2, "dilation_d_factor": 1 + (label == "dilated")}
         options["fused_activation_function"] = activation
         volume = Product.of(make, FLOAT, (2, 4, 5, 4, 2), (2, 3, 2, 2, 3), axis=4)
-        yield volume.case(f"conv_3d_{label}", "CONV_3D", options, probe=False)
+        yield volume.case(f"conv_3d_{label}", "CONV_3D", options)
         extents = np.array([2, 3, 2]) * [2, options["stride_h"], options["stride_w"]] + (label == "valid")
         volume = Product.of(make, FLOAT, (2, 2, 3, 2, 2), (2, 3, 2, 3, 2), axis=3)
         name = f"conv_3d_transposed_{label}"
@@ -207,7 +209,7 @@ def batch_matmul_cases(make: Operands) -> Iterator[Case]:
         operands.weights.constant = operands.weights.type != operands.input.type
         output = result("i32", scale=1.0) if label == "sums" else make.output(scheme.input, 12)
         inputs = [operands.input, operands.weights]
-        return single(f"batch_matmul_{scheme}_{label}", "BATCH_MATMUL", inputs, output, options, probe=True)
+        return single(f"batch_matmul_{scheme}_{label}", "BATCH_MATMUL", inputs, output, options)
 
     int8, hybrid = Scheme("qi8", "qi8", "i32"), Scheme("f32", "i8", "f32")
     for scheme in (FLOAT, int8, hybrid, Scheme("qi16", "qi16", "i64")):
@@ -222,14 +224,20 @@ def batch_matmul_cases(make: Operands) -> Iterator[Case]:
     yield multiply(int8, "sums", (2,), (2,))
     yield multiply(FLOAT, "rank5_adjoint", (2, 1, 2), (1, 2, 2), adj_x=True, adj_y=True)
 
+    # LiteRT's BATCH_MATMUL takes per-channel scales for zero.
+    for scheme in (INT8, Scheme("qi16", "i8", "i64", True)):
+        dense = Product.of(make, scheme, (5, 7), (6, 7))
+        twin = replace(dense, output=like(dense.output)).case("", "FULLY_CONNECTED", {}, biased=False).graphs
+        columns = replace(dense.weights, shape=(7, 6), values=values_of(dense.weights).T, axis=1)
+        yield single(f"batch_matmul_{scheme}", "BATCH_MATMUL", [dense.input, columns], dense.output, twin=twin)
+
 
 def circle_cases(make: Operands) -> Iterator[Case]:
     plain = Product.of(make, FLOAT, (3, 5), (32, 5))
     shuffled = replace(plain.weights, values=values_of(plain.weights).reshape(2, 16, 5).transpose(0, 2, 1))
     twin = replace(plain, output=like(plain.output)).case("", "FULLY_CONNECTED", {}).graphs
     options = {"weights_format": "SHUFFLED16x1FLOAT32"}
-    fields = {"circle": True, "probe": False}
-    yield replace(plain, weights=shuffled).case("fc_shuffled_16x1", "FULLY_CONNECTED", options, twin=twin, **fields)
+    yield replace(plain, weights=shuffled).case("fc_shuffled_16x1", "FULLY_CONNECTED", options, twin=twin, circle=True)
 
     def unsigned(tensor: Tensor) -> Tensor:
         values = None if tensor.values is None else (tensor.values.astype(int) + 128).astype(np.uint8)
@@ -247,13 +255,13 @@ def circle_cases(make: Operands) -> Iterator[Case]:
         x = like(signed.input)
         convolution = Op(operator, [x, signed.weights, signed.bias], [signed.output], same)
         twin = [Graph([requantizing(u8.input, x), convolution, requantizing(signed.output, like(u8.output))])]
-        yield u8.case(f"{operator.lower()}_u8_per_channel", operator, same, twin=twin, **fields)
+        yield u8.case(f"{operator.lower()}_u8_per_channel", operator, same, twin=twin, circle=True)
 
         narrow = Product.of(make, Scheme("qi16", "i8", "i64", True), (1, 5, 5, 3), shape, axis)
         weights = replace(narrow.weights, type="i16", values=values_of(narrow.weights).astype(np.int16))
         twin = replace(narrow, output=like(narrow.output)).case("", operator, same).graphs
         yield replace(narrow, weights=weights).case(
-            f"{operator.lower()}_i16_weights", operator, same, twin=twin, **fields
+            f"{operator.lower()}_i16_weights", operator, same, twin=twin, circle=True
         )
 
 

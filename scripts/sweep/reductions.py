@@ -96,7 +96,7 @@ def row_cases(make: Operands) -> Iterator[Case]:
     # The sums of these pairs visit every piece of the table of reciprocals.
     pairs = given(np.arange(2000)[:, None] * [0, -16], "i16", scale=1e-4)
     yield single("softmax_qi16_of_pairs", "SOFTMAX", [pairs], result("i16", scale=2**-15), {"beta": 1.0})
-    yield single("l2_normalization_of_zeros", "L2_NORMALIZATION", [given([[0, 0], [1e-8, 0]], "f32")], result("f32"))
+    yield single("l2_normalization_of_zeros", "L2_NORMALIZATION", [given(np.diag([0, 1e-8]), "f32")], result("f32"))
 
     for radius, beta in ((0, 1.0), (2, 0.5), (20, 0.75)):
         operator = "LOCAL_RESPONSE_NORMALIZATION"
@@ -110,7 +110,7 @@ def circle_cases(make: Operands) -> Iterator[Case]:
         return single(name, operator, inputs, result("f32"), options, circle=True, expected=[expected.astype("f4")])
 
     for channels in (1, 4):
-        inputs = make.input("f32", (2, 3, 5, 4)), make.constant("f32", (channels,)), make.constant("f32", (channels,))
+        inputs = [make.input("f32", (2, 3, 5, 4)), *(make.constant("f32", (channels,)) for _ in range(2))]
         x, gamma, beta = map(values_of, inputs)
         y = (x - x.mean((1, 2), keepdims=True)) / np.sqrt(x.var((1, 2), keepdims=True) + 0.01) * gamma + beta
         options = {"epsilon": 0.01, "fused_activation_function": "RELU6"}
@@ -118,7 +118,7 @@ def circle_cases(make: Operands) -> Iterator[Case]:
         y = gamma * x / np.sqrt((x * x).mean(-1, keepdims=True) + 0.01)
         yield by_formula(f"rms_norm_{channels}", "RMS_NORM", inputs[:2], {"epsilon": 0.01}, y)
     for positions in (1, 3):
-        inputs = make.input("f32", (2, 2, 3, 6)), *(make.input("f32", (1, 1, positions, 6)) for _ in range(2))
+        inputs = [make.input("f32", (2, 2, 3, 6)), *(make.input("f32", (1, 1, positions, 6)) for _ in range(2))]
         x, sines, cosines = map(values_of, inputs)
         halves = np.concatenate([-x[..., 3:], x[..., :3]], -1)
         neighbours = np.stack([-x[..., 1::2], x[..., ::2]], -1).reshape(x.shape)
