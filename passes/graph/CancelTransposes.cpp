@@ -1,25 +1,10 @@
 // Transpose(Transpose(x, p), q) becomes Transpose(x, r) with r[i] = p[q[i]], and one that moves no axis goes.
 #include <algorithm>
 
-#include "passes/Pass.h"
-#include "passes/graph/Dataflow.h"
+#include "passes/graph/Geometry.h"
 
 namespace passlens::passes {
 namespace {
-
-using Permutation = std::vector<std::int64_t>;
-
-std::optional<Permutation> permutationOf(const Module& module, const Operation& transpose) {
-  std::optional<Permutation> axes = constantIntegers(module, transpose.input(1));
-  if (!axes) return axes;
-  for (std::int64_t& axis : *axes) axis += axis < 0 ? std::ssize(*axes) : 0;
-  Permutation sorted = *axes;
-  std::ranges::sort(sorted);
-  for (std::int64_t i = 0; i < std::ssize(sorted); ++i) {
-    if (sorted[i] != i) return std::nullopt;
-  }
-  return axes;
-}
 
 class CancelTransposes final : public OperationPass {
 public:

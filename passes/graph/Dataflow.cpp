@@ -17,11 +17,6 @@ std::vector<ObjectId> objectsOf(const Module& module, InstrId instr) {
   return objects;
 }
 
-void inheritOrigins(Editor& editor, InstrId heir, InstrId from) {
-  editor.update(heir,
-                [&](Instr& instr) { instr.origins = mergeOrigins(instr.origins, editor.module()[from].origins); });
-}
-
 }  // namespace
 
 bool ownsItsBag(const Module& module, ObjectId id) {
@@ -43,7 +38,7 @@ std::optional<Producer> producerOf(const Module& module, ObjectId object) {
 
 std::optional<std::string> otherNeed(const Module& module, ObjectId object) {
   if (isOutput(module, module[object].bag)) return "is a model output";
-  if (std::ranges::count(module.entities().edgesTo(object), EdgeKind::Use, &Edge::kind) > 1)
+  if (std::ranges::equal_range(module.entities().edgesTo(object), EdgeKind::Use, {}, &Edge::kind).size() > 1)
     return "is also read elsewhere";
   return std::nullopt;
 }
@@ -56,6 +51,28 @@ bool isPure(const Module& module, InstrId instr) {
   return eval->updates.empty() && std::ranges::none_of(subtree(module, eval->root), [&](OpId op) {
            return infoOf(module[op].kind).sideEffects || infoOf(module[op].kind).category == OpCategory::Control;
          });
+}
+
+bool hasOtherActivation(const Operation& operation) {
+  const std::string_view name = operation.attributes.text("fused_activation_function");
+  return !name.empty() && name != "NONE";
+}
+
+bool isPlainConstant(const Module& module, ObjectId id) {
+  const Object& object = module[id];
+  if (!isConstant(module, object) || !coversBag(module, object) || module[object.bag].sparsity ||
+      module.entities().edgesTo(object.bag).size() != 1) {
+    return false;
+  }
+  return std::ranges::none_of(module.entities().edgesTo(id), [&](const Edge& use) {
+    const Op* op = module.find(use.other.as<Op>());
+    return op && std::ranges::count(op->blockScales, id) + std::ranges::count(op->intermediates, id) > 0;
+  });
+}
+
+std::optional<Tensor> floatConstant(const Module& module, ObjectId object) {
+  if (module[object].type != ElementType::Float32 || module[module[object].bag].sparsity) return std::nullopt;
+  return constantValue(module, module[object]);
 }
 
 std::optional<std::vector<std::int64_t>> constantIntegers(const Module& module, ObjectId object) {
@@ -87,15 +104,27 @@ void eraseWithOperands(Editor& editor, InstrId instr) {
   dropUnused(editor, objects);
 }
 
+void inheritOrigins(Editor& editor, InstrId heir, InstrId from) {
+  editor.update(heir,
+                [&](Instr& instr) { instr.origins = mergeOrigins(instr.origins, editor.module()[from].origins); });
+}
+
+bool eraseIfUnread(Editor& editor, InstrId instr, InstrId heir) {
+  const Module& module = editor.module();
+  const auto isNeeded = [&](BagId bag) {
+    return hasReaders(module, bag) || isOutput(module, bag) || module[bag].role == BagRole::Variable;
+  };
+  if (std::ranges::any_of(bagsWritten(module, instr), isNeeded)) return false;
+  inheritOrigins(editor, heir, instr);
+  eraseWithOperands(editor, instr);
+  return true;
+}
+
 void rewire(Editor& editor, InstrId instr, const Operation& operation, InstrId bypassed) {
   const Module& module = editor.module();
   const std::vector<ObjectId> before = objectsOf(module, instr);
   editor.setOperation(instr, operation);
-  const auto isNeeded = [&](BagId bag) { return hasReaders(module, bag) || isOutput(module, bag); };
-  if (bypassed && std::ranges::none_of(bagsWritten(module, bypassed), isNeeded)) {
-    inheritOrigins(editor, instr, bypassed);
-    eraseWithOperands(editor, bypassed);
-  }
+  if (bypassed) eraseIfUnread(editor, bypassed, instr);
   dropUnused(editor, before);
 }
 

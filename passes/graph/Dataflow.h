@@ -26,6 +26,15 @@ bool isSteady(const Module& module, ObjectId object);
 /// Whether the instruction does nothing but compute its results from its operands.
 bool isPure(const Module& module, InstrId instr);
 
+/// Whether the operator's attributes name an activation that is not part of its tree, such as a fused tanh.
+bool hasOtherActivation(const Operation& operation);
+
+/// Whether the object is a dense constant with a bag to itself, which is read only as an ordinary operand.
+bool isPlainConstant(const Module& module, ObjectId object);
+
+/// The value of a dense float32 constant.
+std::optional<Tensor> floatConstant(const Module& module, ObjectId object);
+
 /// The values of a constant of an integer type.
 std::optional<std::vector<std::int64_t>> constantIntegers(const Module& module, ObjectId object);
 
@@ -36,6 +45,11 @@ void dropUnused(Editor& editor, std::span<const ObjectId> objects);
 
 /// Erases an instruction, and the objects that only it read or wrote.
 void eraseWithOperands(Editor& editor, InstrId instr);
+
+void inheritOrigins(Editor& editor, InstrId heir, InstrId from);
+
+/// Erases an instruction if its results are neither read nor model outputs, and leaves its origins to `heir`.
+bool eraseIfUnread(Editor& editor, InstrId instr, InstrId heir);
 
 /// Gives an Eval another operation. If it was the last to read the result of `bypassed`, that goes too, and the Eval
 /// inherits its origins.
@@ -49,5 +63,14 @@ std::optional<std::string> obstacleToSkipping(const Module& module, ObjectId sou
 
 /// Removes such an operator. A model output keeps its name.
 void skip(Editor& editor, InstrId instr, ObjectId source, ObjectId result);
+
+/// For a rewrite that may open the way for itself at the same place.
+template <class Attempt>
+void repeatWhileItFires(const PassContext& context, Attempt attempt) {
+  for (std::size_t before = SIZE_MAX; before != context.rewriter.rewriteCount();) {
+    before = context.rewriter.rewriteCount();
+    attempt();
+  }
+}
 
 }  // namespace passlens::passes

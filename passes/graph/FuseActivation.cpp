@@ -29,7 +29,7 @@ public:
 
     const std::optional<Activation> both = combine(before->operation.activation, *activationOf(clamp.kind));
     if (const auto need = otherNeed(module, input)) return site.decline("the unclamped result " + *need);
-    if (!both || before->operation.attributes.text("fused_activation_function") != "NONE") {
+    if (!both || hasOtherActivation(before->operation)) {
       return site.decline("the operator before it already has another activation");
     }
     if (module[input].type != ElementType::Float32 && !module[input].isQuantized())

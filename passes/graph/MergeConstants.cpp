@@ -1,0 +1,56 @@
+// Constants with equal bytes, type, shape and quantisation become one.
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/ir/Naming.h"
+#include "core/ir/Queries.h"
+#include "core/support/Error.h"
+#include "passes/graph/Dataflow.h"
+
+namespace passlens::passes {
+namespace {
+
+/// Beyond this many constants that differ only in how they read the same bytes, the search would become quadratic.
+constexpr std::size_t kMostReadings = 256;
+
+void merge(const Site<Object>& site, std::vector<ObjectId>& earlier) {
+  const Module& module = site.module;
+  const Object& object = module[site.id];
+  const auto twin = std::ranges::find_if(earlier, [&](ObjectId id) {
+    return sameSpec(module[id], object) && module[id].kind == object.kind &&
+           module[module[id].bag].data == module[object.bag].data;
+  });
+  if (twin == earlier.end()) {
+    if (!earlier.empty())
+      site.decline("it has the bytes of " + describe(module, earlier[0]) + ", but another type, shape or quantisation");
+    if (earlier.size() < kMostReadings) earlier.push_back(site.id);
+    return;
+  }
+  Change change = site.begin("it equals " + describe(module, *twin));
+  change.replaceUses(site.id, *twin);
+  dropUnused(change, {&site.id, 1});
+  change.commit();
+}
+
+class MergeConstants final : public Pass {
+public:
+  MergeConstants()
+      : Pass({"merge-constants", "Keeps one of the constants with equal bytes, type, shape and quantisation.",
+              Exactness::Exact}) {}
+
+  void run(PassContext& context) const override {
+    for (const Module& module : context.model().modules()) {
+      std::unordered_map<std::uint64_t, std::vector<ObjectId>> byHash;
+      for (const ObjectId id : module.all<Object>()) {
+        throwIfStopped(context.stop);
+        if (isPlainConstant(module, id)) merge({context, module, id}, byHash[module[module[id].bag].data.hash()]);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+const Pass& mergeConstants() { return instanceOf<MergeConstants>(); }
+
+}  // namespace passlens::passes

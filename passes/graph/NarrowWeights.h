@@ -1,0 +1,22 @@
+// What the passes share that store float32 weights in fewer bits.
+#pragma once
+
+#include "passes/graph/Dataflow.h"
+
+namespace passlens::passes {
+
+/// Visits each float32 constant, and may put a narrower one behind a Dequantize in its place.
+class NarrowingPass : public OperandPass {
+public:
+  using OperandPass::OperandPass;
+
+protected:
+  /// The type and quantisation to store the weights in. Nothing leaves them alone.
+  virtual std::optional<TensorSpec> narrowSpec(const Site<Bag>& site, ObjectId object, const Tensor& weights) const = 0;
+
+private:
+  bool wants(const Bag& bag) const final { return bag.isConstant() && bag.type == ElementType::Float32; }
+  void callback(const Site<Bag>& site) const final;
+};
+
+}  // namespace passlens::passes

@@ -1,0 +1,31 @@
+// A float32 constant becomes a float16 one behind a Dequantize.
+#include <algorithm>
+#include <cmath>
+
+#include "passes/graph/NarrowWeights.h"
+
+namespace passlens::passes {
+namespace {
+
+constexpr float kLargestHalf = 65504;
+
+class WeightsToF16 final : public NarrowingPass {
+public:
+  WeightsToF16()
+      : NarrowingPass({"weights-to-f16", "Stores float32 constants as float16, which halves them.", Exactness::Lossy}) {
+  }
+
+  std::optional<TensorSpec> narrowSpec(const Site<Bag>& site, ObjectId /*object*/,
+                                       const Tensor& weights) const override {
+    const auto overflows = [](float value) { return std::isfinite(value) && std::abs(value) > kLargestHalf; };
+    if (std::ranges::none_of(weights.as<float>(), overflows)) return TensorSpec{ElementType::Float16, weights.shape};
+    site.decline("a value is too large for float16");
+    return std::nullopt;
+  }
+};
+
+}  // namespace
+
+const Pass& weightsToF16() { return instanceOf<WeightsToF16>(); }
+
+}  // namespace passlens::passes
