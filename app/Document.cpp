@@ -6,6 +6,7 @@
 #include "core/formats/ModelFile.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
+#include "passes/saving/SaveStage.h"
 #include "views/Paths.h"
 
 namespace passlens::app {
@@ -214,7 +215,7 @@ void Document::cancel() {
 void Document::saveStage(const QString& file) {
   if (!snapshot_) return;
   saveJob_.start([this, file, model = snapshot_->model](const std::stop_token&) {
-    const std::vector<std::string> notices = saveModel(model, toPath(file));
+    const std::vector<std::string> notices = passes::saveStage(model, toPath(file));
     return [this, file, notices] {
       Q_EMIT noted("Saved " + file);
       if (!notices.empty()) Q_EMIT failed(qt("Saved, but: " + join(notices, "; ")));

@@ -6,6 +6,7 @@
 #include "core/support/Text.h"
 #include "passes/graph/GraphPasses.h"
 #include "passes/lowering/LoweringPasses.h"
+#include "passes/saving/SavingPasses.h"
 #include "passes/storage/StoragePasses.h"
 
 namespace passlens::passes {
@@ -30,6 +31,7 @@ const std::vector<const Pass*>& registeredPasses() {
     add(kGraphPasses);
     add(kStoragePasses);
     add(kLoweringPasses);
+    add(kSavingPasses);
     return passes;
   }();
   return kPasses;

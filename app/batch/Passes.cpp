@@ -1,12 +1,12 @@
 #include "app/batch/Common.h"
 #include "core/diff/StageDiff.h"
-#include "core/formats/ModelFile.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
 #include "passes/debugger/ValueCheck.h"
+#include "passes/saving/SaveStage.h"
 
 namespace passlens::app {
 namespace {
@@ -111,7 +111,7 @@ void passesCommand(const Arguments& arguments, Report& report) {
   const Model& result = timeline.result();
   if (arguments.verify) verifyValues(arguments, timeline, options, report);
   if (arguments.output.empty() || report.checkFailed) return;
-  for (const std::string& text : saveModel(result, arguments.output)) notice(text);
+  for (const std::string& text : passes::saveStage(result, arguments.output)) notice(text);
 }
 
 }  // namespace passlens::app

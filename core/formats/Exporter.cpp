@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/formats/ExportTensor.h"
+#include "core/formats/ExportVersions.h"
 #include "core/ir/Data.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
@@ -137,8 +138,10 @@ private:
       return builder_.CreateVector(list);
     };
     const Eval& eval = cast<Eval>(module[instr]);
-    const std::uint32_t code = codeFor(*operation, eval.version);
-    const OptionsSlot slot = optionsSlotOf(operation->kind);
+    const std::uint32_t code = codeFor(*operation, std::max(eval.version, requiredVersion(callOf(module, *operation))));
+    // A float16 model has one of these for each constant, and converters leave out their empty tables.
+    const bool expands = operation->kind == OpKind::Dequantize || operation->kind == OpKind::Densify;
+    const OptionsSlot slot = expands ? OptionsSlot{} : optionsSlotOf(operation->kind);
     const Offset<void> options = slot.tag ? writeOptions(builder_, operation->kind, attributes) : 0;
     const std::string_view custom = attributes.text("custom_options");
     builder_.ForceVectorAlignment(custom.size(), 1, custom.empty() ? 1 : kBufferAlignment);

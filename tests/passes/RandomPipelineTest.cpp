@@ -83,11 +83,9 @@ private slots:
       QFETCH(int, seed);
       const Model model = test::parseSound(test::randomGraph(2000 + seed));
       std::string file;
-      for (const Bytes& part :
-           exportModel(runPipeline(model, "optimize").result(), seed % 2 ? FileFormat::Circle : FileFormat::Tflite)
-               .parts) {
+      const Model saved = runPipeline(model, seed % 2 ? "optimize" : "optimize,decompose-circle-operators").result();
+      for (const Bytes& part : exportModel(saved, seed % 2 ? FileFormat::Circle : FileFormat::Tflite).parts)
         file += part.text();
-      }
       VERIFY_EMPTY(test::outputDifference(model, readModel(Bytes::copyOf(file)), 1e-3));
     } catch (const std::exception& error) {
       QFAIL(error.what());

@@ -53,6 +53,12 @@ private:
     return label;
   }
 
+  std::string number(const char* value) {
+    std::string label = fmt::format("%c{}", serial_++);
+    text_ += fmt::format("  object {}: f32[] = [{}]\n", label, value);
+    return label;
+  }
+
   Value emit(const Shape& shape, const std::string& op, const std::vector<std::string>& operands) {
     for (int copies = below(12) ? 1 : 2; copies > 0; --copies) {
       values_.push_back({fmt::format("%v{}", serial_++), shape});
@@ -114,8 +120,43 @@ private:
     emit(size, "Slice", {x.label, integers(begin), integers(size)});
   }
 
+  /// What converters leave in place of one operator. Later steps may read the values in between.
+  void spellOut(const Value& x) {
+    const auto apply = [&](const std::string& op, std::vector<std::string> operands) {
+      if ((op == "Add" || op == "Mul") && below(2)) std::swap(operands[0], operands[1]);
+      return emit(x.shape, op, operands).label;
+    };
+    const auto mean = [&](const std::string& of, const Shape& axes) {
+      Shape shape = x.shape;
+      for (const std::int64_t axis : axes) shape[axis] = 1;
+      return emit(shape, "Mean{keep_dims=true}", {of, integers(axes)});
+    };
+    const auto normalise = [&](const std::string& of, const Shape& axes) {
+      const Value square = mean(apply("Square", {of}), axes);
+      const Value padded = emit(square.shape, "Add", {square.label, number("0.1")});
+      apply("Mul", {of, emit(square.shape, "Rsqrt", {padded.label}).label});
+    };
+    const std::string& in = x.label;
+    const std::int64_t choice = below(7);
+    if (choice == 0) {
+      apply("Div", {apply("Mul", {in, apply("ReLU6", {apply("Add", {in, number("3")})})}), number("6")});
+    } else if (choice == 1) {
+      apply("Maximum", {apply("Minimum", {in, number("6")}), number("0")});
+    } else if (choice == 2) {
+      apply("Add", {apply("ReLU", {in}), apply("Mul", {apply("Minimum", {in, number("0")}), weights({x.shape[3]})})});
+    } else if (choice == 3) {
+      normalise(in, {3});
+    } else if (choice == 4) {
+      normalise(apply("Sub", {in, mean(in, {1, 2}).label}), {1, 2});
+    } else if (choice == 5) {
+      apply(oneOf({"Add", "Mul"}), {in, number(below(2) ? "0" : "1")});
+    } else {
+      apply(oneOf({"HardSwish", "Softmax{beta=1.0}"}), {in});
+    }
+  }
+
   void step(Value x) {  // NOLINT(performance-unnecessary-value-param): the list that it comes from grows.
-    const std::int64_t choice = elementCount(x.shape) > 400 ? 0 : below(12);
+    const std::int64_t choice = elementCount(x.shape) > 400 ? 0 : below(14);
     if (choice == 0) {
       slice(x);
     } else if (choice <= 2) {
@@ -129,8 +170,10 @@ private:
       emit(x.shape, oneOf({"ReLU", "ReLU6", "ReLUN1To1", "Tanh"}), {x.label});
     } else if (choice <= 9) {
       move(x);
-    } else {
+    } else if (choice <= 11) {
       combine(x, choice == 10);
+    } else {
+      spellOut(x);
     }
   }
 
