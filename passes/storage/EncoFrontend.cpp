@@ -22,8 +22,8 @@ bool isAmong(std::span<const OpKind> kinds, OpKind kind) { return std::ranges::c
 /// Padding is always explicit in coco, and an average says what it divides by.
 Attributes windowAttributes(const Module& module, const Operation& operation) {
   const Padding2D pads = sweepOf(callOf(module, operation)).padding;
-  const Attributes attributes = operation.attributes.with("padding", Symbol{"EXPLICIT"})
-                                    .with("pads", std::vector{pads.top, pads.bottom, pads.left, pads.right});
+  Attributes attributes = operation.attributes.with("padding", Symbol{"EXPLICIT"})
+                              .with("pads", std::vector{pads.top, pads.bottom, pads.left, pads.right});
   if (operation.kind != OpKind::AvgPool2D || attributes.find("divisor")) return attributes;
   return attributes.with("divisor", Symbol{pads == Padding2D{} ? "Static" : "PaddingExcluded"});
 }
