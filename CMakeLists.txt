@@ -22,6 +22,7 @@ add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitial
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
 include(cmake/Layer.cmake)
 
 add_subdirectory(core)
@@ -32,6 +33,7 @@ if(PASSLENS_GUI)
   find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Svg Test)
   add_subdirectory(views)
   add_subdirectory(app)
+  include(cmake/Plugins.cmake)
   enable_testing()
   add_subdirectory(tests)
 endif()

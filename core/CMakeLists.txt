@@ -1,5 +1,4 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(core_libraries REQUIRED IMPORTED_TARGET flatbuffers libxxhash libzip)
 find_program(FLATC flatc REQUIRED)

@@ -39,19 +39,17 @@ void OperationPass::run(PassContext& context) const {
   }
 }
 
-void dropLowering(Editor& editor) {
+void dropPlan(Editor& editor) {
   const Module& module = editor.module();
   for (const BlockId id : module.all<Block>()) {
     if (module[id].backend) editor.set(id, Block{});
   }
   for (const InstrId id : module.all<Instr>()) {
-    if (module[id].backend || !module[id].fallbackReason.empty() || !module[id].packed.empty())
-      editor.set(id, Instr{module[id].body, module[id].origins});
+    if (!module[id].packed.empty()) editor.update(id, [](Instr& instr) { instr.packed.clear(); });
   }
   for (const BagId id : module.all<Bag>()) {
-    if (!module[id].lowerInfo && !module[id].slot && !module[id].dataOffset) continue;
+    if (!module[id].slot && !module[id].dataOffset) continue;
     editor.update(id, [](Bag& bag) {
-      bag.lowerInfo.reset();
       bag.slot.reset();
       bag.dataOffset.reset();
     });
@@ -65,18 +63,40 @@ void dropLowering(Editor& editor) {
   dropOffsets(module.outputs());
 }
 
+void dropLowering(Editor& editor) {
+  dropPlan(editor);
+  const Module& module = editor.module();
+  for (const InstrId id : module.all<Instr>()) {
+    if (module[id].backend || !module[id].fallbackReason.empty())
+      editor.set(id, Instr{module[id].body, module[id].origins});
+  }
+  for (const BagId id : module.all<Bag>()) {
+    if (module[id].lowerInfo) editor.update(id, [](Bag& bag) { bag.lowerInfo.reset(); });
+  }
+}
+
+Model withoutLowering(const Model& model) {
+  Rewriter rewriter(model, "");
+  for (const Module& module : model.modules()) {
+    Change change = rewriter.begin({module.id()}, "");
+    dropLowering(change);
+    change.commit();
+  }
+  return rewriter.model();
+}
+
 void applyPass(const Pass& pass, PassContext& context) {
   const Model before = context.model();
   pass.run(context);
-  if (pass.keepsLowering()) return;
+  if (pass.keepsPlan()) return;
   for (const Module& module : context.model().modules()) {
     const Module& old = before[module.id()];
     if (isShared<Bag>(old, module) && isShared<Object>(old, module) && isShared<Op>(old, module) &&
-        isShared<Instr>(old, module) && isShared<Position>(old, module)) {
+        isShared<Instr>(old, module) && isShared<Position>(old, module) && isShared<Output>(old, module)) {
       continue;
     }
     Change change = context.rewriter.begin({module.id()}, "the earlier lowering no longer holds");
-    dropLowering(change);
+    (pass.keepsLowering() ? dropPlan : dropLowering)(change);
     change.commit();
   }
 }

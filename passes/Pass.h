@@ -27,8 +27,10 @@ public:
 
   virtual void run(PassContext& context) const = 0;
 
-  /// Otherwise back ends, phases and arena offsets are dropped from the modules that the pass changes.
+  /// Whether it keeps back ends and lower info right. Otherwise they are dropped from the modules that it changes.
   virtual bool keepsLowering() const { return false; }
+  /// Likewise for phases, arena offsets and GlobalData.
+  virtual bool keepsPlan() const { return false; }
   /// Whether it may run on a model with errors, in order to mend them.
   virtual bool repairs() const { return false; }
 
@@ -105,7 +107,10 @@ const Pass& instanceOf() {
 /// Runs a pass, and drops the lowering facts that it outdates.
 void applyPass(const Pass& pass, PassContext& context);
 
-/// Takes back ends, phases and arena offsets off a module.
+/// Takes phases, arena offsets and GlobalData offsets off a module.
+void dropPlan(Editor& editor);
+/// Takes back ends and lower info off too.
 void dropLowering(Editor& editor);
+Model withoutLowering(const Model& model);
 
 }  // namespace passlens::passes

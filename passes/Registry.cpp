@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "passes/Plugin.h"
 #include "passes/graph/GraphPasses.h"
 #include "passes/lowering/LoweringPasses.h"
 #include "passes/saving/SavingPasses.h"
@@ -19,6 +21,8 @@ constexpr auto kPipelines = std::to_array<PipelineInfo>({
     {"storage", "Turns data movement into views, Copies and Shuffles, and removes what it can. A part of `lower`.",
      kStorageSteps},
     {"enco", "Splits float operators as enco's importer does, and runs enco's passes in their own order.", kEncoSteps},
+    {"onert", "onert's passes in its own order, with no optimisation.", kOnertSteps},
+    {"plan", "The end of `lower` and `onert`: back ends, Permutes, phases, arenas and GlobalData.", kPlanSteps},
     {"none", "Nothing.", ""},
 });
 
@@ -47,6 +51,7 @@ std::string_view nameOf(Exactness exactness) {
 std::vector<PassInfo> allPasses() {
   std::vector<PassInfo> infos;
   for (const Pass* pass : registeredPasses()) infos.push_back(pass->info());
+  for (const Pass* pass : pluginPasses()) infos.push_back(pass->info());
   return infos;
 }
 
@@ -56,15 +61,15 @@ const Pass& passNamed(std::string_view id) {
   for (const Pass* pass : registeredPasses()) {
     if (pass->id() == id) return *pass;
   }
+  for (const Pass* pass : pluginPasses()) {
+    if (pass->id() == id) return *pass;
+  }
   invalid("there is no pass or pipeline {}; `passlens --batch passes --list` names them", quote(id));
 }
 
 std::vector<std::string> expandPipeline(std::string_view names) {
   std::vector<std::string> ids;
-  for (std::size_t at = names.find_first_not_of(", "); at != std::string_view::npos;) {
-    const std::size_t end = names.find_first_of(", ", at);
-    const std::string_view name = names.substr(at, end - at);
-    at = names.find_first_not_of(", ", end);
+  for (const std::string_view name : split(names, ", ")) {
     if (const auto* pipeline = std::ranges::find(kPipelines, name, &PipelineInfo::name); pipeline != kPipelines.end()) {
       std::ranges::move(expandPipeline(pipeline->steps), std::back_inserter(ids));
     } else {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "core/ir/Lifetimes.h"
+#include "runtime/PlannerKind.h"
 
 namespace passlens::runtime {
 
-/// Weighted interval colouring: from the largest bag down, each takes the lowest aligned offset at which it overlaps no
-/// bag that is live at the same time. The lifetimes must be in order of first use; the offsets are in the same order.
-std::vector<std::uint64_t> planArena(std::span<const Lifetime> lifetimes);
+/// Aligned offsets at which no two bags overlap while both are live. The lifetimes must be in order of first use; the
+/// offsets are in the same order.
+std::vector<std::uint64_t> planArena(std::span<const Lifetime> lifetimes, PlannerKind planner);
 
 }  // namespace passlens::runtime

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <map>
-
 #include <nlohmann/json.hpp>
 
 #include "passes/debugger/Timeline.h"
@@ -19,7 +16,15 @@ struct Arguments {
 
   std::optional<std::string> pipeline;
   std::string after;
-  std::string backend = "cpu";
+  std::vector<std::string> disabled;
+  std::vector<std::string> plugins;
+  std::vector<std::string> backends;
+  std::vector<std::string> overrides;
+  std::string partition;
+  bool noFallback = false;
+  passes::SchedulerKind scheduler = passes::SchedulerKind::Manual;
+  runtime::PlannerKind planner = runtime::PlannerKind::Wic;
+  runtime::BackendOptions device;
   std::string signature;
   std::vector<std::string> shapes;
   std::string output;
@@ -32,6 +37,8 @@ struct Arguments {
   bool list = false;
   bool verify = false;
   bool printDiff = false;
+  std::vector<std::string> breakpoints;
+  std::string history;
   double relativeTolerance = 1e-4;
   double absoluteTolerance = 1e-6;
 
@@ -42,10 +49,20 @@ struct Arguments {
   std::vector<float> mean;
   std::vector<float> deviation;
   std::uint64_t seed = 0;
-  int threads = 1;
   int repeat = 1;
   bool keepState = false;
   bool profile = false;
+  std::string trace;
+  std::vector<std::string> watched;
+
+  std::string entity;
+  bool source = false;
+};
+
+/// Ends a command with the status of a failed check.
+class CheckFailed : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
 };
 
 /// What a command has to say, in both forms. It is printed even if the command then throws.
@@ -60,5 +77,9 @@ void dumpCommand(const Arguments& arguments, Report& report);
 void graphCommand(const Arguments& arguments, Report& report);
 void passesCommand(const Arguments& arguments, Report& report);
 void runCommand(const Arguments& arguments, Report& report);
+void bisectCommand(const Arguments& arguments, Report& report);
+void emitCommand(const Arguments& arguments, Report& report);
+void kernelsCommand(const Arguments& arguments, Report& report);
+void devicesCommand(const Arguments& arguments, Report& report);
 
 }  // namespace passlens::app

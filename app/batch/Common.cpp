@@ -1,32 +1,24 @@
 #include "app/batch/Common.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
+#include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
+#include "passes/debugger/Stepping.h"
+#include "passes/lowering/PartitionFile.h"
 
 namespace passlens::app {
 namespace {
 
-template <class T>
-std::optional<T> wholeNumber(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 Shape parseShape(std::string_view text) {
-  constexpr std::string_view kSeparators = ",x[] ";
   Shape shape;
-  for (std::size_t at = text.find_first_not_of(kSeparators); at != std::string_view::npos;) {
-    const std::size_t end = text.find_first_of(kSeparators, at);
-    shape.push_back(wholeNumber<std::int64_t>(text.substr(at, end - at)).value_or(kDynamic));
-    at = text.find_first_not_of(kSeparators, end);
-  }
+  for (const std::string_view extent : split(text, ",x[] "))
+    shape.push_back(wholeNumber<std::int64_t>(extent).value_or(kDynamic));
   if (elementCount(shape) == kDynamic) invalid("{} is no shape; write it as 1,224,224,3", quote(text));
   return shape;
 }
@@ -49,7 +41,59 @@ std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::strin
   return positions;
 }
 
+passes::PipelineOptions loweringOptionsOf(const Arguments& arguments) {
+  passes::PipelineOptions options;
+  if (!arguments.partition.empty()) {
+    try {
+      passes::applyPartitionFile(readFile(arguments.partition).text(), options);
+    } catch (const InvalidInput&) {
+      rethrowWithContext(printable(arguments.partition));
+    }
+  }
+  passes::LoweringOptions& lowering = options.lowering;
+  if (!arguments.backends.empty()) options.backend = *backendNamed(arguments.backends.front());
+  if (arguments.backends.size() > 1 || arguments.noFallback) lowering.fallbacks.clear();
+  for (std::size_t i = 1; i < arguments.backends.size(); ++i)
+    lowering.fallbacks.push_back(*backendNamed(arguments.backends[i]));
+  for (const std::string& assignment : arguments.overrides) passes::applyOverride(assignment, lowering);
+  lowering.scheduler = arguments.scheduler;
+  lowering.planner = arguments.planner;
+  lowering.device = arguments.device;
+  return options;
+}
+
+/// PASS is its first run in the pipeline, and PASS:2 its second.
+std::size_t findPass(std::span<const std::string> ids, std::string_view name) {
+  const std::size_t colon = std::min(name.find(':'), name.size());
+  int left = colon == name.size() ? 1 : wholeNumber<int>(name.substr(colon + 1)).value_or(0);
+  const auto found =
+      std::ranges::find_if(ids, [&](const std::string& id) { return id == name.substr(0, colon) && --left == 0; });
+  if (found == ids.end()) invalid("the pipeline does not run {}; it runs: {}", quote(name), join(ids, ", "));
+  return found - ids.begin();
+}
+
+/// Splits PASS@N. The number is 0 if there is none.
+std::pair<std::string_view, std::size_t> splitRewrite(std::string_view name) {
+  const std::size_t at = name.find('@');
+  if (at == std::string_view::npos) return {name, 0};
+  const std::size_t number = wholeNumber<std::size_t>(name.substr(at + 1)).value_or(0);
+  if (number == 0) invalid("{} names no rewrite; they count from 1", quote(name));
+  return {name.substr(0, at), number};
+}
+
+passes::Moment findMoment(const passes::Timeline& timeline, std::string_view name) {
+  std::vector<std::string> ids;
+  for (const passes::Stage& stage : timeline.stages) ids.push_back(stage.pass);
+  const auto [pass, number] = splitRewrite(name);
+  const std::size_t stage = findPass(std::span(ids).subspan(1), pass) + 1;
+  const std::size_t count = timeline.stages[stage].journal.rewrites.size();
+  require(number <= count, "{} makes only {} rewrites", pass, count);
+  return {stage, number ? number : count};
+}
+
 }  // namespace
+
+std::string jsonText(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 void notice(std::string_view text) { fmt::print(stderr, "passlens: {}\n", text); }
 
@@ -95,7 +139,7 @@ std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId en
 }
 
 passes::PipelineOptions pipelineOptionsOf(const Arguments& arguments, const Model& model) {
-  passes::PipelineOptions options{*backendNamed(arguments.backend)};
+  passes::PipelineOptions options = loweringOptionsOf(arguments);
   if (!arguments.signature.empty()) {
     const std::vector<Signature>& signatures = model.info().signatures;
     const auto found = std::ranges::find(signatures, arguments.signature, &Signature::key);
@@ -113,19 +157,50 @@ passes::PipelineOptions pipelineOptionsOf(const Arguments& arguments, const Mode
   return options;
 }
 
-passes::Timeline timelineUpTo(const Arguments& arguments, const Model& model, std::string_view fallback) {
+passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback,
+                             passes::PipelineOptions options, passes::Verification verification) {
   std::vector<std::string> ids =
       passes::expandPipeline(arguments.pipeline.value_or(std::string(arguments.after.empty() ? fallback : "default")));
-  if (!arguments.after.empty()) {
-    const std::size_t colon = std::min(arguments.after.find(':'), arguments.after.size());
-    const std::string name = arguments.after.substr(0, colon);
-    int left = colon == arguments.after.size() ? 1 : wholeNumber<int>(arguments.after.substr(colon + 1)).value_or(0);
-    const auto last = std::ranges::find_if(ids, [&](const std::string& id) { return id == name && --left == 0; });
-    if (last == ids.end())
-      invalid("the pipeline does not run {}; it runs: {}", quote(arguments.after), join(ids, ", "));
-    ids.erase(last + 1, ids.end());
+  if (!arguments.after.empty()) ids.resize(findPass(ids, splitRewrite(arguments.after).first) + 1);
+
+  // Rewrites are numbered as in the pipeline with nothing switched off.
+  std::optional<passes::Timeline> whole;
+  std::vector<std::string> kept = ids;
+  for (const std::string& name : arguments.disabled) {
+    if (splitRewrite(name).second == 0) {
+      kept[findPass(ids, name)].clear();
+      std::ranges::replace(kept, name, "");
+      continue;
+    }
+    if (!whole) whole = passes::runPipeline(model, join(ids, ","), options);
+    options.disabledRewrites.insert(passes::keyOf(passes::rewriteAt(*whole, findMoment(*whole, name))));
   }
-  return passes::runPipeline(model, join(ids, ","), pipelineOptionsOf(arguments, model));
+
+  passes::Timeline timeline = passes::runPipeline(model, join(kept, ","), options, verification);
+  if (!timeline.error && splitRewrite(arguments.after).second)
+    passes::cutAt(timeline, findMoment(timeline, arguments.after));
+  return timeline;
+}
+
+passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback) {
+  return runTimeline(arguments, model, fallback, pipelineOptionsOf(arguments, model),
+                     passes::Verification::FirstAndLast);
+}
+
+const Model& finalStage(const passes::Timeline& timeline) try {
+  return timeline.result();
+} catch (const InvalidInput& error) {
+  if (hasErrors(timeline.stages.front().diagnostics) || timeline.stages.back().pass == "shape-specialisation") throw;
+  throw CheckFailed(error.what());
+}
+
+Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch) {
+  return {{"pass", timeline.stages[mismatch.moment.stage].pass},
+          {"rewrite", mismatch.moment.rewrites},
+          {"at", passes::momentText(timeline, mismatch.moment)},
+          {"reason", mismatch.moment.rewrites ? Json(passes::rewriteAt(timeline, mismatch.moment).reason) : Json()},
+          {"tensor", mismatch.tensor ? Json(mismatch.tensorName) : Json()},
+          {"message", mismatch.message}};
 }
 
 Json tensorJson(std::string_view name, const TensorSpec& spec) {

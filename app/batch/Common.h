@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/batch/Command.h"
+#include "passes/debugger/ValueCheck.h"
 
 namespace passlens::app {
 
@@ -10,18 +11,36 @@ Model openModel(const Arguments& arguments);
 /// Lists the diagnostics in the JSON, and prints the warnings to standard error.
 void reportDiagnostics(std::span<const Diagnostic> diagnostics, Report& report);
 
-/// From --backend, --signature and --shape.
+/// From --signature, --shape and the options of lowering.
 passes::PipelineOptions pipelineOptionsOf(const Arguments& arguments, const Model& model);
 
 /// Splits NAME=VALUE, where NAME is an input's name in a signature, its tensor's name or its position. A model with one
 /// input needs no NAME. Gives the input's position.
 std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId entry, const std::string& assignment);
 
-/// The timeline of --pipeline up to --after. Without either, that of `fallback`.
-passes::Timeline timelineUpTo(const Arguments& arguments, const Model& model, std::string_view fallback);
+/// The timeline of --pipeline, or else of `fallback`, up to --after and without what --disable names.
+passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback,
+                             passes::PipelineOptions options, passes::Verification verification);
+passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback);
+
+/// The inputs that the options give, and seeded random ones for the rest, with the options that suit their shapes.
+struct PreparedRun {
+  std::vector<Tensor> inputs;
+  passes::RunOptions run;
+  passes::PipelineOptions pipeline;
+};
+PreparedRun prepareRun(const Arguments& arguments, const Model& model);
+
+/// As Timeline::result(), but a pass that fails on a sound model is a failed check, not bad input.
+const Model& finalStage(const passes::Timeline& timeline);
+
+Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch);
 
 /// Name, type, shape and quantisation.
 Json tensorJson(std::string_view name, const TensorSpec& spec);
+
+/// Indented, and valid UTF-8 whatever the names in it.
+std::string jsonText(const Json& json);
 
 void notice(std::string_view text);
 

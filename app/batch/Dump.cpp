@@ -5,7 +5,7 @@
 namespace passlens::app {
 
 void dumpCommand(const Arguments& arguments, Report& report) {
-  const passes::Timeline timeline = timelineUpTo(arguments, openModel(arguments), "none");
+  const passes::Timeline timeline = runTimeline(arguments, openModel(arguments), "none");
   reportDiagnostics(timeline.stages.front().diagnostics, report);
   std::string text = printModel(timeline.stages.back().model, {.data = !arguments.noData});
   if (!arguments.output.empty()) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "app/batch/Common.h"
 #include "core/diff/StageDiff.h"
 #include "core/ir/Naming.h"
@@ -13,7 +15,7 @@ namespace {
 
 void listPasses(Report& report) {
   for (const passes::PassInfo& pass : passes::allPasses()) {
-    report.text += fmt::format("{:22} {:16} {}\n", pass.id, nameOf(pass.exactness), pass.summary);
+    report.text += fmt::format("{:30} {:16} {}\n", pass.id, nameOf(pass.exactness), pass.summary);
     report.json["passes"].push_back(
         {{"name", pass.id}, {"exactness", nameOf(pass.exactness)}, {"summary", pass.summary}});
   }
@@ -33,7 +35,7 @@ std::string rewritesText(const Model& start, const passes::Stage& stage) {
     Model after = before;
     stage.journal.rewrites[i].redo(after);
     text +=
-        fmt::format("# {} {}: {}\n{}\n", stage.pass, i + 1, stage.journal.rewrites[i].reason, diffText(before, after));
+        fmt::format("# {}@{}: {}\n{}\n", stage.pass, i + 1, stage.journal.rewrites[i].reason, diffText(before, after));
     before = std::move(after);
   }
   for (const Decline& decline : stage.journal.declines) {
@@ -44,22 +46,27 @@ std::string rewritesText(const Model& start, const passes::Stage& stage) {
 }
 
 void reportStages(const passes::Timeline& timeline, bool printDiff, Report& report) {
-  std::string table = fmt::format("{:22} {:>8} {:>8} {:>9} {:>9} {:>9} {:>9}\n", "pass", "rewrites", "declined",
-                                  "operators", "MACs", "weights", "ms");
+  std::string table = fmt::format("{:30} {:>8} {:>8} {:>9} {:>9} {:>9} {:>9} {:>9}\n", "pass", "rewrites", "declined",
+                                  "operators", "MACs", "weights", "peak", "ms");
   report.json["passes"] = Json::array();
   ModelStatistics statistics;
   for (std::size_t index = 0; index < timeline.stages.size(); ++index) {
     const passes::Stage& stage = timeline.stages[index];
     const Journal& journal = stage.journal;
     if (index == 0 || !journal.rewrites.empty()) statistics = statisticsOf(stage.model);
-    table += fmt::format("{:22} {:8} {:8} {:9} {:>9} {:>9} {:9.2f}\n", index ? stage.pass : "(as opened)",
-                         journal.rewrites.size(), journal.declines.size(), statistics.instrs,
-                         countText(statistics.macs), sizeText(statistics.weightBytes), 1e3 * stage.seconds);
+    table +=
+        fmt::format("{:30} {:8} {:8} {:9} {:>9} {:>9} {:>9} {:9.2f}\n", index ? stage.pass : "(as opened)",
+                    journal.rewrites.size(), journal.declines.size(), statistics.instrs, countText(statistics.macs),
+                    sizeText(statistics.weightBytes), sizeText(statistics.peakBytes), 1e3 * stage.seconds);
     if (index == 0) continue;
 
-    Json json{{"name", stage.pass},        {"rewrites", journal.rewrites.size()},
-              {"ms", 1e3 * stage.seconds}, {"operators", statistics.instrs},
-              {"macs", statistics.macs},   {"weight_bytes", statistics.weightBytes},
+    Json json{{"name", stage.pass},
+              {"rewrites", journal.rewrites.size()},
+              {"ms", 1e3 * stage.seconds},
+              {"operators", statistics.instrs},
+              {"macs", statistics.macs},
+              {"weight_bytes", statistics.weightBytes},
+              {"peak_bytes", statistics.peakBytes},
               {"declined", Json::array()}};
     for (const auto& [where, reason] : journal.declines) {
       json["declined"].push_back(
@@ -75,24 +82,34 @@ void reportStages(const passes::Timeline& timeline, bool printDiff, Report& repo
   report.text += table;
 }
 
-void verifyValues(const Arguments& arguments, const passes::Timeline& timeline, const passes::PipelineOptions& options,
-                  Report& report) {
-  if (timeline.result().modules().empty()) return;
-  // The stages before shape-specialisation may have other static shapes than --shape gives.
-  const Module& entry = timeline.result()[options.entry];
-  std::vector<Tensor> inputs = passes::randomInputs(entry, arguments.seed);
-  for (const auto& [position, shape] : options.inputShapes)
-    inputs[position] = passes::randomInput(entry, entry.inputs()[position], shape, arguments.seed);
-  const auto mismatch = passes::checkValues(timeline, inputs, {.backend = options.backend, .entry = options.entry},
-                                            {arguments.relativeTolerance, arguments.absoluteTolerance});
-  report.json["mismatch"] =
-      mismatch ? Json{{"pass", timeline.stages[mismatch->stage].pass}, {"message", mismatch->message}} : Json();
-  report.checkFailed = mismatch.has_value();
-  if (mismatch) {
-    notice(mismatch->message);
-  } else {
-    report.text += "verified: every stage is sound, and no pass moved the outputs\n";
+void reportHistory(const passes::Timeline& timeline, std::string_view name, Report& report) {
+  report.json["history"] = Json::array();
+  for (const passes::HistoryEvent& event : passes::historyOf(timeline, passes::findEntity(timeline, name))) {
+    const std::string moment = passes::momentText(timeline, event.moment);
+    report.text += fmt::format("{}: {}: {}\n", moment, event.what, event.reason);
+    report.json["history"].push_back({{"at", moment}, {"what", event.what}, {"reason", event.reason}});
   }
+}
+
+/// Ends the timeline at the first breakpoint that is hit.
+void runToBreakpoint(std::span<const passes::Breakpoint> breakpoints,
+                     const std::optional<passes::ValueMismatch>& mismatch, passes::Timeline& timeline, Report& report) {
+  const auto hit =
+      passes::nextBreak(timeline, {}, breakpoints, mismatch ? std::optional(mismatch->moment) : std::nullopt);
+  report.json["break"] = nullptr;
+  if (!hit) return notice("no breakpoint was hit");
+  const std::string moment = passes::momentText(timeline, hit->moment);
+  report.json["break"] = {{"at", moment},
+                          {"pass", timeline.stages[hit->moment.stage].pass},
+                          {"rewrite", hit->moment.rewrites},
+                          {"why", hit->why}};
+  report.text += fmt::format("stopped at {}: {}\n", moment, hit->why);
+  if (hit->moment.rewrites > 0) {
+    report.text += diffText(timeline.modelAt(hit->moment.stage, hit->moment.rewrites - 1),
+                            timeline.modelAt(hit->moment.stage, hit->moment.rewrites)) +
+                   "\n";
+  }
+  passes::cutAt(timeline, hit->moment);
 }
 
 }  // namespace
@@ -100,16 +117,33 @@ void verifyValues(const Arguments& arguments, const passes::Timeline& timeline, 
 void passesCommand(const Arguments& arguments, Report& report) {
   if (arguments.list) return listPasses(report);
   const Model model = openModel(arguments);
-  const passes::PipelineOptions options = pipelineOptionsOf(arguments, model);
+  const auto breaksOn = [&](std::string_view what) { return std::ranges::count(arguments.breakpoints, what) > 0; };
+  const bool checksValues = (arguments.verify || breaksOn("mismatch")) && !model.modules().empty();
+  const PreparedRun prepared =
+      checksValues ? prepareRun(arguments, model) : PreparedRun{.pipeline = pipelineOptionsOf(arguments, model)};
   // Lowering would fix dynamic dimensions and expand the weights of the saved model.
   const bool savesModel = !arguments.output.empty() && !arguments.output.ends_with(".coco");
-  const passes::Timeline timeline =
-      passes::runPipeline(model, arguments.pipeline.value_or(savesModel ? "optimize" : "default"), options,
-                          arguments.verify ? passes::Verification::EveryPass : passes::Verification::FirstAndLast);
+  passes::Timeline timeline = runTimeline(arguments, model, savesModel ? "optimize" : "default", prepared.pipeline,
+                                          passes::Verification::EveryPass);
   reportDiagnostics(timeline.stages.front().diagnostics, report);
+
+  std::optional<passes::ValueMismatch> mismatch;
+  if (checksValues && !timeline.error) {
+    mismatch = passes::checkValues(timeline, prepared.inputs, prepared.run,
+                                   {arguments.relativeTolerance, arguments.absoluteTolerance});
+    report.json["mismatch"] = mismatch ? mismatchJson(timeline, *mismatch) : Json();
+    report.checkFailed = mismatch.has_value();
+    if (mismatch) notice(passes::momentText(timeline, mismatch->moment) + ": " + mismatch->message);
+  }
+  std::vector<passes::Breakpoint> breakpoints;
+  for (const std::string& text : arguments.breakpoints) breakpoints.push_back(passes::parseBreakpoint(timeline, text));
+  if (!arguments.history.empty()) reportHistory(timeline, arguments.history, report);
+  if (!breakpoints.empty()) runToBreakpoint(breakpoints, mismatch, timeline, report);
   reportStages(timeline, arguments.printDiff, report);
-  const Model& result = timeline.result();
-  if (arguments.verify) verifyValues(arguments, timeline, options, report);
+  if (checksValues && !timeline.error && !mismatch)
+    report.text += "verified: every rewrite is sound, and none moved the outputs\n";
+
+  const Model& result = finalStage(timeline);
   if (arguments.output.empty() || report.checkFailed) return;
   for (const std::string& text : passes::saveStage(result, arguments.output)) notice(text);
 }

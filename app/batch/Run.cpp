@@ -2,15 +2,17 @@
 
 #include "app/batch/Common.h"
 #include "core/formats/Files.h"
+#include "core/formats/ModelNotes.h"
 #include "core/formats/Npy.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
 #include "core/ir/TensorValues.h"
-#include "core/ir/Verifier.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "passes/debugger/ChromeTrace.h"
 #include "passes/debugger/StageRun.h"
-#include "views/inputs/InputSource.h"
+#include "passes/debugger/Stepping.h"
+#include "runtime/vulkan/Devices.h"
 #include "views/inputs/TopClasses.h"
 
 namespace passlens::app {
@@ -18,38 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<Tensor> loadInputs(const Arguments& arguments, const Model& model, const passes::PipelineOptions& options) {
-  const Module& entry = model[options.entry];
-  std::vector<views::InputSource> sources(entry.inputs().size(), {.seed = arguments.seed});
-  require(arguments.inputDir.empty() || fs::is_directory(arguments.inputDir), "there is no folder {}",
-          printable(arguments.inputDir));
-  for (std::size_t i = 0; !arguments.inputDir.empty() && i < sources.size(); ++i) {
-    if (const fs::path file = fs::path(arguments.inputDir) / fmt::format("input_{}.npy", i); exists(file))
-      sources[i].file = file;
-  }
-  for (const std::string& assignment : arguments.inputs) {
-    const auto [position, file] = resolveInput(model, options.entry, assignment);
-    require(!file.empty(), "{} names no file", quote(assignment));
-    sources[position].file = file;
-  }
-  for (const auto& [position, shape] : options.inputShapes) sources[position].shape = shape;
-
-  std::vector<Tensor> inputs;
-  for (views::InputSource& source : sources) {
-    if (!arguments.mean.empty() || !arguments.deviation.empty()) {
-      source.normalisation = {arguments.mean.empty() ? std::vector{0.F} : arguments.mean,
-                              arguments.deviation.empty() ? std::vector{1.F} : arguments.deviation};
-    }
-    const bool othersAreGiven = !arguments.inputDir.empty() || !arguments.inputs.empty();
-    if (source.file.empty() && othersAreGiven)
-      notice(describe(entry, entry.inputs()[inputs.size()]) + " is not given, so it is random");
-    inputs.push_back(views::loadInput(model, options.entry, inputs.size(), source));
-  }
-  return inputs;
-}
+constexpr std::int64_t kPreviewed = 8;
 
 void reportOutputs(const Arguments& arguments, const Module& entry, const passes::RunResult& result, Report& report) {
-  constexpr std::int64_t kPreviewed = 8;
   const std::vector<std::string> givenLabels =
       arguments.labels.empty() ? std::vector<std::string>() : parseLabels(readFile(arguments.labels).text());
   report.json["outputs"] = Json::array();
@@ -87,42 +60,72 @@ void reportProfile(const passes::RunResult& result, Report& report) {
   }
 }
 
+void reportPlacement(const passes::RunResult& result, const passes::RunOptions& options, Report& report) {
+  report.json["fallbacks"] = Json::array();
+  for (const Module& module : result.lowered.modules()) {
+    for (const InstrId id : module.program()) {
+      const Instr& instr = module[id];
+      if (!instr.backend || instr.fallbackReason.empty()) continue;
+      report.text +=
+          fmt::format("{} runs on {}: {}\n", describe(module, id), nameOf(*instr.backend), instr.fallbackReason);
+      report.json["fallbacks"].push_back({{"subgraph", module.id().value},
+                                          {"entity", label(id)},
+                                          {"operator", instrName(module, id)},
+                                          {"origins", instr.origins},
+                                          {"backend", nameOf(*instr.backend)},
+                                          {"reason", instr.fallbackReason}});
+    }
+  }
+  if (!result.placement.contains(BackendKind::Vulkan)) return;
+  const runtime::vulkan::DeviceInfo device = runtime::vulkan::chosenDevice(options.lowering.device.gpu);
+  report.text += fmt::format("vulkan device: {} ({})\n", printable(device.name), device.type);
+  report.json["device"] = {{"name", device.name}, {"type", device.type}, {"software", device.software}};
+}
+
+void reportWatched(const passes::RunOptions& options, const passes::RunResult& result, Report& report) {
+  for (const Location& where : options.watch) {
+    const auto found = result.watched.find(where);
+    if (found == result.watched.end()) {
+      notice(fmt::format("{} was not computed; try an earlier stage, such as --pipeline none", label(where.entity)));
+      continue;
+    }
+    const std::string name = displayName(result.lowered[where.module], where.entity);
+    report.text += fmt::format("{}  {}  {}\n  {}\n", label(where.entity), specText(found->second), name,
+                               previewText(found->second, kPreviewed));
+    report.json["watched"].push_back(tensorJson(name, found->second));
+    report.json["watched"].back().update({{"subgraph", where.module.value}, {"entity", label(where.entity)}});
+  }
+}
+
 void saveOutputs(const fs::path& folder, const passes::RunResult& result) {
   std::error_code error;
   create_directories(folder, error);
   require(!error, "cannot create {}: {}", printable(folder.string()), error.message());
   for (std::size_t i = 0; i < result.outputs.size(); ++i)
     writeFile(folder / fmt::format("output_{}.npy", i), writeNpy(*result.outputs[i]));
+  for (const auto& [where, value] : result.watched) {
+    writeFile(folder / fmt::format("tensor_{}_{}.npy", where.module.value, where.entity.value), writeNpy(value));
+  }
 }
 
 }  // namespace
 
 void runCommand(const Arguments& arguments, Report& report) {
   const Model model = openModel(arguments);
-  const passes::PipelineOptions wanted = pipelineOptionsOf(arguments, model);
-  if (wanted.entry.value >= model.modules().size())
-    unsupported("the model has no subgraph, so there is nothing to run");
-  std::vector<Tensor> inputs;
-  try {
-    inputs = loadInputs(arguments, model, wanted);
-  } catch (const Error&) {
-    throwIfErrors(verify(model));  // A fault of the model is the likelier cause.
-    throw;
-  }
-
-  const passes::RunOptions options{.backend = wanted.backend,
-                                   .entry = wanted.entry,
-                                   .threads = arguments.threads,
-                                   .repeat = arguments.repeat,
-                                   .keepState = arguments.keepState,
-                                   .profile = arguments.profile};
+  auto [inputs, options, pipeline] = prepareRun(arguments, model);
   const passes::Timeline timeline =
-      passes::runPipeline(model, arguments.pipeline.value_or("default"), passes::pipelineOptionsFor(options, inputs));
+      runTimeline(arguments, model, "default", pipeline, passes::Verification::FirstAndLast);
   reportDiagnostics(timeline.stages.front().diagnostics, report);
+  for (const std::string& name : arguments.watched)
+    options.watch.push_back(passes::findEntity(timeline.result(), name, EntityKind::Object));
+  options.profile = arguments.profile || !arguments.trace.empty();
   const passes::RunResult result = passes::runStage(timeline.result(), inputs, options);
+  if (!arguments.trace.empty()) writeFile(arguments.trace, passes::chromeTrace(result));
   if (!arguments.outputDir.empty()) saveOutputs(arguments.outputDir, result);
 
-  reportProfile(result, report);
+  reportPlacement(result, options, report);
+  if (arguments.profile) reportProfile(result, report);
+  reportWatched(options, result, report);
   reportOutputs(arguments, result.lowered[options.entry], result, report);
   report.json.update(
       {{"median_ms", result.medianMilliseconds}, {"arena_bytes", result.arenaBytes}, {"placement", Json::object()}});

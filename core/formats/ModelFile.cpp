@@ -8,6 +8,7 @@
 #include "core/formats/Importer.h"
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "core/text/Parser.h"
 #include "core/text/Printer.h"
@@ -16,8 +17,7 @@ namespace passlens {
 namespace {
 
 bool isTextForm(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  text = trimmed(withoutByteOrderMark(text.substr(0, 4096)));
   return text.starts_with("coco") || text.starts_with("module") || text.starts_with("//");
 }
 

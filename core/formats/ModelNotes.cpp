@@ -6,6 +6,7 @@
 
 #include "core/formats/Archive.h"
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 
 namespace passlens {
 namespace {
@@ -65,15 +66,8 @@ std::vector<std::string> embeddedLabels(const Model& model, std::size_t outputIn
 }
 
 std::vector<std::string> parseLabels(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::vector<std::string> labels;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : !text.empty());
-    const std::string_view trimmed = line.substr(0, line.find_last_not_of(" \t") + 1);
-    labels.emplace_back(trimmed.substr(std::min(trimmed.find_first_not_of(" \t"), trimmed.size())));
-  }
+  for (const std::string_view line : linesOf(text)) labels.emplace_back(trimmed(line));
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   return labels;
 }

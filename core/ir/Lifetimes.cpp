@@ -1,5 +1,8 @@
 #include "core/ir/Lifetimes.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/ir/Queries.h"
 
 namespace passlens {
@@ -24,6 +27,17 @@ std::vector<Lifetime> arenaLifetimes(const Module& module) {
     ++step;
   }
   return lifetimes;
+}
+
+std::uint64_t peakLiveBytes(std::span<const Lifetime> lifetimes) {
+  std::vector<std::int64_t> changes;
+  for (const Lifetime& lifetime : lifetimes) {
+    changes.resize(std::max(changes.size(), lifetime.last + 2));
+    changes[lifetime.first] += lifetime.bytes;
+    changes[lifetime.last + 1] -= lifetime.bytes;
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return changes.empty() ? 0 : *std::ranges::max_element(changes);
 }
 
 }  // namespace passlens

@@ -17,4 +17,7 @@ struct Lifetime {
 /// They are in order of first use.
 std::vector<Lifetime> arenaLifetimes(const Module& module);
 
+/// The most bytes that are live at once, which no arena can be smaller than.
+std::uint64_t peakLiveBytes(std::span<const Lifetime> lifetimes);
+
 }  // namespace passlens

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ir/Data.h"
+#include "core/ir/Lifetimes.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ops/OperatorTable.h"
@@ -32,6 +33,7 @@ ModelStatistics statisticsOf(const Model& model) {
       ++statistics.instrs;
       statistics.macs += std::min(macsOf(module, instr), INT64_MAX - statistics.macs);
     }
+    statistics.peakBytes += peakLiveBytes(arenaLifetimes(module));
     for (const BackendKind backend : kAllBackends) statistics.arenaBytes += arenaBytes(module, backend);
   }
   return statistics;

@@ -11,6 +11,7 @@ struct ModelStatistics {
   std::int64_t macs = 0;  ///< At the nominal shapes, with each module counted once.
   std::uint64_t weightBytes = 0;
   std::uint64_t arenaBytes = 0;  ///< 0 until memory is planned.
+  std::uint64_t peakBytes = 0;   ///< Of live temporaries of known size, summed over the modules.
 };
 
 ModelStatistics statisticsOf(const Model& model);

@@ -8,4 +8,8 @@ namespace passlens {
 /// storage, quantisation, operands, output shapes, write order and lowering facts, then the calls between modules.
 std::vector<Diagnostic> verify(const Model& model);
 
+/// The faults that these entities show by themselves, in time that does not grow with the module. Stored shapes are
+/// taken as true, and neither write order nor lowering facts are looked at.
+std::vector<Diagnostic> verifyEntities(const Module& module, std::span<const EntityRef> entities);
+
 }  // namespace passlens

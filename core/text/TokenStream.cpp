@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -61,7 +62,7 @@ bool looksWhole(std::string_view number) { return number.find_first_not_of("-012
 }  // namespace
 
 TokenStream::TokenStream(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = withoutByteOrderMark(text);
   int line = 1;
   while (!text.empty()) {
     std::size_t length = 1;

@@ -123,6 +123,17 @@ std::vector<Tensor> randomInputs(const Module& module, std::uint64_t seed) {
   return inputs;
 }
 
+std::vector<Tensor> randomInputsFor(const Model& model, const PipelineOptions& options, std::uint64_t seed) {
+  const Module& entry = model[options.entry];
+  std::vector<Tensor> inputs;
+  for (const InputId id : entry.inputs()) {
+    const auto given = options.inputShapes.find(inputs.size());
+    inputs.push_back(
+        randomInput(entry, id, given == options.inputShapes.end() ? entry[id].nominalShape() : given->second, seed));
+  }
+  return inputs;
+}
+
 Tensor randomInput(const Module& module, InputId id, const Shape& shape, std::uint64_t seed) {
   if (elementCount(shape) == kDynamic)
     invalid("{}: the shape {} is negative or too large", describe(module, id), shapeText(shape));

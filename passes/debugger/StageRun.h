@@ -51,6 +51,8 @@ RunResult runStage(const Model& stage, std::span<const Tensor> inputs, const Run
 
 /// Seeded random values for all inputs of a module, at their nominal shapes.
 std::vector<Tensor> randomInputs(const Module& module, std::uint64_t seed = 0);
+/// For the entry module, at the shapes that the options give.
+std::vector<Tensor> randomInputsFor(const Model& model, const PipelineOptions& options, std::uint64_t seed = 0);
 Tensor randomInput(const Module& module, InputId input, const Shape& shape, std::uint64_t seed = 0);
 
 }  // namespace passlens::passes

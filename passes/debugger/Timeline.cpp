@@ -6,6 +6,7 @@
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
 #include "passes/debugger/PassRunner.h"
+#include "passes/debugger/Stepping.h"
 #include "passes/lowering/LoweringPasses.h"
 
 namespace passlens::passes {
@@ -34,13 +35,54 @@ void stopAt(Timeline& timeline, std::string_view context) {
   }
 }
 
-void appendStage(Timeline& timeline, const Pass& pass, const PipelineOptions& options, const std::stop_token& stop) {
+/// Watches the rewrites of one pass: refuses those that are switched off, and stops a pass that breaks the IR or never
+/// settles. The faulty rewrite itself is kept, so that its state can be seen.
+class RewriteGuard {
+public:
+  RewriteGuard(const Model& start, const PipelineOptions& options, bool verifies)
+      : options_(options), verifies_(verifies) {
+    for (const Module& module : start.modules())
+      allowance_ += 20 * (module.idLimit<Instr>() + module.idLimit<Bag>() + module.idLimit<Object>());
+  }
+
+  std::optional<std::string> operator()(const Rewrite& rewrite, const Model& model) {
+    throwIfBroken();
+    if (!options_.disabledRewrites.empty() && options_.disabledRewrites.contains(keyOf(rewrite)))
+      return "this rewrite is switched off";
+    require(++count_ <= allowance_, "it does not settle: it has made {} rewrites", allowance_);
+    if (!verifies_) return std::nullopt;
+    const Module& module = model[rewrite.anchor.module];
+    // Seen by themselves, sound entities can look wrong if their neighbours' stored shapes are only hints.
+    if (hasErrors(verifyEntities(module, rewrite.added)) || hasErrors(verifyEntities(module, rewrite.changed))) {
+      faults_ = verify(withoutLowering(model));
+      verifies_ = hasErrors(faults_);
+    }
+    return std::nullopt;
+  }
+
+  void throwIfBroken() const try { throwIfErrors(faults_); } catch (const InvalidInput&) {
+    rethrowWithContext(fmt::format("after its rewrite {}, the model is not sound", count_));
+  }
+
+private:
+  const PipelineOptions& options_;
+  bool verifies_;
+  std::size_t allowance_ = 1000;
+  std::size_t count_ = 0;
+  std::vector<Diagnostic> faults_;
+};
+
+void appendStage(Timeline& timeline, const Pass& pass, const PipelineOptions& options, Verification verification,
+                 const std::stop_token& stop) {
   Rewriter rewriter(timeline.stages.back().model, std::string(pass.id()));
+  RewriteGuard guard(rewriter.model(), options, verification == Verification::EveryPass && !pass.repairs());
+  rewriter.setGate(std::ref(guard));
   PassContext context{rewriter, options, stop};
   timeline.stages.push_back({std::string(pass.id())});
   const auto start = std::chrono::steady_clock::now();
   try {
     applyPass(pass, context);
+    guard.throwIfBroken();
   } catch (const std::exception&) {
     stopAt(timeline, fmt::format("{} failed: ", pass.id()));
   }
@@ -62,6 +104,7 @@ void blameFirstBrokenStage(Timeline& timeline, std::size_t lastSound) {
     Stage& stage = timeline.stages[index];
     stage.diagnostics = verify(stage.model);
     if (!hasErrors(stage.diagnostics)) continue;
+    if (index + 1 == timeline.stages.size() && timeline.error) return;
     timeline.stages.resize(index + 1);
     return stopOnErrors(timeline, fmt::format("after {}, the model is not sound: ", stage.pass));
   }
@@ -92,7 +135,7 @@ Timeline runPasses(const Model& model, std::span<const Pass* const> passes, cons
   std::size_t lastVerified = 0;
   bool changed = false;
   for (std::size_t i = 0; i < passes.size() && !timeline.error; ++i) {
-    appendStage(timeline, *passes[i], options, stop);
+    appendStage(timeline, *passes[i], options, verification, stop);
     Stage& stage = timeline.stages.back();
     changed |= !stage.journal.rewrites.empty();
     if (verification != Verification::EveryPass && !passes[i]->repairs() && i + 1 < passes.size() && !timeline.error)

@@ -28,6 +28,7 @@ struct Timeline {
   Model modelAt(std::size_t stage, std::size_t rewrites) const;
 };
 
+/// EveryPass also checks the touched entities after every rewrite.
 enum class Verification { FirstAndLast, EveryPass };
 
 /// Runs pipelines and passes, named as for expandPipeline(). A model with errors gets only its first stage. A pass that

@@ -1,30 +1,141 @@
 #include "passes/debugger/ValueCheck.h"
 
+#include <algorithm>
+
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
+#include "passes/debugger/ValueCache.h"
 
 namespace passlens::passes {
+namespace {
+
+using Outputs = std::vector<std::optional<Tensor>>;
+
+bool takes(const Module& entry, std::span<const Tensor> inputs) {
+  return std::ranges::equal(entry.inputs(), inputs,
+                            [&](InputId id, const Tensor& input) { return admits(entry[id], input.shape); });
+}
+
+/// Whether a stage has anything that the cache's runs, which drop all lowering, do not execute.
+bool hasLowering(const Model& model) {
+  return std::ranges::any_of(model.modules(), [](const Module& module) {
+    return std::ranges::any_of(module.program(), [&](InstrId instr) { return module[instr].backend.has_value(); });
+  });
+}
+
+class ValueChecker {
+public:
+  ValueChecker(const Timeline& timeline, std::size_t start, std::span<const Tensor> inputs, const RunOptions& options,
+               const runtime::Tolerance& tolerance, const std::stop_token& stop)
+      : timeline_(timeline),
+        inputs_(inputs),
+        options_(options),
+        tolerance_(tolerance),
+        stop_(stop),
+        cache_(timeline.stages[start].model, inputs, options, stop),
+        expected_(cache_.outputs()) {}
+
+  std::optional<ValueMismatch> checkStage(std::size_t index) {
+    const Stage& stage = timeline_.stages[index];
+    if (stage.journal.rewrites.empty()) return std::nullopt;
+    const ValueCache atStart = cache_;
+    // Later operators may amplify a change, so only a much smaller one counts as none.
+    const runtime::Tolerance negligible{tolerance_.relative / 10, tolerance_.absolute / 10};
+    Model before = timeline_.stages[index - 1].model;
+    Model after = before;
+    for (std::size_t i = 0; i < stage.journal.rewrites.size(); ++i) {
+      throwIfStopped(stop_);
+      const Rewrite& rewrite = stage.journal.rewrites[i];
+      rewrite.redo(after);
+      if (!cache_.absorbs(rewrite, before, after, negligible)) {
+        if (auto mismatch = recompute({index, i + 1}, after, atStart))
+          return blameWithin(*std::move(mismatch), atStart);
+      }
+      rewrite.redo(before);
+    }
+
+    const Moment end{index, stage.journal.rewrites.size()};
+    const std::optional<std::string> moved = runAsItIs(stage.model);
+    return moved ? std::optional(blameWithin({end, {}, {}, *moved}, atStart)) : std::nullopt;
+  }
+
+private:
+  std::optional<std::string> compare(const Model& model, const Outputs& found) const {
+    if (found.size() != expected_.size()) return "the number of outputs changed";
+    const Module& entry = model[options_.entry];
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      if (!expected_[i]) continue;
+      const auto mismatch =
+          found[i] ? runtime::findMismatch(*found[i], *expected_[i], tolerance_) : "it can no longer be computed";
+      if (mismatch) return fmt::format("{} moved: {}", describe(entry, entry.outputs()[i]), *mismatch);
+    }
+    return std::nullopt;
+  }
+
+  template <class Run>
+  static std::optional<std::string> orFailure(Run run) try {
+    return run();
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    return fmt::format("the model no longer runs: {}", error.what());
+  }
+
+  /// Only scheduling puts a stage on a device, so that a device's own error is not blamed on an earlier pass.
+  std::optional<std::string> runAsItIs(const Model& model) const {
+    RunOptions options = options_;
+    if (!hasLowering(model) && !usesHostMemory(options.backend))
+      options = {.entry = options.entry, .threads = options.threads};
+    options.skipUnsupported = true;
+    return orFailure([&] { return compare(model, runStage(model, inputs_, options, stop_).outputs); });
+  }
+
+  std::optional<ValueMismatch> recompute(const Moment& moment, const Model& model, const ValueCache& earlier) {
+    ObjectId tensor;
+    const std::optional<std::string> moved = orFailure([&] {
+      cache_ = ValueCache(model, inputs_, options_, stop_);
+      tensor = cache_.firstDifference(earlier, model[options_.entry], tolerance_);
+      return compare(model, cache_.outputs());
+    });
+    if (!moved) return std::nullopt;
+    return ValueMismatch{moment, tensor, tensor ? describe(model[options_.entry], tensor) : "", *moved};
+  }
+
+  /// Changes that were each too small to count can add up, so an earlier rewrite of the pass may be the first to show.
+  ValueMismatch blameWithin(ValueMismatch found, const ValueCache& atStart) {
+    const std::size_t stage = found.moment.stage;
+    std::size_t good = 0;
+    for (std::size_t probe = found.moment.rewrites - 1; probe > good; probe = (good + found.moment.rewrites) / 2) {
+      if (const std::optional<std::string> moved = runAsItIs(timeline_.modelAt(stage, probe))) {
+        found = {{stage, probe}, {}, {}, *moved};
+      } else {
+        good = probe;
+      }
+    }
+    if (found.tensor) return found;
+    return recompute(found.moment, timeline_.modelAt(stage, found.moment.rewrites), atStart).value_or(found);
+  }
+
+  const Timeline& timeline_;
+  std::span<const Tensor> inputs_;
+  const RunOptions& options_;
+  runtime::Tolerance tolerance_;
+  std::stop_token stop_;
+  ValueCache cache_;
+  Outputs expected_;
+};
+
+}  // namespace
 
 std::optional<ValueMismatch> checkValues(const Timeline& timeline, std::span<const Tensor> inputs, RunOptions options,
                                          const runtime::Tolerance& tolerance, const std::stop_token& stop) {
-  options.skipUnsupported = true;
-  std::vector<std::optional<Tensor>> expected = runStage(timeline.stages[0].model, inputs, options, stop).outputs;
-  for (std::size_t index = 1; index < timeline.stages.size(); ++index) {
-    const Stage& stage = timeline.stages[index];
-    if (stage.journal.rewrites.empty()) continue;
-    std::vector<std::optional<Tensor>> found = runStage(stage.model, inputs, options, stop).outputs;
-    const Module& entry = stage.model[options.entry];
-    if (found.size() != expected.size())
-      return ValueMismatch{index, fmt::format("{} changed the number of outputs", stage.pass)};
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      if (!expected[i]) continue;
-      const auto mismatch =
-          found[i] ? runtime::findMismatch(*found[i], *expected[i], tolerance) : "it can no longer be computed";
-      if (mismatch)
-        return ValueMismatch{
-            index, fmt::format("{} changed {}: {}", stage.pass, describe(entry, entry.outputs()[i]), *mismatch)};
-    }
-    expected = std::move(found);
+  options.repeat = 1;
+  // Inputs of other than the stored static shapes fit only once the first pass has put those in place.
+  const std::size_t start =
+      timeline.stages.size() > 1 && !takes(timeline.stages[0].model[options.entry], inputs) ? 1 : 0;
+  ValueChecker checker(timeline, start, inputs, options, tolerance, stop);
+  for (std::size_t index = start + 1; index < timeline.stages.size(); ++index) {
+    if (std::optional<ValueMismatch> mismatch = checker.checkStage(index)) return mismatch;
   }
   return std::nullopt;
 }

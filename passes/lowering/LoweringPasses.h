@@ -8,23 +8,58 @@
 namespace passlens::passes {
 
 const Pass& shapeSpecialisation();
+const Pass& flexLowering();
 const Pass& treeSplitting();
 const Pass& densifyWeights();
 const Pass& dequantizeWeights();
 const Pass& fuseExplicitPadding();
 const Pass& viewMaterialisation();
+const Pass& constantOutput();
+const Pass& oddOutput();
+const Pass& unusedOperandElimination();
 const Pass& scheduling();
+const Pass& constantInsertion();
+const Pass& trainableConstantInsertion();
+const Pass& constantLowering();
+const Pass& permutationInsertion();
+const Pass& permutationElimination();
 const Pass& phaseConstruction();
 const Pass& memoryPlanning();
+const Pass& globalDataGeneration();
 
 inline constexpr std::array kLoweringPasses{
-    shapeSpecialisation, treeSplitting, densifyWeights,    dequantizeWeights, fuseExplicitPadding,
-    viewMaterialisation, scheduling,    phaseConstruction, memoryPlanning,
+    shapeSpecialisation,
+    flexLowering,
+    treeSplitting,
+    densifyWeights,
+    dequantizeWeights,
+    fuseExplicitPadding,
+    viewMaterialisation,
+    constantOutput,
+    oddOutput,
+    unusedOperandElimination,
+    scheduling,
+    constantInsertion,
+    trainableConstantInsertion,
+    constantLowering,
+    permutationInsertion,
+    permutationElimination,
+    phaseConstruction,
+    memoryPlanning,
+    globalDataGeneration,
 };
 
 /// Static shapes and expanded weights give folding and fusion more to do.
 constexpr std::string_view kLowerSteps =
-    "shape-specialisation,tree-splitting,densify-weights,dequantize-weights,fold-constants,fuse-scale-and-shift,"
-    "fuse-activation,fuse-explicit-padding,storage,scheduling,phase-construction,memory-planning";
+    "flex-lowering,shape-specialisation,tree-splitting,densify-weights,dequantize-weights,fold-constants,"
+    "fuse-scale-and-shift,fuse-activation,fuse-explicit-padding,storage,plan";
+
+/// What any stage needs before onert's passes can take it, and then those.
+constexpr std::string_view kOnertSteps =
+    "flex-lowering,shape-specialisation,tree-splitting,densify-weights,dequantize-weights,view-materialisation,plan";
+
+constexpr std::string_view kPlanSteps =
+    "constant-output,odd-output,unused-operand-elimination,scheduling,constant-insertion,constant-lowering,"
+    "permutation-insertion,permutation-elimination,phase-construction,memory-planning,global-data-generation";
 
 }  // namespace passlens::passes

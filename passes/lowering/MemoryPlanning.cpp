@@ -1,17 +1,16 @@
-// Gives each temporary of known size an offset in the arena of the back end that writes it first.
+// Gives each temporary of known size an offset in the arena of the back end that owns it.
 #include <algorithm>
 
-#include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Pass.h"
+#include "passes/lowering/LowerInfo.h"
 #include "runtime/MemoryPlanner.h"
 
 namespace passlens::passes {
 namespace {
 
 void planModule(PassContext& context, const Module& module) {
-  const std::vector<InstrId> program = module.program();
   const std::vector<Lifetime> lifetimes = arenaLifetimes(module);
   std::vector<std::optional<ArenaSlot>> slots(module.idLimit<Bag>());
   std::uint64_t unshared = 0;
@@ -19,8 +18,8 @@ void planModule(PassContext& context, const Module& module) {
   for (const BackendKind backend : kAllBackends) {
     std::vector<Lifetime> owned;
     std::ranges::copy_if(lifetimes, std::back_inserter(owned),
-                         [&](const Lifetime& lifetime) { return module[program[lifetime.first]].backend == backend; });
-    const std::vector<std::uint64_t> offsets = runtime::planArena(owned);
+                         [&](const Lifetime& lifetime) { return ownerOf(module, lifetime.bag) == backend; });
+    const std::vector<std::uint64_t> offsets = runtime::planArena(owned, context.options.lowering.planner);
     std::uint64_t end = 0;
     for (std::size_t i = 0; i < owned.size(); ++i) {
       slots[owned[i].bag.value] = {backend, offsets[i]};
@@ -44,6 +43,7 @@ public:
       : Pass({"memory-planning", "Places temporaries in one arena per back end, reusing the space of dead ones.",
               Exactness::Exact}) {}
   bool keepsLowering() const override { return true; }
+  bool keepsPlan() const override { return true; }
 
   void run(PassContext& context) const override {
     for (const Module& module : context.model().modules()) planModule(context, module);

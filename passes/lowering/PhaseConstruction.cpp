@@ -34,6 +34,7 @@ public:
   PhaseConstruction()
       : Pass({"phase-construction", "Makes each run of instructions on one back end a block.", Exactness::Exact}) {}
   bool keepsLowering() const override { return true; }
+  bool keepsPlan() const override { return true; }
 
   void run(PassContext& context) const override {
     for (const Module& module : context.model().modules()) {

@@ -2,12 +2,15 @@
 #include <algorithm>
 
 #include "core/ir/Casting.h"
+#include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/Pass.h"
-#include "runtime/Backend.h"
+#include "passes/lowering/BackendChoices.h"
+#include "passes/lowering/Heft.h"
+#include "passes/lowering/LowerInfo.h"
+#include "passes/lowering/MeasuredCosts.h"
 
 namespace passlens::passes {
 namespace {
@@ -17,52 +20,135 @@ struct Placement {
   std::string reason;
 };
 
-class Scheduler {
-public:
-  explicit Scheduler(BackendKind preferred)
-      : kind_(preferred),
-        preferred_(runtime::makeBackend(preferred)),
-        builtin_(runtime::makeBackend(BackendKind::Builtin)) {}
+std::vector<BackendKind> priorityList(const PipelineOptions& options) {
+  std::vector<BackendKind> list{options.backend};
+  for (const BackendKind backend : options.lowering.fallbacks) {
+    if (std::ranges::count(list, backend) == 0) list.push_back(backend);
+  }
+  return list;
+}
 
-  Placement place(const Module& module, InstrId instr) const {
-    for (const BagId bag : bagsRead(module, instr)) {
-      if (!module[bag].encoding.empty()) return {{}, "its weights are packed as " + quote(module[bag].encoding)};
+class ModuleScheduler {
+public:
+  ModuleScheduler(const PassContext& context, const Module& module)
+      : context_(context),
+        module_(module),
+        options_(context.options.lowering),
+        priorities_(priorityList(context.options)),
+        choices_(module, options_.device),
+        program_(module.program()),
+        owners_(module.idLimit<Bag>()) {}
+
+  const std::vector<InstrId>& program() const { return program_; }
+
+  std::vector<Placement> place(const MeasuredCosts* costs) {
+    const std::vector<BackendKind> quickest = costs ? scheduleByHeft(heftTasks(*costs)) : std::vector<BackendKind>();
+    std::vector<Placement> placements;
+    for (const InstrId instr : program_) {
+      throwIfStopped(context_.stop);
+      std::optional<BackendKind> first = demanded(instr);
+      std::string why = first ? "it was assigned there" : "";
+      if (!first && costs && isa<Eval>(module_[instr]))
+        std::tie(first, why) = std::pair(quickest[placements.size()], "it was measured to finish sooner");
+      const Placement& placement = placements.emplace_back(placeOne(instr, first, why));
+      for (const BagId bag : bagsWritten(module_, instr)) {
+        if (!owners_[bag.value]) owners_[bag.value] = placement.backend;
+      }
     }
-    if (!isa<Eval>(module[instr])) return {kind_};
-    const std::optional<Operation> operation = matchOperation(module, instr);
-    if (!operation) return {{}, "no kernel runs the whole tree"};
-    if (operation->kind == OpKind::Custom) {
-      const bool flex = operation->attributes.text("custom_code").starts_with("Flex");
-      return {{}, flex ? "it is a TensorFlow (Flex) operator" : "it is a custom operator that PassLens does not know"};
-    }
-    const bool control = infoOf(operation->kind).category == OpCategory::Control;
-    std::optional<std::string> reason = (control ? builtin_ : preferred_)->decline(callOf(module, *operation));
-    if (reason) return {{}, *std::move(reason)};
-    return {control ? BackendKind::Builtin : kind_};
+    return placements;
   }
 
 private:
-  BackendKind kind_;
-  std::unique_ptr<runtime::Backend> preferred_;
-  std::unique_ptr<runtime::Backend> builtin_;
+  std::optional<BackendKind> demanded(InstrId instr) const {
+    for (const std::int32_t index : module_[instr].origins) {
+      if (const auto found = options_.byIndex.find({module_.id(), index}); found != options_.byIndex.end())
+        return found->second;
+    }
+    for (const ObjectId result : options_.byName.empty() ? std::vector<ObjectId>() : objectsWritten(module_, instr)) {
+      if (const auto found = options_.byName.find(module_[result].name); found != options_.byName.end())
+        return found->second;
+    }
+    const auto found =
+        options_.byKind.empty() ? options_.byKind.end() : options_.byKind.find(instrName(module_, instr));
+    return found == options_.byKind.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  /// Control flow, and the Copies that only fill the caller's buffers.
+  bool belongsToBuiltin(InstrId instr) const {
+    if (const auto* eval = safe_cast<Eval>(&module_[instr]))
+      return infoOf(module_[eval->root].kind).category == OpCategory::Control;
+    const auto* copy = safe_cast<Copy>(&module_[instr]);
+    if (!copy || !coversBag(module_, module_[copy->from]) || !coversBag(module_, module_[copy->into])) return false;
+    const BagId source = module_[copy->from].bag;
+    return isOutput(module_, module_[copy->into].bag) &&
+           (module_[source].isConstant() || isInput(module_, source) || isOutput(module_, source));
+  }
+
+  Placement placeOne(InstrId instr, std::optional<BackendKind> first, const std::string& why) {
+    if (belongsToBuiltin(instr)) {
+      std::optional<std::string> reason = choices_.decline(instr, BackendKind::Builtin);
+      return reason ? Placement{{}, *std::move(reason)} : Placement{BackendKind::Builtin};
+    }
+    if (!isa<Eval>(module_[instr])) {
+      // Moving elements is cheapest where they are, and a Shuffle must run where its target is.
+      const std::optional<BackendKind> target = owners_[bagsWritten(module_, instr).at(0).value];
+      if (target && isa<Shuffle>(module_[instr])) return {target == BackendKind::Builtin ? BackendKind::Cpu : *target};
+      const std::optional<BackendKind> source = owners_[bagsRead(module_, instr).at(0).value];
+      if (!first && source != BackendKind::Builtin && source && !choices_.decline(instr, *source)) return {source};
+    }
+
+    std::vector<BackendKind> candidates = priorities_;
+    if (first && first != BackendKind::Builtin) {
+      std::erase(candidates, *first);
+      candidates.insert(candidates.begin(), *first);
+    }
+    std::vector<std::string> refusals;
+    for (const BackendKind backend : candidates) {
+      const std::optional<std::string> reason = choices_.decline(instr, backend);
+      if (!reason) return {backend, refusals.empty() && backend != priorities_.front() ? why : join(refusals, "; ")};
+      if (backend == candidates.back() && usesHostMemory(backend)) return {{}, *reason};
+      refusals.push_back(fmt::format("{}: {}", nameOf(backend), *reason));
+    }
+    return {{}, join(refusals, "; ")};
+  }
+
+  std::vector<HeftTask> heftTasks(const MeasuredCosts& costs) {
+    std::vector<HeftTask> tasks;
+    std::vector<std::size_t> writerOf(module_.idLimit<Bag>(), HeftTask::Need::kCaller);
+    for (const InstrId instr : program_) {
+      HeftTask& task = tasks.emplace_back();
+      const std::optional<BackendKind> fixed = demanded(instr);
+      for (const BackendKind backend : fixed ? std::span(&*fixed, 1) : std::span<const BackendKind>(priorities_)) {
+        if (const auto seconds = costs.secondsOf({module_.id(), instr}, backend)) task.seconds[backend] = *seconds;
+      }
+      if (task.seconds.empty()) task.seconds[fixed.value_or(priorities_.back())] = 0;
+      for (const BagId bag : bagsRead(module_, instr)) {
+        if (!module_[bag].isConstant())
+          task.needs.push_back({writerOf[bag.value], costs.transferSeconds(module_[bag].bytes().value_or(0))});
+      }
+      for (const BagId bag : bagsWritten(module_, instr)) {
+        writerOf[bag.value] = tasks.size() - 1;
+        if (isOutput(module_, bag))
+          task.outputTransferSeconds += costs.transferSeconds(module_[bag].bytes().value_or(0));
+      }
+    }
+    return tasks;
+  }
+
+  const PassContext& context_;
+  const Module& module_;
+  const LoweringOptions& options_;
+  std::vector<BackendKind> priorities_;
+  BackendChoices choices_;
+  std::vector<InstrId> program_;
+  std::vector<std::optional<BackendKind>> owners_;  ///< By bag: the back end of its first writer.
 };
 
-/// The caller's buffers belong to `builtin`. A constant or variable that nothing writes belongs to its readers.
-void fillLowerInfo(Editor& editor, std::span<const InstrId> program) {
-  const Module& module = editor.module();
-  std::vector<OperandLowerInfo> infos(module.idLimit<Bag>());
-  for (const InputId input : module.inputs()) infos[module[input].bag.value].defBackends.add(BackendKind::Builtin);
-  for (const OutputId output : module.outputs()) infos[module[output].bag.value].useBackends.add(BackendKind::Builtin);
-  for (const InstrId instr : program) {
-    if (!module[instr].backend) continue;
-    for (const BagId bag : bagsRead(module, instr)) infos[bag.value].useBackends.add(*module[instr].backend);
-    for (const BagId bag : bagsWritten(module, instr)) infos[bag.value].defBackends.add(*module[instr].backend);
-  }
-  for (const BagId id : module.all<Bag>()) {
-    OperandLowerInfo& info = infos[id.value];
-    if (module[id].role != BagRole::Temporary && info.defBackends.empty()) info.defBackends = info.useBackends;
-    if (info != OperandLowerInfo{}) editor.update(id, [&](Bag& bag) { bag.lowerInfo = info; });
-  }
+std::string summaryOf(std::span<const Placement> placements) {
+  std::map<std::string_view, std::size_t> counts;
+  for (const Placement& placement : placements)
+    ++counts[placement.backend ? nameOf(*placement.backend) : "no back end"];
+  return join(counts, ", ", [](const auto& entry) { return fmt::format("{} on {}", entry.second, entry.first); });
 }
 
 class Scheduling final : public Pass {
@@ -71,24 +157,23 @@ public:
   bool keepsLowering() const override { return true; }
 
   void run(PassContext& context) const override {
-    const Scheduler scheduler(context.options.backend);
+    std::optional<MeasuredCosts> costs;
+    if (context.options.lowering.scheduler == SchedulerKind::Heft && !context.model().modules().empty()) {
+      costs.emplace(context, priorityList(context.options));
+    }
     for (const Module& module : context.model().modules()) {
-      const std::vector<InstrId> program = module.program();
-      std::vector<Placement> placements;
-      std::size_t placed = 0;
+      ModuleScheduler scheduler(context, module);
+      const std::vector<InstrId>& program = scheduler.program();
+      const std::vector<Placement> placements = scheduler.place(costs ? &*costs : nullptr);
       bool differs = false;
-      for (const InstrId instr : program) {
-        throwIfStopped(context.stop);
-        const Placement& placement = placements.emplace_back(scheduler.place(module, instr));
-        if (!placement.backend) context.rewriter.decline({module.id(), instr}, placement.reason);
-        placed += placement.backend.has_value();
-        differs |= placement.backend != module[instr].backend || placement.reason != module[instr].fallbackReason;
+      for (std::size_t i = 0; i < program.size(); ++i) {
+        if (!placements[i].backend) context.rewriter.decline({module.id(), program[i]}, placements[i].reason);
+        differs |= placements[i].backend != module[program[i]].backend ||
+                   placements[i].reason != module[program[i]].fallbackReason;
       }
       if (!differs) continue;
 
-      Change change =
-          context.rewriter.begin({module.id()}, fmt::format("{} of {} instructions can run, with {} preferred", placed,
-                                                            program.size(), nameOf(context.options.backend)));
+      Change change = context.rewriter.begin({module.id()}, summaryOf(placements));
       dropLowering(change);
       for (std::size_t i = 0; i < program.size(); ++i) {
         change.update(program[i], [&](Instr& instr) {
@@ -96,7 +181,7 @@ public:
           instr.fallbackReason = placements[i].reason;
         });
       }
-      fillLowerInfo(change, program);
+      fillLowerInfo(change);
       change.commit();
     }
   }

@@ -65,19 +65,27 @@ void checkShuffle(const Module& module, InstrId id, Faults& faults) {
   }
 }
 
+void checkAny(const Module& module, InstrId id, ShapeTable& shapes, Severity misfit, Faults& faults) {
+  if (isa<Eval>(module[id])) {
+    checkEval(module, id, shapes, misfit, faults);
+  } else if (isa<Copy>(module[id])) {
+    checkCopy(module, id, shapes, faults);
+  } else {
+    checkShuffle(module, id, faults);
+  }
+}
+
 }  // namespace
+
+void checkInstr(const Module& module, InstrId instr, Faults& faults) {
+  ShapeTable shapes(module);
+  checkAny(module, instr, shapes, Severity::Error, faults);
+}
 
 void checkInstrs(const Module& module, bool called, Faults& faults) {
   ShapeTable shapes(module);
-  for (const InstrId id : module.program()) {
-    if (isa<Eval>(module[id])) {
-      checkEval(module, id, shapes, called ? Severity::Warning : Severity::Error, faults);
-    } else if (isa<Copy>(module[id])) {
-      checkCopy(module, id, shapes, faults);
-    } else {
-      checkShuffle(module, id, faults);
-    }
-  }
+  for (const InstrId id : module.program())
+    checkAny(module, id, shapes, called ? Severity::Warning : Severity::Error, faults);
 }
 
 }  // namespace passlens::verifier

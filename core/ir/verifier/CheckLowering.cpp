@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/ir/GlobalData.h"
 #include "core/ir/Lifetimes.h"
 #include "core/ir/Queries.h"
 #include "core/ir/verifier/Checks.h"
@@ -24,6 +25,8 @@ void checkBackends(const Module& module, Faults& faults) {
       }
     };
     checkListed(bagsRead(module, id), &OperandLowerInfo::useBackends, "use");
+    // What a Permute writes belongs to the back end that it is written for.
+    if (backend == BackendKind::Builtin && std::holds_alternative<Copy>(module[id].body)) continue;
     checkListed(bagsWritten(module, id), &OperandLowerInfo::defBackends, "def");
   }
 }
@@ -66,6 +69,24 @@ void checkLowering(const Module& module, Faults& faults) {
     }
   }
   if (planned) checkArenas(module, faults);
+}
+
+void checkGlobalData(const Model& model, std::vector<Diagnostic>& list) {
+  const GlobalDataItem* previous = nullptr;
+  for (const std::vector<GlobalDataItem> items = globalDataItems(model); const GlobalDataItem& item : items) {
+    Faults faults(model[item.owner.module], list);
+    const bool isWeight = item.kind == GlobalDataItem::Kind::Bag || item.kind == GlobalDataItem::Kind::Packed;
+    if (item.offset > 16 * limits::kTensorElements || (isWeight && item.offset % kGlobalDataAlignment != 0)) {
+      faults.error(item.owner.entity, "its GlobalData offset {} is too large or no multiple of {}", item.offset,
+                   kGlobalDataAlignment);
+    }
+    if (item.data.empty()) continue;
+    if (previous && item.offset < previous->offset + previous->data.size() &&
+        (item.offset != previous->offset || item.data != previous->data)) {
+      faults.error(item.owner.entity, "overlaps other data in GlobalData, at offset {}", item.offset);
+    }
+    previous = &item;
+  }
 }
 
 }  // namespace passlens::verifier

@@ -91,33 +91,37 @@ void checkData(const Module& module, BagId id, Faults& faults) try {
   faults.add(Severity::Error, id, fault.what());
 }
 
-template <class Claim>
-void checkArgs(const Module& module, Faults& faults) {
-  for (const Id<Claim> id : module.all<Claim>()) {
-    if (!module[id].bag) {
-      faults.error(id, "has no bag");
-    } else if (checkShape(id, module[id], faults)) {
-      checkView(module, id, module[id], faults);
-    }
+void checkArg(const Module& module, EntityRef id, const Arg& arg, Faults& faults) {
+  if (!arg.bag) {
+    faults.error(id, "has no bag");
+  } else if (checkShape(id, arg, faults)) {
+    checkView(module, id, arg, faults);
   }
 }
 
 }  // namespace
 
+void checkStorageOf(const Module& module, EntityRef entity, Faults& faults) {
+  if (const Object* object = module.find(entity.as<Object>()); object && checkShape(entity, *object, faults)) {
+    if (object->bag) checkView(module, entity, *object, faults);
+    if (object->quantization) checkQuantization(module, entity.as<Object>(), faults);
+  }
+  if (const Input* input = module.find(entity.as<Input>())) checkArg(module, entity, *input, faults);
+  if (const Output* output = module.find(entity.as<Output>())) checkArg(module, entity, *output, faults);
+  if (const BagId bag = entity.as<Bag>(); bag && module[bag].isConstant()) {
+    checkData(module, bag, faults);
+    if (isInput(module, bag)) faults.warn(bag, "is an input, but has data, which is used whatever is given");
+  }
+}
+
 void checkStorage(const Module& module, Faults& faults) {
-  for (const ObjectId id : module.all<Object>()) {
-    const Object& object = module[id];
-    if (!checkShape(id, object, faults)) continue;
-    if (object.bag) checkView(module, id, object, faults);
-    if (object.quantization) checkQuantization(module, id, faults);
-  }
-  checkArgs<Input>(module, faults);
-  checkArgs<Output>(module, faults);
-  for (const BagId id : module.all<Bag>()) {
-    if (!module[id].isConstant()) continue;
-    checkData(module, id, faults);
-    if (isInput(module, id)) faults.warn(id, "is an input, but has data, which is used whatever is given");
-  }
+  const auto checkEach = [&](const auto& ids) {
+    for (const auto id : ids) checkStorageOf(module, id, faults);
+  };
+  checkEach(module.all<Object>());
+  checkEach(module.all<Input>());
+  checkEach(module.all<Output>());
+  checkEach(module.all<Bag>());
 }
 
 }  // namespace passlens::verifier

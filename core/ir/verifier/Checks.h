@@ -35,5 +35,10 @@ void checkStorage(const Module& module, Faults& faults);
 void checkInstrs(const Module& module, bool called, Faults& faults);
 void checkWriteOrder(const Module& module, Faults& faults);
 void checkLowering(const Module& module, Faults& faults);
+void checkGlobalData(const Model& model, std::vector<Diagnostic>& list);
+
+// The parts of the above that look at one entity.
+void checkStorageOf(const Module& module, EntityRef entity, Faults& faults);
+void checkInstr(const Module& module, InstrId instr, Faults& faults);
 
 }  // namespace passlens::verifier

@@ -23,16 +23,20 @@ std::size_t countEdges(const Module& module, EntityRef target, EdgeKind kind) {
   return std::ranges::equal_range(module.entities().edgesTo(target), kind, {}, &Edge::kind).size();
 }
 
+bool checkTargetsOf(const Module& module, EntityRef owner, Faults& faults) {
+  bool sound = true;
+  for (const Edge& edge : edgesFrom(module, owner)) {
+    if (module.contains(edge.other)) continue;
+    faults.error(owner, "its {} points at {}, which does not exist", nameOf(edge.kind), label(edge.other));
+    sound = false;
+  }
+  return sound;
+}
+
 template <class Entity>
 bool checkTargets(const Module& module, Faults& faults) {
   bool sound = true;
-  for (const Id<Entity> id : module.all<Entity>()) {
-    for (const Edge& edge : edgesOf(module[id])) {
-      if (module.contains(edge.other)) continue;
-      faults.error(id, "its {} points at {}, which does not exist", nameOf(edge.kind), label(edge.other));
-      sound = false;
-    }
-  }
+  for (const Id<Entity> id : module.all<Entity>()) sound &= checkTargetsOf(module, id, faults);
   return sound;
 }
 
@@ -172,6 +176,20 @@ std::vector<Diagnostic> verify(const Model& model) {
   }
   list.insert(list.end(), callFaults.begin(), callFaults.end());
   checkSignatures(model, list);
+  checkGlobalData(model, list);
+  return list;
+}
+
+std::vector<Diagnostic> verifyEntities(const Module& module, std::span<const EntityRef> entities) {
+  using namespace verifier;
+  std::vector<Diagnostic> list;
+  Faults faults(module, list);
+  for (const EntityRef entity : entities) checkTargetsOf(module, entity, faults);
+  if (!list.empty()) return list;
+  for (const EntityRef entity : entities) {
+    checkStorageOf(module, entity, faults);
+    if (module.position(entity.as<Instr>())) checkInstr(module, entity.as<Instr>(), faults);
+  }
   return list;
 }
 

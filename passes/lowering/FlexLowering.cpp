@@ -1,0 +1,69 @@
+// Converters leave some plain TensorFlow operators as Flex operators. Those without attributes become builtin ones.
+#include <algorithm>
+
+#include "core/ir/Casting.h"
+#include "core/ops/OperatorTable.h"
+#include "core/ops/Options.h"
+#include "core/support/Error.h"
+#include "passes/Pass.h"
+
+namespace passlens::passes {
+namespace {
+
+constexpr auto kEquivalents = std::to_array<std::pair<std::string_view, OpKind>>({
+    {"FlexAdd", OpKind::Add},
+    {"FlexAddV2", OpKind::Add},
+    {"FlexSub", OpKind::Sub},
+    {"FlexMul", OpKind::Mul},
+    {"FlexRealDiv", OpKind::Div},
+    {"FlexMaximum", OpKind::Maximum},
+    {"FlexMinimum", OpKind::Minimum},
+});
+
+/// ReLU(x) + log(1 + exp(-|x|)), which cannot overflow.
+OpId buildSoftplus(Editor& editor, ObjectId x) {
+  const auto op = [&](OpKind kind, std::vector<Operand> operands) {
+    return Operand{editor.add(Op{kind, defaultAttributes(kind), std::move(operands)})};
+  };
+  const auto load = [&](ObjectId object) { return op(OpKind::Load, {{.use = object}}); };
+  const ObjectId one = editor.addConstant(makeTensor<float>(ElementType::Float32, {}, {1}), "one", ObjectKind::Tensor);
+  const Operand decay = op(OpKind::Exp, {op(OpKind::Neg, {op(OpKind::Abs, {load(x)})})});
+  return op(OpKind::Add, {op(OpKind::ReLU, {load(x)}), op(OpKind::Log, {op(OpKind::Add, {decay, load(one)})})}).part;
+}
+
+class FlexLowering final : public OperationPass {
+public:
+  FlexLowering()
+      : OperationPass({"flex-lowering", "Turns float32 Flex arithmetic and Softplus into builtin operators.",
+                       Exactness::WithinRounding},
+                      {OpKind::Custom}) {}
+
+  void callback(const Site<Instr>& site, const Operation& flex) const override {
+    const std::string_view name = flex.attributes.text("custom_code");
+    const auto* equivalent = std::ranges::find_if(kEquivalents, [&](const auto& entry) { return entry.first == name; });
+    const bool softplus = name == "FlexSoftplus";
+    if (equivalent == kEquivalents.end() && !softplus) return;
+    const auto isFloat32 = [&](ObjectId object) { return object && site.module[object].type == ElementType::Float32; };
+    if (flex.inputs.size() != (softplus ? 1 : 2) || flex.outputs.size() != 1 ||
+        !std::ranges::all_of(flex.inputs, isFloat32) || !isFloat32(flex.outputs[0])) {
+      return site.decline("its operands are not the usual float32 ones");
+    }
+
+    Change change = site.begin(fmt::format("builtin operators compute {} too", name));
+    if (softplus) {
+      const OpId old = cast<Eval>(site.module[site.id]).root;
+      const OpId tree = buildSoftplus(change, flex.inputs[0]);
+      change.update(site.id, [&](Instr& instr) { std::get<Eval>(instr.body).root = tree; });
+      change.destroyTree(old);
+    } else {
+      change.setOperation(site.id, {equivalent->second, {}, flex.inputs, flex.outputs});
+    }
+    change.commit();
+  }
+};
+
+}  // namespace
+
+const Pass& flexLowering() { return instanceOf<FlexLowering>(); }
+
+}  // namespace passlens::passes

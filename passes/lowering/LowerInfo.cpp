@@ -1,0 +1,133 @@
+#include "passes/lowering/LowerInfo.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/ir/Casting.h"
+#include "core/ir/Queries.h"
+
+namespace passlens::passes {
+namespace {
+
+OperandLowerInfo claimsOf(const Module& module, BagId bag) {
+  OperandLowerInfo info;
+  if (isInput(module, bag)) info.defBackends.add(BackendKind::Builtin);
+  if (isOutput(module, bag)) info.useBackends.add(BackendKind::Builtin);
+  return info;
+}
+
+void store(Editor& editor, BagId id, OperandLowerInfo info) {
+  const Bag& bag = editor.module()[id];
+  if (bag.role == BagRole::Variable && info.defBackends.empty()) info.defBackends = info.useBackends;
+  if (info != bag.lowerInfo.value_or(OperandLowerInfo{}))
+    editor.update(id, [&](Bag& changed) { changed.lowerInfo = info; });
+}
+
+}  // namespace
+
+bool isPermute(const Instr& instr) { return isa<Copy>(instr) && instr.backend == BackendKind::Builtin; }
+
+bool isKernelOperand(const View& view) {
+  const std::int64_t first = view.layout.contiguousOffset(view.shape);
+  return first >= 0 && first * bytesOf(view.type) % 16 == 0;
+}
+
+std::optional<BackendKind> ownerOf(const Module& module, BagId bag) {
+  if (const std::optional<OperandLowerInfo>& info = module[bag].lowerInfo) {
+    for (const BackendKind backend :
+         {BackendKind::Vulkan, BackendKind::Cpu, BackendKind::Reference, BackendKind::Builtin}) {
+      if (info->defBackends.contains(backend)) return backend;
+    }
+  }
+  const std::vector<InstrId> writers = updaters(module, bag);
+  return writers.empty() ? std::nullopt : module[writers.front()].backend;
+}
+
+std::vector<InstrId> readingInstrs(const Module& module, BagId bag) {
+  std::vector<InstrId> instrs;
+  for (const EntityRef reader : readers(module, bag)) {
+    if (const InstrId instr = parent(module, reader); module.position(instr)) instrs.push_back(instr);
+  }
+  std::sort(instrs.begin(), instrs.end());
+  instrs.erase(std::unique(instrs.begin(), instrs.end()), instrs.end());
+  return instrs;
+}
+
+void refreshLowerInfo(Editor& editor, BagId bag) {
+  const Module& module = editor.module();
+  if (!module.find(bag)) return;
+  OperandLowerInfo info = claimsOf(module, bag);
+  for (const InstrId reader : readingInstrs(module, bag)) {
+    if (module[reader].backend) info.useBackends.add(*module[reader].backend);
+  }
+  for (const InstrId writer : updaters(module, bag)) {
+    if (module[writer].backend && !isPermute(module[writer])) info.defBackends.add(*module[writer].backend);
+  }
+  if (info.defBackends.empty() && module[bag].lowerInfo) info.defBackends = module[bag].lowerInfo->defBackends;
+  store(editor, bag, info);
+}
+
+void fillLowerInfo(Editor& editor) {
+  const Module& module = editor.module();
+  std::vector<OperandLowerInfo> infos(module.idLimit<Bag>());
+  for (const InputId input : module.inputs()) infos[module[input].bag.value] = claimsOf(module, module[input].bag);
+  for (const OutputId output : module.outputs()) infos[module[output].bag.value] = claimsOf(module, module[output].bag);
+  for (const InstrId instr : module.program()) {
+    if (!module[instr].backend) continue;
+    for (const BagId bag : bagsRead(module, instr)) infos[bag.value].useBackends.add(*module[instr].backend);
+    for (const BagId bag : bagsWritten(module, instr)) infos[bag.value].defBackends.add(*module[instr].backend);
+  }
+  for (const BagId id : module.all<Bag>()) store(editor, id, infos[id.value]);
+}
+
+void replaceUsesIn(Editor& editor, InstrId instr, ObjectId from, ObjectId to) {
+  const Module& module = editor.module();
+  if (const auto* copy = safe_cast<Copy>(&module[instr]); copy && copy->from == from) {
+    editor.update(instr, [&](Instr& changed) { std::get<Copy>(changed.body).from = to; });
+  } else if (const auto* eval = safe_cast<Eval>(&module[instr])) {
+    for (const OpId id : subtree(module, eval->root)) {
+      if (std::ranges::count(module[id].operands, Operand{.use = from}) == 0) continue;
+      editor.update(id, [&](Op& op) { std::ranges::replace(op.operands, Operand{.use = from}, Operand{.use = to}); });
+    }
+  }
+}
+
+void cloneConstantFor(Editor& editor, BagId constant, std::span<const InstrId> instrs) {
+  const Module& module = editor.module();
+  Bag bag = module[constant];
+  bag.lowerInfo.reset();
+  const BagId clone = editor.add(std::move(bag));
+  std::map<ObjectId, ObjectId> clones;
+  for (const InstrId instr : instrs) {
+    if (isa<Shuffle>(module[instr]))
+      editor.update(instr, [&](Instr& changed) { std::get<Shuffle>(changed.body).from = clone; });
+    for (const ObjectId id : objectsRead(module, instr)) {
+      Object object = module[id];
+      if (object.bag != constant) continue;
+      object.bag = clone;
+      if (!clones.contains(id)) clones[id] = editor.add(std::move(object));
+      replaceUsesIn(editor, instr, id, clones[id]);
+    }
+  }
+  refreshLowerInfo(editor, constant);
+  refreshLowerInfo(editor, clone);
+}
+
+InstrId giveOutputItsOwnBag(Editor& editor, OutputId id) {
+  const Module& module = editor.module();
+  const View view = module[id];
+  const std::vector<ObjectId> objects = dependent_objects(module, view.bag);
+  const auto same = std::ranges::find_if(
+      objects, [&](ObjectId object) { return sameSpec(module[object], view) && module[object].layout == view.layout; });
+  const ObjectId source = same != objects.end() ? *same : editor.add(Object{view});
+  const ObjectId target = editor.addTemporary(view, view.name, module[view.bag].origins);
+  editor.update(id, [&](Output& output) {
+    output.bag = module[target].bag;
+    output.layout = {};
+  });
+  const InstrId copy = editor.add(Instr{Copy{source, target}});
+  editor.append(module.blocks().empty() ? editor.appendBlock() : module.blocks().back(), copy);
+  return copy;
+}
+
+}  // namespace passlens::passes
