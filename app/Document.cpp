@@ -80,7 +80,7 @@ void Document::load(const QString& file, const QString& member, bool isReload) {
       const views::Step step = isReload ? step_ : views::Step{};
       const bool keepsSelection = isReload && selection().module.value < timeline->stages[0].model.modules().size();
       const Location selected = keepsSelection ? selection() : Location{ModuleId{0}};
-      forgetModel();
+      isReload ? reset() : forgetModel();
       file_ = file;
       members_ = members;
       member_ = member.isEmpty() ? members.value(0) : member;
@@ -93,13 +93,14 @@ void Document::load(const QString& file, const QString& member, bool isReload) {
       watchFile();
       computeTimeline();
       Q_EMIT snapshotChanged();
+      Q_EMIT runChanged();
       Q_EMIT fileChanged();
       if (isReload) Q_EMIT noted("Reloaded " + QFileInfo(file).fileName());
     };
   });
 }
 
-void Document::forgetModel() {
+void Document::reset() {
   cancel();
   stepJob_.cancel();
   timeline_.reset();
@@ -109,6 +110,10 @@ void Document::forgetModel() {
   step_ = {};
   history_ = {{ModuleId{0}}};
   visit_ = 0;
+}
+
+void Document::forgetModel() {
+  reset();
   Q_EMIT snapshotChanged();
   Q_EMIT runChanged();
 }
@@ -144,7 +149,7 @@ void Document::computeTimeline() {
       timelineIsStale_ = false;
       goTo(step_);
       const passes::Stage& last = timeline->stages.back();
-      if (hasErrors(timeline->stages[0].diagnostics)) {
+      if (timeline->stages.size() == 1 && hasErrors(last.diagnostics)) {
         Q_EMIT failed("This model has errors, so it is shown but not transformed or run.");
       } else if (!last.failure.empty()) {
         Q_EMIT failed(qt("The pipeline stopped at " + last.pass + ": " + last.failure));

@@ -63,6 +63,8 @@ Q_SIGNALS:
 
 private:
   void load(const QString& file, const QString& member, bool isReload);
+  /// Tells no view, so that a reload leaves them where they were.
+  void reset();
   void forgetModel();
   void computeTimeline();
   void runWith(const views::RunRequest& request, const std::vector<Tensor>& inputs);

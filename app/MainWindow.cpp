@@ -216,7 +216,7 @@ void MainWindow::setDocksShown(bool shown) {
   restoreState(std::exchange(dockState_, {}));
   if (memory_ == Memory::Keep && QSettings().contains("docks")) return;
   resizeDocks({docks_[0], docks_[1]}, {260, 330}, Qt::Horizontal);
-  resizeDocks({docks_[2]}, {height() / 4}, Qt::Vertical);
+  resizeDocks({docks_[2]}, {std::max(height() / 4, 230)}, Qt::Vertical);
 }
 
 void MainWindow::showFile() {

@@ -152,7 +152,7 @@ void MainWindow::updateActions() {
     const bool isReached = timeline && now.stage < timeline->stages.size();
     steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }
-  run_->setEnabled(timeline && !hasErrors(timeline->stages[0].diagnostics));
+  run_->setEnabled(document_.snapshot() && !hasErrors(document_.snapshot()->stage().diagnostics));
   cancel_->setEnabled(document_.canCancel());
   back_->setEnabled(document_.canRevisit(-1));
   forward_->setEnabled(document_.canRevisit(1));

@@ -18,8 +18,10 @@ std::size_t rewritesDone(const passes::Timeline& timeline, Step step) {
 std::vector<Diagnostic> Snapshot::diagnostics() const {
   const bool wasVerified = !step.rewrite && !stage().diagnostics.empty();
   std::vector<Diagnostic> list = (wasVerified ? stage() : timeline->stages[0]).diagnostics;
-  std::erase_if(
-      list, [&](const Diagnostic& each) { return !wasVerified && each.where.entity && !model.contains(each.where); });
+  // A later stage exists only if a pass has repaired the first one's errors.
+  std::erase_if(list, [&](const Diagnostic& each) {
+    return !wasVerified && (each.severity == Severity::Error || (each.where.entity && !model.contains(each.where)));
+  });
   return list;
 }
 

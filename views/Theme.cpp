@@ -58,6 +58,8 @@ QColor Theme::tint(const QColor& colour, double strength) const {
   return mix(surface, colour, dark ? std::min(1.0, strength * 1.4) : strength);
 }
 
+QColor Theme::ink(const QColor& colour) const { return dark ? mix(colour, Qt::white, 0.35) : colour.darker(112); }
+
 const Theme& lightTheme() {
   static const Theme theme{false,    0xf3f4f7, 0xffffff, 0xf8f9fb, 0xd9dde5, 0x1c2230, 0x687185,
                            0x8b94a7, 0x4f5bd5, 0xc62f3e, 0x0a84e8, 0xe08a00, 0xc2418f};

@@ -20,7 +20,7 @@ struct Theme {
   /// A colour's wash over the surface.
   QColor tint(const QColor& colour, double strength = 0.14) const;
   /// A colour made fit for text on the surface.
-  QColor ink(const QColor& colour) const { return dark ? colour.lighter(160) : colour.darker(112); }
+  QColor ink(const QColor& colour) const;
 };
 
 const Theme& lightTheme();

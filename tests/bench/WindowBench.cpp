@@ -1,10 +1,10 @@
 // Times the real window: WindowBench [MODEL...]. Without arguments it makes two graphs that have no narrow place.
 #include <QApplication>
-#include <QElapsedTimer>
 #include <QTemporaryDir>
 #include <QThread>
 #include <QWheelEvent>
 #include <algorithm>
+#include <ctime>
 
 #include <fmt/core.h>
 
@@ -18,11 +18,16 @@ using namespace passlens;
 
 namespace {
 
-double millisecondsOf(const std::function<void()>& work) {
-  QElapsedTimer timer;
-  timer.start();
+/// By default the calling thread's processor time, which other load on the machine hardly disturbs.
+double millisecondsOf(const std::function<void()>& work, clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
+  const auto now = [clock] {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
+  };
+  const double start = now();
   work();
-  return timer.nsecsElapsed() / 1e6;
+  return now() - start;
 }
 
 /// Returns the longest time for which the GUI thread was busy.
@@ -86,18 +91,22 @@ void measure(const QString& file) {
   double stall = 0;
   const auto finish = [&] { stall = std::max(stall, settle(window)); };
 
-  const double open = millisecondsOf([&] {
-    document.open(file);
-    finish();
-  });
+  const double open = millisecondsOf(
+      [&] {
+        document.open(file);
+        finish();
+      },
+      CLOCK_MONOTONIC);
   if (!canvas.scene()) return fmt::print("{}\n", window.problem().toStdString());
   const double frame = slowestFrame(canvas);
   const double search = millisecondsOf([&] { views::findCards(*canvas.scene(), "softmax"); });
   canvas.setZoom(1);
-  const double step = millisecondsOf([&] {
-    document.goTo(views::nextRewrite(*document.timeline(), {}));
-    finish();
-  });
+  const double step = millisecondsOf(
+      [&] {
+        document.goTo(views::nextRewrite(*document.timeline(), {}));
+        finish();
+      },
+      CLOCK_MONOTONIC);
   fmt::print("| {} | {} | {:.0f} | {:.1f} | {:.1f} | {:.0f} | {:.0f} |\n", QFileInfo(file).fileName().toStdString(),
              canvas.scene()->cards.size(), open, frame, search, step, stall);
 }

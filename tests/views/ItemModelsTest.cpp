@@ -40,16 +40,20 @@ private slots:
     QCOMPARE(model.rowCount(), std::ranges::count(timeline_->stages, false, isIdle));
     const Step first = nextRewrite(*timeline_, {});
     QCOMPARE(model.stepAt(model.indexOf(first)), first);
-    QCOMPARE(model.indexOf(first).data().toString().toStdString(), timeline_->stages[first.stage].journal.rewrites[0].reason);
+    QCOMPARE(model.indexOf(first).data().toString().toStdString(),
+             timeline_->stages[first.stage].journal.rewrites[0].reason);
   }
 
   void steppingBackRetracesEveryRewrite() {
     std::vector<Step> steps{{}};
-    while (nextRewrite(*timeline_, steps.back()) != steps.back()) steps.push_back(nextRewrite(*timeline_, steps.back()));
+    while (nextRewrite(*timeline_, steps.back()) != steps.back())
+      steps.push_back(nextRewrite(*timeline_, steps.back()));
     QVERIFY(steps.size() > 5);
     for (std::size_t index = 1; index < steps.size(); ++index) {
       QCOMPARE(previousRewrite(*timeline_, steps[index]), steps[index - 1]);
-      QCOMPARE(diffText(takeSnapshot(timeline_, steps[index]).diff.before, takeSnapshot(timeline_, steps[index - 1]).model), "");
+      QCOMPARE(
+          diffText(takeSnapshot(timeline_, steps[index]).diff.before, takeSnapshot(timeline_, steps[index - 1]).model),
+          "");
     }
   }
 
@@ -69,13 +73,15 @@ private slots:
     constexpr int kMacs = 3;
     model.sort(kMacs, Qt::DescendingOrder);
     QVERIFY(rowText(model, 0).contains("Conv2D"));
-    for (int row = 1; row < model.rowCount(); ++row) QVERIFY(model.rowAt(row - 1).cells[kMacs].number >= model.rowAt(row).cells[kMacs].number);
+    for (int row = 1; row < model.rowCount(); ++row)
+      QVERIFY(model.rowAt(row - 1).cells[kMacs].number >= model.rowAt(row).cells[kMacs].number);
     model.sort(-1, Qt::AscendingOrder);
     QVERIFY(rowText(model, 0).startsWith("#0 "));
   }
 
   void slicesShowStoredOrRealValues() {
-    Tensor tensor = makeTensor(ElementType::Int8, {2, 2, 3}, std::vector<std::int8_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 127});
+    Tensor tensor =
+        makeTensor(ElementType::Int8, {2, 2, 3}, std::vector<std::int8_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 127});
     tensor.quantization = std::make_shared<Quantization>(Quantization{{0.5F, 2}, {0, 1}, 0});
     SliceModel model;
     const QAbstractItemModelTester tester(&model);
@@ -84,7 +90,8 @@ private slots:
     model.setSlice({tensor, true}, {SliceModel::kFree, 0, 1});
     QCOMPARE(rowText(model, 0), "0.5 12");
     QCOMPARE(statisticsOf(ElementReader(tensor, true)).saturated, 1);
-    QCOMPARE(statisticsOf(ElementReader(tensor, true)).channelRanges, (std::vector<std::pair<double, double>>{{0, 2.5}, {10, 252}}));
+    QCOMPARE(statisticsOf(ElementReader(tensor, true)).channelRanges,
+             (std::vector<std::pair<double, double>>{{0, 2.5}, {10, 252}}));
 
     model.setSlice({makeTensor(ElementType::Int32, {12}, std::vector<int>(12, 7)), false}, {SliceModel::kFree});
     QCOMPARE(rowText(model, 1), "7 7");

@@ -1,7 +1,6 @@
-#include <random>
-
 #include <QTemporaryDir>
 #include <QTest>
+#include <random>
 
 #include "core/support/Error.h"
 #include "views/layout/GraphLayout.h"
@@ -66,7 +65,8 @@ void checkSound(const Graph& graph, const Geometry& geometry) {
   std::ranges::sort(boxes, {}, &QRectF::top);
   for (auto box = boxes.begin(); box != boxes.end(); ++box) {
     QVERIFY(geometry.bounds.adjusted(-1, -1, 1, 1).contains(*box));
-    for (auto other = box + 1; other != boxes.end() && other->top() < box->bottom(); ++other) QVERIFY(!box->intersects(*other));
+    for (auto other = box + 1; other != boxes.end() && other->top() < box->bottom(); ++other)
+      QVERIFY(!box->intersects(*other));
   }
 }
 
@@ -117,7 +117,8 @@ private slots:
 
   void aGraphWithNoNarrowPlaceIsCutToo() {
     Graph graph{.boxes = std::vector(602, QSize(96, 26))};
-    for (int node = 2; node < 602; node += 2) graph.links.insert(graph.links.end(), {{0, node}, {node, node + 1}, {node + 1, 1}});
+    for (int node = 2; node < 602; node += 2)
+      graph.links.insert(graph.links.end(), {{0, node}, {node, node + 1}, {node + 1, 1}});
     const Geometry geometry = arrange(graph);
     checkSound(graph, geometry);
     QVERIFY(geometry.bounds.width() < 6000);

@@ -34,7 +34,8 @@ struct Sketch {
 
   ObjectId apply(OpKind kind, std::vector<ObjectId> inputs, ObjectId result = {}) {
     if (!result) result = editor.addTemporary(kRow, "t" + std::to_string(operators));
-    editor.append(block, editor.addEval({.kind = kind, .inputs = std::move(inputs), .outputs = {result}}, {operators++}));
+    editor.append(block,
+                  editor.addEval({.kind = kind, .inputs = std::move(inputs), .outputs = {result}}, {operators++}));
     return result;
   }
 
@@ -51,8 +52,10 @@ Model smallModel(const std::string& inputName = "x") {
   Sketch sketch;
   const ObjectId x = sketch.input(inputName);
   const Tensor halves = makeTensor(ElementType::Float16, {1, 8}, std::vector<std::uint16_t>(8));
-  const ObjectId weights = sketch.apply(OpKind::Dequantize, {sketch.editor.addConstant(halves, "w", ObjectKind::Tensor)});
-  return sketch.finish(sketch.apply(OpKind::Tanh, {sketch.apply(OpKind::Add, {sketch.apply(OpKind::Mul, {x, weights}), x})}));
+  const ObjectId weights =
+      sketch.apply(OpKind::Dequantize, {sketch.editor.addConstant(halves, "w", ObjectKind::Tensor)});
+  return sketch.finish(
+      sketch.apply(OpKind::Tanh, {sketch.apply(OpKind::Add, {sketch.apply(OpKind::Mul, {x, weights}), x})}));
 }
 
 QStringList arrowsOf(const Scene& scene) {
@@ -89,7 +92,8 @@ private slots:
     const int mul = scene.cardFor(InstrId{1});
     QCOMPARE(scene.cards[mul].rows.at(0).value, "f16 → f32[1×8]");
     QCOMPARE(scene.cardFor(InstrId{0}), mul);
-    QCOMPARE(scene.hitAt(metrics::rowRect(scene.cards[mul], scene.geometry.boxes[mul], 0).center(), 1).entity, EntityRef(InstrId{0}));
+    QCOMPARE(scene.hitAt(metrics::rowRect(scene.cards[mul], scene.geometry.boxes[mul], 0).center(), 1).entity,
+             EntityRef(InstrId{0}));
   }
 
   void everyEntityLeadsToACardInEveryView() {
@@ -144,8 +148,10 @@ private slots:
     change.erase(InstrId{2});
     change.commit();
 
-    const Scene scene = buildScene(rewriter.model(), kMain, GraphView::Op, {before, diffStages(before, rewriter.model())});
-    QCOMPARE(arrowsOf(scene), QStringList({"x > Mul", "Mul > Tanh", "Tanh > t3", "Mul .. Add", "x .. Add", "Add .. Tanh"}));
+    const Scene scene =
+        buildScene(rewriter.model(), kMain, GraphView::Op, {before, diffStages(before, rewriter.model())});
+    QCOMPARE(arrowsOf(scene),
+             QStringList({"x > Mul", "Mul > Tanh", "Tanh > t3", "Mul .. Add", "x .. Add", "Add .. Tanh"}));
     QCOMPARE(scene.marked, std::vector({scene.cardFor(InstrId{2}), scene.cardFor(tanh)}));
     QCOMPARE(scene.cards[scene.marked[0]].mark, DiffKind::Removed);
     QCOMPARE(scene.cards[scene.marked[1]].mark, DiffKind::Changed);
@@ -155,17 +161,21 @@ private slots:
     Sketch sketch;
     ObjectId value = sketch.input();
     for (const std::string block : {"a", "b", "c", "d"}) {
-      const ObjectId inner = sketch.apply(OpKind::Tanh, {value}, sketch.editor.addTemporary(kRow, "net/" + block + "/tanh"));
-      value = sketch.apply(OpKind::Add, {value, inner}, sketch.editor.addTemporary(kRow, "net/" + block + "/add;other/name"));
+      const ObjectId inner =
+          sketch.apply(OpKind::Tanh, {value}, sketch.editor.addTemporary(kRow, "net/" + block + "/tanh"));
+      value = sketch.apply(OpKind::Add, {value, inner},
+                           sketch.editor.addTemporary(kRow, "net/" + block + "/add;other/name"));
     }
     const Model model = sketch.finish(sketch.apply(OpKind::Neg, {value}));
     const auto folded = [&](const Folding& folding) { return buildScene(model, kMain, GraphView::Op, {}, folding); };
     const auto titles = [](const Scene& scene) { return titlesOf(scene, std::vector(scene.cards.size(), true)); };
 
     const Scene repeats = folded({Folding::By::Repeats});
-    QCOMPARE(arrowsOf(repeats), QStringList({"x > Tanh", "x > Add", "Tanh > Add", "Add > × 3 more", "× 3 more > Neg", "Neg > t8"}));
+    QCOMPARE(arrowsOf(repeats),
+             QStringList({"x > Tanh", "x > Add", "Tanh > Add", "Add > × 3 more", "× 3 more > Neg", "Neg > t8"}));
     QCOMPARE(titlesOf(repeats, findCards(repeats, "#5")), "× 3 more");
-    QCOMPARE(titles(folded({Folding::By::Repeats, {repeats.cards[repeats.cardFor(InstrId{5})].fold}})), titles(folded({})));
+    QCOMPARE(titles(folded({Folding::By::Repeats, {repeats.cards[repeats.cardFor(InstrId{5})].fold}})),
+             titles(folded({})));
     QCOMPARE(titles(folded({Folding::By::Scope})), "x a b c d Neg t8");
     QCOMPARE(titles(folded({Folding::By::Scope, {"net/c/"}})), "x a b Tanh Add d Neg t8");
   }
@@ -192,7 +202,8 @@ private slots:
     const std::string name = "<b>\"a\\&;";
     const Model model = smallModel(name);
     const QTemporaryDir folder;
-    for (const char* file : {"g.svg", "g.png", "g.pdf", "g.dot"}) exportGraph(model, kMain, GraphView::Op, toPath(folder.filePath(file)));
+    for (const char* file : {"g.svg", "g.png", "g.pdf", "g.dot"})
+      exportGraph(model, kMain, GraphView::Op, toPath(folder.filePath(file)));
     QVERIFY(!QImage(folder.filePath("g.png")).isNull());
     QVERIFY(contentsOf(folder.filePath("g.pdf")).startsWith("%PDF"));
     QCOMPARE(QProcess::execute("dot", {"-Tsvg", "-O", folder.filePath("g.dot")}), 0);

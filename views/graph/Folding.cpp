@@ -128,6 +128,7 @@ Card cardFor(const Fold& fold, std::span<const Card> members) {
             .title = fold.title,
             .tag = fmt::format("{} operators", members.size()),
             .detail = fold.detail,
+            .keywords = lowerCase(fold.title) + '\n',
             .fold = fold.key,
             .phase = members[0].phase};
   std::map<std::string, int> counts;

@@ -178,8 +178,9 @@ void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
   }
   showModules();
   if (old && isSameModule && showSameModel(*old, *snapshot_)) {
-    if (!layoutJob_.isBusy()) showFaults();
-    return;
+    if (layoutJob_.isBusy() || !canvas_->scene()) return;
+    showFaults();
+    return showStep();
   }
   isNewStep_ = isNewStep_ || !old || old->step != snapshot_->step;
   rebuild();
@@ -209,7 +210,7 @@ void GraphPane::rebuild() {
   });
 }
 
-void GraphPane::adopt(std::shared_ptr<const Scene> scene) {
+void GraphPane::adopt(const std::shared_ptr<const Scene>& scene) {
   const bool holdStill = scene && canvas_->scene() && canvas_->scene()->module == scene->module;
   const bool isOtherPicture = !holdStill || canvas_->scene()->view != scene->view;
   canvas_->setScene(scene, holdStill);
@@ -255,8 +256,9 @@ void GraphPane::showStep() {
   const Theme& theme = currentTheme();
   const Scene& scene = *canvas_->scene();
   const bool isFirst = snapshot_->step.stage == 0;
+  const bool canStep = nextPass(*snapshot_->timeline, {}) != Step();
   stepTitle_->setText(isFirst ? "As opened" : qt(snapshot_->title()));
-  stepText_->setText(isFirst ? "Press N to step through the passes." : qt(summaryOf(*snapshot_)));
+  stepText_->setText(isFirst && canStep ? "Press N to step through the passes." : qt(summaryOf(*snapshot_)));
   stepText_->setToolTip("<p>" + stepText_->text().toHtmlEscaped() + "</p>");
 
   QString counts;

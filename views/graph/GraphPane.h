@@ -48,7 +48,7 @@ private:
   void makeContextMenu();
 
   void rebuild();
-  void adopt(std::shared_ptr<const Scene> scene);
+  void adopt(const std::shared_ptr<const Scene>& scene);
   void showModules();
   void showStep();
   void showFaults();

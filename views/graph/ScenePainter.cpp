@@ -17,6 +17,7 @@ constexpr double kArrowZoom = 0.04;
 constexpr std::size_t kMostBlocks = 2500;
 constexpr std::size_t kMostCurves = 400;
 constexpr double kRadius = 6;
+constexpr double kSheetOffset = 3;
 constexpr double kDimmed = 0.22;
 
 double radiusOf(const Card& card) { return card.style == Card::Style::Terminal ? metrics::kHeader / 2.0 : kRadius; }
@@ -280,7 +281,8 @@ private:
   void paintHalos(int index) {
     const Card& card = scene_.cards[index];
     const auto halo = [&](double gap, const QColor& ring, double width) {
-      rounded(scene_.geometry.boxes[index].adjusted(-gap, -gap, gap, gap), radiusOf(card) + gap, theme_.tint(ring, 0.2),
+      const double far = gap + (card.style == Card::Style::Stack ? 2 * kSheetOffset : 0);
+      rounded(scene_.geometry.boxes[index].adjusted(-gap, -gap, far, far), radiusOf(card) + gap, theme_.tint(ring, 0.2),
               QPen(ring, width));
     };
     const bool isRinged = card.mark && card.mark != DiffKind::Removed;
@@ -299,7 +301,8 @@ private:
     const bool isSolid = (card.style == Card::Style::Solid || card.style == Card::Style::Stack) && !isGhost;
     const QColor colour = isGhost ? theme_.removed : cardColour(scene_, emphasis_, index);
     for (int sheet = card.style == Card::Style::Stack ? 2 : 0; sheet > 0; --sheet) {
-      rounded(box.translated(4 * sheet, 4 * sheet), kRadius, theme_.surface, QPen(theme_.tint(colour, 0.4), 1));
+      rounded(box.translated(kSheetOffset * sheet, kSheetOffset * sheet), kRadius, theme_.surface,
+              QPen(theme_.tint(colour, 0.4), 1));
     }
     paintFrame(card, box, colour, isSolid);
     paintHeader(card, box, colour, isSolid);

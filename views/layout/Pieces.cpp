@@ -48,15 +48,16 @@ Route directRoute(const PieceGeometry& geometry, const Piece::Edge& edge) {
 }
 
 bool isChain(const Piece& piece) {
-  int next = 0;
-  return piece.edges.size() + 1 == piece.nodes.size() && std::ranges::all_of(piece.edges, [&](const Piece::Edge& edge) {
-           return edge.from == next && edge.to == ++next;
-         });
+  for (int index = 0; index < piece.edges.size(); ++index) {
+    if (piece.edges[index].from != index || piece.edges[index].to != index + 1) return false;
+  }
+  return piece.edges.size() + 1 == piece.nodes.size();
 }
 
 /// Centred rows by depth. It is all that a chain needs, and what anything else gets when Graphviz fails.
 SharedGeometry arrangeInRows(const Piece& piece) {
   std::vector<int> rank;
+  rank.reserve(piece.nodes.size());
   for (const Piece::Node& node : piece.nodes) rank.push_back(node.pin == Piece::Pin::Top ? 0 : 1);
   for (const Piece::Edge& edge : piece.edges) rank[edge.to] = std::max(rank[edge.to], rank[edge.from] + 1);
   std::map<int, std::vector<int>> rows;

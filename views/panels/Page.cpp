@@ -65,7 +65,7 @@ void Page::bar(const QString& key, double share, std::string_view value, const Q
   const int percent = share > 0 ? qRound(std::clamp(share * 100, 1.0, 99.0)) : 1;
   add(QString("<tr><td width='48%'>%1</td><td valign='middle'><table width='100%' cellspacing='0' cellpadding='0'><tr>"
               "<td width='%2%' bgcolor='%3' style='font-size:6px'></td><td bgcolor='%4' style='font-size:6px'></td>"
-              "</tr></table></td><td width='48' align='right'>%5</td></tr>")
+              "</tr></table></td><td width='48' align='right' style='white-space:pre'>%5</td></tr>")
           .arg(key, QString::number(percent), colour.name(), theme_.tint(colour, 0.1).name(), escaped(value)),
       true);
 }

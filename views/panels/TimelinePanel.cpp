@@ -15,9 +15,17 @@
 #include "passes/Registry.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
+#include "views/graph/Card.h"
 
 namespace passlens::views {
 namespace {
+
+/// The file's index of the operator that a rewrite matched, or else the label of what it did match.
+std::string anchorText(const Model& before, const Location& anchor) {
+  const Instr* instr = before.contains(anchor) ? before[anchor.module].find(anchor.entity.as<Instr>()) : nullptr;
+  if (instr && !instr->origins.empty()) return originsText({instr->origins[0]});
+  return anchor.entity ? label(anchor.entity) : std::string();
+}
 
 /// The step's reason, and the model's size before and after it.
 QString noteOn(const Snapshot& snapshot, const Theme& theme) {
@@ -93,9 +101,9 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
   switch (role) {
     case Qt::DisplayRole:
       if (!isCount) return qt(name);
-      return step.rewrite       ? QString("%1.").arg(step.rewrite)
-             : rewrites.empty() ? ""
-                                : QString("%L1").arg(rewrites.size());
+      if (step.rewrite)
+        return qt(anchorText(timeline_->stages[step.stage - 1].model, rewrites[step.rewrite - 1].anchor));
+      return rewrites.empty() ? QString() : QString("%L1").arg(rewrites.size());
     case Qt::ToolTipRole:
       return "<p>" + escaped(hasFailed ? stage.failure : isCount && !step.rewrite ? "Rewrites" : name) + "</p>";
     case Qt::TextAlignmentRole:
@@ -132,7 +140,7 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
   tree_->setIndentation(16);
   tree_->header()->setStretchLastSection(false);
   tree_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
-  tree_->header()->resizeSection(1, 56);
+  tree_->header()->resizeSection(1, 60);
   connect(tree_->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this](const QItemSelection& chosen) {
     if (!isFollowing_ && !chosen.isEmpty()) Q_EMIT stepChosen(model_.stepAt(chosen.first().topLeft()));
   });

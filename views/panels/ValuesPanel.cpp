@@ -263,6 +263,7 @@ void ValuesPanel::makeAxisFields() {
 
 void ValuesPanel::showSlice(const QSpinBox* changed) {
   std::vector<std::int64_t> slice;
+  slice.reserve(axes_.size());
   for (const QSpinBox* box : axes_) slice.push_back(box->value());
   if (std::ranges::count(slice, SliceModel::kFree) > 2) {
     const auto isOtherFree = [&](const QSpinBox* box) { return box != changed && box->value() == SliceModel::kFree; };
