@@ -9,6 +9,7 @@
 #include "passes/debugger/StageRun.h"
 #include "passes/debugger/Timeline.h"
 #include "runtime/Comparison.h"
+#include "runtime/vulkan/Devices.h"
 #include "tests/support/Paths.h"
 #include "tests/support/SweepCases.h"
 
@@ -37,7 +38,18 @@ std::optional<std::string> findFault(const SweepCase& sweepCase, BackendKind bac
 class SweepTest : public QObject {
   Q_OBJECT
 
+  std::vector<BackendKind> backends_{BackendKind::Reference, BackendKind::Cpu};
+
 private slots:
+  void initTestCase() {
+    try {
+      runtime::vulkan::listDevices();
+      backends_.push_back(BackendKind::Vulkan);
+    } catch (const Unsupported& error) {
+      qInfo("leaving out vulkan: %s", error.what());
+    }
+  }
+
   void agreesWithLiteRT_data() {
     QTest::addColumn<QString>("path");
     const QDir folder(qEnvironmentVariable("PASSLENS_SWEEP", test::sourcePath("tests/data/sweep").c_str()));
@@ -53,7 +65,7 @@ private slots:
     int faults = 0;
     for (const auto& [name, sweepCase] : cases) {
       std::set<std::string> seen;
-      for (const BackendKind backend : {BackendKind::Reference, BackendKind::Cpu}) {
+      for (const BackendKind backend : backends_) {
         for (const std::string_view pipeline : {"none", "default"}) {
           const std::optional<std::string> fault = findFault(sweepCase, backend, pipeline);
           if (!fault || !seen.insert(*fault).second) continue;

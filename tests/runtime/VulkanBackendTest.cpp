@@ -1,4 +1,5 @@
 // Every shader against the reference kernel, on seeded random calls, under the validation layer.
+#include <QScopedValueRollback>
 #include <QTest>
 #include <future>
 
@@ -8,6 +9,8 @@
 #include "runtime/vulkan/Devices.h"
 #include "runtime/vulkan/Timing.h"
 #include "runtime/vulkan/VulkanBackend.h"
+#include "runtime/vulkan/device/Api.h"
+#include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 #include "tests/support/Vulkan.h"
 
@@ -131,6 +134,14 @@ std::optional<std::string> findFault(const OpCall& call, Backend& backend, const
   return error.what();
 }
 
+/// What goes wrong in a small call while a mock stands in for one of the driver's functions.
+template <class Function>
+std::string faultWith(Function vulkan::Functions::* function, std::type_identity_t<Function> mock) {
+  const QScopedValueRollback replacement(const_cast<vulkan::Functions&>(vulkan::vk()).*function, mock);
+  Dice dice(0);
+  return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(BackendKind::Vulkan)).value_or("");
+}
+
 /// In turn with the tiles of this device, of the least device and of a large GPU. Most calls must be taken, or the
 /// comparison would prove nothing. PASSLENS_TEST_EFFORT multiplies the calls.
 void compareWithReference(Draw* draw, int calls) {
@@ -159,7 +170,7 @@ private slots:
   void initTestCase() {
     if (const std::optional<std::string> reason = test::startValidatedVulkan()) QSKIP(reason->c_str());
   }
-  void cleanup() { QCOMPARE(test::validationText().c_str(), ""); }
+  void cleanup() { VERIFY_EMPTY(test::validationText()); }
 
   void convolutions() { compareWithReference(convolution, 24); }
   void depthwiseConvolutions() { compareWithReference(depthwiseConvolution, 18); }
@@ -185,16 +196,16 @@ private slots:
     Dice dice(0);
     const OpCall late = pointwise(dice, {1, 7, 7, 960}, 160);
     const OpCall early = pointwise(dice, {1, 56, 56, 64}, 256);
-    QVERIFY(backend->report(late).geometry.find("split") != std::string::npos);
+    VERIFY_CONTAINS(backend->report(late).geometry, "split");
     QVERIFY(backend->report(early).geometry.find("split") == std::string::npos);
-    for (const OpCall* call : {&late, &early}) QCOMPARE(findFault(*call, *backend).value_or("").c_str(), "");
+    for (const OpCall* call : {&late, &early}) VERIFY_EMPTY(findFault(*call, *backend).value_or(""));
   }
 
   void aLongDispatchIsFolded() {
     Dice dice(0);
     const TensorRef input = dice.data(Int8, {128 * 65536 + 1});
     const OpCall call = callOf(Kind::Reshape, {input, Dice::integers({1, input.count()})}, like(input));
-    QCOMPARE(findFault(call, *vulkan::makeVulkanBackend({}, vulkan::Traits{})).value_or("").c_str(), "");
+    VERIFY_EMPTY(findFault(call, *vulkan::makeVulkanBackend({}, vulkan::Traits{})).value_or(""));
   }
 
   void float16IsCloseAndHalvesTheWeights() {
@@ -202,7 +213,7 @@ private slots:
     const std::unique_ptr<Backend> backend = makeBackend(BackendKind::Vulkan, {.float16 = true});
     Dice dice(0);
     for (const OpCall& call : {pointwise(dice, {1, 9, 9, 64}, 48), pointwise(dice, {1, 1, 2, 700}, 5)}) {
-      QCOMPARE(findFault(call, *backend, {.relative = 4e-3}).value_or("").c_str(), "");
+      VERIFY_EMPTY(findFault(call, *backend, {.relative = 4e-3}).value_or(""));
       QVERIFY(findFault(call, *backend, {.relative = 1e-5}));
       const std::vector<PackedOperand> packed = backend->pack(call);
       QCOMPARE(packed.at(0).data.size(), call.input(1).bytes.size() / 2);
@@ -215,8 +226,7 @@ private slots:
     Dice dice(0);
     const KernelReport report = makeBackend(BackendKind::Vulkan)->report(pointwise(dice, {1, 4, 4, 8}, 8));
     QCOMPARE(report.kernel, "convolution 1x1, shader product_f32");
-    for (const char* part : {"tileRows = ", "void main()", "struct Arguments"})
-      QVERIFY2(report.source.find(part) != std::string::npos, part);
+    for (const char* part : {"tileRows = ", "void main()", "struct Arguments"}) VERIFY_CONTAINS(report.source, part);
   }
 
   void aDeclinedCallHasAReason() {
@@ -241,6 +251,20 @@ private slots:
 
   void aFailedAllocationIsAnError() {
     QVERIFY_THROWS_EXCEPTION(Unsupported, vulkan::timeTransfer(std::uint64_t{1} << 50, {}));
+    VERIFY_CONTAINS(
+        faultWith(&vulkan::Functions::AllocateMemory, [](auto...) { return VK_ERROR_OUT_OF_DEVICE_MEMORY; }),
+        "ran out of memory while allocating");
+  }
+
+  void aLostDeviceIsAnErrorAndIsReplaced() {
+    VERIFY_CONTAINS(faultWith(&vulkan::Functions::QueueSubmit, [](auto...) { return VK_ERROR_DEVICE_LOST; }),
+                    "the Vulkan device was lost");
+    VERIFY_EMPTY(faultWith(&vulkan::Functions::QueueSubmit, vulkan::vk().QueueSubmit));
+  }
+
+  void theLayerWouldNoticeAMissingBarrier() {
+    faultWith(&vulkan::Functions::CmdPipelineBarrier, [](auto...) {});
+    VERIFY_CONTAINS(test::validationText(), "SYNC-HAZARD");
   }
 
   void devicesAreChosenByPositionOrName() {
@@ -269,7 +293,7 @@ private slots:
         return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(BackendKind::Vulkan));
       }));
     }
-    for (auto& fault : faults) QCOMPARE(fault.get().value_or("").c_str(), "");
+    for (auto& fault : faults) VERIFY_EMPTY(fault.get().value_or(""));
   }
 };
 
