@@ -27,7 +27,7 @@ passlens_shader(product_f32 product)
 passlens_shader(product_f16 product -DHALF)
 passlens_shader(product_q8 product -DQUANTIZED)
 passlens_shader(gather move -DINDEXED)
-foreach(name IN ITEMS map move reduce resize rows window)
+foreach(name IN ITEMS map move reduce resize rows unpool window)
   passlens_shader(${name} ${name})
 endforeach()
 

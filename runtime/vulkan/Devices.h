@@ -24,7 +24,8 @@ std::vector<DeviceInfo> listDevices();
 DeviceInfo chosenDevice(const std::string& choice);
 
 /// What the Khronos validation layer has reported since the last call. The layer is on, with its synchronisation
-/// checks, if the environment variable PASSLENS_VULKAN_VALIDATE is set when Vulkan is first used.
+/// checks, if the environment variable PASSLENS_VULKAN_VALIDATE is set when Vulkan is first used. Unless it is "quiet",
+/// the messages also go to standard error.
 std::vector<std::string> takeValidationMessages();
 
 }  // namespace passlens::runtime::vulkan

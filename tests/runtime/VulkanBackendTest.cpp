@@ -35,6 +35,18 @@ OpCall globalPool(Dice& dice) {
                 dice.activation());
 }
 
+OpCall mediaPipePool(Dice& dice) {
+  const Integer window = dice.between(2, 3);
+  const Bytes options = Dice::integers({dice.between(1, 2), 2, 2, window, window, 0, 0, 0, 0, 0}).toTensor().data;
+  const TensorRef image = dice.data(Float32, {2, dice.between(3, 6), dice.between(3, 6), dice.channels()});
+  OpCall call = callOf(Kind::MaxPoolingWithArgmax2D, {image}, like(image), {{"custom_options", options}});
+  call.outputs.push_back(like(image));
+  if (dice.oneIn(2)) return call;
+  const std::vector<Tensor> pooled = evaluate(call, *makeBackend(BackendKind::Reference));
+  return callOf(Kind::MaxUnpooling2D, {TensorRef::constantOf(pooled[0]), TensorRef::constantOf(pooled[1])}, like(image),
+                {{"custom_options", options}});
+}
+
 OpCall otherFunction(Dice& dice) {
   const Shape shape = dice.shape(1);
   const auto floats = [&](const Shape& extents) { return spreadFloats(dice, extents, 2, true); };
@@ -52,8 +64,9 @@ OpCall otherFunction(Dice& dice) {
                     like(choice));
     }
     case 3:
-      return callOf(dice.among({Kind::Add, Kind::Sub, Kind::Mul, Kind::Maximum, Kind::Minimum}),
-                    {dice.data(Int32, shape), Dice::integers({dice.between(-9, 9)})}, dice.result(Int32));
+      return callOf(dice.among({Kind::Add, Kind::Sub, Kind::Mul, Kind::Maximum, Kind::Minimum, Kind::FloorDiv}),
+                    {Dice::integers({INT32_MIN, -8, -7, 0, 7, 9}), Dice::integers({dice.between(1, 9)})},
+                    dice.result(Int32));
     case 4:
       return callOf(Kind::Cast, {dice.data(Int32, shape)}, dice.result(Float32));
     default: {
@@ -76,7 +89,7 @@ OpCall rowFunction(Dice& dice) {
   const Shape shape{dice.between(1, 2), dice.between(1, 6), 3, dice.oneIn(4) ? 1001 : dice.channels()};
   const TensorRef input = dice.data(Float32, shape);
   const auto perChannel = [&] { return dice.data(Float32, {dice.oneIn(3) ? 1 : shape[3]}, true); };
-  switch (dice.between(0, 4)) {
+  switch (dice.between(0, 5)) {
     case 0:
       return callOf(dice.among({Kind::LogSoftmax, Kind::L2Normalization}), {input}, like(input));
     case 1:
@@ -84,6 +97,9 @@ OpCall rowFunction(Dice& dice) {
     case 2:
       return callOf(Kind::InstanceNorm, {input, perChannel(), perChannel()}, like(input), {{"epsilon", 1e-3F}},
                     dice.activation());
+    case 3:
+      return callOf(Kind::LocalResponseNormalization, {input}, like(input),
+                    {{"radius", dice.between(0, 5)}, {"bias", 2.0F}, {"alpha", 0.3F}, {"beta", 0.75F}});
     default: {
       const TensorRef bytes = dice.data(dice.among({Int8, UInt8}), shape);
       return callOf(Kind::Softmax, {bytes}, like(bytes), {{"beta", dice.among({0.01F, 1.0F, 8.0F})}});
@@ -94,7 +110,7 @@ OpCall rowFunction(Dice& dice) {
 OpCall otherMovement(Dice& dice) {
   const Shape shape{2, dice.between(3, 6), dice.between(3, 5), 4 * dice.between(1, 5)};
   const TensorRef input = dice.data(dice.among({Float32, Int8, Int16, Int64}), shape);
-  switch (dice.between(0, 5)) {
+  switch (dice.between(0, 8)) {
     case 0:
       return callOf(Kind::MirrorPad, {input, Dice::integers({0, 0, 2, 1, 0, 2, dice.between(0, 1), 0}, {4, 2})},
                     like(input), {{"mode", Symbol{dice.among({"REFLECT", "SYMMETRIC"})}}});
@@ -112,6 +128,16 @@ OpCall otherMovement(Dice& dice) {
       const TensorRef deep = dice.data(input.type, Shape(8, 2));
       return callOf(Kind::Transpose, {deep, Dice::integers({7, 6, 5, 4, 3, 2, 1, 0})}, like(deep));
     }
+    case 5:
+      return callOf(Kind::SpaceToBatchND,
+                    {input, Dice::integers({2, 3}), Dice::integers({1, 1 - shape[1] % 2, 2, 7 - shape[2]}, {2, 2})},
+                    like(input));
+    case 6:
+      return callOf(Kind::BatchToSpaceND, {input, Dice::integers({2, 1}), Dice::integers({1, 2, 0, 1}, {2, 2})},
+                    like(input));
+    case 7:
+      return callOf(Kind::GatherND, {input, dice.data(dice.among({Int32, Int64}), {5, dice.between(1, 4)})},
+                    like(input));
     default:
       return callOf(Kind::Gather, {input, dice.data(dice.among({Int32, Int64}), {2, 5})}, like(input),
                     {{"axis", dice.between(1, 3)}, {"batch_dims", dice.between(0, 1)}});
@@ -179,6 +205,7 @@ private slots:
   void batchProducts() { compareWithReference(batchMatMul, 12); }
   void pools() { compareWithReference(pool, 18); }
   void globalPools() { compareWithReference(globalPool, 9); }
+  void mediaPipePools() { compareWithReference(mediaPipePool, 9); }
   void resizes() { compareWithReference(resize, 18); }
   void binaryFunctions() { compareWithReference(binary, 60); }
   void unaryFunctions() { compareWithReference(unary, 80); }
@@ -189,7 +216,7 @@ private slots:
   void softmaxes() { compareWithReference(softmax, 9); }
   void rowFunctions() { compareWithReference(rowFunction, 24); }
   void movements() { compareWithReference(movement, 60); }
-  void otherMovements() { compareWithReference(otherMovement, 36); }
+  void otherMovements() { compareWithReference(otherMovement, 54); }
 
   void smallLayersAreSplitToFillALargeGpu() {
     const std::unique_ptr<Backend> backend = vulkan::makeVulkanBackend({}, kLargeGpu);

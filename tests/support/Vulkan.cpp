@@ -9,7 +9,7 @@
 namespace passlens::test {
 
 std::optional<std::string> startValidatedVulkan() try {
-  setenv("PASSLENS_VULKAN_VALIDATE", "1", 1);
+  setenv("PASSLENS_VULKAN_VALIDATE", "quiet", 1);
   runtime::vulkan::listDevices();
   return std::nullopt;
 } catch (const Unsupported& error) {

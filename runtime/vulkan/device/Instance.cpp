@@ -129,7 +129,9 @@ private:
     void* loader = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
     if (loader) lookUp_ = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr"));
     if (!lookUp_) unsupported("its loader, libvulkan.so.1, is not installed");
-    create(std::getenv("PASSLENS_VULKAN_VALIDATE") != nullptr);
+    const char* const validation = std::getenv("PASSLENS_VULKAN_VALIDATE");
+    quiet_ = validation && std::strcmp(validation, "quiet") == 0;
+    create(validation != nullptr);
 #define PASSLENS_LOAD(name) api.name = find<PFN_vk##name>("vk" #name);
     PASSLENS_VULKAN_FUNCTIONS(PASSLENS_LOAD)
 #undef PASSLENS_LOAD
@@ -177,13 +179,15 @@ private:
                                              const VkDebugUtilsMessengerCallbackDataEXT* message, void* self) {
     auto& instance = *static_cast<Instance*>(self);
     const std::scoped_lock lock(instance.mutex_);
-    fmt::print(stderr, "{}\n", instance.messages_.emplace_back(message->pMessage));
+    instance.messages_.emplace_back(message->pMessage);
+    if (!instance.quiet_) fmt::print(stderr, "{}\n", message->pMessage);
     return VK_FALSE;
   }
 
   PFN_vkGetInstanceProcAddr lookUp_ = nullptr;
   VkInstance handle_ = nullptr;
   std::string failure_;
+  bool quiet_ = false;
   std::mutex mutex_;
   std::vector<std::string> messages_;
 };

@@ -27,7 +27,7 @@ std::optional<Functions> functionsOf(OpKind kind) {
   static const std::map<OpKind, Functions> kFunctions{
       {Add, {kAdd, kIntAdd, kQuantizedAdd}}, {Sub, {kSub, kIntSub, kQuantizedSub}}, {Mul, {kMul, kIntMul, kQuantizedMul}},
       {Maximum, {kMaximum, kIntMaximum}}, {Minimum, {kMinimum, kIntMinimum}}, {BiasAdd, {kAdd}}, {Div, {kDiv}},
-      {Pow, {kPow}}, {PReLU, {kPRelu}}, {SquaredDifference, {kSquaredDifference}},
+      {FloorDiv, {kNone, kIntFloorDiv}}, {Pow, {kPow}}, {PReLU, {kPRelu}}, {SquaredDifference, {kSquaredDifference}},
       {Equal, {kEqual}}, {NotEqual, {kNotEqual}}, {Less, {kLess}}, {LessEqual, {kLessEqual}}, {Greater, {kGreater}},
       {GreaterEqual, {kGreaterEqual}}, {LogicalAnd, {}}, {LogicalNot, {}}, {LogicalOr, {}}, {Select, {}}, {SelectV2, {}},
       {ReLU, {kClamp}}, {ReLU0To1, {kClamp}}, {ReLU6, {kClamp}}, {ReLUN1To1, {kClamp}},
@@ -123,8 +123,9 @@ int byteFunction(Planner& planner, Dispatch& dispatch, int quantized) {
     setQuantizedArithmetic(call, dispatch);
     return quantized;
   }
-  // On plain integers these fail for some pairs, and a table cannot.
-  planner.needTypes(holdsBytes(call.output()) && (scaled || (call.kind != Div && call.kind != Pow)));
+  // On stored integers these fail for some pairs, and a table cannot.
+  const bool mayFail = call.kind == FloorDiv || (!scaled && (call.kind == Div || call.kind == Pow));
+  planner.needTypes(holdsBytes(call.output()) && !mayFail);
   dispatch.bind(C, planner.pack({"table", 65536, {}, [call] { return pairTable(call); }}), call.output().type);
   return kLookUpPair;
 }
@@ -139,6 +140,8 @@ int chooseFunction(Planner& planner, Dispatch& dispatch) {
   if (std::ranges::all_of(call.inputs, holdsFloats)) return floatFunction(planner, dispatch, functions.floats);
   planner.needTypes(std::ranges::all_of(call.inputs, holdsInt32) && (call.kind != Cast || holdsFloats(call.output())));
   if (call.activation != Activation::None) unsupported("no shader fuses an activation with int32 arithmetic");
+  if (call.kind == FloorDiv && std::ranges::min(planner.constantInput(1).integers()) <= 0)
+    unsupported("no shader divides by an integer below 1");
   return functions.int32;
 }
 

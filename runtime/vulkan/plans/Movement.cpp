@@ -74,10 +74,9 @@ Dispatch& addCopy(Planner& planner, Ends ends, const Layout& from, const Layout&
   const std::optional<Layout::Strided> target = stridedForm(into, extents);
   if (!source || !target) return addRuns(planner, ends, from, into, extents, width);
 
-  std::vector<Axis> axes;
+  std::vector<Axis> axes(extents.size() + 1, {width, {1, 1}});
   for (std::size_t i = 0; i < extents.size(); ++i)
-    axes.push_back({extents[i], {source->strides[i] * width, target->strides[i] * width}});
-  axes.push_back({width, {1, 1}});
+    axes[i] = {extents[i], {source->strides[i] * width, target->strides[i] * width}};
   axes = mergeAxes(axes);
   const bool endsInRun = axes.back().strides == std::array<Integer, 3>{1, 1};
   Integer measures = (source->offset * width) | (target->offset * width) | (endsInRun ? axes.back().extent : 1);
@@ -96,40 +95,58 @@ Dispatch& addCopy(Planner& planner, Ends ends, const Layout& from, const Layout&
   return dispatch;
 }
 
-/// For each position along one axis of the result, that in the input, or -1 for padding. Empty if they are the same.
-using Remapping = std::function<Integer(Integer)>;
+/// An axis along which elements do not move by a fixed stride.
+struct Route {
+  Integer extent = 0;
+  /// For a position, what it adds to the element's offset in the input (negative for padding) and in the result.
+  std::function<std::array<Integer, 2>(Integer)> offsets;
+};
 
-Dispatch& addRemapping(Planner& planner, std::vector<Remapping> remappings) {
-  const TensorRef& input = planner.call.input(0);
+/// The routes are those of the leading axes. The others are the same on both sides.
+Dispatch& addRoutes(Planner& planner, const std::vector<Route>& routes) {
   const TensorRef& output = planner.call.output();
-  const Integer width = bytesOf(input.type);
-  while (!remappings.empty() && !remappings.back()) remappings.pop_back();
-  const Integer tail = elementCount(shapes::axesOf(input.shape, remappings.size())) * width;
+  const Integer width = bytesOf(output.type);
+  const Integer tail = elementCount(shapes::axesOf(output.shape, routes.size())) * width;
   const Integer unit = unitDividing(tail);
-
-  std::vector<Integer> strides = denseStrides(input.shape);
   std::vector<Axis> axes;
   Integer entries = 0;
-  for (std::size_t i = 0; i < remappings.size(); ++i) {
-    strides[i] = strides[i] * width / unit;
-    axes.push_back({output.shape[i], {remappings[i] ? 0 : strides[i], entries}});
-    if (remappings[i]) entries += output.shape[i];
+  for (const Route& route : routes) {
+    axes.push_back({route.extent, {0, 0, entries}});
+    entries += route.extent;
   }
-  if (tail > unit || axes.empty()) axes.push_back({tail / unit, {1}});
+  if (tail > unit || axes.empty()) axes.push_back({tail / unit, {1, 1}});
 
   Dispatch& dispatch = addUnits(planner, "move", {}, output.count() * width, unit);
   dispatch.set({{"byTables", true}});
   setWalk(dispatch, axes);
-  if (entries == 0) return dispatch;
-  dispatch.sources[B] = planner.pack({"offsets", 4 * entries, {}, [remappings, strides, shape = output.shape] {
-                                        std::vector<std::int32_t> table;
-                                        for (std::size_t axis = 0; axis < remappings.size(); ++axis) {
-                                          for (Integer i = 0; remappings[axis] && i < shape[axis]; ++i)
-                                            table.push_back(static_cast<int>(remappings[axis](i) * strides[axis]));
-                                        }
-                                        return Bytes::copyOf(table);
-                                      }});
+  const auto tabulate = [=] {
+    std::vector<std::int32_t> table;
+    for (const Route& route : routes) {
+      for (Integer i = 0; i < route.extent; ++i) {
+        for (const Integer offset : route.offsets(i)) table.push_back(static_cast<int>(offset * width / unit));
+      }
+    }
+    return Bytes::copyOf(table);
+  };
+  if (entries > 0) dispatch.sources[B] = planner.pack({"offsets", 8 * entries, {}, tabulate});
   return dispatch;
+}
+
+/// For each position along one axis of the result, that in the input, or -1 for padding. Empty if they are the same.
+using Remapping = std::function<Integer(Integer)>;
+
+Dispatch& addRemapping(Planner& planner, std::vector<Remapping> remappings) {
+  while (!remappings.empty() && !remappings.back()) remappings.pop_back();
+  const Shape& shape = planner.call.output().shape;
+  const std::vector<Integer> from = denseStrides(planner.call.input(0).shape);
+  const std::vector<Integer> into = denseStrides(shape);
+  std::vector<Route> routes(remappings.size());
+  for (std::size_t axis = 0; axis < routes.size(); ++axis) {
+    routes[axis] = {shape[axis], [=, remap = remappings[axis]](Integer i) {
+                      return std::array{(remap ? remap(i) : i) * from[axis], i * into[axis]};
+                    }};
+  }
+  return addRoutes(planner, routes);
 }
 
 /// The word that padding repeats.
@@ -138,7 +155,7 @@ std::int32_t paddingWord(const Planner& planner) {
   const std::size_t width = bytesOf(output.type);
   std::array<std::int32_t, 4> words{};
   const std::span bytes = std::as_writable_bytes(std::span(words));
-  if (planner.call.input(2)) {
+  if (planner.call.kind != OpKind::SpaceToBatchND && planner.call.input(2)) {
     std::memcpy(bytes.data(), planner.constantInput(2).bytes.data(), width);
   } else if (output.isQuantized()) {
     storeInteger(output.type, bytes.data(), 0, output.zeroPoint());
@@ -224,27 +241,62 @@ void planNearestResize(Planner& planner) {
   planner.plan.description = "nearest resize";
 }
 
+/// Both directions walk the tensor that has its blocks in space: padded if it is the input, and cropped if not.
+void planBlocks(Planner& planner) {
+  const OpCall& call = planner.call;
+  const bool toBatch = call.kind == OpKind::SpaceToBatchND;
+  const Shape& space = (toBatch ? call.input(0) : call.output()).shape;
+  const Shape& batched = (toBatch ? call.output() : call.input(0)).shape;
+  const std::vector<Integer> block = call.input(1).integers();
+  const std::vector<Integer> edges = call.input(2).integers();
+  const std::vector<Integer> spaceStrides = denseStrides(space);
+  const std::vector<Integer> batchedStrides = denseStrides(batched);
+  const std::vector<Integer> blockStrides = denseStrides(block);
+  const auto ordered = [toBatch](Integer inSpace, Integer inBatch) {
+    return toBatch ? std::array{inSpace, inBatch} : std::array{inBatch, inSpace};
+  };
+
+  std::vector<Route> routes{{space[0], [=](Integer i) { return ordered(i * spaceStrides[0], i * batchedStrides[0]); }}};
+  for (std::size_t axis = 1; axis <= block.size(); ++axis) {
+    const Integer size = block[axis - 1];
+    const Integer phaseStride = blockStrides[axis - 1] * space[0] * batchedStrides[0];
+    const auto offsets = [=, before = edges[2 * axis - 2]](Integer i) {
+      const Integer padded = toBatch ? i : i + before;
+      const Integer inSpace = padded - before < space[axis] ? std::max<Integer>(padded - before, -1) : -1;
+      return ordered(inSpace * spaceStrides[axis], padded % size * phaseStride + padded / size * batchedStrides[axis]);
+    };
+    routes.push_back({toBatch ? batched[axis] * size : space[axis], offsets});
+  }
+  Dispatch& dispatch = addRoutes(planner, routes);
+  if (toBatch) dispatch.arguments.fill = paddingWord(planner);
+  planner.plan.description = "copy of blocks";
+}
+
 void planGather(Planner& planner) {
   const OpCall& call = planner.call;
   const bool embeds = call.kind == OpKind::EmbeddingLookup;
   const TensorRef& data = call.input(embeds ? 1 : 0);
   const TensorRef& indices = call.input(embeds ? 0 : 1);
   planner.needTypes(data.type == call.output().type && bytesOf(indices.type) >= 4);
-  const auto [batchAxes, axis] = embeds ? shapes::GatherAxes() : shapes::gatherAxesOf(call);
-  const auto [outer, extent, inner] = shapes::splitAt(data.shape, axis);
+  const auto [batchAxes, axis] = call.kind == OpKind::Gather ? shapes::gatherAxesOf(call) : shapes::GatherAxes();
+  const Integer indexedAxes = call.kind == OpKind::GatherND ? indices.dim(-1) : 1;
+  if (indexedAxes > 4) unsupported("no shader indexes more than four axes");
   const Integer batches = elementCount(shapes::axesOf(data.shape, 0, batchAxes));
+  const Integer slabs = elementCount(shapes::axesOf(data.shape, batchAxes, axis));
+  const Integer picks = indices.count() / indexedAxes / batches;
   const Integer width = bytesOf(data.type);
-  const Integer unit = unitDividing(inner * width);
-  const Integer slice = inner * width / unit;
+  const Integer sliceBytes = elementCount(shapes::axesOf(data.shape, axis + indexedAxes)) * width;
+  const Integer unit = unitDividing(sliceBytes);
+  const Integer slab = elementCount(shapes::axesOf(data.shape, axis)) * width / unit;
 
   Dispatch& dispatch = addUnits(planner, "gather", {embeds ? 1U : 0U}, call.output().count() * width, unit);
   planner.bindInput(dispatch, B, embeds ? 0 : 1);
   dispatch.sources[C] = {Source::Kind::Fault};
-  setWalk(dispatch, mergeAxes({{batches, {outer / batches * extent * slice, indices.count() / batches}},
-                               {outer / batches, {extent * slice}},
-                               {indices.count() / batches, {0, 1}},
-                               {slice, {1}}}));
-  dispatch.set({{"indexWords", bytesOf(indices.type) / 4}, {"indexedExtent", extent}, {"indexedStride", slice}});
+  setWalk(dispatch,
+          mergeAxes({{batches, {slabs * slab, picks}}, {slabs, {slab}}, {picks, {0, 1}}, {sliceBytes / unit, {1}}}));
+  dispatch.set(
+      {{"indexWords", bytesOf(indices.type) / 4}, {"indexedAxes", indexedAxes}, {"sliceUnits", sliceBytes / unit}});
+  for (Integer i = 0; i < indexedAxes; ++i) dispatch.set({{fmt::format("indexedExtent{}", i), data.shape[axis + i]}});
   planner.plan.description = "gather";
 }
 

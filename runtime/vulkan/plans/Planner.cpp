@@ -22,6 +22,8 @@ Family* familyOf(OpKind kind) {
     case BatchMatMul: return planBatchMatMul;
     case DepthwiseConv2D: return planDepthwise;
     case AvgPool2D: case L2Pool2D: case MaxPool2D: return planPool;
+    case MaxPoolingWithArgmax2D: return planPoolWithArgmax;
+    case MaxUnpooling2D: return planUnpool;
     case ResizeBilinear: return planBilinearResize;
     case ResizeNearestNeighbor: return planNearestResize;
     case Mean: case ReduceAll: case ReduceAny: case ReduceMax: case ReduceMin: case ReduceProd: case Sum:
@@ -29,13 +31,15 @@ Family* familyOf(OpKind kind) {
     case ArgMax: case ArgMin: return planArgReduction;
     case LogSoftmax: case Softmax: return planSoftmax;
     case InstanceNorm: case L2Normalization: case RMSNorm: return planNorm;
+    case LocalResponseNormalization: return planLocalResponseNorm;
     case Bitcast: case ExpandDims: case Reshape: case Squeeze: return planReshape;
     case BroadcastTo: case DepthToSpace: case ReverseV2: case Slice: case SpaceToDepth: case Split: case SplitV:
     case StridedSlice: case Tile: case Transpose: case Unpack:
       return planViews;
     case Concatenation: case Pack: return planJoin;
     case Dilate: case MirrorPad: case Pad: case PadF: case PadV2: return planPad;
-    case EmbeddingLookup: case Gather: return planGather;
+    case BatchToSpaceND: case SpaceToBatchND: return planBlocks;
+    case EmbeddingLookup: case Gather: case GatherND: return planGather;
     default: return isElementwise(kind) ? planElementwise : nullptr;
   }
   // clang-format on

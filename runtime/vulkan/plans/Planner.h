@@ -68,10 +68,10 @@ void setFactors(Planner& planner, Dispatch& dispatch, std::size_t inputSlot, std
 
 using Family = void(Planner&);
 Family planConvolution, planTransposedConvolution, planFullyConnected, planBatchMatMul;
-Family planDepthwise, planPool, planGlobalAverage, planBilinearResize;
+Family planDepthwise, planPool, planPoolWithArgmax, planUnpool, planGlobalAverage, planBilinearResize;
 Family planElementwise;
-Family planReduction, planArgReduction, planSoftmax, planNorm;
-Family planReshape, planViews, planJoin, planPad, planNearestResize, planGather;
+Family planReduction, planArgReduction, planSoftmax, planNorm, planLocalResponseNorm;
+Family planReshape, planViews, planJoin, planPad, planNearestResize, planBlocks, planGather;
 
 /// Whether planElementwise() knows the operator.
 bool isElementwise(OpKind kind);

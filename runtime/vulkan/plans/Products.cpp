@@ -119,9 +119,9 @@ Bytes channelTable(const OpCall& call, std::size_t inputSlot, std::size_t biasSl
   const std::vector<Multiplier> factors =
       productMultipliers(call.kind, call.input(inputSlot), call.input(kWeights), call.output(), channels);
   const std::vector<Integer> bias = call.input(biasSlot) ? call.input(biasSlot).integers() : Shape(channels);
-  std::vector<std::array<std::int32_t, 4>> table;
+  std::vector<std::array<std::int32_t, 4>> table(channels);
   for (Integer c = 0; c < channels; ++c)
-    table.push_back({static_cast<std::int32_t>(bias[c]), factors[c].mantissa, factors[c].exponent});
+    table[c] = {static_cast<std::int32_t>(bias[c]), factors[c].mantissa, factors[c].exponent};
   return Bytes::copyOf(table);
 }
 

@@ -7,12 +7,14 @@
 #include "core/ops/shapes/Axes.h"
 #include "core/support/Error.h"
 #include "runtime/reference/numeric/ByteExponentials.h"
+#include "runtime/reference/numeric/Elements.h"
 #include "runtime/vulkan/plans/Planner.h"
 
 namespace passlens::runtime::vulkan {
 namespace {
 
 using enum OpKind;
+using reference::numeric::rowLength;
 
 /// Splits each line between enough invocations to fill the device. Where its elements adjoin, so do those invocations.
 Dispatch& addFold(Planner& planner, std::string_view shader, Integer lines, Integer length, bool adjoin) {
@@ -120,7 +122,7 @@ void planArgReduction(Planner& planner) {
 
 void planSoftmax(Planner& planner) {
   const OpCall& call = planner.call;
-  const Integer extent = call.output().shape.empty() ? 1 : call.output().dim(-1);
+  const Integer extent = rowLength(call.output());
   if (holdsFloats(call.input(0))) {
     Dispatch& dispatch = addRows(planner, call.kind == Softmax ? kSoftmax : kLogSoftmax, extent);
     dispatch.arguments.beta = reference::numeric::betaOf(call);
@@ -132,11 +134,25 @@ void planSoftmax(Planner& planner) {
   dispatch.sources[B] = planner.pack({"exponentials", 1024, {}, [call] { return exponentialTable(call); }});
 }
 
+void planLocalResponseNorm(Planner& planner) {
+  const OpCall& call = planner.call;
+  planner.needTypes(holdsFloats(call.input(0)) && holdsFloats(call.output()));
+  const Integer channels = rowLength(call.output());
+  const Integer radius = std::clamp<Integer>(call.attributes.integer("radius"), 0, channels);
+  Dispatch& dispatch = addRows(planner, kLocalResponseNorm, channels);
+  if (divideUp(channels, dispatch.constants["slices"]) * (2 * radius + 1) > kLongestLoop)
+    unsupported("its radius is too large for a shader");
+  dispatch.set({{"radius", radius}});
+  dispatch.arguments.alpha = call.attributes.real("alpha");
+  dispatch.arguments.beta = call.attributes.real("beta");
+  dispatch.arguments.bias = call.attributes.real("bias");
+}
+
 void planNorm(Planner& planner) {
   const OpCall& call = planner.call;
   const TensorRef& output = call.output();
   planner.needTypes(holdsFloats(output) && std::ranges::all_of(call.inputs, holdsFloats));
-  const Integer channels = output.shape.empty() ? 1 : output.dim(-1);
+  const Integer channels = rowLength(output);
   Dispatch& dispatch = call.kind == InstanceNorm
                            ? addRows(planner, kInstanceNorm, output.dim(1) * output.dim(2), channels)
                            : addRows(planner, call.kind == RMSNorm ? kRmsNorm : kL2Norm, channels);

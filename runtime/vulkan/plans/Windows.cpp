@@ -1,6 +1,7 @@
 // Depthwise convolutions, pools and bilinear resizing.
 #include <bit>
 
+#include "core/ops/shapes/Sweeps.h"
 #include "core/support/Error.h"
 #include "runtime/reference/numeric/Sampler.h"
 #include "runtime/vulkan/plans/Planner.h"
@@ -8,13 +9,16 @@
 namespace passlens::runtime::vulkan {
 namespace {
 
-Dispatch& addWindow(Planner& planner, std::string_view name, int ending) {
+void setShortSweep(Dispatch& dispatch, const Shape& image, const Sweep2D& sweep) {
+  setSweep(dispatch, image, sweep);
+  if (sweep.window.height * sweep.window.width > kLongestLoop) unsupported("its window is too large for a shader");
+}
+
+Dispatch& addWindow(Planner& planner, const Sweep2D& sweep, std::string_view name, int ending) {
   const OpCall& call = planner.call;
-  const Sweep2D sweep = sweepOf(call);
   const Integer channels = call.output().dim(3);
   Dispatch& dispatch = planner.addMapping("window", call.output().count() / channels * divideUp(channels, 4));
-  setSweep(dispatch, call.input(0).shape, sweep);
-  if (sweep.window.height * sweep.window.width > kLongestLoop) unsupported("its window is too large for a shader");
+  setShortSweep(dispatch, call.input(0).shape, sweep);
   dispatch.set({{"ending", ending}, {"channels", channels}, {"multiplier", channels / call.input(0).dim(3)}});
   planner.plan.description = fmt::format("{} {}x{}", name, sweep.window.height, sweep.window.width);
   return dispatch;
@@ -48,7 +52,7 @@ Bytes sampleTable(const OpCall& call) {
 }  // namespace
 
 void planDepthwise(Planner& planner) {
-  Dispatch& dispatch = addWindow(planner, "depthwise", kWeighted);
+  Dispatch& dispatch = addWindow(planner, sweepOf(planner.call), "depthwise", kWeighted);
   setFactors(planner, dispatch, 0, 2);
   planner.bindInput(dispatch, B, 1);
 }
@@ -60,10 +64,11 @@ void planPool(Planner& planner) {
   if (call.kind == OpKind::AvgPool2D && isGlobal(call, sweep)) {
     planGlobalAverage(planner);
   } else if (call.kind == OpKind::MaxPool2D) {
-    addWindow(planner, "max pool", kFolded);
+    addWindow(planner, sweep, "max pool", kFolded);
   } else {
     const bool squares = call.kind == OpKind::L2Pool2D;
-    Dispatch& pool = addWindow(planner, squares ? "L2 pool" : "average pool", squares ? kRootMeanSquare : kAverage);
+    Dispatch& pool =
+        addWindow(planner, sweep, squares ? "L2 pool" : "average pool", squares ? kRootMeanSquare : kAverage);
     if (call.attributes.text("divisor") == "Static")
       pool.set({{"leastDivisor", sweep.window.height * sweep.window.width}});
   }
@@ -74,6 +79,27 @@ void planPool(Planner& planner) {
   const OutputStage stage = outputStage(call.output(), call.activation);
   setBounds(dispatch, OutputStage{0, stage.min, stage.max});
   dispatch.arguments.zeroA = checkedZeroPoint(call.input(0));
+}
+
+void planPoolWithArgmax(Planner& planner) {
+  const shapes::MediaPipePool pool = shapes::mediaPipePoolOf(planner.call);
+  setBounds(addWindow(planner, pool.sweep, "max pool", kFolded), floatClamp(pool.activation));
+  Dispatch& taps = addWindow(planner, pool.sweep, "max pool with indices", kPosition);
+  taps.sources[Out].index = 1;
+  setBounds(taps, floatClamp(Activation::None));
+}
+
+void planUnpool(Planner& planner) {
+  const OpCall& call = planner.call;
+  planner.needTypes(holdsFloats(call.input(1)));
+  Sweep2D sweep = shapes::mediaPipePoolOf(call).sweep;
+  sweep.outputHeight = call.input(0).dim(1);
+  sweep.outputWidth = call.input(0).dim(2);
+  Dispatch& dispatch = planner.addMapping("unpool", call.output().count());
+  planner.bindInput(dispatch, B, 1);
+  setShortSweep(dispatch, call.output().shape, sweep);
+  dispatch.set({{"channels", call.output().dim(3)}});
+  planner.plan.description = "max unpool";
 }
 
 void planBilinearResize(Planner& planner) {

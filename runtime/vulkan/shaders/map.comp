@@ -88,6 +88,7 @@ int apply(int a, int b, int c) {
     case kIntAdd: return a + b;
     case kIntSub: return a - b;
     case kIntMul: return a * b;
+    case kIntFloorDiv: return a < 0 ? ~(~a / b) : a / b;  // b is positive.
     case kIntMaximum: return max(a, b);
     case kIntMinimum: return min(a, b);
     case kIntToFloat: return floatBitsToInt(float(a));

@@ -6,14 +6,18 @@
 FIXED(unit);
 // With neither of these, the walk has the strides of A and of the result.
 FLAG(byRuns);     // B lists args.fill runs, each as its first unit and its offset and stride on both sides.
-FLAG(byTables);   // B has a table of offsets for each axis whose stride in A is 0. It starts at the stride in B.
+FLAG(byTables);   // The same walk, but an axis with no stride in A has a table of both offsets in B, at its third stride.
 FLAG(translates);  // C gives each byte a new value.
 
 #ifdef INDEXED
-// B holds indices along one axis of A, and C is set if one of them lies outside it.
+// B holds indices along up to four neighbouring axes of A, and C is set if one of them is out of range.
 FIXED(indexWords);
-FIXED(indexedExtent);
-FIXED(indexedStride);
+FIXED(indexedAxes);
+FIXED(indexedExtent0);
+FIXED(indexedExtent1);
+FIXED(indexedExtent2);
+FIXED(indexedExtent3);
+FIXED(sliceUnits);
 layout(binding = 2) buffer Fault { int fault[]; };
 #endif
 
@@ -28,23 +32,30 @@ ivec2 route(int index) {
     return ivec2(wordB(run + 1), wordB(run + 2)) + (index - wordB(run)) * ivec2(wordB(run + 3), wordB(run + 4));
   }
   if (byTables) {
-    const int into = index;
-    int from = 0, padding = 0;
+    ivec2 sum = ivec2(0);
+    int padding = 0;
 #define LOOK_UP(coordinate, strides) { \
       const int along = coordinate; \
-      const int offset = strides.x != 0 ? along * strides.x : wordB(strides.y + along); \
-      from += offset; \
-      padding |= offset; \
+      const int entry = 2 * (strides.z + along); \
+      const ivec2 offsets = strides.x != 0 ? along * strides.xy : ivec2(wordB(entry), wordB(entry + 1)); \
+      sum += offsets; \
+      padding |= offsets.x; \
     }
     FOR_EACH_AXIS(LOOK_UP);
-    return ivec2(padding < 0 ? -1 : from, into);
+    return ivec2(padding < 0 ? -1 : sum.x, sum.y);
   }
   const ivec3 at = walk(index);
 #ifdef INDEXED
-  const int position = wordB(at.y * indexWords);
-  const bool fits = uint(position) < uint(indexedExtent) && (indexWords == 1 || wordB(at.y * 2 + 1) == 0);
+  const int extents[] = {indexedExtent0, indexedExtent1, indexedExtent2, indexedExtent3};
+  bool fits = true;
+  int slice = 0;
+  [[unroll]] for (int axis = 0; axis < indexedAxes; ++axis) {
+    const int first = (at.y * indexedAxes + axis) * indexWords;
+    fits = fits && uint(wordB(first)) < uint(extents[axis]) && (indexWords == 1 || wordB(first + 1) == 0);
+    slice = slice * extents[axis] + wordB(first);
+  }
   if (!fits) fault[4 * starts.z] = 1;
-  return ivec2(fits ? at.x + position * indexedStride : -1, index);
+  return ivec2(fits ? at.x + slice * sliceUnits : -1, index);
 #else
   return ivec2(args.firstA, args.firstOut) + at.xy;
 #endif

@@ -8,6 +8,7 @@ FIXED(extent);
 FIXED(inner);      // From one element of a line to the next.
 FIXED(gammaStep);  // 0 if one value serves all channels.
 FIXED(betaStep);
+FIXED(radius);
 
 #define FOR_EACH(i) for (int i = sliceIndex(); i < extent; i += slices)
 
@@ -81,6 +82,14 @@ void normalise(int channel) {
   }
 }
 
+void localResponseNorm() {
+  FOR_EACH(i) {
+    float squares = 0;
+    for (int j = max(i - radius, 0); j <= min(i + radius, extent - 1); ++j) squares += real(j) * real(j);
+    put(i, real(i) * pow(args.bias + args.alpha * squares, -args.beta));
+  }
+}
+
 void main() {
   int outer = min(lineIndex(), args.count - 1);
   const int channel = digit(outer, inner);
@@ -89,6 +98,8 @@ void main() {
     byteSoftmax();
   } else if (function == kSoftmax || function == kLogSoftmax) {
     softmax();
+  } else if (function == kLocalResponseNorm) {
+    localResponseNorm();
   } else {
     normalise(channel);
   }

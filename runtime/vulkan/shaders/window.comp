@@ -3,7 +3,7 @@
 #include "common.glsl"
 #include "sweep.glsl"
 
-FIXED(ending);      // kWeighted for a convolution and kFolded for a maximum.
+FIXED(ending);      // kWeighted for a convolution, kFolded for a maximum and kPosition for its tap.
 FIXED(channels);    // Of the result.
 FIXED(multiplier);  // Result channels for each of the input's.
 FIXED(leastDivisor);
@@ -11,6 +11,7 @@ FLAG(hasBias);
 
 const bool inQuads = channels % 4 == 0;
 const bool quantized = typeA != kWord;
+bool seeksMaximum() { return ending == kFolded || ending == kPosition; }
 
 void main() {
   int position = globalIndex();
@@ -19,8 +20,9 @@ void main() {
   const ivec4 channel = inQuads ? first + ivec4(0, 1, 2, 3) : min(first + ivec4(0, 1, 2, 3), channels - 1);
   const ivec3 place = gridPlace(position);
 
-  ivec4 integers = ivec4(ending == kFolded ? args.least : 0);
+  ivec4 integers = ivec4(seeksMaximum() ? args.least : 0);
   vec4 floats = intBitsToFloat(integers);
+  vec4 taps = vec4(0);
   int inside = 0;
   for (int tap = 0; tap < windowHeight * windowWidth; ++tap) {
     // Padding reads pixel 0 and drops it: without branches, all the loads are under way at once.
@@ -29,7 +31,7 @@ void main() {
     const ivec4 from = start + channel / multiplier;
     ivec4 x = inQuads && multiplier == 1 ? load4A(start + first)
                                          : ivec4(loadA(from.x), loadA(from.y), loadA(from.z), loadA(from.w));
-    x = pixel >= 0 ? x : ivec4(ending == kFolded ? args.least : ending == kWeighted ? args.zeroA : 0);
+    x = pixel >= 0 ? x : ivec4(seeksMaximum() ? args.least : ending == kWeighted ? args.zeroA : 0);
     inside += int(pixel >= 0);
     const vec4 real = intBitsToFloat(x);
 
@@ -38,8 +40,9 @@ void main() {
       const ivec4 w = inQuads ? load4B(at.x) : ivec4(loadB(at.x), loadB(at.y), loadB(at.z), loadB(at.w));
       integers += (x - args.zeroA) * (w - args.zeroB);
       floats += real * intBitsToFloat(w);
-    } else if (ending == kFolded) {
+    } else if (seeksMaximum()) {
       integers = max(integers, x);
+      taps = mix(taps, vec4(tap), greaterThan(real, floats));
       floats = mix(floats, real, greaterThan(real, floats));
     } else {
       integers += x;
@@ -50,6 +53,7 @@ void main() {
   const int divisor = max(inside, leastDivisor);
   if (ending == kAverage || ending == kRootMeanSquare) floats /= divisor;
   if (ending == kRootMeanSquare) floats = sqrt(floats);
+  if (ending == kPosition) floats = taps + 0.1;  // As MediaPipe has it.
   ivec4 results;
   [[unroll]] for (int j = 0; j < 4; ++j) {
     if (ending == kWeighted) {
