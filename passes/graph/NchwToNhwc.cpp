@@ -22,6 +22,7 @@ struct Value {
   std::optional<Producer> entry;  ///< The Transpose that makes it from the new layout.
   std::optional<Producer> exit;   ///< A Transpose that turns it into the new layout.
   ObjectId twin;
+  InstrId firstReader;
 };
 
 class Region {
@@ -44,9 +45,8 @@ public:
       for (ObjectId& result : moved.outputs) result = defineTwin(editor, result, member.instr);
       rewire(editor, member.instr, moved);
     }
-    const InstrId heir = members_.begin()->second.instr;
     for (const auto& [id, value] : values_) {
-      if (value.entry) eraseIfUnread(editor, value.entry->instr, heir);
+      if (value.entry) eraseIfUnread(editor, value.entry->instr, value.firstReader);
     }
   }
 
@@ -126,6 +126,7 @@ private:
   ObjectId twinOf(Editor& editor, ObjectId id, InstrId reader) {
     Value& value = values_.at(id);
     if (value.twin) return value.twin;
+    value.firstReader = reader;
     if (value.entry) {
       value.twin = value.entry->operation.input(0);
     } else if (value.exit) {
