@@ -137,8 +137,8 @@ std::optional<std::string> obstacleToAnyFusion(const Match& match) {
 
 /// The steps, and whatever only they read, go and leave their origins to the replacement.
 void eraseUnneeded(Editor& editor, const Match& match) {
-  std::vector<InstrId> pending;
-  for (const Producer& step : match.steps) pending.push_back(step.instr);
+  std::vector<InstrId> pending(match.steps.size());
+  std::ranges::transform(match.steps, pending.begin(), &Producer::instr);
   const Module& module = editor.module();
   for (const auto& [name, object] : match.values) {
     if (const InstrId instr = producer(module, object); instr && isPure(module, instr)) pending.push_back(instr);
