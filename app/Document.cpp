@@ -187,6 +187,7 @@ void Document::run(const views::RunRequest& request) {
   if (!timeline_) return;
   runJob_.start([this, request, model = timeline_->stages[0].model](const std::stop_token&) {
     std::vector<Tensor> inputs;
+    inputs.reserve(request.sources.size());
     for (const views::InputSource& source : request.sources) {
       inputs.push_back(views::loadInput(model, request.options.entry, inputs.size(), source));
     }

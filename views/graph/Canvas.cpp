@@ -162,7 +162,9 @@ void Canvas::reveal(int card) {
   if (zoom_ < kReadableZoom / 2) zoom_ = 1;
   const QRectF box = cardRect(card);
   const bool fitsAcross = box.left() >= 0 && box.right() <= viewRect().right();
-  pin(scene_->geometry.boxes[card].center(), {(fitsAcross ? box : viewRect()).center().x(), height() / 4.0});
+  const QPointF centre = scene_->geometry.boxes[card].center();
+  const double withEndAtBottom = height() - kMargin - (scene_->geometry.bounds.bottom() - centre.y()) * zoom_;
+  pin(centre, {(fitsAcross ? box : viewRect()).center().x(), std::max(height() / 4.0, withEndAtBottom)});
 }
 
 Hit Canvas::hitAt(QPointF position) const {

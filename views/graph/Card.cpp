@@ -116,6 +116,20 @@ private:
     return bytes ? sizeText(*bytes) : "dynamic size";
   }
 
+  /// The bytes that a Copy or a Shuffle moves, which may be only part of a bag.
+  std::string movedText(const Instr& instr) const {
+    if (const Copy* copy = safe_cast<Copy>(&instr)) {
+      const std::optional<std::uint64_t> bytes = byteSize(module_[copy->into].type, module_[copy->into].count());
+      return bytes ? sizeText(*bytes) : "dynamic size";
+    }
+    const Shuffle& shuffle = cast<Shuffle>(instr);
+    std::uint64_t bytes = 0;
+    for (const Shuffle::Move& move : shuffle.moves) {
+      bytes += byteSize(module_[shuffle.into].type, elementCount(move.extents)).value_or(0);
+    }
+    return sizeText(bytes);
+  }
+
   std::string inlineText(const Flow::Access& value, bool isWeight) const {
     if (view_ == GraphView::Bag || !value.object) return label(value.bag) + "  " + storageText(value.bag);
     const Object& object = module_[value.object];
@@ -234,7 +248,7 @@ private:
       describeEval(id, *eval);
     } else {
       addOperand("from", flow_.reads(id).at(0));
-      card_.detail = storageText(flow_.writes(id).at(0).bag);
+      card_.detail = movedText(instr);
     }
     if (!module_.position(id)) append(card_.detail, "in no block");
     if (view_ == GraphView::Lowering) describeLowering(id);
