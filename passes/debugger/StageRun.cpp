@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
-#include <utility>
 
 #include "core/formats/Files.h"
-#include "core/ir/Data.h"
+#include "core/ir/Casting.h"
 #include "core/ir/Naming.h"
-#include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
+#include "passes/debugger/Probes.h"
 #include "passes/lowering/LeastLowering.h"
 #include "runtime/Executor.h"
 #include "runtime/RandomTensor.h"
@@ -38,38 +37,21 @@ void describePlan(RunResult& result) {
   }
 }
 
-/// No instruction writes constants and inputs, so the observer never sees them.
-void watchUnwritten(const Model& stage, std::span<const Tensor> inputs, const RunOptions& options, RunResult& result) {
-  for (const Location& where : options.watch) {
-    for (const Model* model : {&stage, &std::as_const(result.lowered)}) {
-      const Module& module = (*model)[where.module];
-      const Object* object = module.find(where.entity.as<Object>());
-      if (!object) continue;
-      if (const std::optional<Tensor> value = constantValue(module, *object)) result.watched[where] = *value;
-      for (std::size_t i = 0; where.module == options.entry && i < inputs.size(); ++i) {
-        const Input& input = module[module.inputs()[i]];
-        if (input.bag == object->bag && input.layout == object->layout && input.shape == object->shape)
-          result.watched[where] = {*object, inputs[i].data};
-        if (input.bag == object->bag && !object->isStatic()) result.watched[where] = inputs[i];
-      }
-    }
-  }
-}
-
 /// An instruction that runs several times, as in a loop, adds up its times and leaves its last values.
-runtime::StepObserver makeObserver(const RunOptions& options, RunResult& result) {
+runtime::StepObserver makeObserver(const RunOptions& options, const Probes& probes, RunResult& result) {
   if (!options.profile && options.watch.empty()) return {};
-  return [&options, &result, rowOf = std::map<Location, std::size_t>()](const runtime::StepEvent& event) mutable {
-    if (options.profile) {
-      const auto [row, isNew] = rowOf.emplace(event.instr, result.profile.size());
-      if (isNew)
-        result.profile.push_back(
-            {event.instr, 0, event.kernel ? event.kernel->description() : "copy", 1e3 * event.start});
-      result.profile[row->second].milliseconds += 1e3 * event.seconds;
-    }
-    for (std::size_t i = 0; i < event.objects.size(); ++i)
-      result.watched[{event.instr.module, event.objects[i]}] = event.results[i].toTensor();
-  };
+  return
+      [&options, &probes, &result, rowOf = std::map<Location, std::size_t>()](const runtime::StepEvent& event) mutable {
+        if (options.profile && result.lowered.contains(event.instr)) {
+          const auto [row, isNew] = rowOf.emplace(event.instr, result.profile.size());
+          if (isNew)
+            result.profile.push_back(
+                {event.instr, 0, event.kernel ? event.kernel->description() : "copy", 1e3 * event.start});
+          result.profile[row->second].milliseconds += 1e3 * event.seconds;
+        }
+        for (std::size_t i = 0; i < event.objects.size(); ++i)
+          result.watched[probes.watchedBy.at({event.instr.module, event.objects[i]})] = event.results[i].toTensor();
+      };
 }
 
 }  // namespace
@@ -94,17 +76,18 @@ RunResult runStage(const Model& stage, std::span<const Tensor> inputs, const Run
     throw Unsupported(list.what());
   }
   describePlan(result);
-  watchUnwritten(stage, inputs, options, result);
+  const Probes probes = addProbes(stage, result.lowered, options.watch);
+  result.watched = probes.constants;
 
-  runtime::ExecutorOptions executorOptions{options.lowering.device, options.skipUnsupported, options.watch};
-  std::sort(executorOptions.watch->begin(), executorOptions.watch->end());
+  runtime::ExecutorOptions executorOptions{options.lowering.device, options.skipUnsupported, std::vector<Location>()};
+  for (const auto& [shown, watched] : probes.watchedBy) executorOptions.watch->push_back(shown);
   executorOptions.backend.threads = options.threads;
-  runtime::Executor executor(result.lowered, options.entry, executorOptions);
+  runtime::Executor executor(probes.model, options.entry, executorOptions);
   executor.setInputs(inputs);
   std::vector<double> times(std::max(options.repeat, 1));
   for (double& time : times) {
     if (!options.keepState) executor.resetState();
-    const runtime::StepObserver observer = &time == &times.back() ? makeObserver(options, result) : nullptr;
+    const runtime::StepObserver observer = &time == &times.back() ? makeObserver(options, probes, result) : nullptr;
     const auto start = std::chrono::steady_clock::now();
     executor.run(stop, observer);
     time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();

@@ -34,6 +34,18 @@ bool agrees(Tensor found, const Tensor& expected, const runtime::Tolerance& tole
   return !runtime::findMismatch(found, expected, tolerance);
 }
 
+BagId logitsBehind(const Module& module, BagId bag) {
+  constexpr std::array kKeepOrder{OpKind::Reshape, OpKind::Squeeze, OpKind::Quantize, OpKind::Dequantize};
+  while (true) {
+    const std::vector<InstrId> writers = updaters(module, bag);
+    const std::optional<Operation> last = writers.size() == 1 ? matchOperation(module, writers[0]) : std::nullopt;
+    if (!last || !last->input(0) || !coversBag(module, module[last->input(0)])) return {};
+    bag = module[last->input(0)].bag;
+    if (last->kind == OpKind::Softmax || last->kind == OpKind::Logistic) return bag;
+    if (std::ranges::count(kKeepOrder, last->kind) == 0) return {};
+  }
+}
+
 /// A model of just these instructions, under the same ids, with the bags that they only read as its inputs and the bags
 /// that they write as its outputs.
 Model sliceOf(const Module& module, std::span<const InstrId> instrs) {
@@ -110,6 +122,10 @@ ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOp
     if (outputs_[outputCount + i]) values_[captured[i]] = *outputs_[outputCount + i];
   }
   outputs_.resize(outputCount);
+  for (std::size_t i = 0; i < outputCount; ++i) {
+    const auto found = values_.find(logitsBehind(module, module[module.outputs()[i]].bag));
+    logits_.push_back(found == values_.end() ? std::nullopt : std::optional(found->second));
+  }
 }
 
 /// Nothing if the rewrite reaches further than its instructions.

@@ -14,6 +14,8 @@ public:
   ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOptions options, std::stop_token stop);
 
   const std::vector<std::optional<Tensor>>& outputs() const { return outputs_; }
+  /// For each output that a softmax or logistic gives, what went into that.
+  const std::vector<std::optional<Tensor>>& logits() const { return logits_; }
 
   /// Runs what the rewrite touched, on cached values. True if every bag that was there before keeps its value within
   /// the tolerance, so that the outputs do too. If false, the cache is of no more use.
@@ -31,6 +33,7 @@ private:
   std::stop_token stop_;
   std::map<BagId, Tensor> values_;
   std::vector<std::optional<Tensor>> outputs_;
+  std::vector<std::optional<Tensor>> logits_;
 };
 
 }  // namespace passlens::passes

@@ -33,7 +33,8 @@ public:
         tolerance_(tolerance),
         stop_(stop),
         cache_(timeline.stages[start].model, inputs, options, stop),
-        expected_(cache_.outputs()) {}
+        expected_(cache_.outputs()),
+        expectedLogits_(cache_.logits()) {}
 
   std::optional<ValueMismatch> checkStage(std::size_t index) {
     const Stage& stage = timeline_.stages[index];
@@ -72,6 +73,19 @@ private:
     return std::nullopt;
   }
 
+  /// A confident classifier answers 1 and 0 even after its logits have moved a long way.
+  std::optional<std::string> compareLogits(const Model& model) const {
+    const Module& entry = model[options_.entry];
+    for (std::size_t i = 0; i < expectedLogits_.size(); ++i) {
+      const std::optional<Tensor>& found = cache_.logits()[i];
+      if (!found || !expectedLogits_[i] || !sameSpec(*found, *expectedLogits_[i])) continue;
+      if (const auto mismatch = runtime::findMismatch(*found, *expectedLogits_[i], tolerance_)) {
+        return fmt::format("the logits behind {} moved: {}", describe(entry, entry.outputs()[i]), *mismatch);
+      }
+    }
+    return std::nullopt;
+  }
+
   template <class Run>
   static std::optional<std::string> orFailure(Run run) try {
     return run();
@@ -95,7 +109,8 @@ private:
     const std::optional<std::string> moved = orFailure([&] {
       cache_ = ValueCache(model, inputs_, options_, stop_);
       tensor = cache_.firstDifference(earlier, model[options_.entry], tolerance_);
-      return compare(model, cache_.outputs());
+      const std::optional<std::string> inOutputs = compare(model, cache_.outputs());
+      return inOutputs ? inOutputs : compareLogits(model);
     });
     if (!moved) return std::nullopt;
     return ValueMismatch{moment, tensor, tensor ? describe(model[options_.entry], tensor) : "", *moved};
@@ -123,6 +138,7 @@ private:
   std::stop_token stop_;
   ValueCache cache_;
   Outputs expected_;
+  Outputs expectedLogits_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
+#include "passes/storage/Storage.h"
 
 namespace passlens::passes {
 namespace {
@@ -29,7 +30,7 @@ bool isPermute(const Instr& instr) { return isa<Copy>(instr) && instr.backend ==
 
 bool isKernelOperand(const View& view) {
   const std::int64_t first = view.layout.contiguousOffset(view.shape);
-  return first >= 0 && first * bytesOf(view.type) % 16 == 0;
+  return first >= 0 && isAligned(view.type, first);
 }
 
 std::optional<BackendKind> ownerOf(const Module& module, BagId bag) {

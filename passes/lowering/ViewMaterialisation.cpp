@@ -1,5 +1,6 @@
 // y:BCHW = Op(x:BC) becomes s <- x; t = Op(s); y <- t, because kernels read and write contiguous row-major memory that
 // starts at a multiple of 16 bytes into its bag.
+#include "passes/lowering/LowerInfo.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
@@ -7,9 +8,7 @@ namespace {
 
 std::int64_t firstElement(const Object& object) { return object.layout.contiguousOffset(object.shape); }
 
-bool needsTwin(const Object& object) {
-  return firstElement(object) < 0 || !isAligned(object.type, firstElement(object));
-}
+bool needsTwin(const Object& object) { return !isKernelOperand(object); }
 
 void materialise(const Site<Instr>& site) {
   const std::vector<ObjectId> objects = objectsWhere(site.module, site.id, needsTwin);

@@ -1,0 +1,207 @@
+// Runs the built program as a script would.
+#include <QtTest>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "core/formats/Files.h"
+#include "core/formats/Npy.h"
+#include "core/ir/TensorValues.h"
+#include "tests/support/Models.h"
+#include "tests/support/Paths.h"
+
+using namespace passlens;
+using Json = nlohmann::json;
+
+namespace {
+
+struct Outcome {
+  int status = -1;
+  std::string out;
+  std::string err;
+
+  Json json() const { return Json::parse(out); }
+};
+
+QString sample(const char* name) { return (test::sourcePath("resources/samples") / name).c_str(); }
+QString plugin(const char* name) { return (test::programPath("plugins") / name).c_str(); }
+
+Outcome batch(const QStringList& arguments, const QStringList& environment = {}) {
+  QProcess process;
+  process.setEnvironment(environment);  // So there is no display either.
+  process.start(test::programPath("passlens").c_str(), QStringList{"--batch"} + arguments);
+  process.waitForFinished(300'000);
+  return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
+          process.readAllStandardOutput().toStdString(), process.readAllStandardError().toStdString()};
+}
+
+}  // namespace
+
+class BatchTest : public QObject {
+  Q_OBJECT
+
+  QTemporaryDir scratch_{QDir::tempPath() + "/pass lens 한글 XXXXXX"};
+  const QString unoptimised_ = sample("shapes_unoptimised.tflite");
+
+  std::filesystem::path path(const char* name) const { return scratch_.filePath(name).toStdString(); }
+  QString write(const char* name, std::string_view content) const {
+    writeFile(path(name), content);
+    return scratch_.filePath(name);
+  }
+
+private slots:
+  void infoGoesByContent() {
+    const Json json =
+        batch({"info", write("misnamed.tflite", readFile(sample("shapes_int8.circle").toStdString()).text()), "--json"})
+            .json();
+    QCOMPARE(json["schema_version"], 1);
+    QCOMPARE(json["format"], "circle");
+    QVERIFY(json["subgraphs"][0]["operators"] > 5);
+    QCOMPARE(json["diagnostics"], Json::array());
+  }
+
+  void everySampleClassifiesItsPictureOnEachHostBackEnd() {
+    std::set<std::string> answers;
+    for (const char* model :
+         {"shapes_float.tflite", "shapes_int8.tflite", "shapes_int8.circle", "shapes_unoptimised.tflite"}) {
+      for (const char* backend : {"cpu", "reference"}) {
+        const Json json = batch({"run", sample(model), "--backend", backend, "--input", sample("shapes_input.png"),
+                                 "--labels", sample("shapes_labels.txt"), "--json"})
+                              .json();
+        QVERIFY(json["outputs"][0]["top_classes"][0]["score"] > 0.8);
+        QVERIFY(json["placement"][backend] > 5 && json["arena_bytes"] > 0 && json["median_ms"] > 0);
+        answers.insert(json["outputs"][0]["top_classes"][0]["label"]);
+      }
+    }
+    QCOMPARE(answers.size(), 1);
+  }
+
+  void aDumpOfAnyStageRunsLikeTheModel() {
+    const auto classesOf = [](const QStringList& arguments) {
+      return batch(QStringList{"run", "--json"} + arguments).json()["outputs"];
+    };
+    for (const char* after : {"fuse-scale-and-shift@3", "global-data-generation"}) {
+      const QString text = write("stage.coco", batch({"dump", unoptimised_, "--after", after}).out);
+      QCOMPARE(classesOf({text, "--pipeline", "none"}), classesOf({unoptimised_, "--after", after}));
+    }
+  }
+
+  void runReadsAndWritesNpyFiles() {
+    const QString model =
+        write("sub.coco",
+              "module { input %a: f32[?] input %b: f32[1] %t: f32[?] = Sub(%a, %b) %y: f32[?] = Abs(%t) output %y }");
+    write("input_0.npy", writeNpy(makeTensor<double>(ElementType::Float64, {3}, {1, 2, 3})));
+    const QString b = write("b=.npy", writeNpy(makeTensor<float>(ElementType::Float32, {1}, {5})));
+    const Outcome outcome =
+        batch({"run", model, "--input-dir", scratch_.path(), "--input", "b=" + b, "--watch", "t", "--output-dir",
+               scratch_.filePath("out"), "--trace", scratch_.filePath("trace.json")});
+    QVERIFY2(outcome.status == 0, outcome.err.c_str());
+    QCOMPARE(previewText(readNpy(readFile(path("out/output_0.npy"))), 9), "[4.0, 3.0, 2.0]");
+    QCOMPARE(previewText(readNpy(readFile(path("out/tensor_0_2.npy"))), 9), "[-4.0, -3.0, -2.0]");
+    QCOMPARE(Json::parse(readFile(path("trace.json")).text())["traceEvents"].back()["name"], "Abs");
+
+    const Outcome wrong =
+        batch({"run", model, "--input",
+               "a=" + write("matrix.npy", writeNpy(makeTensor<float>(ElementType::Float32, {1, 1}, {1})))});
+    QCOMPARE(wrong.status, 2);
+    VERIFY_CONTAINS(wrong.err, "expected f32[?], found f32[1,1]");
+  }
+
+  void theExitStatusTellsWhatWentWrong() {
+    QCOMPARE(batch({"frobnicate"}).status, 2);
+    QCOMPARE(batch({"passes", unoptimised_, "--pipeline", "nothing"}).status, 2);
+    QCOMPARE(batch({"info", scratch_.filePath("absent")}).status, 2);
+
+    const QString malformed =
+        write("malformed.coco", "module { object %t \"\\xff\": f32[1] %y: f32[1] = Abs(%t) output %y }");
+    const Outcome info = batch({"info", malformed, "--json"});
+    QCOMPARE(info.status, 2);
+    QCOMPARE(info.json()["diagnostics"][0]["entity"], "I0");
+    QCOMPARE(batch({"run", malformed}).status, 2);
+
+    const Outcome custom = batch(
+        {"run", write("custom.coco", "module { %y: f32[1] = Custom{custom_code=\"Blob\"}() from(4) output %y }")});
+    QCOMPARE(custom.status, 3);
+    VERIFY_CONTAINS(custom.err, "operator 4 (Blob) cannot run");
+  }
+
+  void withoutAVulkanDriverOnlyVulkanIsRefused() {
+    const QStringList noDriver{"VK_ICD_FILENAMES=" + scratch_.filePath("absent.json")};
+    QCOMPARE(batch({"run", unoptimised_}, noDriver).status, 0);
+    const Outcome outcome = batch({"run", unoptimised_, "--backend", "vulkan"}, noDriver);
+    QCOMPARE(outcome.status, 3);
+    VERIFY_CONTAINS(outcome.err, "Vulkan");
+  }
+
+  void passesVerifiesPrintsAndSaves() {
+    const Outcome outcome =
+        batch({"passes", unoptimised_, "--verify", "--print-diff", "-o", scratch_.filePath("saved.circle")});
+    QVERIFY2(outcome.status == 0, outcome.err.c_str());
+    VERIFY_CONTAINS(outcome.out, "# fuse-padding@1: ");
+    const auto operators = [](const QString& model) {
+      return batch({"info", model, "--json"}).json()["subgraphs"][0]["operators"].get<int>();
+    };
+    QVERIFY(operators(scratch_.filePath("saved.circle")) < operators(unoptimised_) * 2 / 3);
+  }
+
+  void passesCanBeSwitchedOffAndBrokenInto() {
+    const auto rewrites = [&](const QStringList& more) {
+      return batch(QStringList{"passes", unoptimised_, "--pipeline", "fuse-padding", "--json"} + more).json()["passes"];
+    };
+    QCOMPARE(rewrites({})[0]["rewrites"], 2);
+    QCOMPARE(rewrites({"--disable", "fuse-padding@2"})[0]["rewrites"], 1);
+    QCOMPARE(rewrites({"--disable", "fuse-padding"}), Json::array());
+    QCOMPARE(
+        batch({"passes", unoptimised_, "--pipeline", "remove-dead,fuse-padding", "--break", "operator:Pad", "--json"})
+            .json()["break"]["at"],
+        "fuse-padding@1");
+  }
+
+  void graphWritesEveryViewInEveryFormat() {
+    for (const auto& [view, name, start] : {std::tuple{"op", "g.svg", "<"},
+                                            {"object", "g.png", "\x89PNG"},
+                                            {"bag", "g.pdf", "%PDF"},
+                                            {"lowering", "g.dot", "digraph"}}) {
+      QCOMPARE(batch({"graph", unoptimised_, "--view", view, "-o", scratch_.filePath(name)}).status, 0);
+      QVERIFY(readFile(path(name)).text().starts_with(start));
+    }
+  }
+
+  void emitWritesTheBlobThatItsMapDescribes() {
+    QCOMPARE(batch({"emit", unoptimised_, "-o", scratch_.filePath("net")}).status, 0);
+    const Json map = Json::parse(readFile(path("net.json")).text());
+    const Bytes blob = readFile(path("net.bin"));
+    QCOMPARE(map["blob_bytes"], blob.size());
+    const Json& input = map["subgraphs"][0]["inputs"][0];
+    QCOMPARE(input["name"], blob.text().data() + input["name_offset"].get<std::size_t>());
+    QCOMPARE(map["subgraphs"][0]["arenas"][0]["backend"], "cpu");
+  }
+
+  void bisectNamesTheWrongPluginsExactRewrite() {
+    const QString model = write("arithmetic.coco", R"(module {
+      input %x: f32[8] input %y: f32[8]
+      %a: f32[8] = Add(%x, %y) %zero: f32[8] = Sub(%a, %a) %m: f32[8] = Mul(%a, %a)
+      %wrong: f32[8] = Sub(%m, %x) %also: f32[8] = Sub(%wrong, %zero) output %also })");
+    const QStringList load{"--load-pass", plugin("WrongPlugin.so"), "--load-pass", plugin("MulToSquare.so"), "--json"};
+    const Outcome wrong = batch(QStringList{"bisect", model, "--pipeline", "commute,mul-to-square"} + load);
+    QVERIFY2(wrong.status == 1, wrong.err.c_str());
+    QCOMPARE(wrong.json()["culprit"]["pass"], "commute");
+    QCOMPARE(wrong.json()["culprit"]["rewrite"], 4);
+    VERIFY_CONTAINS(wrong.json()["culprit"]["tensor"].get<std::string>(), "\"wrong\"");
+
+    const Outcome right = batch(QStringList{"bisect", model, "--pipeline", "mul-to-square,default"} + load);
+    QCOMPARE(right.status, 0);
+    QVERIFY(right.json().at("culprit").is_null());
+    QCOMPARE(batch(QStringList{"passes", model, "--pipeline", "mul-to-square"} + load).json()["passes"][0]["rewrites"],
+             1);
+  }
+
+  void bisectNamesALossyPass() {
+    const Outcome outcome = batch({"bisect", sample("shapes_float.tflite"), "--pipeline", "optimize,quantize-weights",
+                                   "--rtol", "1e-4", "--json"});
+    QCOMPARE(outcome.json()["culprit"]["pass"], "quantize-weights");
+  }
+};
+
+QTEST_APPLESS_MAIN(BatchTest)
+#include "BatchTest.moc"

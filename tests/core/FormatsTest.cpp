@@ -1,0 +1,269 @@
+// The text form, both model formats, containers and .npy.
+#include <QtTest>
+#include <random>
+
+#include <model_generated.h>
+#include <zip.h>
+
+#include "core/formats/Archive.h"
+#include "core/formats/Exporter.h"
+#include "core/formats/Files.h"
+#include "core/formats/ModelFile.h"
+#include "core/formats/ModelNotes.h"
+#include "core/formats/Npy.h"
+#include "core/ir/Data.h"
+#include "core/ir/Operation.h"
+#include "core/ir/TensorValues.h"
+#include "core/ir/Verifier.h"
+#include "core/support/Error.h"
+#include "core/text/Parser.h"
+#include "core/text/Printer.h"
+#include "tests/support/Models.h"
+#include "tests/support/Paths.h"
+
+using namespace passlens;
+using namespace std::string_literals;
+namespace fs = std::filesystem;
+
+namespace {
+
+Model variedModel() { return loadModel(test::sourcePath("tests/core/varied.coco")); }
+
+Bytes fileOf(const ExportedFile& exported) {
+  std::string file;
+  for (const Bytes& part : exported.parts) file += part.text();
+  return Bytes::copyOf(file);
+}
+
+/// The text without what an import adds or a format changes.
+QString essenceOf(const Model& model) {
+  return QString::fromStdString(printModel(model))
+      .remove(QRegularExpression(
+          " from\\(\\d+\\)| stand_in\\[[\\d,]*\\]| version\\(\\d+\\)|metadata \"buffer_location\".*\\n"));
+}
+
+void writeZip(const fs::path& path, const std::map<std::string, std::string_view>& entries) {
+  zip_t* zip = zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
+  for (const auto& [name, content] : entries)
+    zip_file_add(zip, name.c_str(), zip_source_buffer(zip, content.data(), content.size(), 0), 0);
+  zip_close(zip);
+}
+
+/// A file that the exporter would never write: %1 = Op(%0), with the given fields.
+struct RawModel {
+  const char* identifier = "TFL3";
+  std::int8_t narrowCode = 0;
+  std::int32_t wideCode = 0;
+  std::uint32_t opcodeIndex = 0;
+  std::int32_t input = 0;
+  std::uint32_t buffer = 0;
+  std::uint64_t offset = 0;
+  const char* externalFile = nullptr;
+
+  Bytes build() const {
+    flatbuffers::FlatBufferBuilder b;
+    const auto shape = b.CreateVector<std::int32_t>({1});
+    wire::TensorBuilder first(b);
+    first.add_shape(shape);
+    first.add_buffer(buffer);
+    b.AddElement<std::uint32_t>(24, externalFile ? 7 : 0, 0);
+    const auto source = first.Finish();
+    const std::vector tensors{source, wire::CreateTensor(b, shape)};
+    const std::vector inputs{input};
+    const std::vector outputs{1};
+    const std::vector operators{wire::CreateOperatorDirect(b, opcodeIndex, &inputs, &outputs)};
+    const std::vector graphs{wire::CreateSubGraphDirect(b, &tensors, nullptr, &outputs, &operators)};
+    const std::vector codes{wire::CreateOperatorCode(b, narrowCode, 0, 1, wideCode)};
+    const std::vector buffers{wire::CreateBuffer(b), wire::CreateBuffer(b, 0, offset, 4)};
+    const std::vector files{wire::CreateExternalFileDirect(b, externalFile)};
+    const std::vector externals{wire::CreateExternalBuffer(b, 7, 0, 1, 4)};
+    b.Finish(wire::CreateModelDirect(b, 3, &codes, &graphs, nullptr, &buffers, nullptr, nullptr, nullptr, &files,
+                                     &externals),
+             identifier);
+    return Bytes::copyOf(std::span(b.GetBufferPointer(), b.GetSize()));
+  }
+};
+
+Bytes npyFile(std::string header, std::string_view data) {
+  return Bytes::copyOf(("\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0').append(header).append(data));
+}
+
+}  // namespace
+
+class FormatsTest : public QObject {
+  Q_OBJECT
+
+  QTemporaryDir scratch_;
+  fs::path scratch(const char* name) const { return fs::path(scratch_.path().toStdString()) / name; }
+
+private slots:
+  void theTextFormRoundTripsHoweverItIsSaved() {
+    const std::string text = printModel(variedModel());
+    QCOMPARE(printModel(parseModel(text)), text);
+    const std::string windows = "\xef\xbb\xbf" + QString::fromStdString(text).replace("\n", " \r\n").toStdString();
+    QCOMPARE(printModel(readModel(Bytes::copyOf(windows))), text);
+  }
+
+  void textErrorsGiveTheLine() {
+    const auto errorIn = [](std::string_view text) { return test::errorOf([&] { test::parse(text); }); };
+    VERIFY_CONTAINS(errorIn("input %x: f32[1]\n%y: f32[1] = Abs(%z)"), "line 2: %z is not declared");
+    VERIFY_CONTAINS(errorIn("\n\ninput %x: f33[1]"), "line 3: expected a type");
+    VERIFY_CONTAINS(errorIn("object %c: i8[1] = [128]"), "128 is no i8");
+    VERIFY_CONTAINS(errorIn("object %c: f32[3] = [1, 2]"), "2 values for 3 elements");
+    VERIFY_CONTAINS(errorIn("object %c: f32[99] = #00ff"), "no data line");
+    VERIFY_CONTAINS(errorIn("input %x: f32[1] %y: f32[1] = Softmax{beta=SAME}(%x)"), "beta of Softmax takes");
+    VERIFY_CONTAINS(errorIn("coco 2 module {}"), "version 2");
+  }
+
+  void savingAndOpeningKeepsEverything() {
+    const Model model = variedModel();
+    for (const FileFormat format : {FileFormat::Tflite, FileFormat::Circle}) {
+      for (const std::uint64_t mostInline : {kMostInlineWeights, std::uint64_t{0}}) {
+        const Model opened = readModel(fileOf(exportModel(model, format, mostInline)));
+        QCOMPARE(opened.info().format, format);
+        VERIFY_EMPTY(test::faultsOf(opened));
+        QCOMPARE(essenceOf(opened), essenceOf(model));
+        QCOMPARE(opened[{0}][InputId{0}].nominalShape(), (Shape{2, 4}));
+      }
+    }
+  }
+
+  void savingNamesTheObstacle() {
+    const auto errorIn = [](std::string_view text) {
+      return test::errorOf([&] { exportModel(test::parseSound(text), FileFormat::Tflite); });
+    };
+    VERIFY_CONTAINS(errorIn("input %x: f32[2] %y: f32[2] <- %x"), "(Copy): it is not one operator");
+    VERIFY_CONTAINS(errorIn("input %x: f32[2] object %v: f32[1] on %x"), "partial, strided or reshaped view");
+    VERIFY_CONTAINS(errorIn("= Unknown{builtin_code=300, unknown_options_tag=99}()"), "number 99, is unknown");
+  }
+
+  void eachFormatHasItsOwnRuleForOperatorCodes() {
+    const auto kindOf = [](const RawModel& raw) { return matchOperation(readModel(raw.build())[{0}], {0})->kind; };
+    QCOMPARE(kindOf({.narrowCode = 41}), OpKind::Sub);
+    QCOMPARE(kindOf({.wideCode = 41}), OpKind::Sub);
+    QCOMPARE(kindOf({.narrowCode = 127, .wideCode = 150}), OpKind::GELU);
+    QCOMPARE(kindOf({.narrowCode = 127, .wideCode = 900}), OpKind::Unknown);
+    QCOMPARE(kindOf({.identifier = "CIR0", .narrowCode = -2}), OpKind::InstanceNorm);
+  }
+
+  void aMalformedFileStillOpensAndNamesItsFault() {
+    const auto faultsOf = [](const RawModel& raw) { return test::faultsOf(readModel(raw.build())); };
+    VERIFY_CONTAINS(faultsOf({.opcodeIndex = 7}), "operator 0 (Unknown): names operator code 7, but there are 1");
+    VERIFY_CONTAINS(faultsOf({.input = 9}), "operator 0 (Add): its input 0 is tensor 9, but there are 2 tensors");
+    VERIFY_CONTAINS(faultsOf({.buffer = 40}), "tensor 0: names buffer 40, but there are 2");
+    VERIFY_CONTAINS(faultsOf({.buffer = 1, .offset = UINT64_MAX - 1}), "beyond the end of the file");
+  }
+
+  void whatIsNoModelIsExplained() {
+    const auto errorIn = [](std::string_view content) {
+      return test::errorOf([&] { readModel(Bytes::copyOf(content)); });
+    };
+    VERIFY_CONTAINS(errorIn(""), "empty");
+    VERIFY_CONTAINS(errorIn("version https://git-lfs.github.com/spec/v1"), "LFS pointer");
+    VERIFY_CONTAINS(errorIn(RawModel().build().text().substr(0, 100)), "cut short or corrupt");
+  }
+
+  void damagedFilesGiveErrorsAndNeverCrash() {
+    const Model model = variedModel();
+    std::mt19937_64 engine(3);
+    int opened = 0;
+    for (const std::string& sound :
+         {std::string(fileOf(exportModel(model, FileFormat::Circle)).text()), printModel(model)}) {
+      for (int round = 0; round < 3000; ++round) {
+        std::string damaged = sound;
+        for (int i = 0; i <= round % 3; ++i)
+          damaged[engine() % damaged.size()] = round % 2 ? static_cast<char>(engine()) : sound[engine() % sound.size()];
+        try {
+          const Model result = readModel(Bytes::copyOf(damaged));
+          verify(result);
+          opened += !printModel(result).empty();
+        } catch (const Error& error) {
+          QVERIFY(*error.what());
+        }
+      }
+    }
+    QVERIFY(opened > 500);
+  }
+
+  void externalWeightsComeOnlyFromBesideTheModel() {
+    fs::create_directories(scratch("model"));
+    writeFile(scratch("model/weights.bin"), "?\0\0\x80\x3f"s);
+    writeFile(scratch("secret.bin"), "12345");
+    fs::create_symlink(scratch("secret.bin"), scratch("model/link.bin"));
+    const auto open = [&](const char* name) {
+      return readModel(RawModel{.narrowCode = 101, .externalFile = name}.build(), scratch("model"));
+    };
+    const Model model = open("weights.bin");
+    QCOMPARE(PlainWeightContext(model[{0}]).weight({0})[0], 1.F);
+    for (const std::string& name : {"../secret.bin"s, scratch("secret.bin").string(), "link.bin"s}) {
+      VERIFY_CONTAINS(test::faultsOf(open(name.c_str())), "not inside the model's folder");
+    }
+  }
+
+  void containersOfferTheirModels() {
+    const Bytes tflite = readFile(test::sourcePath("resources/samples/shapes_int8.tflite"));
+    const Bytes circle = readFile(test::sourcePath("resources/samples/shapes_int8.circle"));
+    constexpr std::string_view kManifest = "{\"models\": [\"z.circle\", \"a.tflite\"]}";
+    writeZip(scratch("package.zip"),
+             {{"net/a.tflite", tflite.text()}, {"net/z.circle", circle.text()}, {"net/metadata/MANIFEST", kManifest}});
+    QCOMPARE(loadModel(scratch("package.zip")).info().format, FileFormat::Circle);
+    QCOMPARE(loadModel(scratch("package.zip"), "a.tflite").info().format, FileFormat::Tflite);
+    VERIFY_CONTAINS(test::errorOf([&] { loadModel(scratch("package.zip"), "b"); }), "only \"z.circle\", \"a.tflite\"");
+
+    fs::create_directories(scratch("package/metadata"));
+    writeFile(scratch("package/metadata/MANIFEST"), kManifest);
+    writeFile(scratch("package/z.circle"), circle.text());
+    QCOMPARE(loadModel(scratch("package")).info().format, FileFormat::Circle);
+
+    writeZip(scratch("inner.task"), {{"b.tflite", tflite.text()}});
+    const Bytes inner = readFile(scratch("inner.task"));
+    writeZip(scratch("outer.task"), {{"a.tflite", tflite.text()}, {"inner.task", inner.text()}});
+    writeFile(scratch("outer.task"), "\0\0"s.append(readFile(scratch("outer.task")).text()));
+    QCOMPARE(containerMembers(scratch("outer.task")), (std::vector<std::string>{"a.tflite", "inner.task/b.tflite"}));
+  }
+
+  void labelsInAnAppendedZipSurviveSaving() {
+    writeZip(scratch("labels.zip"), {{"labels.txt",
+                                      "\xef\xbb\xbf"
+                                      "cat \r\ndog\r\n\r\n"}});
+    writeFile(scratch("labelled.tflite"),
+              std::string(readFile(test::sourcePath("resources/samples/shapes_int8.tflite")).text())
+                  .append(readFile(scratch("labels.zip")).text()));
+    saveModel(loadModel(scratch("labelled.tflite")), scratch("labelled.tflite"));
+    QCOMPARE(embeddedLabels(loadModel(scratch("labelled.tflite")), 0), (std::vector<std::string>{"cat", "dog"}));
+  }
+
+  void aMappedFileThatIsCutShortReadsAsZerosAndIsNoticed() {
+    writeFile(scratch("large"), "x");
+    fs::resize_file(scratch("large"), 300 << 20);
+    const Bytes mapped = readFile(scratch("large"));
+    QVERIFY(!mappedFileChanged());
+    fs::resize_file(scratch("large"), 0);
+    QCOMPARE(mapped.text()[200 << 20], '\0');
+    QVERIFY(mappedFileChanged());
+  }
+
+  void npyFilesReadInAnyOrder() {
+    const Tensor fortran =
+        readNpy(npyFile("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }", "\0\1\0\4\0\2\0\5\0\3\1\0"s));
+    QCOMPARE(previewText(fortran, 9), "[1, 2, 3, 4, 5, 256]");
+    const Tensor words = readNpy(
+        npyFile("{'descr': '<U2', 'fortran_order': False, 'shape': (2,), }", "a\0\0\0\0\0\0\0\x5c\xd5\0\0b\0\0\0"s));
+    QCOMPARE(previewText(words, 9),
+             "[\"a\", \"\xed\x95\x9c"
+             "b\"]");
+    for (const Tensor& tensor : {fortran, words, makeTensor<float>(ElementType::Float32, {}, {1.5})}) {
+      const Tensor again = readNpy(Bytes::copyOf(writeNpy(tensor)));
+      QVERIFY(sameSpec(again, tensor) && again.data == tensor.data);
+    }
+    VERIFY_CONTAINS(
+        test::errorOf([] { readNpy(npyFile("{'descr': '<f4', 'fortran_order': False, 'shape': (9,), }", "abcd")); }),
+        "cut short");
+    VERIFY_CONTAINS(
+        test::errorOf([] { readNpy(npyFile("{'descr': '|O', 'fortran_order': False, 'shape': (1,), }", "abcd")); }),
+        "type \"|O\"");
+  }
+};
+
+QTEST_APPLESS_MAIN(FormatsTest)
+#include "FormatsTest.moc"
