@@ -6,6 +6,8 @@ endfunction()
 
 passlens_benchmark(GpuBench passes)
 passlens_benchmark(KernelBench passes)
+passlens_benchmark(PassBench passes)
 if(PASSLENS_GUI)
   passlens_benchmark(WindowBench app)
+  passlens_benchmark(OperatorTable test_support)
 endif()

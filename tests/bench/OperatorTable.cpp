@@ -41,7 +41,7 @@ std::string typesOf(const OpCall& call) {
 
 int main() {
   std::map<OpKind, std::array<Types, 3>> support;
-  for (const auto& entry : std::filesystem::directory_iterator(test::sourcePath("tests/passes/sweep"))) {
+  for (const auto& entry : std::filesystem::directory_iterator(test::sourcePath("tests/data/sweep"))) {
     if (entry.path().extension() != ".zip") continue;
     for (const auto& [name, sweepCase] : test::readCases(entry.path())) {
       const passes::Timeline timeline = passes::runPipeline(readModel(sweepCase.model), "shape-specialisation");
