@@ -4,6 +4,7 @@
 
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
 #include "passes/saving/SaveStage.h"
@@ -33,14 +34,34 @@ views::Step clamped(views::Step step, const passes::Timeline& timeline) {
   return {step.stage, std::min(step.rewrite, timeline.stages[step.stage].journal.rewrites.size())};
 }
 
+std::string examplePipeline(const std::filesystem::path& file) {
+  constexpr std::string_view kDirective = "// before:";
+  const Bytes content = readFile(file);
+  std::string pipeline;
+  for (const std::string_view line : linesOf(content.text())) {
+    if (line.starts_with(kDirective)) pipeline += std::string(trimmed(line.substr(kDirective.size()))) + ',';
+  }
+  pipeline += file.stem().string();
+  passes::expandPipeline(pipeline);  // Throws for an unknown name.
+  return pipeline;
+}
+
+/// The choices that name nothing in a model, and so hold for the next.
+Settings forAnotherModel(const Settings& settings) {
+  Settings kept{.options = {.backend = settings.options.backend, .lowering = settings.options.lowering}};
+  clearOverrides(kept);
+  return kept;
+}
+
 }  // namespace
 
 Document::Document(QObject* parent) : QObject(parent) {
-  for (Job* job : {&pipelineJob_, &stepJob_, &saveJob_}) connect(job, &Job::failed, this, &Document::failed);
+  for (Job* job : {&pipelineJob_, &stepJob_, &debugJob_, &saveJob_})
+    connect(job, &Job::failed, this, &Document::failed);
   connect(&openJob_, &Job::failed, this, [this](const QString& message) {
     Q_EMIT failed(message.contains(opening_) ? message : "Cannot open " + opening_ + ": " + message);
   });
-  connect(&pipelineJob_, &Job::failed, this, [this] { waitingRun_ = {}; });
+  connect(&pipelineJob_, &Job::failed, this, [this] { waiting_ = {}; });
   connect(&runJob_, &Job::failed, this, &Document::runFailed);
 
   // A file is often written in several goes, or replaced, so wait until it has been quiet for a moment.
@@ -55,13 +76,15 @@ Document::Document(QObject* parent) : QObject(parent) {
 }
 
 void Document::open(const QString& file, const QString& member) {
-  load(QFileInfo(file).absoluteFilePath(), member, false);
+  load(QFileInfo(file).absoluteFilePath(), member, Opening::Model);
 }
+
+void Document::openExample(const QString& file) { load(QFileInfo(file).absoluteFilePath(), {}, Opening::Example); }
 
 void Document::reload() {
   if (file_.isEmpty()) return;
   watchFile();
-  if (!openJob_.isBusy()) load(file_, member_, true);
+  if (!openJob_.isBusy()) load(file_, member_, Opening::Again);
 }
 
 void Document::watchFile() {
@@ -69,13 +92,15 @@ void Document::watchFile() {
   if (QFile::exists(file_)) watcher_.addPath(file_);
 }
 
-void Document::load(const QString& file, const QString& member, bool isReload) {
+void Document::load(const QString& file, const QString& member, Opening opening) {
+  const bool isReload = opening == Opening::Again;
   opening_ = QFileInfo(file).fileName();
   openJob_.start([=, this](const std::stop_token&) {
     auto timeline = std::make_shared<passes::Timeline>();
     timeline->stages.push_back({.model = loadModel(toPath(file), member.toStdString())});
     QStringList members;
     for (const std::string& name : containerMembers(toPath(file))) members += qt(name);
+    const QString ownPipeline = opening == Opening::Example ? qt(examplePipeline(toPath(file))) : QString();
     return [=, this] {
       const views::Step step = isReload ? step_ : views::Step{};
       const bool keepsSelection = isReload && selection().module.value < timeline->stages[0].model.modules().size();
@@ -87,8 +112,12 @@ void Document::load(const QString& file, const QString& member, bool isReload) {
       history_ = {selected};
       step_ = step;
       timeline_ = timeline;
-      if (!pipelineWasChosen_)
+      if (!ownPipeline.isEmpty()) {
+        pipeline_ = ownPipeline;
+        pipelineWasChosen_ = false;
+      } else if (!pipelineWasChosen_ && !isReload) {
         pipeline_ = timeline->stages[0].model.info().fileBytes < kHugeFileBytes ? "default" : "none";
+      }
       snapshot_ = std::make_shared<views::Snapshot>(views::takeSnapshot(timeline_, {}));
       watchFile();
       computeTimeline();
@@ -106,7 +135,8 @@ void Document::reset() {
   timeline_.reset();
   snapshot_.reset();
   lastRun_.reset();
-  options_ = {};
+  settings_.options.entry = ModuleId{0};
+  settings_.options.inputShapes.clear();
   step_ = {};
   history_ = {{ModuleId{0}}};
   visit_ = 0;
@@ -114,6 +144,7 @@ void Document::reset() {
 
 void Document::forgetModel() {
   reset();
+  settings_ = forAnotherModel(settings_);
   Q_EMIT snapshotChanged();
   Q_EMIT runChanged();
 }
@@ -140,31 +171,45 @@ void Document::setPipeline(const QString& pipeline) {
 
 void Document::computeTimeline() {
   timelineIsStale_ = true;
-  pipelineJob_.start([this, model = timeline_->stages[0].model, pipeline = pipeline_.toStdString(),
-                      options = options_](const std::stop_token& stop) {
-    auto timeline = std::make_shared<const passes::Timeline>(
-        passes::runPipeline(model, pipeline, options, verificationFor(model), stop));
-    return [this, timeline] {
-      timeline_ = timeline;
-      timelineIsStale_ = false;
-      goTo(step_);
-      const passes::Stage& last = timeline->stages.back();
-      if (timeline->stages.size() == 1 && hasErrors(last.diagnostics)) {
-        Q_EMIT failed("This model has errors, so it is shown but not transformed or run.");
-      } else if (!last.failure.empty()) {
-        Q_EMIT failed(qt("The pipeline stopped at " + last.pass + ": " + last.failure));
-      }
-      if (waitingRun_) std::exchange(waitingRun_, {})();
-    };
+  debugJob_.cancel();
+  std::vector<std::string> ids = passes::expandPipeline(pipeline_.toStdString());
+  std::erase_if(ids, [&](const std::string& id) { return settings_.skippedPasses.contains(id); });
+  pipelineJob_.start([this, model = timeline_->stages[0].model, pipeline = join(ids, ","),
+                      options = settings_.options](const std::stop_token& stop) {
+    return [this, timeline = std::make_shared<const passes::Timeline>(passes::runPipeline(
+                      model, pipeline, options, verificationFor(model), stop))] { adopt(timeline); };
   });
+}
+
+void Document::adopt(const std::shared_ptr<const passes::Timeline>& timeline) {
+  const std::shared_ptr<const passes::Timeline> old = std::exchange(timeline_, timeline);
+  timelineIsStale_ = false;
+  if (settings_.base) settings_.base = clamped(views::correspondingStep(*old, *timeline, *settings_.base), *timeline);
+  const passes::Stage& last = timeline->stages.back();
+  const bool isNewFailure = !last.failure.empty() && last.failure != old->stages.back().failure;
+  goTo(isNewFailure ? views::Step{SIZE_MAX} : views::correspondingStep(*old, *timeline, step_));
+  if (timeline->stages.size() == 1 && hasErrors(last.diagnostics)) {
+    Q_EMIT failed("This model has errors, so it is shown but not transformed or run.");
+  } else if (!last.failure.empty()) {
+    Q_EMIT failed(qt("The pipeline stopped at " + last.pass + ": " + last.failure));
+  }
+  if (waiting_) std::exchange(waiting_, {})();
 }
 
 void Document::goTo(views::Step step) {
   if (!timeline_) return;
   step_ = clamped(step, *timeline_);
-  stepJob_.start([this, timeline = timeline_, step = step_](const std::stop_token&) {
-    return [this, snapshot = std::make_shared<const views::Snapshot>(views::takeSnapshot(timeline, step))] {
+  const auto base = settings_.base ? std::optional(clamped(*settings_.base, *timeline_)) : std::nullopt;
+  stepJob_.start([this, timeline = timeline_, step = step_, base, shown = snapshot_,
+                  selected = selection()](const std::stop_token&) {
+    auto snapshot = std::make_shared<const views::Snapshot>(views::takeSnapshot(timeline, step, base));
+    const Location successor = shown->timeline != timeline
+                                   ? selected
+                                   : passes::follow(*timeline, selected, views::momentAt(*timeline, shown->step),
+                                                    views::momentAt(*timeline, step));
+    return [this, snapshot, selected, successor] {
       snapshot_ = snapshot;
+      if (successor.entity && selection() == selected) history_[visit_] = successor;
       Q_EMIT snapshotChanged();
     };
   });
@@ -183,24 +228,46 @@ void Document::revisit(int direction) {
   Q_EMIT selectionChanged();
 }
 
-void Document::run(const views::RunRequest& request) {
+passes::RunOptions Document::runOptions(const views::RunRequest& request) const {
+  passes::RunOptions options = request.options;
+  options.backend = settings_.options.backend;
+  options.lowering = settings_.options.lowering;
+  return options;
+}
+
+void Document::withInputs(Job& job, const views::RunRequest& request,
+                          const std::function<void(const std::vector<Tensor>&)>& then) {
   if (!timeline_) return;
-  runJob_.start([this, request, model = timeline_->stages[0].model](const std::stop_token&) {
+  job.start([this, request, then, model = timeline_->stages[0].model](const std::stop_token&) {
     std::vector<Tensor> inputs;
     inputs.reserve(request.sources.size());
     for (const views::InputSource& source : request.sources) {
       inputs.push_back(views::loadInput(model, request.options.entry, inputs.size(), source));
     }
-    return [this, request, inputs] {
-      const passes::PipelineOptions wanted = passes::pipelineOptionsFor(request.options, inputs);
-      if (std::exchange(options_, wanted) != wanted || (timelineIsStale_ && !pipelineJob_.isBusy())) computeTimeline();
-      if (!timelineIsStale_ || step_.stage == 0) return runWith(request, inputs);
-      waitingRun_ = [this, request, inputs] { runWith(request, inputs); };
+    return [this, request, then, inputs] {
+      passes::PipelineOptions wanted = passes::pipelineOptionsFor(runOptions(request), inputs);
+      wanted.disabledRewrites = settings_.options.disabledRewrites;
+      if (std::exchange(settings_.options, wanted) != wanted) computeTimeline();
+      then(inputs);
     };
   });
 }
 
-void Document::runWith(const views::RunRequest& request, const std::vector<Tensor>& inputs) {
+void Document::withFreshTimeline(const std::function<void()>& then) {
+  if (!timelineIsStale_) return then();
+  if (!pipelineJob_.isBusy()) computeTimeline();
+  waiting_ = then;
+}
+
+void Document::run(const views::RunRequest& request) {
+  withInputs(runJob_, request, [this, request](const std::vector<Tensor>& inputs) {
+    if (step_.stage == 0) return runWith(request, inputs);
+    withFreshTimeline([this, request, inputs] { runWith(request, inputs); });
+  });
+}
+
+void Document::runWith(views::RunRequest request, const std::vector<Tensor>& inputs) {
+  request.options = runOptions(request);
   runJob_.start([this, request, inputs, timeline = timeline_, step = clamped(step_, *timeline_),
                  file = toPath(file_)](const std::stop_token& stop) {
     const views::Snapshot stage = views::takeSnapshot(timeline, step);
@@ -214,8 +281,8 @@ void Document::runWith(const views::RunRequest& request, const std::vector<Tenso
 }
 
 void Document::cancel() {
-  waitingRun_ = {};
-  for (Job* job : {&openJob_, &pipelineJob_, &runJob_}) job->cancel();
+  waiting_ = {};
+  for (Job* job : {&openJob_, &pipelineJob_, &runJob_, &debugJob_}) job->cancel();
 }
 
 void Document::saveStage(const QString& file) {

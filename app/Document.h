@@ -3,8 +3,9 @@
 #include <QFileSystemWatcher>
 #include <QTimer>
 
+#include "app/Settings.h"
+#include "passes/debugger/ValueCheck.h"
 #include "views/Job.h"
-#include "views/Snapshot.h"
 #include "views/panels/RunReport.h"
 
 namespace passlens::app {
@@ -21,18 +22,26 @@ public:
 
   /// `member` picks a model in a container. If the file cannot be opened, the model that was open stays.
   void open(const QString& file, const QString& member = {});
+  /// Its pipeline is the pass that it is named after, following any that a line `// before: PIPELINE` names.
+  void openExample(const QString& file);
   /// Keeps the step and the selection where it can.
   void reload();
   void close();
   void setPipeline(const QString& pipeline);
+  /// Recomputes what the change calls for. If it throws, nothing changes and the user is told.
+  void change(const SettingsChange& apply);
   /// A step past the end of the timeline goes to its last stage.
   void goTo(views::Step step);
   /// A location without an entity selects nothing in its module.
   void select(const Location& where);
   /// Moves through the earlier selections: -1 back, 1 forward.
   void revisit(int direction);
-  /// Runs the current stage, which is first computed anew if the back end or the inputs' shapes call for that.
+  /// Runs the current stage, which is first computed anew if the inputs' shapes call for that.
   void run(const views::RunRequest& request);
+  /// Goes to the first rewrite that moves the outputs for the request's inputs, if one does.
+  void checkValues(const views::RunRequest& request);
+  /// Goes to the next breakpoint, or else to the last stage. The request is for a breakpoint on a mismatch.
+  void resume(const views::RunRequest& request);
   /// Stops opening, passes and running.
   void cancel();
   void saveStage(const QString& file);
@@ -41,6 +50,7 @@ public:
   const QString& member() const { return member_; }
   const QStringList& members() const { return members_; }
   const QString& pipeline() const { return pipeline_; }
+  const Settings& settings() const { return settings_; }
   /// Null while nothing is open, as is the snapshot.
   const passes::Timeline* timeline() const { return timeline_.get(); }
   /// The step last asked for, which the snapshot may not have reached yet.
@@ -49,25 +59,39 @@ public:
   const Location& selection() const { return history_[visit_]; }
   const std::shared_ptr<const views::RunReport>& lastRun() const { return lastRun_; }
   bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
-  bool canCancel() const { return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy(); }
+  bool canCancel() const {
+    return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy();
+  }
 
 Q_SIGNALS:
   /// Another model is open, or none.
   void fileChanged();
   void snapshotChanged();
   void selectionChanged();
+  void settingsChanged();
   void runChanged();
   void runFailed(const QString& message);
   void failed(const QString& message);
   void noted(const QString& message);
 
 private:
-  void load(const QString& file, const QString& member, bool isReload);
+  enum class Opening { Model, Example, Again };
+  using MismatchHandler = std::function<void(const std::optional<passes::ValueMismatch>&)>;
+
+  void load(const QString& file, const QString& member, Opening opening);
   /// Tells no view, so that a reload leaves them where they were.
   void reset();
   void forgetModel();
   void computeTimeline();
-  void runWith(const views::RunRequest& request, const std::vector<Tensor>& inputs);
+  void adopt(const std::shared_ptr<const passes::Timeline>& timeline);
+  /// Loads the inputs, and starts to compute the timeline anew if it is for other shapes.
+  void withInputs(views::Job& job, const views::RunRequest& request,
+                  const std::function<void(const std::vector<Tensor>&)>& then);
+  void withFreshTimeline(const std::function<void()>& then);
+  passes::RunOptions runOptions(const views::RunRequest& request) const;
+  void findMismatch(const views::RunRequest& request, const MismatchHandler& then);
+  void showMismatch(const passes::ValueMismatch& mismatch);
+  void runWith(views::RunRequest request, const std::vector<Tensor>& inputs);
   void watchFile();
 
   QString opening_;  ///< The name of the file last asked for.
@@ -76,7 +100,7 @@ private:
   QStringList members_;
   QString pipeline_ = "default";
   bool pipelineWasChosen_ = false;
-  passes::PipelineOptions options_;
+  Settings settings_;
   std::shared_ptr<const passes::Timeline> timeline_;
   bool timelineIsStale_ = false;
   views::Step step_;
@@ -84,7 +108,7 @@ private:
   std::vector<Location> history_{{ModuleId{0}}};
   std::size_t visit_ = 0;
   std::shared_ptr<const views::RunReport> lastRun_;
-  std::function<void()> waitingRun_;  ///< For the timeline that is being computed.
+  std::function<void()> waiting_;  ///< For the timeline that is being computed.
 
   QFileSystemWatcher watcher_;
   QTimer settling_;
@@ -92,6 +116,7 @@ private:
   views::Job pipelineJob_{this, kRunningPasses};
   views::Job stepJob_{this, "Stepping"};
   views::Job runJob_{this, "Running the model"};
+  views::Job debugJob_{this, "Checking the rewrites"};
   views::Job saveJob_{this, "Saving"};
 };
 

@@ -12,6 +12,8 @@
 #include "app/MainWindow.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "passes/Plugin.h"
+#include "passes/lowering/PartitionFile.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/RunPanel.h"
 
@@ -22,10 +24,12 @@ constexpr int kBadUsage = 2;
 
 struct Options {
   std::string model, screenshot, pipeline, after, view = "op", fold = "none", select, search, panel, size;
-  std::vector<std::string> inputs;
+  std::string backend = "cpu", base;
+  std::vector<std::string> inputs, plugins, overrides;
   std::size_t rewrite = 0;
   bool run = false;
   bool dark = false;
+  bool sideBySide = false;
 };
 
 void declare(CLI::App& parser, Options& options) {
@@ -36,8 +40,15 @@ void declare(CLI::App& parser, Options& options) {
   parser.add_option("--size", options.size, "Of the window, such as 1480x940");
   parser.add_flag("--dark", options.dark, "Use the dark theme");
   parser.add_option("--pipeline", options.pipeline, "Pipelines and passes, joined by commas");
+  parser.add_option("--load-pass", options.plugins, "Load the passes of a shared library")->allow_extra_args(false);
+  parser.add_option("--backend", options.backend, "reference, cpu or vulkan");
+  parser.add_option("--assign", options.overrides, "Conv2D=cpu, 12=cpu, 3-9=vulkan: back ends by operator or index")
+      ->allow_extra_args(false)
+      ->needs(model);
   CLI::Option* after = parser.add_option("--after", options.after, "Start just after this pass")->needs(model);
   parser.add_option("--rewrite", options.rewrite, "Start after this many rewrites of that pass")->needs(after);
+  parser.add_option("--base", options.base, "Compare with the stage after this pass, or with 'opened'")->needs(model);
+  parser.add_flag("--side-by-side", options.sideBySide, "Show changes on two graphs");
   parser.add_option("--view", options.view, "op, object, bag or lowering");
   parser.add_option("--fold", options.fold, "none, repeats or scopes");
   parser.add_option("--select", options.select, "Select the first node that this search finds, such as '#12'")
@@ -76,14 +87,14 @@ void settle(const MainWindow& window, bool needsPasses) {
 }
 
 /// The first run of the pass that rewrote anything, or else its first run.
-views::Step stepAfter(const passes::Timeline& timeline, const Options& options) {
+views::Step stepAfter(const passes::Timeline& timeline, const std::string& pass, std::size_t rewrite = 0) {
   std::optional<std::size_t> found;
   for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
-    if (timeline.stages[stage].pass != options.after) continue;
+    if (timeline.stages[stage].pass != pass) continue;
     if (!found || (views::isIdle(timeline.stages[*found]) && !views::isIdle(timeline.stages[stage]))) found = stage;
   }
-  require(found.has_value(), "the pipeline ran no pass named {}", quote(options.after));
-  return {*found, options.rewrite};
+  require(found.has_value(), "the pipeline ran no pass named {}", quote(pass));
+  return {*found, rewrite};
 }
 
 void selectFirstMatch(MainWindow& window, const std::string& query) {
@@ -109,6 +120,11 @@ void prepare(MainWindow& window, const Options& options) {
           "there is no panel named {}", quote(options.panel));
   window.graph().setView(choice<views::GraphView>("--view", options.view, {"op", "object", "bag", "lowering"}));
   window.graph().setFolding(choice<views::Folding::By>("--fold", options.fold, {"none", "repeats", "scopes"}));
+  window.graph().setSideBySide(options.sideBySide);
+  for (const std::string& library : options.plugins) passes::loadPlugin(library);
+  const std::optional<BackendKind> backend = backendNamed(options.backend);
+  require(backend && backend != BackendKind::Builtin, "--backend takes one of reference, cpu, vulkan");
+  window.document().change([&](Settings& settings) { settings.options.backend = *backend; });
   if (!options.pipeline.empty()) window.document().setPipeline(argument(options.pipeline));
   require(window.problem().isEmpty(), "{}", window.problem().toStdString());
 }
@@ -117,12 +133,20 @@ void prepare(MainWindow& window, const Options& options) {
 void openModel(MainWindow& window, const Options& options) {
   Document& document = window.document();
   const bool showsLowering = window.graph().view() == views::GraphView::Lowering;
-  const bool needsPasses = showsLowering || !options.after.empty() || options.run;
+  const bool needsPasses = showsLowering || !(options.after + options.base).empty() || options.run;
   document.open(argument(options.model));
   settle(window, needsPasses);
   if (!document.timeline()) return;
+  if (!options.overrides.empty() || !options.base.empty()) {
+    Settings wanted = document.settings();
+    for (const std::string& assignment : options.overrides) passes::applyOverride(assignment, wanted.options.lowering);
+    if (!options.base.empty())
+      wanted.base = options.base == "opened" ? views::Step() : stepAfter(*document.timeline(), options.base);
+    document.change([&](Settings& settings) { settings = wanted; });
+    settle(window, needsPasses);
+  }
   if (!options.after.empty()) {
-    document.goTo(stepAfter(*document.timeline(), options));
+    document.goTo(stepAfter(*document.timeline(), options.after, options.rewrite));
   } else if (showsLowering) {
     document.goTo({SIZE_MAX});
   }

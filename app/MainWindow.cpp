@@ -10,12 +10,15 @@
 #include <QProgressBar>
 #include <QScreen>
 #include <QSettings>
+#include <QSplitter>
 #include <QStackedWidget>
 #include <QStatusBar>
 #include <QTabWidget>
 
 #include "core/ir/Naming.h"
 #include "views/graph/GraphPane.h"
+#include "views/panels/BackendsPanel.h"
+#include "views/panels/ChartPanel.h"
 #include "views/panels/RunPanel.h"
 #include "views/panels/TablePanel.h"
 #include "views/panels/TimelinePanel.h"
@@ -106,22 +109,37 @@ void MainWindow::makeCentre() {
 }
 
 QStringList MainWindow::panelNames() {
-  return {"operators", "tensors", "bags", "changes", "run", "profile", "values", "diagnostics"};
+  return {"operators", "tensors", "bags", "changes", "run", "profile", "values", "back-ends", "memory", "diagnostics"};
+}
+
+QWidget* MainWindow::makePanel(const QString& name) {
+  if (name == "run") return runPanel_ = new RunPanel(run_, cancel_);
+  if (name == "values") return values_ = new ValuesPanel;
+  if (name == "back-ends") return backends_ = new BackendsPanel;
+  if (name == "memory") {
+    auto* splitter = new QSplitter;
+    splitter->setHandleWidth(1);
+    splitter->addWidget(memoryMap_ = new ChartPanel("memory-map"));
+    splitter->addWidget(tables_["global-data"] = new TablePanel("global-data"));
+    splitter->setSizes({660, 490});
+    return splitter;
+  }
+  TablePanel* table = tables_[name] = new TablePanel(name);
+  if (name != "profile") return table;
+  auto* both = new QWidget;
+  profileChart_ = new ChartPanel("profile-chart");
+  stack(both, {row({profileChart_, toolButton(trace_)}), table});
+  return both;
 }
 
 void MainWindow::makeDocks() {
   timeline_ = new TimelinePanel(steps_, hideIdle_);
   inspector_ = new Inspector;
-  runPanel_ = new RunPanel(run_, cancel_);
-  values_ = new ValuesPanel;
   tabs_ = new QTabWidget;
   tabs_->setObjectName("panels");
   connect(tabs_, &QTabWidget::tabBarClicked, this, [this] { panelWasChosen_ = true; });
-  for (const QString& name : panelNames()) {
-    QWidget* panel = name == "run" ? runPanel_ : name == "values" ? static_cast<QWidget*>(values_) : nullptr;
-    if (!panel) panel = tables_[name] = new TablePanel(name);
-    tabs_->addTab(panel, name[0].toUpper() + name.mid(1));
-  }
+  for (const QString& name : panelNames())
+    tabs_->addTab(makePanel(name), name[0].toUpper() + name.mid(1).replace('-', ' '));
 
   const auto dock = [this](const QString& title, QWidget* content, Qt::DockWidgetArea area) {
     auto* holder = new QDockWidget(title);
@@ -143,6 +161,14 @@ void MainWindow::connectViews() {
   connect(&document_, &Document::snapshotChanged, this, &MainWindow::showSnapshot);
   connect(&document_, &Document::selectionChanged, this, &MainWindow::showSelection);
   connect(&document_, &Document::runChanged, this, &MainWindow::showRun);
+  connect(&document_, &Document::settingsChanged, this, [this] {
+    showProblem({});
+    showSettings();
+    showSelection();
+  });
+  connect(runPanel_, &RunPanel::backendChosen, this, [this](BackendKind backend) {
+    document_.change([backend](Settings& settings) { settings.options.backend = backend; });
+  });
   connect(&document_, &Document::runFailed, runPanel_, &RunPanel::setProblem);
   connect(&document_, &Document::failed, this, &MainWindow::showProblem);
   connect(&document_, &Document::noted, this,
@@ -155,11 +181,9 @@ void MainWindow::connectViews() {
   connect(values_, &ValuesPanel::problemFound, this, &MainWindow::showProblem);
   connect(&exportJob_, &Job::failed, this, &MainWindow::showProblem);
   connect(timeline_, &TimelinePanel::stepChosen, &document_, &Document::goTo);
-  connect(timeline_, &TimelinePanel::pipelineChosen, this, [this](const QString& pipeline) {
-    showProblem({});
-    graph_->setFocus();
-    document_.setPipeline(pipeline);
-  });
+  connect(timeline_, &TimelinePanel::pipelineChosen, this, &MainWindow::choosePipeline);
+  for (const ChartPanel* chart : {memoryMap_, profileChart_})
+    connect(chart, &ChartPanel::selected, &document_, &Document::select);
   for (const TablePanel* table : std::as_const(tables_))
     connect(table, &TablePanel::selected, &document_, &Document::select);
   for (const PageView* page : {&inspector_->page(), &runPanel_->results()}) {
@@ -178,6 +202,12 @@ void MainWindow::connectViews() {
       if (!activityDelay_.isActive()) activityDelay_.start();
     });
   }
+}
+
+void MainWindow::choosePipeline(const QString& pipeline) {
+  showProblem({});
+  graph_->setFocus();
+  document_.setPipeline(pipeline);
 }
 
 QStringList MainWindow::activities() const {
@@ -215,7 +245,7 @@ void MainWindow::setDocksShown(bool shown) {
   }
   restoreState(std::exchange(dockState_, {}));
   if (memory_ == Memory::Keep && QSettings().contains("docks")) return;
-  resizeDocks({docks_[0], docks_[1]}, {260, 330}, Qt::Horizontal);
+  resizeDocks({docks_[0], docks_[1]}, {290, 330}, Qt::Horizontal);
   resizeDocks({docks_[2]}, {std::max(height() / 4, 230)}, Qt::Vertical);
 }
 
@@ -256,10 +286,11 @@ void MainWindow::showSnapshot() {
                     diagnostics.empty() ? "Diagnostics" : QString("Diagnostics (%1)").arg(diagnostics.size()));
   if (snapshot && !panelWasChosen_) {
     tabs_->setCurrentWidget(tables_[hasErrors(diagnostics) ? "diagnostics"
-                                    : snapshot->step.stage ? "changes"
+                                    : snapshot->hasDiff()  ? "changes"
                                                            : "operators"]);
   }
   listModule();
+  showSettings();
   showSelection();
 }
 
@@ -269,6 +300,8 @@ void MainWindow::listModule() {
   tables_["operators"]->setSource([=] { return operatorTable(model, module); });
   tables_["tensors"]->setSource([=] { return tensorTable(model, module); });
   tables_["bags"]->setSource([=] { return bagTable(model, module); });
+  tables_["global-data"]->setSource([=] { return globalDataTable(model); });
+  memoryMap_->setSource([=] { return memoryChart(model, module); });
 }
 
 void MainWindow::showSelection() {
@@ -278,6 +311,8 @@ void MainWindow::showSelection() {
   graph_->setSelection(selection);
   inspector_->show(document_.snapshot(), selection);
   values_->show(document_.snapshot(), selection, document_.lastRun());
+  backends_->show(document_.snapshot(), selection, document_.settings().options.lowering.device);
+  for (ChartPanel* chart : {memoryMap_, profileChart_}) chart->setSelection(selection);
   for (TablePanel* table : std::as_const(tables_)) table->setSelection(selection);
   const Module* module = document_.snapshot() ? document_.snapshot()->moduleWith(selection) : nullptr;
   status_->setText(module ? qt(describe(*module, selection.entity)) : document_.snapshot() ? kHints : "");
@@ -289,6 +324,8 @@ void MainWindow::showRun() {
   runPanel_->setReport(report);
   values_->show(document_.snapshot(), document_.selection(), report);
   tables_["profile"]->setSource([report] { return report ? profileTable(report->result) : profileTable({}); });
+  profileChart_->setSource([report] { return report ? profileChart(report->result) : Chart(); });
+  profileChart_->parentWidget()->setVisible(report != nullptr);
   InstrTimes times;
   for (const passes::InstrProfile& entry :
        report ? std::span(report->result.profile) : std::span<const passes::InstrProfile>()) {
@@ -335,6 +372,7 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 
 void MainWindow::dropEvent(QDropEvent* event) {
   const QString file = event->mimeData()->urls().value(0).toLocalFile();
+  if (document_.timeline() && file.endsWith(".part")) return loadPartition(file);
   if (!document_.timeline() || !isInputFile(file)) return document_.open(file);
   runPanel_->offerInput(file);
   run_->trigger();

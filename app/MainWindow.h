@@ -11,6 +11,8 @@ class QStackedWidget;
 class QTabWidget;
 
 namespace passlens::views {
+class BackendsPanel;
+class ChartPanel;
 class GraphPane;
 class Inspector;
 class RunPanel;
@@ -21,6 +23,9 @@ class WelcomePage;
 }  // namespace passlens::views
 
 namespace passlens::app {
+
+/// So that an ampersand is shown as one.
+inline QString menuText(QString text) { return text.replace('&', "&&"); }
 
 /// Joins one Document to the views, which know nothing of each other.
 class MainWindow : public QMainWindow {
@@ -66,9 +71,33 @@ private:
   void chooseModel();
   void chooseWhereToSave();
   void chooseWhereToExport();
+  void chooseWhereToTrace();
+
+  // In MainWindowDebugging.cpp.
+  void makeDebugMenu();
+  void makeBreakpointActions(QMenu* menu);
+  /// It sets or clears the breakpoint that `target` gives, which is asked only while a model is open.
+  QAction* makeBreakpointAction(const char* name, const QString& idleText, const QList<QKeySequence>& keys,
+                                const std::function<std::optional<passes::Breakpoint>()>& target);
+  void makeStepActions(QMenu* menu);
+  void fillExamplesMenu(QMenu* menu);
+  void askForBreakpoint();
+  void editPipeline(const QString& offered);
+  void choosePlugin();
+  void withRequest(void (Document::*act)(const views::RunRequest&));
+  std::pair<const Module*, InstrId> selectedInstr() const;
+  void showSettings();
+
+  // In MainWindowLowering.cpp.
+  void makeLoweringMenu();
+  QList<QAction*> makeOverrideActions();
+  void listDevices(QMenu* menu);
+  void loadPartition(const QString& file);
 
   void makeCentre();
   void makeDocks();
+  QWidget* makePanel(const QString& name);
+  void choosePipeline(const QString& pipeline);
   void connectViews();
   void showFile();
   void showSnapshot();
@@ -88,11 +117,13 @@ private:
   QByteArray dockState_;  ///< While the docks are hidden because nothing is open.
   QTimer activityDelay_;
   views::Job exportJob_{this, "Exporting"};
+  views::Job devicesJob_{this, "Listing Vulkan devices"};
 
   QAction *open_ = nullptr, *back_ = nullptr, *forward_ = nullptr, *run_ = nullptr, *cancel_ = nullptr;
-  QAction *hideIdle_ = nullptr, *dark_ = nullptr;
+  QAction *hideIdle_ = nullptr, *dark_ = nullptr, *trace_ = nullptr;
   QList<QAction*> steps_;
   QList<QAction*> needModel_;
+  QList<std::function<void()>> updaters_;  ///< Of actions that depend on the step, the selection or the settings.
   QMenu* membersMenu_ = nullptr;
 
   QStackedWidget* pages_ = nullptr;
@@ -108,6 +139,9 @@ private:
   views::Inspector* inspector_ = nullptr;
   views::RunPanel* runPanel_ = nullptr;
   views::ValuesPanel* values_ = nullptr;
+  views::BackendsPanel* backends_ = nullptr;
+  views::ChartPanel* memoryMap_ = nullptr;
+  views::ChartPanel* profileChart_ = nullptr;
   QMap<QString, views::TablePanel*> tables_;
 };
 

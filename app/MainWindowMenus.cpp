@@ -7,6 +7,8 @@
 #include <QSettings>
 
 #include "app/MainWindow.h"
+#include "core/formats/Files.h"
+#include "passes/debugger/ChromeTrace.h"
 #include "views/Paths.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/GraphPane.h"
@@ -22,8 +24,6 @@ std::array<Step, 4> stepsFrom(const passes::Timeline& timeline, Step from) {
   return {previousPass(timeline, from), previousRewrite(timeline, from), nextRewrite(timeline, from),
           nextPass(timeline, from)};
 }
-
-QString menuText(QString text) { return text.replace('&', "&&"); }
 
 /// A name beside the model's, with the chosen filter's extension unless the user typed one.
 QString askWhereToWrite(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters) {
@@ -54,6 +54,8 @@ void MainWindow::makeActions() {
   open_ = makeAction("open", "&Open…", {QKeySequence::Open}, [this] { chooseModel(); });
   run_ = makeAction("run", "&Run this stage", {Qt::CTRL | Qt::Key_R}, [this] { run(); });
   cancel_ = makeAction("cancel", "&Cancel", {Qt::CTRL | Qt::Key_Period}, [this] { document_.cancel(); });
+  trace_ = makeAction("trace", "Export the profile as a Chrome &trace…", {}, [this] { chooseWhereToTrace(); });
+  trace_->setIconText("Export…");
   back_ = makeAction("back", "Back", {QKeySequence::Back, Qt::Key_Backspace}, [this] { document_.revisit(-1); });
   forward_ = makeAction("forward", "Forward", {QKeySequence::Forward}, [this] { document_.revisit(1); });
   back_->setIcon(icon("back"));
@@ -129,7 +131,12 @@ void MainWindow::makeOtherMenus() {
   passes->addSeparator();
   passes->addAction(hideIdle_);
 
-  menuBar()->addMenu("&Run")->addActions({run_, cancel_});
+  makeDebugMenu();
+  makeLoweringMenu();
+  menuBar()->addMenu("&Run")->addActions({run_, cancel_, trace_});
+  QMenu* examples = menuBar()->addMenu("&Examples");
+  connect(
+      examples, &QMenu::aboutToShow, this, [this, examples] { fillExamplesMenu(examples); }, Qt::SingleShotConnection);
 
   QMenu* window = menuBar()->addMenu("&Window");
   for (const QDockWidget* dock : std::as_const(docks_)) needModel_ += dock->toggleViewAction();
@@ -156,6 +163,8 @@ void MainWindow::updateActions() {
   cancel_->setEnabled(document_.canCancel());
   back_->setEnabled(document_.canRevisit(-1));
   forward_->setEnabled(document_.canRevisit(1));
+  trace_->setEnabled(document_.lastRun() != nullptr);
+  for (const std::function<void()>& update : std::as_const(updaters_)) update();
 }
 
 void MainWindow::setDark(bool dark) {
@@ -185,6 +194,17 @@ void MainWindow::chooseWhereToExport() {
   if (file.isEmpty() || !scene) return;
   exportJob_.start([this, scene, file](const std::stop_token&) {
     exportScene(*scene, toPath(file));
+    return [this, file] { Q_EMIT document_.noted("Exported " + file); };
+  });
+}
+
+void MainWindow::chooseWhereToTrace() {
+  const std::shared_ptr<const RunReport> report = document_.lastRun();
+  const QString file =
+      askWhereToWrite(this, "Export the profile", stemOf(document_.file()) + "-trace", {"Chrome trace (*.json)"});
+  if (file.isEmpty()) return;
+  exportJob_.start([this, report, file](const std::stop_token&) {
+    writeFile(toPath(file), passes::chromeTrace(report->result));
     return [this, file] { Q_EMIT document_.noted("Exported " + file); };
   });
 }

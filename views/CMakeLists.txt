@@ -10,9 +10,8 @@ set(resources ${PROJECT_SOURCE_DIR}/resources)
 file(GLOB looks CONFIGURE_DEPENDS ${resources}/icons/*.svg ${resources}/themes/*.qss)
 qt_add_resources(passlens_views looks PREFIX / BASE ${resources} FILES ${looks})
 
-# The samples stay files, so that they open, and find their labels, as any other model does.
-file(GLOB samples CONFIGURE_DEPENDS ${resources}/samples/shapes_*)
-foreach(sample IN LISTS samples)
-  cmake_path(GET sample FILENAME name)
-  configure_file(${sample} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/samples/${name} COPYONLY)
+# Samples and examples stay files, so that they open, and find their labels, as any other model does.
+file(GLOB bundled CONFIGURE_DEPENDS RELATIVE ${resources} ${resources}/samples/shapes_* ${resources}/examples/*.coco)
+foreach(name IN LISTS bundled)
+  configure_file(${resources}/${name} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} COPYONLY)
 endforeach()

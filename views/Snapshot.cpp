@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/ir/Queries.h"
+
 namespace passlens::views {
 namespace {
 
@@ -13,10 +15,21 @@ std::size_t rewritesDone(const passes::Timeline& timeline, Step step) {
   return step.rewrite ? step.rewrite : rewritesOf(timeline, step.stage);
 }
 
+std::string titleOf(const passes::Timeline& timeline, Step step) {
+  if (step.stage == 0) return "as opened";
+  const std::string& pass = timeline.stages[step.stage].pass;
+  return step.rewrite ? fmt::format("{}, rewrite {} of {}", pass, step.rewrite, rewritesOf(timeline, step.stage))
+                      : pass;
+}
+
+Model modelAt(const passes::Timeline& timeline, Step step) {
+  return step.rewrite ? timeline.modelAt(step.stage, step.rewrite) : timeline.stages[step.stage].model;
+}
+
 }  // namespace
 
 std::vector<Diagnostic> Snapshot::diagnostics() const {
-  const bool wasVerified = !step.rewrite && !stage().diagnostics.empty();
+  const bool wasVerified = !step.rewrite && (!stage().diagnostics.empty() || &stage() == &timeline->stages.back());
   std::vector<Diagnostic> list = (wasVerified ? stage() : timeline->stages[0]).diagnostics;
   // A later stage exists only if a pass has repaired the first one's errors.
   std::erase_if(list, [&](const Diagnostic& each) {
@@ -25,10 +38,13 @@ std::vector<Diagnostic> Snapshot::diagnostics() const {
   return list;
 }
 
-std::string Snapshot::title() const {
-  if (step.stage == 0) return "as opened";
-  if (!step.rewrite) return stage().pass;
-  return fmt::format("{}, rewrite {} of {}", stage().pass, step.rewrite, stage().journal.rewrites.size());
+std::string Snapshot::title() const { return titleOf(*timeline, step); }
+std::string Snapshot::baseTitle() const { return titleOf(*timeline, base.value()); }
+
+InstrId Snapshot::instrFor(const Location& where) const {
+  if (!where.entity || !model.contains(where)) return {};
+  const ObjectId object = where.entity.as<Object>();
+  return object ? producer(model[where.module], object) : parent(model[where.module], where.entity);
 }
 
 const Module* Snapshot::moduleWith(const Location& where) const {
@@ -38,23 +54,50 @@ const Module* Snapshot::moduleWith(const Location& where) const {
   return nullptr;
 }
 
-Snapshot takeSnapshot(std::shared_ptr<const passes::Timeline> timeline, Step step) {
-  Snapshot snapshot{std::move(timeline), step};
+Snapshot takeSnapshot(std::shared_ptr<const passes::Timeline> timeline, Step step, std::optional<Step> base) {
+  Snapshot snapshot{.timeline = std::move(timeline), .step = step, .base = base};
   const passes::Timeline& steps = *snapshot.timeline;
-  snapshot.model = step.rewrite ? steps.modelAt(step.stage, step.rewrite) : snapshot.stage().model;
-  if (step.stage == 0) return snapshot;
-  snapshot.diff.before = step.rewrite ? snapshot.model : steps.stages[step.stage - 1].model;
-  if (step.rewrite) snapshot.rewrite()->undo(snapshot.diff.before);
+  snapshot.model = modelAt(steps, step);
+  if (!snapshot.hasDiff()) return snapshot;
+  if (step.rewrite && !base) {
+    snapshot.diff.before = snapshot.model;
+    snapshot.rewrite()->undo(snapshot.diff.before);
+  } else {
+    snapshot.diff.before = modelAt(steps, base.value_or(Step{step.stage - 1}));
+  }
   snapshot.diff.entities = diffStages(snapshot.diff.before, snapshot.model);
   return snapshot;
 }
 
 bool showSameModel(const Snapshot& a, const Snapshot& b) {
-  return a.step == b.step && (a.step.stage == 0 ? &a.model.info() == &b.model.info() : a.timeline == b.timeline);
+  return a.step == b.step && a.base == b.base &&
+         (a.hasDiff() ? a.timeline == b.timeline : &a.model.info() == &b.model.info());
 }
 
 bool isIdle(const passes::Stage& stage) {
   return !stage.pass.empty() && stage.journal.rewrites.empty() && stage.failure.empty();
+}
+
+passes::Moment momentAt(const passes::Timeline& timeline, Step step) {
+  return {step.stage, rewritesDone(timeline, step)};
+}
+
+Step stepAt(const passes::Timeline& timeline, const passes::Moment& moment) {
+  const bool isFailure =
+      !timeline.stages[moment.stage].failure.empty() && moment.rewrites == rewritesOf(timeline, moment.stage);
+  return {moment.stage, isFailure ? 0 : moment.rewrites};
+}
+
+Step correspondingStep(const passes::Timeline& from, const passes::Timeline& to, Step step) {
+  if (step.stage == 0 || step.stage >= from.stages.size()) return step;
+  if (step == Step{from.stages.size() - 1}) return {to.stages.size() - 1};
+  for (std::size_t stage = step.stage; stage > 0; --stage) {
+    const std::string name = passes::momentText(from, {stage});
+    for (std::size_t other = 1; other < to.stages.size(); ++other) {
+      if (passes::momentText(to, {other}) == name) return {other, stage == step.stage ? step.rewrite : 0};
+    }
+  }
+  return {};
 }
 
 Step nextPass(const passes::Timeline& timeline, Step from) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/diff/StageDiff.h"
-#include "passes/debugger/Timeline.h"
+#include "passes/debugger/Stepping.h"
 
 namespace passlens::views {
 
@@ -13,7 +13,7 @@ struct Step {
   bool operator==(const Step&) const = default;
 };
 
-/// What a stage was before its step, and how it differs.
+/// What a stage was before its step, or at the pinned base, and how it differs.
 struct StepDiff {
   Model before;
   StageDiff entities;
@@ -25,6 +25,7 @@ struct Snapshot {
   Step step;
   Model model;
   StepDiff diff;
+  std::optional<Step> base;  ///< What the diff is against, if not the step before.
 
   const passes::Stage& stage() const { return timeline->stages[step.stage]; }
   /// Null for a whole pass.
@@ -33,18 +34,29 @@ struct Snapshot {
   std::vector<Diagnostic> diagnostics() const;
   /// "as opened", "fuse-activation", "fuse-activation, rewrite 2 of 5".
   std::string title() const;
+  /// Likewise, of the base, which must be set.
+  std::string baseTitle() const;
+  bool hasDiff() const { return base || step.stage > 0; }
+  /// The instruction of this stage that is the entity, holds it or computes it, if there is one.
+  InstrId instrFor(const Location& where) const;
   /// The module that holds the entity now or, if the step removed it, did before. Null if neither does.
   const Module* moduleWith(const Location& where) const;
 };
 
 using SharedSnapshot = std::shared_ptr<const Snapshot>;
 
-Snapshot takeSnapshot(std::shared_ptr<const passes::Timeline> timeline, Step step);
+Snapshot takeSnapshot(std::shared_ptr<const passes::Timeline> timeline, Step step, std::optional<Step> base = {});
 
 /// Whether both have the same model and diff. The model as opened is the same on every timeline.
 bool showSameModel(const Snapshot& a, const Snapshot& b);
 
 bool isIdle(const passes::Stage& stage);
+
+passes::Moment momentAt(const passes::Timeline& timeline, Step step);
+/// The end of a pass that failed is the whole pass, which has the diagnostics.
+Step stepAt(const passes::Timeline& timeline, const passes::Moment& moment);
+/// The same run of the same pass on another timeline, or else the nearest before it. The end stays the end.
+Step correspondingStep(const passes::Timeline& from, const passes::Timeline& to, Step step);
 
 // These skip idle passes. Each gives `from` again if there is no such step.
 Step nextPass(const passes::Timeline& timeline, Step from);

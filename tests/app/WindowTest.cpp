@@ -2,13 +2,19 @@
 #include <QAction>
 #include <QComboBox>
 #include <QDropEvent>
+#include <QFileDialog>
 #include <QLineEdit>
+#include <QListWidget>
+#include <QMenuBar>
 #include <QMimeData>
+#include <QPlainTextEdit>
 #include <QProcess>
 #include <QPushButton>
+#include <QStatusBar>
 #include <QTableView>
 #include <QTemporaryDir>
 #include <QTest>
+#include <QToolButton>
 #include <QTreeView>
 
 #include "app/MainWindow.h"
@@ -16,10 +22,13 @@
 #include "core/ir/Editor.h"
 #include "core/ir/Naming.h"
 #include "core/text/Printer.h"
+#include "passes/Registry.h"
 #include "tests/support/Paths.h"
 #include "views/Paths.h"
 #include "views/graph/GraphPane.h"
+#include "views/panels/ChartPanel.h"
 #include "views/panels/RunPanel.h"
+#include "views/panels/TimelinePanel.h"
 
 using namespace passlens;
 using namespace passlens::app;
@@ -97,6 +106,51 @@ class WindowTest : public QObject {
   QString write(ModelBuilder builder, const char* name) {
     writeFile(toPath(folder_.filePath(name)), printModel(std::move(builder).finish()));
     return folder_.filePath(name);
+  }
+
+  /// Opens the menus on the way to an item, each named by the start of its text, and triggers it.
+  void choose(const QStringList& path) {
+    QList<QAction*> items = window_->menuBar()->actions();
+    for (const QString& name : path) {
+      const auto item =
+          std::ranges::find_if(items, [&](const QAction* each) { return each->text().remove('&').startsWith(name); });
+      QVERIFY2(item != items.end() && (*item)->isEnabled(), qPrintable(name));
+      QMenu* menu = (*item)->menu();
+      menu ? Q_EMIT menu->aboutToShow() : (*item)->trigger();
+      settle();
+      if (menu) items = menu->actions();
+    }
+  }
+
+  /// Of the breakpoints, overrides and so on that are listed below the passes.
+  QList<QToolButton*> removeButtons() {
+    QList<QToolButton*> buttons = window_->findChild<QWidget*>("settings")->findChildren<QToolButton*>();
+    buttons.removeIf([](const QToolButton* button) { return !button->isVisible(); });
+    return buttons;
+  }
+
+  InstrId selectFirst(std::string_view title) {
+    document().select({ModuleId{0}, scene().cards[firstCard(title)].entity});
+    settle();
+    return document().selection().entity.as<Instr>();
+  }
+
+  const Module& shown() { return document().snapshot()->model.modules()[0]; }
+
+  std::size_t rewritesOf(const std::string& pass) {
+    std::size_t count = 0;
+    for (const passes::Stage& stage : document().timeline()->stages)
+      count += stage.pass == pass ? stage.journal.rewrites.size() : 0;
+    return count;
+  }
+
+  void clickBox(const char* name) {
+    auto* panel = window_->findChild<ChartPanel*>(name);
+    const auto& boxes = panel->chart().lanes.at(BackendKind::Cpu).boxes;
+    const Chart::Box box =
+        std::ranges::max(boxes, {}, [](const Chart::Box& each) { return each.area.width() * each.area.height(); });
+    click(panel, panel->boxRect(BackendKind::Cpu, box).center().toPoint());
+    QCOMPARE(document().selection(), box.where);
   }
 
 private slots:
@@ -291,6 +345,203 @@ private slots:
     QVERIFY(window_->close());
   }
 
+  void continuesToBreakpointsAndTheSelectionFollows() {
+    open(sample("shapes_unoptimised.tflite"));
+    const InstrId mul = selectFirst("Mul");
+    QVERIFY(textOf("inspector").contains("removed, into"));
+    press(Qt::Key_F9);
+    QCOMPARE(removeButtons().size(), 1);
+    for (int stop = 0; stop < 5 && shown().contains(mul); ++stop) press(Qt::Key_F8);
+    QVERIFY(std::ranges::count(document().snapshot()->rewrite()->removed, EntityRef(mul)));
+    QVERIFY(instrName(shown(), document().selection().entity.as<Instr>()).ends_with("Conv2D"));
+
+    const QModelIndex pass = window_->findChild<QTreeView*>("timeline")->currentIndex().parent();
+    QVERIFY(pass.data(TimelineModel::kEffectRole).toString().contains(QRegularExpression("ms · −\\d+ instrs")));
+    click(removeButtons().value(0));
+    choose({"Debug", "Break on pass"});
+    press(Qt::Key_Home, Qt::ControlModifier);
+    press(Qt::Key_F8);
+    QCOMPARE(passes::momentText(*document().timeline(), momentAt(*document().timeline(), document().step())),
+             "fuse-scale-and-shift@1");
+    choose({"Debug", "Clear breakpoints"});
+    press(Qt::Key_F8);
+    QCOMPARE(document().step().stage, document().timeline()->stages.size() - 1);
+  }
+
+  void switchesRewritesAndPassesOffAndOn() {
+    open(sample("shapes_unoptimised.tflite"));
+    const auto reachFusion = [&] {
+      for (int step = 0; step < 60 && document().snapshot()->stage().pass != "fuse-activation"; ++step)
+        press(Qt::Key_N);
+    };
+    const std::size_t all = rewritesOf("fuse-activation");
+    reachFusion();
+    choose({"Debug", "Switch off this pass"});
+    QCOMPARE(rewritesOf("fuse-activation"), 0);
+    click(removeButtons().value(0));
+    QCOMPARE(rewritesOf("fuse-activation"), all);
+
+    reachFusion();
+    press(Qt::Key_B, Qt::ShiftModifier);
+    choose({"Debug", "Switch off this rewrite"});
+    QCOMPARE(document().snapshot()->stage().pass, "fuse-activation");
+    press(Qt::Key_R, Qt::ControlModifier);
+    QCOMPARE(rewritesOf("fuse-activation"), all - 1);
+    choose({"Debug", "Switch everything on"});
+    QCOMPARE(rewritesOf("fuse-activation"), all);
+  }
+
+  void editsThePipelineAndFindsTheRewriteThatMovesValues() {
+    document().setPipeline("fuse-activation,remove-dead");
+    open(qt(test::sourcePath("resources/examples/quantize-weights.coco").string()));
+    press(Qt::Key_K, Qt::ControlModifier);
+    QCOMPARE(window_->problem(), "");
+    QVERIFY(window_->statusBar()->currentMessage().startsWith("Values checked"));
+
+    choose({"Debug", "Edit pipeline"});
+    auto* editor = window_->findChild<QDialog*>("pipeline-editor");
+    auto* known = editor->findChild<QListWidget*>("known");
+    known->setCurrentItem(known->findItems("quantize-weights", Qt::MatchExactly).value(0));
+    for (const char* button : {"Add", "Up"}) click(editor->findChild<QPushButton*>(button));
+    editor->accept();
+    settle();
+    QCOMPARE(document().pipeline(), "fuse-activation,quantize-weights,remove-dead");
+
+    choose({"Debug", "Check values"});
+    const Step culprit = document().step();
+    QVERIFY(window_->problem().contains("quantize-weights@"));
+    QVERIFY(!scene().marked.empty());
+    document().goTo({});
+    choose({"Debug", "Break on a value mismatch"});
+    choose({"Debug", "Continue"});
+    QCOMPARE(document().step(), culprit);
+  }
+
+  void comparesAnyTwoStagesSideBySide() {
+    document().setPipeline("optimize");
+    open(sample("shapes_unoptimised.tflite"));
+    const std::size_t cards = scene().cards.size();
+    press(Qt::Key_P);
+    press(Qt::Key_End, Qt::ControlModifier);
+    const std::size_t changes = scene().marked.size();
+    QVERIFY(changes > 10 && table("changes").model()->rowCount() > changes);
+
+    press(Qt::Key_S);
+    const auto* before = window_->findChild<Canvas*>("before");
+    QVERIFY(before->isVisible());
+    QCOMPARE(before->scene()->cards.size(), cards);
+    QVERIFY(scene().cards.size() < cards);
+    std::set<Location> visited;
+    for (std::size_t change = 0; change < changes; ++change) {
+      press(Qt::Key_BracketRight);
+      visited.insert(document().selection());
+    }
+    QCOMPARE(visited.size(), changes);
+    press(Qt::Key_Minus);
+    QCOMPARE(before->zoom(), canvas().zoom());
+    click(removeButtons().value(0));
+    QVERIFY(!document().snapshot()->base);
+  }
+
+  void placesOperatorsAndRunsThemThere() {
+    open(sample("shapes_float.tflite"));
+    press(Qt::Key_4);
+    const InstrId conv = selectFirst("Conv2D");
+    choose({"Lowering", "Run this operator on", "reference"});
+    const InstrId softmax = selectFirst("Softmax");
+    choose({"Lowering", "Run every Softmax on", "reference"});
+    QCOMPARE(shown()[conv].backend, BackendKind::Reference);
+    QCOMPARE(shown()[softmax].backend, BackendKind::Reference);
+    window_->showPanel("back-ends");
+    settle();
+    QVERIFY(textOf("reference-kernel").contains("Runs this Softmax"));
+    QVERIFY(textOf("cpu-kernel").contains("Could run"));
+    QCOMPARE(window_->findChild<QPlainTextEdit*>("shader")->toPlainText().contains("void main"),
+             textOf("vulkan-kernel").contains("Could run"));
+
+    press(Qt::Key_Home, Qt::ControlModifier);
+    press(Qt::Key_R, Qt::ControlModifier);
+    QCOMPARE(document().lastRun()->result.placement.at(BackendKind::Reference), 2);
+    choose({"Lowering", "Clear overrides"});
+    QCOMPARE(document().timeline()->result().modules()[0][conv].backend, BackendKind::Cpu);
+
+    const QString partition = folder_.filePath("split.part");
+    writeFile(toPath(partition), "[partition]\ndefault=reference\n[OPCODE]\nSOFTMAX=cpu\n");
+    drop(partition);
+    QCOMPARE(window_->findChild<QComboBox*>("backend")->currentText(), "reference");
+    QCOMPARE(document().timeline()->result().modules()[0][softmax].backend, BackendKind::Cpu);
+    writeFile(toPath(partition), "[partition]\ndefault=abacus\n");
+    drop(partition);
+    QVERIFY(window_->problem().contains("split.part") && window_->problem().contains("abacus"));
+    QCOMPARE(removeButtons().size(), 1);
+  }
+
+  void linksMemoryAndProfileToTheSelection() {
+    open(sample("shapes_float.tflite"));
+    window_->showPanel("memory");
+    press(Qt::Key_End, Qt::ControlModifier);
+    const auto arena = [&] {
+      return window_->findChild<ChartPanel*>("memory-map")->chart().lanes.at(BackendKind::Cpu);
+    };
+    const Chart::Lane planned = arena();
+    QCOMPARE(planned.height, arenaBytes(shown(), BackendKind::Cpu));
+    QCOMPARE(planned.peak->point.y(), statisticsOf(document().snapshot()->model).peakBytes);
+    clickBox("memory-map");
+    choose({"Lowering", "Memory planner", "Bump"});
+    QVERIFY(arena().height > planned.height);
+    QTableView& items = table("global-data");
+    const Location bag = document().selection();
+    click(items.viewport(), items.visualRect(items.model()->index(1, 0)).center());
+    QVERIFY(document().selection() != bag);
+
+    press(Qt::Key_R, Qt::ControlModifier);
+    window_->showPanel("profile");
+    settle();
+    clickBox("profile-chart");
+    QVERIFY(table("profile").selectionModel()->hasSelection());
+    const QString trace = folder_.filePath("trace.json");
+    QTimer::singleShot(0, this, [&] {
+      auto* dialog = window_->findChild<QFileDialog*>();
+      dialog->findChild<QLineEdit*>("fileNameEdit")->setText(trace);
+      static_cast<QDialog*>(dialog)->accept();
+    });
+    choose({"Run", "Export the profile"});
+    QVERIFY(readFile(toPath(trace)).text().find("DepthwiseConv2D") != std::string_view::npos);
+  }
+
+  void aFailedPassIsPutOnView() {
+    open(sample("shapes_float.tflite"));
+    document().change([](Settings& settings) { settings.options.lowering.device.gpu = "no such device"; });
+    choose({"Lowering", "Back end", "vulkan"});
+    QVERIFY(window_->problem().contains("stopped at scheduling"));
+    QCOMPARE(document().snapshot()->stage().pass, "scheduling");
+    choose({"Lowering", "Vulkan device", "The best one"});
+    QCOMPARE(document().settings().options.lowering.device.gpu, "");
+  }
+
+  void opensEveryExampleWithItsPass() {
+    choose({"Examples", "Graph optimisations", "fuse-gelu"});
+    QCOMPARE(document().pipeline(), "fuse-gelu");
+    QCOMPARE(rewritesOf("fuse-gelu"), 1);
+    for (const passes::PassInfo& pass : passes::allPasses()) {
+      QAction* item = nullptr;
+      for (QAction* action : window_->menuBar()->findChildren<QAction*>())
+        item = action->text() == qt(pass.id) ? action : item;
+      QVERIFY2(item, qPrintable(qt(pass.id)));
+      item->trigger();
+      settle();
+      QVERIFY2(rewritesOf(std::string(pass.id)) > 0, qPrintable(qt(pass.id)));
+    }
+
+    const QString file = folder_.filePath("remove-dead.coco");
+    writeFile(toPath(file), "// before: optimize\n" + printModel(document().snapshot()->model));
+    document().openExample(file);
+    settle();
+    QCOMPARE(document().pipeline(), "optimize,remove-dead");
+    open(sample("shapes_float.tflite"));
+    QCOMPARE(document().pipeline(), "default");
+  }
+
   void takesAScreenshotFromTheCommandLine() {
     const QString program = qt(test::programPath("passlens").string());
     const QString picture = folder_.filePath("shot.png");
@@ -301,6 +552,9 @@ private slots:
     const std::span pixels(reinterpret_cast<const QRgb*>(image.bits()), image.sizeInBytes() / sizeof(QRgb));
     QVERIFY(std::ranges::count(pixels, lightTheme().changed.rgb()) > 200);
     QCOMPARE(QProcess::execute(program, arguments + QStringList{"--after", "no-such-pass"}), 2);
+    const QString plugin = qt(test::programPath("plugins/WrongPlugin.so").string());
+    const QStringList withPlugin{"--load-pass", plugin, "--pipeline", "commute", "--after", "commute"};
+    QCOMPARE(QProcess::execute(program, arguments + withPlugin), 0);
   }
 };
 

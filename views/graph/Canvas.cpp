@@ -33,19 +33,26 @@ Canvas::Canvas() {
 
 void Canvas::setScene(std::shared_ptr<const Scene> scene, bool holdStill) {
   const std::shared_ptr<const Scene> old = std::exchange(scene_, std::move(scene));
-  const bool isHeld = hasCards() && holdStill && old && holdStillFrom(*old);
+  const bool isHeld = hasCards() && holdStill && old && holdStillFrom(*old, *this);
   if (hasCards() && !isHeld) showStart();
   emphasis_ = {};
   redrawAll();
 }
 
-bool Canvas::holdStillFrom(const Scene& old) {
+void Canvas::alignWith(const Canvas& other) {
+  if (!hasCards() || !other.hasCards()) return;
+  const QSignalBlocker quiet(this);
+  zoom_ = other.zoom_;
+  if (!holdStillFrom(*other.scene_, other)) showStart();
+}
+
+bool Canvas::holdStillFrom(const Scene& old, const Canvas& viewer) {
   const auto counterpart = [&](int card) {
     const EntityRef entity = old.cards[card].entity;
     return old.view != scene_->view || scene_->cardOf.contains(entity) ? scene_->cardFor(entity) : -1;
   };
-  const QRectF visible = visibleScene();
-  const int selected = emphasis_.selectedCard;
+  const QRectF visible = viewer.visibleScene();
+  const int selected = viewer.emphasis_.selectedCard;
   const bool followsSelection = selected >= 0 && old.geometry.boxes[selected].intersects(visible);
   const QPointF focus = followsSelection ? old.geometry.boxes[selected].center() : visible.center();
   int anchor = -1;
@@ -60,7 +67,7 @@ bool Canvas::holdStillFrom(const Scene& old) {
   }
   if (anchor < 0) return false;
   pin(topCentre(scene_->geometry.boxes[counterpart(anchor)]),
-      sceneToWidget().map(topCentre(old.geometry.boxes[anchor])));
+      viewer.sceneToWidget().map(topCentre(old.geometry.boxes[anchor])));
   return true;
 }
 
@@ -136,6 +143,7 @@ void Canvas::pin(QPointF scenePoint, QPointF widgetPoint) {
   origin_.setX(std::clamp(origin_.x(), bounds.left() - across, bounds.right() + across));
   origin_.setY(std::clamp(origin_.y(), bounds.top() - (height() - kMargin) / zoom_, bounds.bottom() - kMargin / zoom_));
   update();
+  Q_EMIT moved();
 }
 
 void Canvas::zoomAbout(QPointF widgetPoint, double zoom) {

@@ -29,6 +29,8 @@ public:
   /// About the middle of the view.
   void setZoom(double zoom);
   void fit();
+  /// Takes its zoom, and puts a card that both have at the same place.
+  void alignWith(const Canvas& other);
   bool isInView(int card) const;
   /// Brings a card into view at a readable size, unless it is there already.
   void reveal(int card);
@@ -40,6 +42,8 @@ Q_SIGNALS:
   void picked(passlens::EntityRef entity);
   void entered(passlens::ModuleId module);
   void unfolded(const std::string& fold);
+  /// It was panned or zoomed.
+  void moved();
 
 protected:
   bool event(QEvent* event) override;
@@ -66,7 +70,8 @@ private:
   void pin(QPointF scenePoint, QPointF widgetPoint);
   void zoomAbout(QPointF widgetPoint, double zoom);
   void showStart();
-  bool holdStillFrom(const Scene& old);
+  /// `viewer` is the canvas that shows the other scene, or last did.
+  bool holdStillFrom(const Scene& old, const Canvas& viewer);
   void pick(int card);
   /// Goes into a fold or a subgraph. False if the hit is neither.
   bool enter(const Hit& hit);

@@ -28,16 +28,35 @@ std::string summaryOf(const Snapshot& snapshot) {
   return pass == known.end() ? std::string() : std::string(pass->summary);
 }
 
+/// The place in a ring that follows or precedes `current`, which is `size` if there is none yet.
+std::size_t following(std::size_t current, std::size_t size, bool forwards) {
+  if (current == size) return forwards ? 0 : size - 1;
+  return (current + (forwards ? 1 : size - 1)) % size;
+}
+
+/// GlobalData's offsets change nearly every instruction, and their marks would hide the colours of the back ends.
+bool showsFinishedPlan(const Snapshot& snapshot, GraphView view) {
+  return view == GraphView::Lowering && snapshot.stage().pass == "global-data-generation" && !snapshot.rewrite() &&
+         !snapshot.base;
+}
+
+StepDiff withoutRemovals(StepDiff diff) {
+  std::erase_if(diff.entities, [](const auto& entry) { return entry.second == DiffKind::Removed; });
+  return diff;
+}
+
 }  // namespace
 
 GraphPane::GraphPane(QAction* back, QAction* forward)
     : canvas_(new Canvas),
+      before_(new Canvas),
       views_(new QActionGroup(this)),
       fit_(makeAction(this, "&Fit", Qt::Key_Space, icon("fit"))),
       nextChange_(makeAction(this, "Next change", Qt::Key_BracketRight, icon("down"))),
       previousChange_(makeAction(this, "Previous change", Qt::Key_BracketLeft, icon("up"))),
       showChanges_(makeAction(this, "Show changes", Qt::Key_C)),
       followChanges_(new QAction("Follow changes", this)),
+      sideBySide_(makeAction(this, "Side by side", Qt::Key_S, icon("side-by-side"))),
       query_(new QLineEdit),
       matchCount_(plainLabel({}, "faint")),
       foldBy_(new QComboBox),
@@ -52,26 +71,39 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
     option->setChecked(true);
   }
   connect(showChanges_, &QAction::toggled, this, &GraphPane::rebuild);
+  sideBySide_->setCheckable(true);
+  connect(sideBySide_, &QAction::toggled, this, &GraphPane::rebuild);
   moduleBar_ = makeModuleBar();
   stepBar_ = makeStepBar();
-  stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, canvas_});
+  before_->setObjectName("before");
+  before_->setAccessibleName("Graph before the change");
+  before_->hide();
+  QWidget* canvases = row({before_, canvas_});
+  canvases->setSizePolicy(canvas_->sizePolicy());
+  stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, canvases});
   makeContextMenu();
   setFocusProxy(canvas_);
 
-  connect(canvas_, &Canvas::picked, this, [this](EntityRef entity) {
-    selection_ = {canvas_->scene()->module, entity};  // Known here first, so that the view does not move.
-    markSelection();
-    Q_EMIT selected(selection_);
-  });
-  connect(canvas_, &Canvas::entered, this, [this](ModuleId module) { Q_EMIT selected({module, {}}); });
-  connect(canvas_, &Canvas::unfolded, this, [this](const std::string& fold) {
-    folding_.opened.insert(fold);
-    rebuild();
-  });
+  connectCanvas(canvas_, before_);
+  connectCanvas(before_, canvas_);
   connect(fit_, &QAction::triggered, canvas_, &Canvas::fit);
   connect(&layoutJob_, &Job::failed, this, &GraphPane::problemFound);
   connect(&heatJob_, &Job::failed, this, &GraphPane::problemFound);
   connect(&searchJob_, &Job::failed, matchCount_, &QLabel::setText);
+}
+
+void GraphPane::connectCanvas(Canvas* canvas, Canvas* other) {
+  connect(canvas, &Canvas::picked, this, [this, canvas](EntityRef entity) {
+    selection_ = {canvas->scene()->module, entity};  // Known here first, so that the view does not move.
+    markSelection();
+    Q_EMIT selected(selection_);
+  });
+  connect(canvas, &Canvas::entered, this, [this](ModuleId module) { Q_EMIT selected({module, {}}); });
+  connect(canvas, &Canvas::unfolded, this, [this](const std::string& fold) {
+    folding_.opened.insert(fold);
+    rebuild();
+  });
+  connect(canvas, &Canvas::moved, other, [canvas, other] { other->alignWith(*canvas); });
 }
 
 QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
@@ -97,7 +129,7 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
   query_->setMaximumWidth(230);
   query_->setMinimumWidth(110);
   connect(query_, &QLineEdit::textChanged, this, [this] { find(true); });
-  connect(query_, &QLineEdit::returnPressed, this, [this] { selectAmong(matches_, true); });
+  connect(query_, &QLineEdit::returnPressed, this, [this] { selectMatch(true); });
   matchCount_->setObjectName("matches");
   foldBy_->setObjectName("fold");
   foldBy_->addItems({"No folds", "Repeats", "Scopes"});
@@ -130,11 +162,12 @@ QWidget* GraphPane::makeModuleBar() {
 QWidget* GraphPane::makeStepBar() {
   changeCounts_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
   for (const bool forwards : {false, true}) {
-    connect(forwards ? nextChange_ : previousChange_, &QAction::triggered, this, [this, forwards] {
-      if (canvas_->scene()) selectAmong(canvas_->scene()->marked, forwards);
-    });
+    connect(forwards ? nextChange_ : previousChange_, &QAction::triggered, this,
+            [this, forwards] { selectChange(forwards); });
   }
-  return row({stepTitle_, stepText_, changeCounts_, toolButton(previousChange_), toolButton(nextChange_)}, "step");
+  return row({stepTitle_, stepText_, changeCounts_, toolButton(previousChange_), toolButton(nextChange_),
+              toolButton(sideBySide_)},
+             "step");
 }
 
 void GraphPane::makeContextMenu() {
@@ -160,12 +193,20 @@ void GraphPane::fillMenu(QMenu& menu) {
     query_->selectAll();
   });
   focusSearch->setShortcuts({QKeySequence::Find, Qt::Key_Slash});
-  menu.addAction("Next match", Qt::Key_F3, this, [this] { selectAmong(matches_, true); });
-  menu.addAction("Previous match", Qt::SHIFT | Qt::Key_F3, this, [this] { selectAmong(matches_, false); });
+  menu.addAction("Next match", Qt::Key_F3, this, [this] { selectMatch(true); });
+  menu.addAction("Previous match", Qt::SHIFT | Qt::Key_F3, this, [this] { selectMatch(false); });
   menu.addActions(canvas_->actions());
   menu.addSeparator();
-  menu.addActions({nextChange_, previousChange_, showChanges_, followChanges_});
+  menu.addActions({nextChange_, previousChange_, showChanges_, followChanges_, sideBySide_});
 }
+
+void GraphPane::addContextActions(const QList<QAction*>& actions) {
+  auto* separator = new QAction(this);
+  separator->setSeparator(true);
+  canvas_->addActions(QList{separator} + actions);
+}
+
+void GraphPane::setSideBySide(bool sideBySide) { sideBySide_->setChecked(sideBySide); }
 
 void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
   const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
@@ -202,18 +243,28 @@ void GraphPane::setFolding(Folding::By by) {
 void GraphPane::rebuild() {
   if (!snapshot_) return;
   layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_,
-                    showsDiff = showChanges_->isChecked()](const std::stop_token& stop) {
-    const StepDiff none;
-    auto scene = std::make_shared<const Scene>(
-        buildScene(snapshot->model, module, view, showsDiff ? snapshot->diff : none, folding, stop));
-    return [this, scene] { adopt(scene); };
+                    showsDiff = showChanges_->isChecked() && !showsFinishedPlan(*snapshot_, view_),
+                    isSplit = sideBySide_->isChecked() && snapshot_->hasDiff()](const std::stop_token& stop) {
+    const auto build = [&](const Model& model, const StepDiff& diff) {
+      const StepDiff none;
+      return std::make_shared<const Scene>(buildScene(model, module, view, showsDiff ? diff : none, folding, stop));
+    };
+    const StepDiff& diff = snapshot->diff;
+    auto scene = isSplit ? build(snapshot->model, withoutRemovals(diff)) : build(snapshot->model, diff);
+    return [this, scene, before = isSplit ? build(diff.before, diff) : nullptr] { adopt(scene, before); };
   });
 }
 
-void GraphPane::adopt(const std::shared_ptr<const Scene>& scene) {
+void GraphPane::adopt(const std::shared_ptr<const Scene>& scene, const std::shared_ptr<const Scene>& before) {
+  before_->setScene(nullptr, false);
+  before_->setVisible(before != nullptr);
   const bool holdStill = scene && canvas_->scene() && canvas_->scene()->module == scene->module;
   const bool isOtherPicture = !holdStill || canvas_->scene()->view != scene->view;
   canvas_->setScene(scene, holdStill);
+  {
+    const QSignalBlocker quiet(before_);
+    before_->setScene(before, false);
+  }
   find(false);
   recolour();
   if (!scene) return;
@@ -221,11 +272,40 @@ void GraphPane::adopt(const std::shared_ptr<const Scene>& scene) {
   showFaults();
   showStep();
   if (isOtherPicture) canvas_->reveal(canvas_->selectedCard());
-  const bool showsChange = std::ranges::any_of(scene->marked, [&](int card) { return canvas_->isInView(card); });
-  if (std::exchange(isNewStep_, false) && followChanges_->isChecked() && !scene->marked.empty() && !showsChange) {
-    canvas_->reveal(scene->marked.front());
-  }
+  before_->alignWith(*canvas_);
+  const std::vector<ChangedCard> changed = changes();
+  const bool showsChange =
+      std::ranges::any_of(changed, [](const ChangedCard& each) { return each.canvas->isInView(each.card); });
+  if (std::exchange(isNewStep_, false) && followChanges_->isChecked() && !changed.empty() && !showsChange)
+    changed[0].canvas->reveal(changed[0].card);
   if (!scene->geometry.problem.isEmpty()) Q_EMIT problemFound(scene->geometry.problem);
+}
+
+std::vector<GraphPane::ChangedCard> GraphPane::changes() const {
+  std::vector<ChangedCard> list;
+  for (Canvas* canvas : {canvas_, before_}) {
+    for (const int card : canvas->scene() ? std::span(canvas->scene()->marked) : std::span<const int>()) {
+      if (canvas == canvas_ || canvas->scene()->cards[card].mark == DiffKind::Removed) list.push_back({canvas, card});
+    }
+  }
+  std::ranges::stable_sort(
+      list, {}, [](const ChangedCard& each) { return each.canvas->scene()->geometry.boxes[each.card].top(); });
+  return list;
+}
+
+void GraphPane::selectChange(bool forwards) {
+  const std::vector<ChangedCard> list = changes();
+  if (list.empty()) return;
+  const auto entityOf = [](const ChangedCard& each) { return each.canvas->scene()->cards[each.card].entity; };
+  auto current = std::ranges::find(list, selection_.entity, entityOf);
+  if (current == list.end())
+    current =
+        std::ranges::find_if(list, [](const ChangedCard& each) { return each.card == each.canvas->selectedCard(); });
+  const ChangedCard next = list[following(current - list.begin(), list.size(), forwards)];
+  selection_ = {next.canvas->scene()->module, entityOf(next)};
+  markSelection();
+  next.canvas->reveal(next.card);
+  Q_EMIT selected(selection_);
 }
 
 void GraphPane::showModules() {
@@ -254,16 +334,19 @@ void GraphPane::showModules() {
 
 void GraphPane::showStep() {
   const Theme& theme = currentTheme();
-  const Scene& scene = *canvas_->scene();
-  const bool isFirst = snapshot_->step.stage == 0;
+  const std::vector<ChangedCard> changed = changes();
+  const bool isFirst = !snapshot_->hasDiff();
   const bool canStep = nextPass(*snapshot_->timeline, {}) != Step();
-  stepTitle_->setText(isFirst ? "As opened" : qt(snapshot_->title()));
-  stepText_->setText(isFirst && canStep ? "Press N to step through the passes." : qt(summaryOf(*snapshot_)));
+  const std::string base = snapshot_->base ? snapshot_->baseTitle() + " → " : "";
+  stepTitle_->setText(isFirst ? "As opened" : qt(base + snapshot_->title()));
+  const QString summary = snapshot_->base ? QString() : qt(summaryOf(*snapshot_));
+  stepText_->setText(isFirst && canStep ? "Press N to step through the passes." : summary);
   stepText_->setToolTip("<p>" + stepText_->text().toHtmlEscaped() + "</p>");
 
   QString counts;
   for (const DiffKind kind : {DiffKind::Added, DiffKind::Changed, DiffKind::Removed}) {
-    const auto count = std::ranges::count(scene.marked, Mark(kind), [&](int card) { return scene.cards[card].mark; });
+    const auto count = std::ranges::count(
+        changed, Mark(kind), [](const ChangedCard& each) { return each.canvas->scene()->cards[each.card].mark; });
     if (count == 0) continue;
     counts += QString("&nbsp;&nbsp; <span style='color:%1;font-weight:600'>%2 %3 %4</span>")
                   .arg(theme.ink(theme.colourOf(kind)).name(), symbolOf(kind), QString::number(count), wordFor(kind));
@@ -271,8 +354,8 @@ void GraphPane::showStep() {
   const bool isElsewhere = counts.isEmpty() && showChanges_->isChecked() && !snapshot_->diff.entities.empty();
   if (isElsewhere) counts = "&nbsp;&nbsp; no change in this view";
   changeCounts_->setText("<span>" + counts + "&nbsp;</span>");
-  nextChange_->setEnabled(!scene.marked.empty());
-  previousChange_->setEnabled(!scene.marked.empty());
+  nextChange_->setEnabled(!changed.empty());
+  previousChange_->setEnabled(!changed.empty());
 }
 
 void GraphPane::changeEvent(QEvent* event) {
@@ -298,7 +381,7 @@ void GraphPane::setSelection(const Location& selection) {
 
 void GraphPane::markSelection() {
   const bool isHere = canvas_->scene() && canvas_->scene()->module == selection_.module;
-  canvas_->setSelection(isHere ? selection_.entity : EntityRef());
+  for (Canvas* canvas : {canvas_, before_}) canvas->setSelection(isHere ? selection_.entity : EntityRef());
 }
 
 void GraphPane::setTimes(InstrTimes milliseconds) {
@@ -337,11 +420,10 @@ void GraphPane::find(bool reveal) {
   });
 }
 
-void GraphPane::selectAmong(const std::vector<int>& cards, bool forwards) {
-  if (cards.empty()) return;
-  const auto current = std::ranges::find(cards, canvas_->selectedCard());
-  const std::size_t place = current != cards.end() ? current - cards.begin() : forwards ? cards.size() - 1 : 0;
-  const int card = cards[(place + (forwards ? 1 : cards.size() - 1)) % cards.size()];
+void GraphPane::selectMatch(bool forwards) {
+  if (matches_.empty()) return;
+  const auto current = std::ranges::find(matches_, canvas_->selectedCard());
+  const int card = matches_[following(current - matches_.begin(), matches_.size(), forwards)];
   canvas_->reveal(card);
   Q_EMIT selected({canvas_->scene()->module, canvas_->scene()->cards[card].entity});
 }

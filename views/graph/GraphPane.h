@@ -27,11 +27,15 @@ public:
   void setView(GraphView view);
   void setFolding(Folding::By by);
   void search(const QString& query);
+  /// Shows what the diff is against on a canvas of its own, in place of an overlay.
+  void setSideBySide(bool sideBySide);
 
   GraphView view() const { return view_; }
   Canvas& canvas() const { return *canvas_; }
   /// Adds the actions of the graph, whose shortcuts then work throughout the menu's window.
   void fillMenu(QMenu& menu);
+  /// They act on the selection.
+  void addContextActions(const QList<QAction*>& actions);
 
 Q_SIGNALS:
   void selected(const passlens::Location& where);
@@ -42,13 +46,22 @@ protected:
   void changeEvent(QEvent* event) override;
 
 private:
+  struct ChangedCard {
+    Canvas* canvas;
+    int card;
+  };
+
+  void connectCanvas(Canvas* canvas, Canvas* other);
   QWidget* makeToolBar(QAction* back, QAction* forward);
   QWidget* makeModuleBar();
   QWidget* makeStepBar();
   void makeContextMenu();
 
   void rebuild();
-  void adopt(const std::shared_ptr<const Scene>& scene);
+  void adopt(const std::shared_ptr<const Scene>& scene, const std::shared_ptr<const Scene>& before = {});
+  /// From the top down. Side by side, the removed ones are on the left.
+  std::vector<ChangedCard> changes() const;
+  void selectChange(bool forwards);
   void showModules();
   void showStep();
   void showFaults();
@@ -57,8 +70,8 @@ private:
   void find(bool reveal);
   void light(Direction direction);
   void clearEmphasis();
-  /// Selects the card of a list from the top down that follows or precedes the selected one.
-  void selectAmong(const std::vector<int>& cards, bool forwards);
+  /// Selects the match that follows or precedes the selected card.
+  void selectMatch(bool forwards);
 
   SharedSnapshot snapshot_;
   ModuleId module_;
@@ -71,12 +84,14 @@ private:
   bool isNewStep_ = false;
 
   Canvas* canvas_;
+  Canvas* before_;
   QActionGroup* views_;
   QAction* fit_;
   QAction* nextChange_;
   QAction* previousChange_;
   QAction* showChanges_;
   QAction* followChanges_;
+  QAction* sideBySide_;
   QLineEdit* query_;
   QLabel* matchCount_;
   QComboBox* foldBy_;

@@ -128,7 +128,7 @@ std::string wireLabel(const Module& module, const Wiring::Wire& wire, GraphView 
   const Bag* bag = module.find(value->bag);
   if (view == GraphView::Lowering && bag && bag->lowerInfo) {
     const auto& [written, read] = *bag->lowerInfo;
-    if (written != read && !written.empty() && !read.empty()) {
+    if (!written.empty() && !read.empty()) {
       text += fmt::format("  {} → {}", written.text(), read.text());
     }
   }

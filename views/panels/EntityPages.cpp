@@ -247,7 +247,8 @@ void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
   if (change == snapshot.diff.entities.end()) return;
   const Theme& theme = page.theme();
   page.paragraph(Page::coloured(
-      fmt::format("{} {} by {}", symbolOf(change->second).toStdString(), wordFor(change->second), snapshot.title()),
+      fmt::format("{} {} {}", symbolOf(change->second).toStdString(), wordFor(change->second),
+                  snapshot.base ? "against the base, " + snapshot.baseTitle() : "by " + snapshot.title()),
       theme.ink(theme.colourOf(change->second))));
   if (change->second != DiffKind::Changed) return;
   page.code("- " + printEntity(snapshot.diff.before[where.module], where.entity), theme.removed);
@@ -256,31 +257,11 @@ void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
 
 /// Where it came from, what became of it, and which passes left it alone.
 void writeHistory(Page& page, const passes::Timeline& timeline, const Location& where) {
-  std::vector<std::pair<Step, DiffKind>> events;
-  for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage) {
-    for (std::size_t number = 0; const Rewrite& rewrite : timeline.stages[stage].journal.rewrites) {
-      const Step step{stage, ++number};
-      if (rewrite.anchor.module != where.module) continue;
-      if (std::ranges::count(rewrite.added, where.entity)) events.emplace_back(step, DiffKind::Added);
-      if (std::ranges::count(rewrite.changed, where.entity)) events.emplace_back(step, DiffKind::Changed);
-      if (std::ranges::count(rewrite.removed, where.entity)) events.emplace_back(step, DiffKind::Removed);
-    }
-  }
   page.section("History");
-  listSome(page, events, [&](const auto& event) {
-    const passes::Stage& stage = timeline.stages[event.first.stage];
-    page.paragraph(
-        page.faint(fmt::format("{} by ", wordFor(event.second))) + page.link(event.first, stage.pass) + "<br>" +
-        Page::coloured(printable(stage.journal.rewrites[event.first.rewrite - 1].reason), page.theme().text));
+  listSome(page, passes::historyOf(timeline, where), [&](const passes::HistoryEvent& event) {
+    page.paragraph(page.link(stepAt(timeline, event.moment), passes::momentText(timeline, event.moment)) + ' ' +
+                   page.faint(event.what) + "<br>" + Page::coloured(printable(event.reason), page.theme().text));
   });
-  page.section("Passes that declined it");
-  for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage) {
-    for (const Decline& decline : timeline.stages[stage].journal.declines) {
-      if (decline.where != where) continue;
-      page.paragraph(page.link(Step{stage}, timeline.stages[stage].pass) + "<br>" +
-                     Page::coloured(printable(decline.reason), page.theme().text));
-    }
-  }
 }
 
 void writeFileContents(Page& page, const ModelInfo& info) {

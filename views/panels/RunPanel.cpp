@@ -93,6 +93,8 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   }
   backend_->setObjectName("backend");
   backend_->setToolTip("Back end");
+  connect(backend_, &QComboBox::currentIndexChanged, this,
+          [this] { Q_EMIT backendChosen(static_cast<BackendKind>(backend_->currentData().toInt())); });
   entries_->setToolTip("Signature");
   labels_->setObjectName("labels");
   connect(entries_, &QComboBox::activated, this, &RunPanel::listInputs);
@@ -199,10 +201,7 @@ void RunPanel::offerInput(const QString& file) {
 
 RunRequest RunPanel::request() const {
   require(snapshot_ && entry().value < snapshot_->model.modules().size(), "the model has no graph to run");
-  RunRequest request{.options = {.backend = static_cast<BackendKind>(backend_->currentData().toInt()),
-                                 .entry = entry(),
-                                 .threads = threads_->value(),
-                                 .repeat = repeat_->value()},
+  RunRequest request{.options = {.entry = entry(), .threads = threads_->value(), .repeat = repeat_->value()},
                      .sources = std::vector<InputSource>(snapshot_->model[entry()].inputs().size()),
                      .labels = toPath(labels_->text())};
   for (std::size_t index = 0; const InputFields& fields : inputs_) {
@@ -224,6 +223,11 @@ void RunPanel::setReport(std::shared_ptr<const RunReport> report) {
 void RunPanel::setProblem(const QString& message) {
   problem_ = message;
   invalidate();
+}
+
+void RunPanel::setBackend(BackendKind backend) {
+  const QSignalBlocker quiet(this);
+  backend_->setCurrentIndex(backend_->findData(static_cast<int>(backend)));
 }
 
 void RunPanel::refresh() {

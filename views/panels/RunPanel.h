@@ -25,12 +25,16 @@ public:
   /// The report may be null.
   void setReport(std::shared_ptr<const RunReport> report);
   void setProblem(const QString& message);
+  void setBackend(BackendKind backend);
   /// Gives the file to the first input that has none, or else to the first.
   void offerInput(const QString& file);
 
-  /// Throws InvalidInput for a field that cannot be read.
+  /// It leaves the back end to the timeline's options. Throws InvalidInput for a field that cannot be read.
   RunRequest request() const;
   PageView& results() const { return *results_; }
+
+Q_SIGNALS:
+  void backendChosen(passlens::BackendKind backend);
 
 private:
   struct InputFields {

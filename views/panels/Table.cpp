@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ir/GlobalData.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
@@ -112,10 +113,30 @@ Table bagTable(const Model& model, ModuleId id) {
   return table;
 }
 
+Table globalDataTable(const Model& model) {
+  constexpr std::array kFields{"data_offset", "packed", "name_offset", "dims_offset"};
+  Table table{.columns = {{"Offset", 85, true}, {"Bytes", 75, true}, {"Field", 100}, {"GlobalData of"}},
+              .whenEmpty = "This stage has no GlobalData."};
+  for (const GlobalDataItem& item : globalDataItems(model)) {
+    const Module& module = model[item.owner.module];
+    const BagId bag = item.owner.entity.as<Bag>();
+    const std::vector<ObjectId> views = bag ? dependent_objects(module, bag) : std::vector<ObjectId>();
+    const std::string owner = describe(module, views.empty() ? item.owner.entity : views[0]);
+    table.rows.push_back({.where = item.owner,
+                          .cells = {{std::to_string(item.offset), static_cast<double>(item.offset)},
+                                    sizeCell(item.data.size()),
+                                    textCell(kFields[static_cast<int>(item.kind)]),
+                                    textCell(item.name.empty() ? owner : owner + ": " + printable(item.name))},
+                          .related = {views.begin(), views.end()}});
+  }
+  return table;
+}
+
 Table changeTable(const Snapshot& snapshot) {
   Table table{.columns = {{"Change"}},
-              .whenEmpty = snapshot.step.stage ? "This step changed nothing."
-                                               : "What each pass or rewrite changes appears here. Press N to step.",
+              .whenEmpty = snapshot.base         ? "This step does not differ from the base."
+                           : snapshot.step.stage ? "This step changed nothing."
+                                                 : "What each pass or rewrite changes appears here. Press N to step.",
               .isCode = true};
   if (snapshot.diff.entities.empty()) return table;
   for (const DiffLine& line : diffLines(snapshot.diff.before, snapshot.model, snapshot.diff.entities)) {

@@ -21,6 +21,7 @@ struct Table {
     Location where;
     std::vector<Cell> cells;
     Tone tone = Tone::Plain;
+    std::vector<EntityRef> related;  ///< Selecting one of these marks the row too.
   };
 
   std::vector<Column> columns;
@@ -32,6 +33,7 @@ struct Table {
 Table operatorTable(const Model& model, ModuleId module);
 Table tensorTable(const Model& model, ModuleId module);
 Table bagTable(const Model& model, ModuleId module);
+Table globalDataTable(const Model& model);
 Table changeTable(const Snapshot& snapshot);
 Table diagnosticTable(const std::vector<Diagnostic>& diagnostics);
 Table profileTable(const passes::RunResult& run);

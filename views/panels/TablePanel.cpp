@@ -146,7 +146,10 @@ void TablePanel::markSelection() {
   const QScopedValueRollback following(isFollowing_, true);
   view_->clearSelection();
   for (int row = 0; selection_.entity && row < model_.rowCount(); ++row) {
-    if (model_.rowAt(row).where == selection_) return view_->setCurrentIndex(model_.index(row, 0));
+    const Table::Row& each = model_.rowAt(row);
+    const bool isRelated =
+        each.where.module == selection_.module && std::ranges::count(each.related, selection_.entity);
+    if (each.where == selection_ || isRelated) return view_->setCurrentIndex(model_.index(row, 0));
   }
 }
 

@@ -7,10 +7,12 @@
 #include <QHeaderView>
 #include <QLabel>
 #include <QLineEdit>
+#include <QPainter>
 #include <QScopedValueRollback>
+#include <QStyledItemDelegate>
 #include <QTreeView>
 
-#include "core/ir/Statistics.h"
+#include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
 #include "views/Theme.h"
@@ -19,6 +21,60 @@
 
 namespace passlens::views {
 namespace {
+
+std::string numberText(std::uint64_t count) { return std::to_string(count); }
+
+struct Figure {
+  const char* title;
+  const char* unit;
+  std::uint64_t value;
+  std::string (*text)(std::uint64_t);
+};
+
+std::array<Figure, 5> figuresOf(const ModelStatistics& statistics) {
+  return {{{"Instructions", "instrs", statistics.instrs, numberText},
+           {"MACs", "MACs", static_cast<std::uint64_t>(statistics.macs), countText},
+           {"Weights", "weights", statistics.weightBytes, sizeText},
+           {"Peak memory", "peak", statistics.peakBytes, sizeText},
+           {"Arena", "arena", statistics.arenaBytes, sizeText}}};
+}
+
+/// Writes a pass's effect below its name and count, across both columns.
+class PassDelegate : public QStyledItemDelegate {
+public:
+  explicit PassDelegate(QTreeView* tree) : QStyledItemDelegate(tree), tree_(tree) {}
+
+  QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    const bool hasEffect = index.data(TimelineModel::kEffectRole).isValid();
+    return {QStyledItemDelegate::sizeHint(option, index).width(), kFirstLine + (hasEffect ? kSecondLine : 0)};
+  }
+
+  void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    const QVariant effect = index.data(TimelineModel::kEffectRole);
+    if (!effect.isValid()) return QStyledItemDelegate::paint(painter, option, index);
+    tree_->style()->drawPrimitive(QStyle::PE_PanelItemViewItem, &option, painter, tree_);
+    QStyleOptionViewItem first = option;
+    first.rect.setHeight(kFirstLine);
+    first.state &= ~QStyle::State_HasFocus;
+    QStyledItemDelegate::paint(painter, first, index);
+
+    QRect line = option.rect.adjusted(0, kFirstLine - 3, 0, 0);
+    line.setLeft(tree_->indentation() + 3);
+    line.setRight(tree_->viewport()->width() - 4);
+    painter->save();
+    painter->setClipRect(option.rect);
+    painter->setFont(textFont(10));
+    painter->setPen(currentTheme().faintText);
+    painter->drawText(line, painter->fontMetrics().elidedText(effect.toString(), Qt::ElideRight, line.width()));
+    painter->restore();
+  }
+
+private:
+  static constexpr int kFirstLine = 24;
+  static constexpr int kSecondLine = 13;
+
+  QTreeView* tree_;
+};
 
 /// The file's index of the operator that a rewrite matched, or else the label of what it did match.
 std::string anchorText(const Model& before, const Location& anchor) {
@@ -29,8 +85,8 @@ std::string anchorText(const Model& before, const Location& anchor) {
 
 /// The step's reason, and the model's size before and after it.
 QString noteOn(const Snapshot& snapshot, const Theme& theme) {
-  const ModelStatistics after = statisticsOf(snapshot.model);
-  const ModelStatistics before = snapshot.step.stage ? statisticsOf(snapshot.diff.before) : after;
+  const auto after = figuresOf(statisticsOf(snapshot.model));
+  const auto before = snapshot.hasDiff() ? figuresOf(statisticsOf(snapshot.diff.before)) : after;
   const QString line = "<tr><td style='color:" + theme.faintText.name() + "'>%1</td><td align='right'>%2</td></tr>";
   const auto change = [&](const char* name, std::uint64_t from, std::uint64_t to, std::string (*text)(std::uint64_t)) {
     if (from == to) return line.arg(name, to ? qt(text(to)) : "–");
@@ -39,11 +95,8 @@ QString noteOn(const Snapshot& snapshot, const Theme& theme) {
   QString html;
   if (snapshot.rewrite()) html += "<p>" + escaped(printable(snapshot.rewrite()->reason)) + "</p>";
   html += "<table width='100%' cellspacing='0' cellpadding='1'>";
-  html +=
-      change("Instructions", before.instrs, after.instrs, [](std::uint64_t count) { return std::to_string(count); });
-  html += change("MACs", before.macs, after.macs, countText);
-  html += change("Weights", before.weightBytes, after.weightBytes, sizeText);
-  html += change("Arena", before.arenaBytes, after.arenaBytes, sizeText);
+  for (std::size_t i = 0; i < after.size(); ++i)
+    html += change(after[i].title, before[i].value, after[i].value, after[i].text);
   html += line.arg("Pass time",
                    snapshot.step.stage ? QString::number(snapshot.stage().seconds * 1e3, 'f', 2) + " ms" : "–");
   return html + "</table>";
@@ -53,12 +106,31 @@ QString noteOn(const Snapshot& snapshot, const Theme& theme) {
 
 void TimelineModel::setTimeline(std::shared_ptr<const passes::Timeline> timeline, bool hideIdle) {
   beginResetModel();
+  if (timeline != timeline_) statistics_.clear();
   timeline_ = std::move(timeline);
   stages_.clear();
   for (std::size_t stage = 0; timeline_ && stage < timeline_->stages.size(); ++stage) {
     if (!hideIdle || !isIdle(timeline_->stages[stage])) stages_.push_back(stage);
   }
   endResetModel();
+}
+
+void TimelineModel::setStatistics(std::vector<ModelStatistics> statistics) {
+  statistics_ = std::move(statistics);
+  if (rowCount() > 0) Q_EMIT dataChanged(index(0, 0), index(rowCount() - 1, 1));
+}
+
+QString TimelineModel::effectOf(std::size_t stage) const {
+  const double milliseconds = timeline_->stages[stage].seconds * 1e3;
+  QStringList parts{QString::number(milliseconds, 'f', milliseconds < 10 ? 1 : 0) + " ms"};
+  if (statistics_.empty()) return parts[0];
+  const auto before = figuresOf(statistics_[stage - 1]);
+  for (std::size_t i = 0; const Figure& after : figuresOf(statistics_[stage])) {
+    const std::uint64_t from = before[i++].value;
+    const auto [less, more] = std::minmax(from, after.value);
+    if (less != more) parts += (from == more ? "−" : "+") + qt(after.text(more - less)) + ' ' + after.unit;
+  }
+  return parts.join(" · ");
 }
 
 Step TimelineModel::stepAt(const QModelIndex& index) const {
@@ -104,8 +176,11 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
       if (step.rewrite)
         return qt(anchorText(timeline_->stages[step.stage - 1].model, rewrites[step.rewrite - 1].anchor));
       return rewrites.empty() ? QString() : QString("%L1").arg(rewrites.size());
+    case kEffectRole:
+      return step.stage && !step.rewrite && !isIdle(stage) ? effectOf(step.stage) : QVariant();
     case Qt::ToolTipRole:
-      return "<p>" + escaped(hasFailed ? stage.failure : isCount && !step.rewrite ? "Rewrites" : name) + "</p>";
+      if (!step.stage || step.rewrite || hasFailed) return "<p>" + escaped(hasFailed ? stage.failure : name) + "</p>";
+      return QString("Rewrites: %1 · %2").arg(rewrites.size()).arg(effectOf(step.stage));
     case Qt::TextAlignmentRole:
       return static_cast<int>((isCount ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
     case Qt::FontRole:
@@ -119,7 +194,12 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
 }
 
 TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
-    : hideIdle_(new QCheckBox), pipeline_(new QComboBox), tree_(new QTreeView), note_(plainLabel({}, "note")) {
+    : hideIdle_(new QCheckBox),
+      pipeline_(new QComboBox),
+      tree_(new QTreeView),
+      note_(plainLabel({}, "note")),
+      tools_(row({}, "bar")),
+      settings_(new QWidget) {
   for (const passes::PipelineInfo& info : passes::allPipelines()) {
     pipeline_->addItem(qt(info.name));
     pipeline_->setItemData(pipeline_->count() - 1, qt(info.summary), Qt::ToolTipRole);
@@ -136,7 +216,8 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
   tree_->setObjectName("timeline");
   tree_->setModel(&model_);
   tree_->setHeaderHidden(true);
-  tree_->setUniformRowHeights(true);
+  tree_->setItemDelegate(new PassDelegate(tree_));
+  tree_->setContextMenuPolicy(Qt::ActionsContextMenu);
   tree_->setIndentation(16);
   tree_->header()->setStretchLastSection(false);
   tree_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
@@ -157,14 +238,46 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
   note_->setWordWrap(true);
   note_->setFont(textFont(12));
   connect(&job_, &Job::failed, note_, &QLabel::clear);
-  stack(this, {bar, tree_, hideIdle_, note_})->setStretch(1, 1);
+  settings_->setObjectName("settings");
+  stack(settings_, {})->setContentsMargins(10, 0, 4, 0);
+  stack(this, {bar, tools_, tree_, hideIdle_, settings_, note_})->setStretch(2, 1);
+}
+
+void TimelinePanel::addTools(const QList<QAction*>& actions) {
+  for (QAction* action : actions) tools_->layout()->addWidget(toolButton(action));
+}
+
+void TimelinePanel::addContextActions(const QList<QAction*>& actions) { tree_->addActions(actions); }
+
+void TimelinePanel::setSettings(const std::vector<Setting>& settings) {
+  constexpr std::size_t kMostShown = 6;
+  for (QWidget* old : settings_->findChildren<QWidget*>(Qt::FindDirectChildrenOnly)) {
+    old->hide();
+    old->deleteLater();  // Its button may be what led here.
+  }
+  const std::size_t hidden = settings.size() - std::min(settings.size(), kMostShown);
+  if (hidden > 0) settings_->layout()->addWidget(plainLabel(QString("%1 more, and:").arg(hidden), "faint"));
+  for (const Setting& setting : std::span(settings).subspan(hidden)) {
+    auto* text = new ElidedLabel;
+    text->setText(setting.text);
+    text->setFont(textFont(12));
+    text->setToolTip("<p>" + setting.text.toHtmlEscaped() + "</p>");
+    auto* remove = new QAction(icon("close"), "Remove", text);
+    connect(remove, &QAction::triggered, this, setting.undo);
+    QWidget* line = row({text, toolButton(remove)});
+    settings_->layout()->addWidget(line);
+    line->show();
+  }
 }
 
 void TimelinePanel::setPipeline(const QString& pipeline) { pipeline_->setCurrentText(pipeline); }
 
 void TimelinePanel::show(SharedSnapshot snapshot) {
   const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
-  if (!old || !snapshot_ || old->timeline != snapshot_->timeline) listPasses();
+  if (!old || !snapshot_ || old->timeline != snapshot_->timeline) {
+    listPasses();
+    countStages();
+  }
   markStep();
   if (snapshot_ && !(old && showSameModel(*old, *snapshot_))) describeStep();
 }
@@ -181,6 +294,18 @@ void TimelinePanel::markStep() {
   const QModelIndex index = model_.indexOf(snapshot_->step);
   tree_->setCurrentIndex(index);
   tree_->scrollTo(index);
+}
+
+void TimelinePanel::countStages() {
+  if (!snapshot_ || snapshot_->timeline->stages.size() < 2) return stagesJob_.cancel();
+  stagesJob_.start([this, timeline = snapshot_->timeline](const std::stop_token& stop) {
+    std::vector<ModelStatistics> statistics;
+    for (const passes::Stage& stage : timeline->stages) {
+      throwIfStopped(stop);
+      statistics.push_back(isIdle(stage) ? statistics.back() : statisticsOf(stage.model));
+    }
+    return [this, statistics] { model_.setStatistics(statistics); };
+  });
 }
 
 void TimelinePanel::describeStep() {

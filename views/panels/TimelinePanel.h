@@ -3,6 +3,7 @@
 #include <QAbstractItemModel>
 #include <QWidget>
 
+#include "core/ir/Statistics.h"
 #include "views/Job.h"
 #include "views/Snapshot.h"
 
@@ -16,8 +17,13 @@ namespace passlens::views {
 /// Passes, each with its rewrites below it.
 class TimelineModel : public QAbstractItemModel {
 public:
+  /// A pass's second line: its time, and what it did to the size of the model.
+  static constexpr int kEffectRole = Qt::UserRole;
+
   /// The timeline may be null.
   void setTimeline(std::shared_ptr<const passes::Timeline> timeline, bool hideIdle);
+  /// One for each stage, or none while they are being counted.
+  void setStatistics(std::vector<ModelStatistics> statistics);
   Step stepAt(const QModelIndex& index) const;
   /// Invalid for a hidden pass.
   QModelIndex indexOf(Step step) const;
@@ -29,7 +35,10 @@ public:
   QVariant data(const QModelIndex& index, int role) const override;
 
 private:
+  QString effectOf(std::size_t stage) const;
+
   std::shared_ptr<const passes::Timeline> timeline_;
+  std::vector<ModelStatistics> statistics_;
   std::vector<std::size_t> stages_;  ///< Those that are listed. A rewrite's index holds its parent's row plus one.
 };
 
@@ -37,12 +46,23 @@ class TimelinePanel : public QWidget {
   Q_OBJECT
 
 public:
+  /// Something that the user has set, such as a breakpoint, and how to take it back.
+  struct Setting {
+    QString text;
+    std::function<void()> undo;
+  };
+
   /// `steps` become buttons; `hideIdle` is a checkable action.
   TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle);
 
   /// The snapshot may be null.
   void show(SharedSnapshot snapshot);
   void setPipeline(const QString& pipeline);
+  void setSettings(const std::vector<Setting>& settings);
+  /// They become a row of buttons.
+  void addTools(const QList<QAction*>& actions);
+  /// They act on the current step.
+  void addContextActions(const QList<QAction*>& actions);
 
 Q_SIGNALS:
   void stepChosen(passlens::views::Step step);
@@ -52,6 +72,7 @@ private:
   void listPasses();
   void markStep();
   void describeStep();
+  void countStages();
 
   SharedSnapshot snapshot_;
   bool isFollowing_ = false;
@@ -60,6 +81,9 @@ private:
   QComboBox* pipeline_;
   QTreeView* tree_;
   QLabel* note_;
+  QWidget* tools_;
+  QWidget* settings_;
+  Job stagesJob_{this, "Counting"};
   Job job_{this, "Counting"};
 };
 

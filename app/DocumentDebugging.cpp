@@ -1,0 +1,81 @@
+// The document's settings, breakpoints and value checks.
+#include "app/Document.h"
+
+namespace passlens::app {
+
+using views::qt;
+
+namespace {
+
+bool stopsAtMismatch(const std::vector<passes::Breakpoint>& breakpoints) {
+  return std::ranges::count(breakpoints, passes::Breakpoint::Kind::Mismatch, &passes::Breakpoint::kind) > 0;
+}
+
+}  // namespace
+
+void Document::change(const SettingsChange& apply) {
+  Settings wanted = settings_;
+  try {
+    apply(wanted);
+  } catch (const std::exception& error) {
+    Q_EMIT failed(error.what());
+    return;
+  }
+  const Settings old = std::exchange(settings_, wanted);
+  Q_EMIT settingsChanged();
+  if (!timeline_) return;
+  if (old.options.backend != wanted.options.backend || old.options.lowering != wanted.options.lowering) {
+    runJob_.cancel();
+    lastRun_.reset();
+    Q_EMIT runChanged();
+  }
+  if (old.options != wanted.options || old.skippedPasses != wanted.skippedPasses) computeTimeline();
+  if (old.base != wanted.base) goTo(step_);
+}
+
+void Document::checkValues(const views::RunRequest& request) {
+  findMismatch(request, [this](const std::optional<passes::ValueMismatch>& mismatch) {
+    if (mismatch) return showMismatch(*mismatch);
+    Q_EMIT noted("Values checked: no rewrite moves the outputs.");
+  });
+}
+
+void Document::findMismatch(const views::RunRequest& request, const MismatchHandler& then) {
+  withInputs(debugJob_, request, [=, this](const std::vector<Tensor>& inputs) {
+    withFreshTimeline([=, this] {
+      debugJob_.start([=, timeline = timeline_, options = runOptions(request)](const std::stop_token& stop) {
+        return [then, mismatch = passes::checkValues(*timeline, inputs, options, {}, stop)] { then(mismatch); };
+      });
+    });
+  });
+}
+
+void Document::showMismatch(const passes::ValueMismatch& mismatch) {
+  goTo(views::stepAt(*timeline_, mismatch.moment));
+  std::string message = "The outputs first move at " + passes::momentText(*timeline_, mismatch.moment);
+  if (mismatch.tensor) {
+    select({settings_.options.entry, mismatch.tensor});
+    message += ", starting with " + mismatch.tensorName;
+  }
+  Q_EMIT failed(qt(message + ": " + mismatch.message));
+}
+
+void Document::resume(const views::RunRequest& request) {
+  if (!timeline_) return;
+  const MismatchHandler toNextBreak = [this](const std::optional<passes::ValueMismatch>& mismatch) {
+    debugJob_.start([this, mismatch, timeline = timeline_, from = views::momentAt(*timeline_, step_),
+                     breakpoints = settings_.breakpoints](const std::stop_token&) {
+      const auto moved = mismatch ? std::optional(mismatch->moment) : std::nullopt;
+      return [this, mismatch, moved, hit = passes::nextBreak(*timeline, from, breakpoints, moved)] {
+        if (hit && hit->moment == moved) return showMismatch(*mismatch);
+        goTo(hit ? views::stepAt(*timeline_, hit->moment) : views::Step{SIZE_MAX});
+        Q_EMIT noted(hit ? qt("Stopped at " + passes::momentText(*timeline_, hit->moment) + ": " + hit->why)
+                         : "No breakpoint was hit; this is the last stage.");
+      };
+    });
+  };
+  if (stopsAtMismatch(settings_.breakpoints)) return findMismatch(request, toNextBreak);
+  withFreshTimeline([toNextBreak] { toNextBreak({}); });
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "passes/debugger/Stepping.h"
+#include "views/Snapshot.h"
+
+namespace passlens::app {
+
+/// What the user has set for the timeline and the debugger, beside the pipeline itself.
+struct Settings {
+  passes::PipelineOptions options;      ///< Runs take their back ends from these too.
+  std::set<std::string> skippedPasses;  ///< In all their runs.
+  std::vector<passes::Breakpoint> breakpoints;
+  std::optional<views::Step> base;  ///< What every step is compared with, in place of the step before it.
+};
+
+using SettingsChange = std::function<void(Settings&)>;
+
+inline void clearOverrides(Settings& settings) {
+  passes::LoweringOptions& lowering = settings.options.lowering;
+  lowering.byIndex.clear();
+  lowering.byName.clear();
+  lowering.byKind.clear();
+}
+
+inline void switchAllOn(Settings& settings) {
+  settings.skippedPasses.clear();
+  settings.options.disabledRewrites.clear();
+}
+
+}  // namespace passlens::app
