@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ir/Casting.h"
+#include "core/support/Limits.h"
 
 namespace passlens {
 namespace {
@@ -38,22 +39,27 @@ std::vector<T> asSet(std::vector<T> items) {
   return items;
 }
 
-/// Visits an op's operands depth first, in operand order. A malformed tree may name ops that are not there.
+/// Room for the operands of nearly any operator, so that a list is allocated once.
+constexpr std::size_t kUsualOperands = 4;
+
+/// Visits an op's operands depth first, in operand order. A malformed tree may name ops that are not there, or itself.
 template <class Visit>
-void walkTree(const Module& module, OpId top, Visit visit) {
-  std::vector<Operand> pending{{.part = top}};
-  while (!pending.empty()) {
-    const Operand next = pending.back();
-    pending.pop_back();
-    visit(next);
-    if (const Op* op = module.find(next.part)) {
-      for (const ObjectId object : op->blockScales) pending.push_back({.use = object});
-      pending.insert(pending.end(), op->operands.rbegin(), op->operands.rend());
+void walkTree(const Module& module, OpId top, const Visit& visit, int depth = 0) {
+  const Op* op = module.find(top);
+  if (!op || depth > limits::kTreeDepth) return;
+  visit(Operand{.part = top});
+  for (const Operand& operand : op->operands) {
+    if (operand.part) {
+      walkTree(module, operand.part, visit, depth + 1);
+    } else {
+      visit(operand);
     }
   }
+  for (const ObjectId object : op->blockScales) visit(Operand{.use = object});
 }
 
 std::vector<BagId> bagsOf(const Module& module, const std::vector<ObjectId>& objects, std::vector<BagId> direct) {
+  direct.reserve(direct.size() + objects.size());
   for (const ObjectId id : objects) {
     if (const Object* object = module.find(id); object && object->bag) direct.push_back(object->bag);
   }
@@ -113,8 +119,9 @@ InstrId parent(const Module& module, EntityRef entity) {
 
 std::vector<OpId> subtree(const Module& module, OpId op) {
   std::vector<OpId> ops;
+  ops.reserve(2 * kUsualOperands);
   walkTree(module, op, [&](const Operand& operand) {
-    if (module.find(operand.part)) ops.push_back(operand.part);
+    if (operand.part) ops.push_back(operand.part);
   });
   return ops;
 }
@@ -128,6 +135,7 @@ std::vector<ObjectId> uses(const Module& module, OpId op) {
 std::vector<ObjectId> objectsRead(const Module& module, InstrId instr) {
   std::vector<ObjectId> objects;
   if (const auto* eval = safe_cast<Eval>(&module[instr])) {
+    objects.reserve(kUsualOperands);
     walkTree(module, eval->root, [&](const Operand& operand) {
       if (operand.use) objects.push_back(operand.use);
     });

@@ -1,5 +1,6 @@
 #include "core/support/Text.h"
 
+#include <algorithm>
 #include <array>
 
 #include <flatbuffers/util.h>
@@ -8,7 +9,10 @@
 namespace passlens {
 namespace {
 
-std::string escape(std::string_view bytes, std::string_view alsoEscaped) {
+std::string escape(std::string_view bytes, bool quoted) {
+  const auto needsBackslash = [&](char c) { return quoted && (c == '"' || c == '\\'); };
+  const auto isPlain = [&](char c) { return c >= ' ' && c < 0x7f && !needsBackslash(c); };
+  if (std::ranges::all_of(bytes, isPlain)) return std::string(bytes);
   const std::string terminated(bytes);  // The decoder looks ahead until a NUL.
   std::string text;
   text.reserve(bytes.size());
@@ -22,7 +26,7 @@ std::string escape(std::string_view bytes, std::string_view alsoEscaped) {
       text += "\\x" + hex({at, 1});
       next = at + 1;
     } else {
-      if (alsoEscaped.find(*at) != std::string_view::npos) text += '\\';
+      if (needsBackslash(*at)) text += '\\';
       text.append(at, next);
     }
     at = next;
@@ -39,9 +43,9 @@ std::string scaled(std::uint64_t count, std::span<const std::string_view> units)
 
 }  // namespace
 
-std::string printable(std::string_view bytes) { return escape(bytes, ""); }
+std::string printable(std::string_view bytes) { return escape(bytes, false); }
 
-std::string quote(std::string_view bytes) { return '"' + escape(bytes, "\"\\") + '"'; }
+std::string quote(std::string_view bytes) { return '"' + escape(bytes, true) + '"'; }
 
 std::string hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";

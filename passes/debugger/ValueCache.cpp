@@ -152,8 +152,7 @@ std::optional<std::vector<InstrId>> ValueCache::touchedInstrs(const Rewrite& rew
         std::ranges::copy(readingInstrs(after, bag), std::back_inserter(touched));
       } else if (const InputId input = entity.as<Input>(); input && (isNew || !sameView(before[input], after[input]))) {
         return std::nullopt;
-      } else if (const OutputId output = entity.as<Output>();
-                 output && (isNew || !sameView(before[output], after[output]))) {
+      } else if (entity.kind == EntityKind::Output && isNew) {
         return std::nullopt;
       }
     }
@@ -198,6 +197,15 @@ bool ValueCache::rerun(const Module& module, std::span<const InstrId> instrs, co
   return true;
 }
 
+bool ValueCache::keepsValue(const Module& before, const Module& after, OutputId output) const {
+  if (sameView(before[output], after[output])) return true;
+  const auto was = values_.find(before[output].bag);
+  const auto now = values_.find(after[output].bag);
+  return sameSpec(before[output], after[output]) && coversBag(before, before[output]) &&
+         coversBag(after, after[output]) && was != values_.end() && now != values_.end() &&
+         agrees(now->second, was->second, {0, 0});
+}
+
 bool ValueCache::absorbs(const Rewrite& rewrite, const Model& before, const Model& after,
                          const runtime::Tolerance& tolerance) try {
   if (rewrite.anchor.module != options_.entry) return false;
@@ -211,6 +219,10 @@ bool ValueCache::absorbs(const Rewrite& rewrite, const Model& before, const Mode
     }
   }
   if (!touched->empty() && !rerun(module, *touched, tolerance)) return false;
+  for (const EntityRef entity : rewrite.changed) {
+    const OutputId output = entity.as<Output>();
+    if (output && !keepsValue(before[options_.entry], module, output)) return false;
+  }
   for (const EntityRef entity : rewrite.removed) values_.erase(entity.as<Bag>());
   return true;
 } catch (const Cancelled&) {

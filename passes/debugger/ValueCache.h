@@ -27,6 +27,7 @@ public:
 private:
   std::optional<std::vector<InstrId>> touchedInstrs(const Rewrite& rewrite, const Module& before,
                                                     const Module& after) const;
+  bool keepsValue(const Module& before, const Module& after, OutputId output) const;
   bool rerun(const Module& module, std::span<const InstrId> instrs, const runtime::Tolerance& tolerance);
 
   RunOptions options_;

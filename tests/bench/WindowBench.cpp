@@ -101,14 +101,18 @@ void measure(const QString& file) {
   const double frame = slowestFrame(canvas);
   const double search = millisecondsOf([&] { views::findCards(*canvas.scene(), "softmax"); });
   canvas.setZoom(1);
-  const double step = millisecondsOf(
-      [&] {
-        document.goTo(views::nextRewrite(*document.timeline(), {}));
-        finish();
-      },
-      CLOCK_MONOTONIC);
+  std::vector<double> steps(21);
+  for (double& step : steps) {
+    step = millisecondsOf(
+        [&] {
+          document.goTo(views::nextRewrite(*document.timeline(), document.snapshot()->step));
+          finish();
+        },
+        CLOCK_MONOTONIC);
+  }
+  std::ranges::sort(steps);
   fmt::print("| {} | {} | {:.0f} | {:.1f} | {:.1f} | {:.0f} | {:.0f} |\n", QFileInfo(file).fileName().toStdString(),
-             canvas.scene()->cards.size(), open, frame, search, step, stall);
+             canvas.scene()->cards.size(), open, frame, search, steps[steps.size() / 2], stall);
 }
 
 }  // namespace
