@@ -462,6 +462,7 @@ private slots:
     press(Qt::Key_Home, Qt::ControlModifier);
     press(Qt::Key_R, Qt::ControlModifier);
     QCOMPARE(document().lastRun()->result.placement.at(BackendKind::Reference), 2);
+    QVERIFY(textOf("results").contains("on reference (2), cpu ("));
     choose({"Lowering", "Clear overrides"});
     QCOMPARE(document().timeline()->result().modules()[0][conv].backend, BackendKind::Cpu);
 

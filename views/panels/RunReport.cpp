@@ -57,6 +57,15 @@ QImage thumbnailOf(const std::vector<InputSource>& sources) {
   return {};
 }
 
+/// Where the operators ran, which overrides and fallbacks can make other than what was asked for.
+std::string placementText(const RunReport& report) {
+  const std::map<BackendKind, std::size_t>& placement = report.result.placement;
+  if (placement.empty()) return std::string(nameOf(report.request.options.backend));
+  return join(placement, ", ", [&](const auto& entry) {
+    return std::string(nameOf(entry.first)) + (placement.size() > 1 ? fmt::format(" ({})", entry.second) : "");
+  });
+}
+
 void writeOutput(Page& page, const RunReport& report, std::size_t index) {
   constexpr std::int64_t kPreviewValues = 12;
   const Module& module = report.result.lowered[report.request.options.entry];
@@ -103,8 +112,8 @@ QString reportPage(const RunReport& report, const Theme& theme) {
   const passes::RunResult& result = report.result;
   page.paragraph(
       QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
-      page.faint(fmt::format("on {} · {} · arena {}", nameOf(report.request.options.backend), report.stage,
-                             sizeText(result.arenaBytes))));
+      page.faint(
+          fmt::format("on {} · {} · arena {}", placementText(report), report.stage, sizeText(result.arenaBytes))));
   for (std::size_t index = 0; index < std::min(kMostListed, result.unsupported.size()); ++index) {
     const Diagnostic& diagnostic = result.unsupported[index];
     page.paragraph(Page::coloured("Could not run ", theme.error) + page.link(diagnostic.where, diagnostic.message));
