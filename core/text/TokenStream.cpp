@@ -67,7 +67,7 @@ TokenStream::TokenStream(std::string_view text) {
   while (!text.empty()) {
     std::size_t length = 1;
     if (text.starts_with("//")) {
-      length = std::min(text.find('\n'), text.size());
+      length = std::min(text.find_first_of("\r\n"), text.size());
     } else if (text[0] == '\n') {
       ++line;
     } else if (text[0] != ' ' && text[0] != '\t' && text[0] != '\r') {
