@@ -9,9 +9,9 @@
 #include "passes/debugger/StageRun.h"
 #include "passes/debugger/Timeline.h"
 #include "runtime/Comparison.h"
-#include "runtime/vulkan/Devices.h"
 #include "tests/support/Paths.h"
 #include "tests/support/SweepCases.h"
+#include "tests/support/Vulkan.h"
 
 using namespace passlens;
 
@@ -42,12 +42,15 @@ class SweepTest : public QObject {
 
 private slots:
   void initTestCase() {
-    try {
-      runtime::vulkan::listDevices();
+    if (const std::optional<std::string> reason = test::startValidatedVulkan()) {
+      qInfo("leaving out vulkan: %s", reason->c_str());
+    } else {
       backends_.push_back(BackendKind::Vulkan);
-    } catch (const Unsupported& error) {
-      qInfo("leaving out vulkan: %s", error.what());
     }
+  }
+
+  void cleanup() {
+    if (backends_.back() == BackendKind::Vulkan) QCOMPARE(test::validationText().c_str(), "");
   }
 
   void agreesWithLiteRT_data() {

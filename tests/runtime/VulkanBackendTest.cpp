@@ -313,12 +313,12 @@ private slots:
   }
 
   void threadsShareTheDevice() {
-    std::vector<std::future<std::optional<std::string>>> faults;
-    for (int seed = 0; seed < 8; ++seed) {
-      faults.push_back(std::async(std::launch::async, [seed] {
+    std::vector<std::future<std::optional<std::string>>> faults(8);
+    for (int seed = 0; seed < std::ssize(faults); ++seed) {
+      faults[seed] = std::async(std::launch::async, [seed] {
         Dice dice(seed);
         return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(BackendKind::Vulkan));
-      }));
+      });
     }
     for (auto& fault : faults) VERIFY_EMPTY(fault.get().value_or(""));
   }

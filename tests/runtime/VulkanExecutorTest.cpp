@@ -18,7 +18,8 @@ namespace {
 
 /// Runs lowered text as it stands, with `device` for each $.
 std::vector<std::optional<Tensor>> outputsOf(const std::string& text, BackendKind device) {
-  const Model model = test::parseSound(QString(text.c_str()).replace('$', nameOf(device).data()).toStdString());
+  const Model model =
+      test::parseSound(QString(text.c_str()).replace('$', std::string(nameOf(device)).c_str()).toStdString());
   runtime::Executor executor(model, {0});
   // The second run finds the arena and the staging memory dirty.
   for (const std::uint64_t seed : {1, 2}) {
