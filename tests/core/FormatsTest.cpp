@@ -2,6 +2,7 @@
 #include <QtTest>
 #include <random>
 
+#include <litertlm_generated.h>
 #include <model_generated.h>
 #include <zip.h>
 
@@ -152,6 +153,46 @@ private slots:
     VERIFY_CONTAINS(faultsOf({.input = 9}), "operator 0 (Add): its input 0 is tensor 9, but there are 2 tensors");
     VERIFY_CONTAINS(faultsOf({.buffer = 40}), "tensor 0: names buffer 40, but there are 2");
     VERIFY_CONTAINS(faultsOf({.buffer = 1, .offset = UINT64_MAX - 1}), "beyond the end of the file");
+  }
+
+  void whatAFileLeavesOutHasItsUsualMeaning() {
+    flatbuffers::FlatBufferBuilder b;
+    const std::vector<std::uint8_t> nineNibbles{0x0f, 0x11, 0x32, 0xef, 0x0d};
+    const std::vector<std::uint8_t> one{0, 0, 0x80, 0x3f};
+    const std::vector buffers{wire::CreateBuffer(b), wire::CreateBufferDirect(b, &one),
+                              wire::CreateBufferDirect(b, &nineNibbles)};
+    const std::vector tensors{wire::CreateTensor(b, 0, wire::TensorType::FLOAT32, 1),
+                              wire::CreateTensor(b, b.CreateVector<std::int32_t>({1, 1}), wire::TensorType::FLOAT32, 1),
+                              wire::CreateTensor(b, b.CreateVector<std::int32_t>({3, 3}), wire::TensorType::INT4, 2)};
+    const std::vector graphs{wire::CreateSubGraphDirect(b, &tensors)};
+    b.Finish(wire::CreateModelDirect(b, 3, nullptr, &graphs, nullptr, &buffers), "TFL3");
+
+    const Model model = readModel(Bytes::copyOf(std::span(b.GetBufferPointer(), b.GetSize())));
+    const Module& module = model[{0}];
+    VERIFY_EMPTY(test::faultsOf(model));
+    QCOMPARE(specText(module[ObjectId{0}]), "f32[]");
+    QCOMPARE(previewText(*constantValue(module, module[ObjectId{2}]), 9), "[-1, 0, 1, 1, 2, 3, -1, -2, -3]");
+    QCOMPARE(weightBytes(model), 4 + 5);
+    const Model saved = readModel(fileOf(exportModel(model, FileFormat::Tflite)));
+    QCOMPARE(printModel(saved), printModel(model));
+    QCOMPARE(weightBytes(saved), 4 + 5);
+  }
+
+  void aLitertlmFileOffersItsModelSections() {
+    const Bytes model = readFile(test::sourcePath("resources/samples/shapes_int8.tflite"));
+    constexpr std::uint64_t kStart = 16384;
+    flatbuffers::FlatBufferBuilder b;
+    const std::vector sections{wire::litertlm::CreateSection(b, 0, 0, 4),
+                               wire::litertlm::CreateSection(b, kStart, kStart + model.size(), 3)};
+    b.Finish(wire::litertlm::CreateHeader(b, wire::litertlm::CreateSectionListDirect(b, &sections)));
+    std::string file = "LITERTLM";
+    file += Bytes::copyOf(std::array<std::uint64_t, 3>{1, 0, 32 + b.GetSize()}).text();
+    file.append(reinterpret_cast<const char*>(b.GetBufferPointer()), b.GetSize()).resize(kStart);
+    writeFile(scratch("cut.litertlm"), file);
+    VERIFY_CONTAINS(test::errorOf([&] { loadModel(scratch("cut.litertlm")); }), "section 1 lies beyond the end");
+    writeFile(scratch("whole.litertlm"), file.append(model.text()));
+    QCOMPARE(containerMembers(scratch("whole.litertlm")), std::vector<std::string>{"section1"});
+    QCOMPARE(printModel(loadModel(scratch("whole.litertlm"))), printModel(readModel(model)));
   }
 
   void whatIsNoModelIsExplained() {
