@@ -217,6 +217,7 @@ std::optional<Attributes> decodeFlexMap(std::string_view bytes) {
   if (!root.IsMap()) return std::nullopt;
   const flexbuffers::Map map = root.AsMap();
   std::vector<Attribute> list;
+  list.reserve(map.size());
   for (std::size_t i = 0; i < map.size(); ++i) list.push_back({map.Keys()[i].AsKey(), flexValue(map.Values()[i])});
   return Attributes(std::move(list));
 }

@@ -74,7 +74,7 @@ std::string countText(std::uint64_t count) {
 }
 
 std::string join(std::span<const std::string> parts, std::string_view separator) {
-  return join(parts, separator, [](const std::string& part) -> const std::string& { return part; });
+  return join(parts, separator, [](std::string_view part) { return part; });
 }
 
 }  // namespace passlens

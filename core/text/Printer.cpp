@@ -148,7 +148,7 @@ private:
   }
 
   std::string argText(const Arg& arg) {
-    const std::string text = nameText(arg.name) + ": " + viewText(arg, layoutText(arg.layout));
+    std::string text = nameText(arg.name) + ": " + viewText(arg, layoutText(arg.layout));
     if (!arg.offsets) return text;
     return text + fmt::format(" name_offset({}) dims_offset({})", arg.offsets->nameOffset, arg.offsets->dimsOffset);
   }

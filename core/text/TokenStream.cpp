@@ -44,7 +44,8 @@ std::pair<Kind, std::size_t> scanToken(std::string_view text, int line) {
 }
 
 bool decodeByte(std::string_view digits, std::uint8_t& byte) {
-  return digits.size() == 2 && std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr == digits.data() + 2;
+  return digits.size() == 2 &&
+         std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr == digits.data() + digits.size();
 }
 
 Bytes decodeHex(const Token& token) {
