@@ -55,7 +55,7 @@ void declare(CLI::App& parser, Options& options) {
       ->needs(model);
   parser.add_option("--search", options.search, "Highlight what this search finds")->needs(model);
   parser.add_option("--panel", options.panel, "The tab to show: " + MainWindow::panelNames().join(", ").toStdString());
-  parser.add_option("--input", options.inputs, "A picture or .npy file for the next input")
+  parser.add_option("--input", options.inputs, "A picture, array file or number for the next input")
       ->allow_extra_args(false)
       ->needs(model);
   parser.add_flag("--run", options.run, "Run the stage")->needs(model);

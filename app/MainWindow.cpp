@@ -37,7 +37,9 @@ constexpr int kMostRecentFiles = 10;
 constexpr int kActivityDelayMilliseconds = 150;
 constexpr int kNoteMilliseconds = 6000;
 
-bool isInputFile(const QString& file) { return file.endsWith(".npy") || QImageReader(file).canRead(); }
+bool isInputFile(const QString& file) {
+  return QStringList{"npy", "npz", "raw"}.contains(QFileInfo(file).suffix()) || QImageReader(file).canRead();
+}
 
 bool isLowered(const Model& model) {
   return std::ranges::any_of(model.modules(), [](const Module& module) {
@@ -326,12 +328,7 @@ void MainWindow::showRun() {
   tables_["profile"]->setSource([report] { return report ? profileTable(report->result) : profileTable({}); });
   profileChart_->setSource([report] { return report ? profileChart(report->result) : Chart(); });
   profileChart_->parentWidget()->setVisible(report != nullptr);
-  InstrTimes times;
-  for (const passes::InstrProfile& entry :
-       report ? std::span(report->result.profile) : std::span<const passes::InstrProfile>()) {
-    times[entry.instr] += entry.milliseconds;
-  }
-  graph_->setTimes(std::move(times));
+  graph_->setRun(report);
 }
 
 /// The lowering view has nothing to say about the model as it was opened.

@@ -53,7 +53,10 @@ QAction* MainWindow::makeAction(const char* name, const QString& text, const QLi
 void MainWindow::makeActions() {
   open_ = makeAction("open", "&Open…", {QKeySequence::Open}, [this] { chooseModel(); });
   run_ = makeAction("run", "&Run this stage", {Qt::CTRL | Qt::Key_R}, [this] { run(); });
-  cancel_ = makeAction("cancel", "&Cancel", {Qt::CTRL | Qt::Key_Period}, [this] { document_.cancel(); });
+  cancel_ = makeAction("cancel", "&Cancel", {Qt::CTRL | Qt::Key_Period}, [this] {
+    document_.cancel();
+    graph_->stopMeasuring();
+  });
   trace_ = makeAction("trace", "Export the profile as a Chrome &trace…", {}, [this] { chooseWhereToTrace(); });
   trace_->setIconText("Export…");
   back_ = makeAction("back", "Back", {QKeySequence::Back, Qt::Key_Backspace}, [this] { document_.revisit(-1); });
@@ -160,7 +163,7 @@ void MainWindow::updateActions() {
     steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }
   run_->setEnabled(document_.snapshot() && !hasErrors(document_.snapshot()->stage().diagnostics));
-  cancel_->setEnabled(document_.canCancel());
+  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring());
   back_->setEnabled(document_.canRevisit(-1));
   forward_->setEnabled(document_.canRevisit(1));
   trace_->setEnabled(document_.lastRun() != nullptr);

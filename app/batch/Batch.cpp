@@ -62,7 +62,11 @@ void addPipelineOptions(CLI::App& command, Arguments& a) {
 
 void addInputOptions(CLI::App& command, Arguments& a) {
   addPipelineOptions(command, a);
-  addRepeatable(command, "--input", a.inputs, "NAME=FILE: a .npy file or a picture");
+  addRepeatable(command, "--input", a.inputs,
+                "NAME=FILE: a picture, .npy, .npz, .bin or .raw file; or one .npz for all");
+  addRepeatable(command, "--fill", a.fills, "NAME=0.5: one value for every element");
+  command.add_option("--resize", a.resize, "How a picture gets the input's proportions")
+      ->check(CLI::IsMember({"stretch", "crop", "letterbox"}));
   command.add_option("--input-dir", a.inputDir, "Holds input_0.npy, input_1.npy, ...");
   addRepeatable(command, "--mean", a.mean, "Subtracted from a picture's pixels (0 to 255)")->delimiter(',');
   addRepeatable(command, "--std", a.deviation, "Then divides them")->delimiter(',');

@@ -43,6 +43,8 @@ struct Arguments {
   double absoluteTolerance = 1e-6;
 
   std::vector<std::string> inputs;
+  std::vector<std::string> fills;
+  std::string resize = "stretch";
   std::string inputDir;
   std::string outputDir;
   std::string labels;

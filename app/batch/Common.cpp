@@ -11,6 +11,7 @@
 #include "passes/Registry.h"
 #include "passes/debugger/Stepping.h"
 #include "passes/lowering/PartitionFile.h"
+#include "views/inputs/InputSource.h"
 
 namespace passlens::app {
 namespace {
@@ -21,24 +22,6 @@ Shape parseShape(std::string_view text) {
     shape.push_back(wholeNumber<std::int64_t>(extent).value_or(kDynamic));
   if (elementCount(shape) == kDynamic) invalid("{} is no shape; write it as 1,224,224,3", quote(text));
   return shape;
-}
-
-std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::string_view name) {
-  const std::vector<InputId>& inputs = model[entry].inputs();
-  std::set<std::size_t> positions;
-  for (const Signature& signature : model.info().signatures) {
-    for (const auto& [entryName, input] : signature.inputs) {
-      if (signature.module == entry && entryName == name)
-        positions.insert(std::ranges::find(inputs, input) - inputs.begin());
-    }
-  }
-  if (!positions.empty()) return positions;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (model[entry][inputs[i]].name == name) positions.insert(i);
-  }
-  if (const auto position = wholeNumber<std::size_t>(name); positions.empty() && position && *position < inputs.size())
-    return {*position};
-  return positions;
 }
 
 passes::PipelineOptions loweringOptionsOf(const Arguments& arguments) {
@@ -127,7 +110,7 @@ std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId en
   // Both the name and the value may have an `=` of their own.
   for (std::size_t at = assignment.find('='); at != std::string::npos; at = assignment.find('=', at + 1)) {
     const std::string_view name = std::string_view(assignment).substr(0, at);
-    const std::set<std::size_t> positions = inputsNamed(model, entry, name);
+    const std::set<std::size_t> positions = views::inputsNamed(model, entry, name);
     if (positions.size() > 1)
       invalid("{} inputs are named {}; give the position instead, from 0", positions.size(), quote(name));
     if (!positions.empty()) return {*positions.begin(), assignment.substr(at + 1)};

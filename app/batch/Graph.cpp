@@ -1,4 +1,5 @@
 #include <QGuiApplication>
+#include <QLoggingCategory>
 
 #include "app/batch/Common.h"
 #include "core/support/Error.h"
@@ -20,6 +21,7 @@ void graphCommand(const Arguments& arguments, Report& report) {
 
   // Text is measured with fonts, which need an application, though no display.
   qputenv("QT_QPA_PLATFORM", "offscreen");
+  QLoggingCategory::setFilterRules("default.warning=false");  // Such as that there is no desktop session.
   int argc = 1;
   std::string name = "passlens";
   std::array<char*, 2> argv{name.data(), nullptr};

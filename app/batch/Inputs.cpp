@@ -2,6 +2,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "views/inputs/InputSource.h"
 
@@ -12,7 +13,10 @@ namespace fs = std::filesystem;
 
 std::vector<Tensor> loadInputs(const Arguments& arguments, const Model& model, const passes::PipelineOptions& options) {
   const Module& entry = model[options.entry];
-  std::vector<views::InputSource> sources(entry.inputs().size(), {.seed = arguments.seed});
+  const views::Resizing resizing = arguments.resize == "crop"        ? views::Resizing::Crop
+                                   : arguments.resize == "letterbox" ? views::Resizing::Letterbox
+                                                                     : views::Resizing::Stretch;
+  std::vector<views::InputSource> sources(entry.inputs().size(), {.resizing = resizing, .seed = arguments.seed});
   require(arguments.inputDir.empty() || fs::is_directory(arguments.inputDir), "there is no folder {}",
           printable(arguments.inputDir));
   for (std::size_t i = 0; !arguments.inputDir.empty() && i < sources.size(); ++i) {
@@ -20,9 +24,17 @@ std::vector<Tensor> loadInputs(const Arguments& arguments, const Model& model, c
       sources[i].file = file;
   }
   for (const std::string& assignment : arguments.inputs) {
+    const std::set<std::size_t> filled = views::inputsFilledBy(model, options.entry, assignment);
+    for (const std::size_t position : filled) sources[position].file = assignment;
+    if (!filled.empty()) continue;
     const auto [position, file] = resolveInput(model, options.entry, assignment);
     require(!file.empty(), "{} names no file", quote(assignment));
     sources[position].file = file;
+  }
+  for (const std::string& assignment : arguments.fills) {
+    const auto [position, number] = resolveInput(model, options.entry, assignment);
+    sources[position].fill = wholeNumber<double>(number);
+    require(sources[position].fill.has_value(), "--fill takes a number, which {} is not", quote(number));
   }
   for (const auto& [position, shape] : options.inputShapes) sources[position].shape = shape;
 
@@ -32,8 +44,8 @@ std::vector<Tensor> loadInputs(const Arguments& arguments, const Model& model, c
       source.normalisation = {arguments.mean.empty() ? std::vector{0.F} : arguments.mean,
                               arguments.deviation.empty() ? std::vector{1.F} : arguments.deviation};
     }
-    const bool othersAreGiven = !arguments.inputDir.empty() || !arguments.inputs.empty();
-    if (source.file.empty() && othersAreGiven)
+    const bool othersAreGiven = !arguments.inputDir.empty() || !arguments.inputs.empty() || !arguments.fills.empty();
+    if (source.file.empty() && !source.fill && othersAreGiven)
       notice(describe(entry, entry.inputs()[inputs.size()]) + " is not given, so it is random");
     inputs.push_back(views::loadInput(model, options.entry, inputs.size(), source));
   }

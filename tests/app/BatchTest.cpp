@@ -9,6 +9,7 @@
 #include "core/ir/TensorValues.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
+#include "tests/support/Zip.h"
 
 using namespace passlens;
 using Json = nlohmann::json;
@@ -107,6 +108,44 @@ private slots:
     VERIFY_CONTAINS(wrong.err, "expected f32[?], found f32[1,1]");
   }
 
+  void runReadsArchivesRawValuesAndConstants() {
+    const QString model =
+        write("pair.coco", "module { input %a: f32[2] input %b: f32[2] %y: f32[2] = Sub(%a, %b) output %y }");
+    const auto run = [&](const QStringList& inputs) {
+      const Outcome outcome = batch(QStringList{"run", model, "--output-dir", scratch_.filePath("out")} + inputs);
+      return outcome.status == 0 ? previewText(readNpy(readFile(path("out/output_0.npy"))), 9) : outcome.err;
+    };
+    const Tensor small = makeTensor<float>(ElementType::Float32, {2}, {1, 2});
+    const std::string large = writeNpy(makeTensor<double>(ElementType::Float64, {2}, {10, 30}));
+    const auto archive = [&](const std::map<std::string, std::string_view>& arrays) {
+      test::writeZip(path("arrays.npz"), arrays);
+      return scratch_.filePath("arrays.npz");
+    };
+    QCOMPARE(run({"--input", archive({{"a.npy", large}, {"b.npy", writeNpy(small)}})}), "[9.0, 28.0]");
+    QCOMPARE(run({"--input", archive({{"arr_1.npy", large}, {"arr_0.npy", writeNpy(small)}})}), "[-9.0, -28.0]");
+    QCOMPARE(run({"--input", "a=" + archive({{"any.npy", large}}), "--fill", "b=0.5"}), "[9.5, 29.5]");
+    VERIFY_CONTAINS(run({"--input", "a=" + archive({{"p.npy", large}, {"q.npy", large}})}), "there are \"p\", \"q\"");
+
+    QCOMPARE(run({"--input", "a=" + write("a.bin", small.data.text()), "--fill", "1=-1"}), "[2.0, 3.0]");
+    VERIFY_CONTAINS(run({"--input", "a=" + write("a.raw", "abc")}), "expected f32[2], which takes 8 bytes, found 3");
+    VERIFY_CONTAINS(run({"--input", "a=" + write("a.dat", small.data.text())}), "must end in .bin or .raw");
+    VERIFY_CONTAINS(run({"--fill", "a=half"}), "takes a number");
+    VERIFY_CONTAINS(batch({"run", write("int.coco", "module { input %a: u8[2] output %a }"), "--fill", "300"}).err,
+                    "expected u8[2], found 300");
+  }
+
+  void picturesAreStretchedCroppedOrLetterboxed() {
+    const QString model = write("grey.coco", "module { input %a: u8[1,3,3,1] output %a }");
+    const QString wide =
+        write("wide.pgm", "P2 9 3 255\n" + QString("9 9 9 200 200 200 9 9 9\n").repeated(3).toStdString());
+    for (const auto& [resizing, values] : {std::pair{"stretch", "[9, 200, 9, 9, 200, 9, 9, 200, 9]"},
+                                           {"crop", "[200, 200, 200, 200, 200, 200, 200, 200, 200]"},
+                                           {"letterbox", "[0, 0, 0, 9, 200, 9, 0, 0, 0]"}}) {
+      QCOMPARE(batch({"run", model, "--input", wide, "--resize", resizing, "--output-dir", scratch_.path()}).status, 0);
+      QCOMPARE(previewText(readNpy(readFile(path("output_0.npy"))), 9), values);
+    }
+  }
+
   void theExitStatusTellsWhatWentWrong() {
     QCOMPARE(batch({"frobnicate"}).status, 2);
     QCOMPARE(batch({"passes", unoptimised_, "--pipeline", "nothing"}).status, 2);
@@ -162,9 +201,20 @@ private slots:
                                             {"object", "g.png", "\x89PNG"},
                                             {"bag", "g.pdf", "%PDF"},
                                             {"lowering", "g.dot", "digraph"}}) {
-      QCOMPARE(batch({"graph", unoptimised_, "--view", view, "-o", scratch_.filePath(name)}).status, 0);
+      const Outcome outcome = batch({"graph", unoptimised_, "--view", view, "-o", scratch_.filePath(name)});
+      QCOMPARE(outcome.status, 0);
+      QVERIFY2(outcome.err.find("XDG") == std::string::npos, outcome.err.c_str());
       QVERIFY(readFile(path(name)).text().starts_with(start));
     }
+  }
+
+  void aGraphTooLargeForAPngIsRefused() {
+    QString text = "module { input %v0: f32[1] ";
+    for (int link = 0; link < 5000; ++link) text += QString("%v%2: f32[1] = Abs(%v%1) ").arg(link).arg(link + 1);
+    const Outcome outcome = batch(
+        {"graph", write("long.coco", text.toStdString() + "output %v5000 }"), "-o", scratch_.filePath("long.png")});
+    QCOMPARE(outcome.status, 3);
+    VERIFY_CONTAINS(outcome.err, "write SVG");
   }
 
   void emitWritesTheBlobThatItsMapDescribes() {

@@ -1,5 +1,6 @@
 // Drives the real window with the mouse and the keyboard.
 #include <QAction>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QDropEvent>
 #include <QFileDialog>
@@ -10,6 +11,7 @@
 #include <QPlainTextEdit>
 #include <QProcess>
 #include <QPushButton>
+#include <QSpinBox>
 #include <QStatusBar>
 #include <QTableView>
 #include <QTemporaryDir>
@@ -19,11 +21,13 @@
 
 #include "app/MainWindow.h"
 #include "core/formats/Files.h"
+#include "core/formats/Npy.h"
 #include "core/ir/Editor.h"
 #include "core/ir/Naming.h"
 #include "core/text/Printer.h"
 #include "passes/Registry.h"
 #include "tests/support/Paths.h"
+#include "tests/support/Zip.h"
 #include "views/Paths.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/ChartPanel.h"
@@ -106,6 +110,17 @@ class WindowTest : public QObject {
   QString write(ModelBuilder builder, const char* name) {
     writeFile(toPath(folder_.filePath(name)), printModel(std::move(builder).finish()));
     return folder_.filePath(name);
+  }
+
+  void openText(std::string_view text) {
+    writeFile(toPath(folder_.filePath("text.coco")), text);
+    open(folder_.filePath("text.coco"));
+  }
+
+  Heat colourBy(const char* measure) {
+    window_->findChild<QComboBox*>("colours")->setCurrentText(measure);
+    settle();
+    return canvas().heat();
   }
 
   /// Opens the menus on the way to an item, each named by the start of its text, and triggers it.
@@ -274,6 +289,97 @@ private slots:
     settle();
     QVERIFY(values->isVisible() && values->model()->rowCount() > 3);
     QVERIFY(window_->findChild<QLabel*>("statistics")->text().contains("Saturated"));
+  }
+
+  void takesArchivesAndConstantsAndKeepsState() {
+    openText(R"(module { input %a: f32[1,1] input %b: f32[1,1]
+      object %one: f32[1,1] = [1] object %zero: f32[1] = [0] object %sum: f32[1,1] variable
+      %x: f32[1,1] = Sub(%a, %b) %y: f32[1,1] = RNN(%x, %one, %one, %zero, %sum) output %y })");
+    const auto array = [](float value) { return writeNpy(makeTensor<float>(ElementType::Float32, {1, 1}, {value})); };
+    const auto output = [&] { return document().lastRun()->result.outputs[0]->as<float>()[0]; };
+    test::writeZip(toPath(folder_.filePath("both.npz")), {{"a.npy", array(7)}, {"b.npy", array(2)}});
+    drop(folder_.filePath("both.npz"));
+    QCOMPARE(output(), 5.F);
+
+    auto* second = window_->findChild<QLineEdit*>("input1");
+    second->selectAll();
+    QTest::keyClicks(second, "0.5");
+    window_->findChild<QSpinBox*>("runs")->setValue(2);
+    click(window_->findChild<QPushButton*>("run"));
+    QCOMPARE(output(), 6.5F);
+    click(window_->findChild<QCheckBox*>("keep-state"), {8, 8});
+    click(window_->findChild<QPushButton*>("run"));
+    QCOMPARE(output(), 13.F);
+  }
+
+  void showsThePictureAsItWasResized() {
+    open(sample("shapes_float.tflite"));
+    QVERIFY(textOf("inspector").contains("Graph and names"));
+    QImage wide(300, 100, QImage::Format_RGB32);
+    wide.fill(Qt::white);
+    QVERIFY(wide.save(folder_.filePath("wide.png")));
+    for (const auto& [resizing, corner] : {std::pair("Centre crop", Qt::white), {"Letterbox", Qt::black}}) {
+      window_->findChild<QComboBox*>("resizing0")->setCurrentText(resizing);
+      drop(folder_.filePath("wide.png"));
+      QCOMPARE(document().lastRun()->picture.pixelColor(0, 0), QColor(corner));
+      QCOMPARE(document().lastRun()->inputs[0].as<float>()[0], corner == Qt::white ? 1.F : -1.F);
+    }
+  }
+
+  void isolatesAncestorsAndDescendants() {
+    openText(R"(module { input %x: f32[4] %a: f32[4] = Abs(%x) %b: f32[4] = Neg(%x) %c: f32[4] = Tanh(%a)
+      %y: f32[4] = Add(%c, %b) output %y })");
+    const auto operators = [&] {
+      QStringList titles;
+      for (const Card& card : scene().cards) {
+        if (card.entity.kind == EntityKind::Instr) titles += qt(card.title);
+      }
+      return titles.join(' ');
+    };
+    selectFirst("Tanh");
+    press(Qt::Key_A, Qt::ShiftModifier);
+    QCOMPARE(operators(), "Abs Tanh");
+    QCOMPARE(scene().arrows.size(), 2);
+    QCOMPARE(canvas().selectedCard(), firstCard("Tanh"));
+    click(window_->findChild<QToolButton*>("show-all"));
+    QCOMPARE(operators(), "Abs Neg Tanh Add");
+    canvas().setFocus();
+    press(Qt::Key_D, Qt::ShiftModifier);
+    press(Qt::Key_2);
+    QCOMPARE(operators(), "Tanh Add");
+    press(Qt::Key_Escape);
+    QCOMPARE(operators(), "Abs Neg Tanh Add");
+  }
+
+  void coloursByRange() {
+    openText(R"(module { input %x: f32[2] object %k: f32[2] = [1, 5] object %m: f32[2] = [0, -5]
+      %a: f32[2] = Mul(%x, %k) %b: f32[2] = Add(%a, %m) output %b })");
+    QCOMPARE(colourBy("Range").highest, "not run yet");
+    window_->findChild<QLineEdit*>("input0")->setText("2");
+    press(Qt::Key_R, Qt::ControlModifier);
+    QCOMPARE(canvas().heat().highest, "range 8");
+    QCOMPARE(canvas().heat().byCard[firstCard("Mul")], 1.F);
+    QCOMPARE(canvas().heat().byCard[firstCard("Add")], 3.F / 8);
+  }
+
+  void coloursByErrorAgainstTheModelAsOpened() {
+    document().setPipeline("quantize-weights");
+    open(qt(test::sourcePath("resources/examples/quantize-weights.coco").string()));
+    window_->findChild<QComboBox*>("backend")->setCurrentText("reference");
+    press(Qt::Key_R, Qt::ControlModifier);
+    QCOMPARE(colourBy("Error").highest, "error 0");
+    press(Qt::Key_End, Qt::ControlModifier);
+    QCOMPARE(std::ranges::max(canvas().heat().byCard), 1.F);
+    QCOMPARE(canvas().heat().byCard[scene().cardFor(shown().inputs()[0])], 0.F);
+  }
+
+  void stopsAtAKindOfOperator() {
+    open(sample("shapes_unoptimised.tflite"));
+    selectFirst("Pad");
+    choose({"Debug", "Break on any Pad"});
+    press(Qt::Key_F8);
+    QVERIFY(document().snapshot()->rewrite());
+    QVERIFY(std::ranges::any_of(scene().marked, [&](int card) { return scene().cards[card].title == "Pad"; }));
   }
 
   void entersSubgraphs() {

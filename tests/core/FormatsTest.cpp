@@ -4,7 +4,6 @@
 
 #include <litertlm_generated.h>
 #include <model_generated.h>
-#include <zip.h>
 
 #include "core/formats/Archive.h"
 #include "core/formats/Exporter.h"
@@ -21,8 +20,10 @@
 #include "core/text/Printer.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
+#include "tests/support/Zip.h"
 
 using namespace passlens;
+using passlens::test::writeZip;
 using namespace std::string_literals;
 namespace fs = std::filesystem;
 
@@ -41,13 +42,6 @@ QString essenceOf(const Model& model) {
   return QString::fromStdString(printModel(model))
       .remove(QRegularExpression(
           " from\\(\\d+\\)| stand_in\\[[\\d,]*\\]| version\\(\\d+\\)|metadata \"buffer_location\".*\\n"));
-}
-
-void writeZip(const fs::path& path, const std::map<std::string, std::string_view>& entries) {
-  zip_t* zip = zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
-  for (const auto& [name, content] : entries)
-    zip_file_add(zip, name.c_str(), zip_source_buffer(zip, content.data(), content.size(), 0), 0);
-  zip_close(zip);
 }
 
 /// A file that the exporter would never write: %1 = Op(%0), with the given fields.

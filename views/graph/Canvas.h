@@ -24,6 +24,7 @@ public:
   void setFaults(const std::vector<EntityRef>& entities);
   void setLit(std::vector<bool> lit);
   void setHeat(Heat heat);
+  Heat heat() const { return {emphasis_.heat, hottest_}; }
 
   double zoom() const { return zoom_; }
   /// About the middle of the view.

@@ -7,7 +7,7 @@
 
 #include "core/ir/Queries.h"
 #include "core/support/Text.h"
-#include "views/graph/Scene.h"
+#include "views/graph/SceneQueries.h"
 
 namespace passlens::views {
 namespace {
@@ -171,6 +171,25 @@ void foldCards(Scene& scene, const Folding& folding) {
     const bool endsInFold = !scene.cards[arrow.to].fold.empty();
     if (endsInFold && (arrow.from == arrow.to || !joined.emplace(arrow.from, arrow.to, arrow.entity).second)) continue;
     scene.arrows.push_back(std::move(arrow));
+  }
+}
+
+void isolateCards(Scene& scene, const Isolation& isolation) {
+  const int root = scene.cardFor(isolation.root);
+  if (root < 0) return;
+  const std::vector<bool> kept = relatives(scene, root, isolation.descendants ? Direction::Down : Direction::Up);
+  std::vector<int> renumbered(kept.size());
+  for (int index = 0; Card & card : std::exchange(scene.cards, {})) {
+    renumbered[index] = static_cast<int>(scene.cards.size());
+    if (kept[index++]) scene.cards.push_back(std::move(card));
+  }
+  scene.hiddenCards = kept.size() - scene.cards.size();
+  std::erase_if(scene.cardOf, [&](const auto& entry) { return !kept[entry.second]; });
+  for (auto& entry : scene.cardOf) entry.second = renumbered[entry.second];
+  std::erase_if(scene.arrows, [&](const Arrow& arrow) { return !kept[arrow.from] || !kept[arrow.to]; });
+  for (Arrow& arrow : scene.arrows) {
+    arrow.from = renumbered[arrow.from];
+    arrow.to = renumbered[arrow.to];
   }
 }
 

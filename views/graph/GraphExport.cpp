@@ -45,9 +45,15 @@ void writeSvg(const Scene& scene, QIODevice& device) {
 void writePng(const Scene& scene, QIODevice& device) {
   constexpr double kLongestSide = 32'000;
   constexpr double kMostPixels = 48e6;
+  constexpr double kLeastScale = 0.15;
   const QRectF page = pageOf(scene);
   const double scale = std::min({2.0, kLongestSide / std::max(page.width(), page.height()),
                                  std::sqrt(kMostPixels / (page.width() * page.height()))});
+  if (scale < kLeastScale) {
+    unsupported(
+        "a graph of {} cards is too large to be read as a PNG; write SVG or PDF, or fold it in the window first",
+        scene.cards.size());
+  }
   QImage image((page.size() * scale).toSize().expandedTo({1, 1}), QImage::Format_RGB32);
   image.fill(lightTheme().canvas);
   QPainter painter(&image);

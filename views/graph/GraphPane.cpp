@@ -7,9 +7,12 @@
 #include <QLineEdit>
 #include <QMenu>
 
+#include <fmt/core.h>
+
 #include "core/support/Text.h"
 #include "passes/Registry.h"
 #include "views/Widgets.h"
+#include "views/panels/RunReport.h"
 
 namespace passlens::views {
 namespace {
@@ -45,6 +48,17 @@ StepDiff withoutRemovals(StepDiff diff) {
   return diff;
 }
 
+Amounts amountsFrom(const RunReport& run, Measure measure, const Scene& scene, const Model& opened,
+                    const std::stop_token& stop) {
+  if (!scene.cards.empty() && (measure == Measure::Range || measure == Measure::Error)) {
+    return measureActivations(scene.model, scene.module, measure == Measure::Error ? &opened : nullptr, run.inputs,
+                              run.request.options, stop);
+  }
+  Amounts times;
+  for (const passes::InstrProfile& entry : run.result.profile) times[entry.instr] += entry.milliseconds;
+  return times;
+}
+
 }  // namespace
 
 GraphPane::GraphPane(QAction* back, QAction* forward)
@@ -65,7 +79,8 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
       crumbs_(new QLabel),
       stepTitle_(plainLabel({}, "strong")),
       stepText_(new ElidedLabel("faint")),
-      changeCounts_(new QLabel) {
+      changeCounts_(new QLabel),
+      isolationText_(new ElidedLabel("strong")) {
   for (QAction* option : {showChanges_, followChanges_}) {
     option->setCheckable(true);
     option->setChecked(true);
@@ -75,12 +90,13 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
   connect(sideBySide_, &QAction::toggled, this, &GraphPane::rebuild);
   moduleBar_ = makeModuleBar();
   stepBar_ = makeStepBar();
+  isolationBar_ = makeIsolationBar();
   before_->setObjectName("before");
   before_->setAccessibleName("Graph before the change");
   before_->hide();
   QWidget* canvases = row({before_, canvas_});
   canvases->setSizePolicy(canvas_->sizePolicy());
-  stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, canvases});
+  stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, isolationBar_, canvases});
   makeContextMenu();
   setFocusProxy(canvas_);
 
@@ -135,8 +151,11 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
   foldBy_->addItems({"No folds", "Repeats", "Scopes"});
   foldBy_->setToolTip("Fold repeated blocks, or name scopes. Double-click a fold to open it.");
   connect(foldBy_, &QComboBox::activated, this, [this](int index) { setFolding(static_cast<Folding::By>(index)); });
-  measure_->addItems({"Category", "MACs", "Bytes", "Time"});
-  measure_->setToolTip("What the colours show");
+  measure_->addItems({"Category", "MACs", "Bytes", "Time", "Range", "Error"});
+  measure_->setObjectName("colours");
+  measure_->setToolTip(
+      "What the colours show. Time, range and error need a run.\nError is the distance from the model as opened, on "
+      "the reference back end.");
   connect(measure_, &QComboBox::currentIndexChanged, this, &GraphPane::recolour);
   line->addStretch();
   line->addWidget(matchCount_);
@@ -170,11 +189,26 @@ QWidget* GraphPane::makeStepBar() {
              "step");
 }
 
+QWidget* GraphPane::makeIsolationBar() {
+  auto* showAll = new QAction("Show all", this);
+  connect(showAll, &QAction::triggered, this, [this] {
+    folding_.isolation.reset();
+    rebuild();
+  });
+  QWidget* button = toolButton(showAll);
+  button->setObjectName("show-all");
+  QWidget* bar = row({isolationText_, button}, "step");
+  bar->hide();
+  return bar;
+}
+
 void GraphPane::makeContextMenu() {
   canvas_->setContextMenuPolicy(Qt::ActionsContextMenu);
   canvas_->addAction("Highlight &ancestors", Qt::Key_A, this, [this] { light(Direction::Up); });
   canvas_->addAction("Highlight &descendants", Qt::Key_D, this, [this] { light(Direction::Down); });
-  canvas_->addAction("&Clear highlight and selection", Qt::Key_Escape, this, &GraphPane::clearEmphasis);
+  canvas_->addAction("Isolate ancestors", Qt::SHIFT | Qt::Key_A, this, [this] { isolate(Direction::Up); });
+  canvas_->addAction("Isolate descendants", Qt::SHIFT | Qt::Key_D, this, [this] { isolate(Direction::Down); });
+  canvas_->addAction("&Clear highlight, isolation and selection", Qt::Key_Escape, this, &GraphPane::clearEmphasis);
 }
 
 void GraphPane::fillMenu(QMenu& menu) {
@@ -211,6 +245,7 @@ void GraphPane::setSideBySide(bool sideBySide) { sideBySide_->setChecked(sideByS
 void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
   const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
   const bool isSameModule = std::exchange(module_, module) == module;
+  if (!snapshot_ || !isSameModule) folding_.isolation.reset();
   if (!snapshot_) {
     layoutJob_.cancel();
     trail_.clear();
@@ -235,7 +270,7 @@ void GraphPane::setView(GraphView view) {
 }
 
 void GraphPane::setFolding(Folding::By by) {
-  folding_ = {by};
+  folding_ = {by, {}, folding_.isolation};
   foldBy_->setCurrentIndex(static_cast<int>(by));
   rebuild();
 }
@@ -267,7 +302,16 @@ void GraphPane::adopt(const std::shared_ptr<const Scene>& scene, const std::shar
   }
   find(false);
   recolour();
+  isolationBar_->setVisible(scene && folding_.isolation);
   if (!scene) return;
+  if (const std::optional<Isolation>& isolation = folding_.isolation) {
+    const int root = scene->cardFor(isolation->root);
+    isolationText_->setText(
+        root < 0
+            ? "What was isolated is not in this stage"
+            : qt(fmt::format("Only the {} of {} {} ({} hidden)", isolation->descendants ? "descendants" : "ancestors",
+                             scene->cards[root].title, scene->cards[root].tag, scene->hiddenCards)));
+  }
   markSelection();
   showFaults();
   showStep();
@@ -384,20 +428,24 @@ void GraphPane::markSelection() {
   for (Canvas* canvas : {canvas_, before_}) canvas->setSelection(isHere ? selection_.entity : EntityRef());
 }
 
-void GraphPane::setTimes(InstrTimes milliseconds) {
-  times_ = std::move(milliseconds);
+void GraphPane::setRun(std::shared_ptr<const RunReport> run) {
+  run_ = std::move(run);
   recolour();
 }
 
 void GraphPane::recolour() {
   const auto measure = static_cast<Measure>(measure_->currentIndex());
-  if (!canvas_->scene() || measure == Measure::Category) {
-    heatJob_.cancel();
-    return canvas_->setHeat({});
-  }
-  heatJob_.start([this, scene = canvas_->scene(), measure, times = times_](const std::stop_token&) {
-    return [this, heat = measureCards(*scene, measure, times)] { canvas_->setHeat(heat); };
+  canvas_->setHeat({});
+  if (!canvas_->scene() || measure == Measure::Category) return heatJob_.cancel();
+  heatJob_.start([this, scene = canvas_->scene(), measure, run = run_,
+                  timeline = snapshot_->timeline](const std::stop_token& stop) {
+    const Amounts measured = run ? amountsFrom(*run, measure, *scene, timeline->stages[0].model, stop) : Amounts();
+    return [this, heat = measureCards(*scene, measure, measured)] { canvas_->setHeat(heat); };
   });
+}
+
+void GraphPane::stopMeasuring() {
+  if (isMeasuring()) measure_->setCurrentIndex(static_cast<int>(Measure::Category));
 }
 
 void GraphPane::search(const QString& query) { query_->setText(query); }
@@ -432,12 +480,21 @@ void GraphPane::light(Direction direction) {
   if (canvas_->selectedCard() >= 0) canvas_->setLit(relatives(*canvas_->scene(), canvas_->selectedCard(), direction));
 }
 
+void GraphPane::isolate(Direction direction) {
+  if (canvas_->selectedCard() < 0) return;
+  folding_.isolation = {canvas_->scene()->cards[canvas_->selectedCard()].entity, direction == Direction::Down};
+  rebuild();
+}
+
 void GraphPane::clearEmphasis() {
   const bool wasSearching = query_->hasFocus();
   query_->clear();
   canvas_->setLit({});
   canvas_->setFocus();
-  if (snapshot_ && !wasSearching) Q_EMIT selected({module_, {}});
+  if (!snapshot_ || wasSearching) return;
+  // The selection stays, to hold the picture still.
+  if (std::exchange(folding_.isolation, {})) return rebuild();
+  Q_EMIT selected({module_, {}});
 }
 
 }  // namespace passlens::views

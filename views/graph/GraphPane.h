@@ -12,6 +12,8 @@ class QMenu;
 
 namespace passlens::views {
 
+struct RunReport;
+
 /// The canvas with its bars: choice of view, search, the way into subgraphs, and what the current step did.
 class GraphPane : public QWidget {
   Q_OBJECT
@@ -23,12 +25,17 @@ public:
   /// The snapshot may be null.
   void show(SharedSnapshot snapshot, ModuleId module);
   void setSelection(const Location& selection);
-  void setTimes(InstrTimes milliseconds);
+  /// For the colours that need a run. It may be null.
+  void setRun(std::shared_ptr<const RunReport> run);
   void setView(GraphView view);
   void setFolding(Folding::By by);
   void search(const QString& query);
   /// Shows what the diff is against on a canvas of its own, in place of an overlay.
   void setSideBySide(bool sideBySide);
+
+  bool isMeasuring() const { return heatJob_.isBusy(); }
+  /// Goes back to the colours of the categories, if others are still being worked out.
+  void stopMeasuring();
 
   GraphView view() const { return view_; }
   Canvas& canvas() const { return *canvas_; }
@@ -55,6 +62,7 @@ private:
   QWidget* makeToolBar(QAction* back, QAction* forward);
   QWidget* makeModuleBar();
   QWidget* makeStepBar();
+  QWidget* makeIsolationBar();
   void makeContextMenu();
 
   void rebuild();
@@ -69,6 +77,7 @@ private:
   void recolour();
   void find(bool reveal);
   void light(Direction direction);
+  void isolate(Direction direction);
   void clearEmphasis();
   /// Selects the match that follows or precedes the selected card.
   void selectMatch(bool forwards);
@@ -78,7 +87,7 @@ private:
   GraphView view_ = GraphView::Op;
   Folding folding_;
   Location selection_;
-  InstrTimes times_;
+  std::shared_ptr<const RunReport> run_;
   std::vector<ModuleId> trail_;
   std::vector<int> matches_;
   bool isNewStep_ = false;
@@ -101,6 +110,8 @@ private:
   QLabel* stepTitle_;
   QLabel* stepText_;
   QLabel* changeCounts_;
+  QLabel* isolationText_;
+  QWidget* isolationBar_ = nullptr;
   QWidget* moduleBar_ = nullptr;
   QWidget* stepBar_ = nullptr;
 

@@ -64,6 +64,7 @@ struct Scene {
   std::vector<int> marked;  ///< The cards that the diff touches, from the top down.
   HeightIndex cardIndex, arrowIndex, stubIndex;
   std::unordered_map<EntityRef, int> cardOf;  ///< Also for the entities of rows.
+  std::size_t hiddenCards = 0;                ///< By an isolation.
 
   /// The card that shows an entity, or else the one nearest to it in the IR; -1 if there is none.
   int cardFor(EntityRef entity) const;

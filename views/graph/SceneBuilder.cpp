@@ -263,6 +263,7 @@ Scene buildScene(const Model& model, ModuleId module, GraphView view, const Step
   }
   foldCards(scene, folding);
   addGhosts(scene, diff);
+  if (folding.isolation) isolateCards(scene, *folding.isolation);
   place(scene, stop);
   thinLabels(scene);
   addPhaseBands(scene);

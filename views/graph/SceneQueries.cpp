@@ -126,25 +126,34 @@ int neighbourOf(const Scene& scene, int card, Direction direction) {
   return *std::ranges::min_element(candidates, {}, [&](int other) { return offset(other).manhattanLength(); });
 }
 
-Heat measureCards(const Scene& scene, Measure measure, const InstrTimes& milliseconds) {
+Heat measureCards(const Scene& scene, Measure measure, const Amounts& measured) {
   if (measure == Measure::Category || scene.cards.empty()) return {};
   const Module& module = scene.model[scene.module];
   const auto amountOf = [&](EntityRef entity) -> double {
     if (!module.contains(entity)) return 0;
     if (measure == Measure::Bytes) return bytesOf(module, entity);
     if (measure == Measure::Macs) return entity.as<Instr>() ? macsOf(module, entity.as<Instr>()) : 0;
-    const auto time = milliseconds.find({scene.module, entity});
-    return time == milliseconds.end() ? 0 : time->second;
+    const auto found = measured.find({scene.module, entity});
+    return found == measured.end() ? 0 : found->second;
   };
+  const bool addsUp = measure != Measure::Range && measure != Measure::Error;
+  std::vector<double> amounts(scene.cards.size());
+  for (const auto& [entity, card] : scene.cardOf) {
+    if (entity != scene.cards[card].entity && scene.cards[card].fold.empty()) continue;
+    amounts[card] = addsUp ? amounts[card] + amountOf(entity) : std::max(amounts[card], amountOf(entity));
+  }
+  double highest = 0;
+  for (const double amount : amounts) highest = std::isfinite(amount) ? std::max(highest, amount) : highest;
   Heat heat;
-  for (const Card& card : scene.cards) heat.byCard.push_back(static_cast<float>(amountOf(card.entity)));
-  const float highest = std::ranges::max(heat.byCard);
-  for (float& amount : heat.byCard) amount = highest > 0 ? std::max(amount, 0.0F) / highest : 0;
-  const auto whole = static_cast<std::uint64_t>(highest);
-  heat.highest = measure == Measure::Bytes  ? sizeText(whole)
-                 : measure == Measure::Macs ? countText(whole) + " MACs"
-                 : highest > 0              ? fmt::format("{:.3g} ms", highest)
-                                            : "not run yet";
+  heat.byCard.reserve(amounts.size());
+  for (const double amount : amounts)
+    heat.byCard.push_back(amount > 0 ? static_cast<float>(std::min(amount / highest, 1.0)) : 0);
+  heat.highest = measure == Measure::Bytes   ? sizeText(static_cast<std::uint64_t>(highest))
+                 : measure == Measure::Macs  ? countText(static_cast<std::uint64_t>(highest)) + " MACs"
+                 : measured.empty()          ? "not run yet"
+                 : measure == Measure::Time  ? fmt::format("{:.3g} ms", highest)
+                 : measure == Measure::Range ? fmt::format("range {:.3g}", highest)
+                                             : fmt::format("error {:.2g}", highest);
   return heat;
 }
 

@@ -1,8 +1,7 @@
 // Questions about a whole scene. Each takes time in proportion to its size.
 #pragma once
 
-#include <map>
-
+#include "views/graph/Activations.h"
 #include "views/graph/Scene.h"
 
 namespace passlens::views {
@@ -20,15 +19,14 @@ std::vector<bool> relatives(const Scene& scene, int card, Direction direction);
 /// The nearest card along an arrow (Up, Down) or in the same row (Left, Right); -1 if there is none.
 int neighbourOf(const Scene& scene, int card, Direction direction);
 
-enum class Measure { Category, Macs, Bytes, Time };
-using InstrTimes = std::map<Location, double>;
+enum class Measure { Category, Macs, Bytes, Time, Range, Error };
 
 struct Heat {
   std::vector<float> byCard;  ///< From 0 to 1.
   std::string highest;        ///< What 1 stands for.
 };
 
-/// Empty for Measure::Category.
-Heat measureCards(const Scene& scene, Measure measure, const InstrTimes& milliseconds);
+/// Empty for Measure::Category. Times, ranges and errors are looked up in `measured`. An infinite one is hottest.
+Heat measureCards(const Scene& scene, Measure measure, const Amounts& measured);
 
 }  // namespace passlens::views

@@ -4,12 +4,15 @@
 #include <QImage>
 #include <QImageReader>
 #include <algorithm>
+#include <cmath>
 
+#include "core/formats/Archive.h"
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
 #include "core/ir/Naming.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/debugger/StageRun.h"
 
@@ -40,7 +43,21 @@ Shape shapeForPicture(const Input& input, const QImage& picture) {
   return shape;
 }
 
-Tensor fromPicture(const QImage& picture, const TensorSpec& spec, const Normalisation& normalisation) {
+QImage resized(const QImage& picture, QSize size, Resizing resizing) {
+  // What a copy takes from beyond the edges is black.
+  const auto middleOf = [](const QImage& image, QSize part) {
+    return image.copy({QPoint((image.width() - part.width()) / 2, (image.height() - part.height()) / 2), part});
+  };
+  const auto fitted = [](QSize inner, QSize outer) {
+    return inner.scaled(outer, Qt::KeepAspectRatio).expandedTo({1, 1});
+  };
+  const QImage kept = resizing == Resizing::Crop ? middleOf(picture, fitted(size, picture.size())) : picture;
+  const QSize filled = resizing == Resizing::Letterbox ? fitted(picture.size(), size) : size;
+  return middleOf(kept.scaled(filled, Qt::IgnoreAspectRatio, Qt::SmoothTransformation), size);
+}
+
+Tensor fromPicture(const QImage& picture, const TensorSpec& spec, const Normalisation& normalisation,
+                   Resizing resizing) {
   const std::optional<PictureAxes> axes = pictureAxes(spec.shape);
   if (!axes || !isNumeric(spec.type) || spec.count() <= 0 || std::max(axes->height, axes->width) > INT16_MAX) {
     invalid("expected {}, which no picture fits", specText(spec));
@@ -48,8 +65,8 @@ Tensor fromPicture(const QImage& picture, const TensorSpec& spec, const Normalis
   require(!normalisation.mean.empty() && !normalisation.deviation.empty() &&
               std::ranges::count(normalisation.deviation, 0) == 0,
           "the normalisation needs a mean, and a deviation other than 0");
-  const QImage scaled = picture.convertToFormat(axes->channels == 4 ? QImage::Format_ARGB32 : QImage::Format_RGB32)
-                            .scaled(axes->width, axes->height, Qt::IgnoreAspectRatio, Qt::SmoothTransformation)
+  const QImage full = picture.convertToFormat(axes->channels == 4 ? QImage::Format_ARGB32 : QImage::Format_RGB32);
+  const QImage scaled = resized(full, QSize(axes->width, axes->height), resizing)
                             .convertToFormat(axes->channels == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGBA8888);
   const int pixelBytes = scaled.depth() / 8;
   std::vector<double> values(spec.count());
@@ -94,17 +111,92 @@ Tensor convert(Tensor array, const Input& input) {
   invalid("expected {}, found {}", specText(input), specText(array));
 }
 
+/// Null if it is none.
 QImage readPicture(const Bytes& file) {
   QByteArray bytes = QByteArray::fromRawData(file.text().data(), file.size());
   QBuffer device(&bytes);
   QImageReader reader(&device);
   reader.setAutoTransform(true);
-  const QImage picture = reader.read();
-  if (picture.isNull()) invalid("it is no .npy file, and no picture either ({})", reader.errorString().toStdString());
-  return picture;
+  return reader.read();
+}
+
+Tensor filledWith(double value, const TensorSpec& spec) {
+  const std::optional<std::uint64_t> size = byteSize(ElementType::Float64, spec.count());
+  require(isNumeric(spec.type) && size.has_value(), "expected {}, which no number fills", specText(spec));
+  if (!isFloat(spec.type) && !spec.isQuantized()) {
+    const IntegerRange range = rangeOf(spec.type);
+    require(value == std::trunc(value) && value >= range.min && value <= range.max, "expected {}, found {}",
+            specText(spec), value);
+  }
+  const Buffer values(*size);
+  std::ranges::fill(values.as<double>(), value);
+  return fromRealValues(spec, values.as<double>());
+}
+
+Tensor fromRaw(const Bytes& file, const TensorSpec& spec) {
+  const std::optional<std::uint64_t> size = byteSize(spec.type, spec.count());
+  require(size.has_value(), "expected {}, which has no raw form", specText(spec));
+  require(*size == file.size(), "expected {}, which takes {} bytes, found {} bytes", specText(spec), *size,
+          file.size());
+  return {spec, Bytes::copyOf(file.text())};
+}
+
+/// None unless the file is a zip.
+std::vector<ArchiveEntry> arraysIn(const Bytes& file) {
+  std::vector<ArchiveEntry> entries = file.text().starts_with("PK") ? listArchive(file) : std::vector<ArchiveEntry>();
+  std::erase_if(entries, [](const ArchiveEntry& entry) { return !entry.name.ends_with(".npy"); });
+  return entries;
+}
+
+std::string_view arrayName(const ArchiveEntry& array) {
+  return std::string_view(array.name).substr(0, array.name.rfind('.'));
+}
+
+/// NumPy calls the arrays that it is given without names arr_0, arr_1, ...
+std::set<std::size_t> inputsFor(const Model& model, ModuleId entry, const ArchiveEntry& array) {
+  const std::string_view name = arrayName(array);
+  std::set<std::size_t> positions = inputsNamed(model, entry, name);
+  if (positions.empty() && (name.starts_with("arr_") || name.starts_with("input_")))
+    return inputsNamed(model, entry, name.substr(name.find('_') + 1));
+  return positions;
+}
+
+const ArchiveEntry& arrayFor(const Model& model, ModuleId entry, std::size_t inputIndex,
+                             const std::vector<ArchiveEntry>& arrays) {
+  for (const ArchiveEntry& array : arrays) {
+    if (inputsFor(model, entry, array).contains(inputIndex)) return array;
+  }
+  require(arrays.size() == 1, "no array has this input's name or is arr_{}; there are {}", inputIndex,
+          join(arrays, ", ", [](const ArchiveEntry& array) { return quote(arrayName(array)); }));
+  return arrays[0];
 }
 
 }  // namespace
+
+std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::string_view name) {
+  const std::vector<InputId>& inputs = model[entry].inputs();
+  std::set<std::size_t> positions;
+  for (const Signature& signature : model.info().signatures) {
+    for (const auto& [entryName, input] : signature.inputs) {
+      if (signature.module == entry && entryName == name)
+        positions.insert(std::ranges::find(inputs, input) - inputs.begin());
+    }
+  }
+  if (!positions.empty()) return positions;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (model[entry][inputs[i]].name == name) positions.insert(i);
+  }
+  if (const auto position = wholeNumber<std::size_t>(name); positions.empty() && position && *position < inputs.size())
+    return {*position};
+  return positions;
+}
+
+std::set<std::size_t> inputsFilledBy(const Model& model, ModuleId entry, const std::filesystem::path& file) {
+  std::set<std::size_t> positions;
+  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) return positions;
+  for (const ArchiveEntry& array : arraysIn(readFile(file))) positions.merge(inputsFor(model, entry, array));
+  return positions;
+}
 
 bool takesPicture(const TensorSpec& input) {
   Shape shape = input.shape;
@@ -127,19 +219,37 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
   const Module& module = model[moduleId];
   const InputId id = module.inputs().at(inputIndex);
   const Input& input = module[id];
-  if (source.file.empty())
-    return passes::randomInput(module, id, source.shape.value_or(input.nominalShape()), source.seed);
+  const TensorSpec spec{input.type, source.shape.value_or(input.nominalShape()), input.quantization};
+  if (source.file.empty() && !source.fill) return passes::randomInput(module, id, spec.shape, source.seed);
 
-  const Bytes file = readFile(source.file);
+  const Bytes file = source.fill ? Bytes() : readFile(source.file);
   try {
+    if (source.fill) return filledWith(*source.fill, spec);
     if (file.text().starts_with("\x93NUMPY")) return convert(readNpy(file), input);
-    const QImage picture = readPicture(file);
-    return fromPicture(
-        picture, {input.type, source.shape.value_or(shapeForPicture(input, picture)), input.quantization},
-        source.normalisation ? *source.normalisation : defaultNormalisation(model, moduleId, inputIndex));
+    if (const std::vector<ArchiveEntry> arrays = arraysIn(file); !arrays.empty())
+      return convert(readNpy(readArchiveEntry(file, arrayFor(model, moduleId, inputIndex, arrays).name)), input);
+    if (const QImage picture = readPicture(file); !picture.isNull()) {
+      return fromPicture(
+          picture, {input.type, source.shape.value_or(shapeForPicture(input, picture)), input.quantization},
+          source.normalisation ? *source.normalisation : defaultNormalisation(model, moduleId, inputIndex),
+          source.resizing);
+    }
+    require(source.file.extension() == ".bin" || source.file.extension() == ".raw",
+            "it is no readable picture, .npy or .npz file; a file of raw values must end in .bin or .raw");
+    return fromRaw(file, spec);
   } catch (const InvalidInput&) {
-    rethrowWithContext(fmt::format("{} for {}", printable(source.file.filename().string()), describe(module, id)));
+    const std::string given = source.fill ? "the constant" : printable(source.file.filename().string());
+    rethrowWithContext(fmt::format("{} for {}", given, describe(module, id)));
   }
+}
+
+QImage previewOf(const InputSource& source, const Tensor& input, int side) {
+  const std::optional<PictureAxes> axes = pictureAxes(input.shape);
+  const QImage picture = axes && !source.file.empty() ? readPicture(readFile(source.file)) : QImage();
+  if (picture.isNull()) return {};
+  const QSize size = QSize(axes->width, axes->height).scaled(side, side, Qt::KeepAspectRatio).expandedTo({1, 1});
+  return resized(picture.convertToFormat(QImage::Format_RGB32), size, source.resizing)
+      .convertToFormat(QImage::Format_RGB888);
 }
 
 }  // namespace passlens::views

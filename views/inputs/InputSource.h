@@ -2,17 +2,32 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "core/formats/ModelNotes.h"
 
+class QImage;
+
 namespace passlens::views {
 
+/// How a picture of other proportions gets those of an input.
+enum class Resizing { Stretch, Crop, Letterbox };
+
 struct InputSource {
-  std::filesystem::path file;  ///< A .npy file or a picture, recognised by content. Empty: seeded random values.
-  std::optional<Shape> shape;  ///< For random values and pictures, in place of the input's nominal shape.
+  /// A picture, .npy or .npz file, recognised by content, or raw values in a .bin or .raw file.
+  std::filesystem::path file;
+  std::optional<double> fill;  ///< Every element's real value. With neither this nor a file, they are random.
+  std::optional<Shape> shape;  ///< In place of the input's nominal shape. An array has its own.
   std::optional<Normalisation> normalisation;  ///< For pictures, in place of defaultNormalisation().
+  Resizing resizing = Resizing::Stretch;
   std::uint64_t seed = 0;
 };
+
+/// The positions of the inputs that have this name in a signature, or else as their tensor's, or else as a position.
+std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::string_view name);
+
+/// The positions of the inputs after which the arrays of a .npz file are named; none for any other file.
+std::set<std::size_t> inputsFilledBy(const Model& model, ModuleId entry, const std::filesystem::path& file);
 
 /// Whether an input has the shape of one picture, channels first or last.
 bool takesPicture(const TensorSpec& input);
@@ -23,5 +38,8 @@ Normalisation defaultNormalisation(const Model& model, ModuleId module, std::siz
 
 /// The tensor for one input of a module. Throws InvalidInput, naming the expected and the found shape and type.
 Tensor loadInput(const Model& model, ModuleId module, std::size_t inputIndex, const InputSource& source);
+
+/// The picture that gave an input, cropped or padded as it was, in a square of this side. Null if it was no picture.
+QImage previewOf(const InputSource& source, const Tensor& input, int side);
 
 }  // namespace passlens::views

@@ -264,6 +264,23 @@ void writeHistory(Page& page, const passes::Timeline& timeline, const Location& 
   });
 }
 
+void writeFileBytes(Page& page, const ModelInfo& info, std::uint64_t weightBytes) {
+  std::uint64_t metadataBytes = 0;
+  for (const Metadata& entry : info.metadata) metadataBytes += entry.data.size();
+  const std::uint64_t known = weightBytes + metadataBytes + info.archive.size();
+  if (info.format == FileFormat::Coco || known >= info.fileBytes) return;
+  const auto part = [&](std::string_view name, std::uint64_t bytes) {
+    if (bytes)
+      page.bar(Page::coloured(name, page.theme().text), 1.0 * bytes / info.fileBytes, sizeText(bytes),
+               page.theme().accent);
+  };
+  page.section("Bytes of the file");
+  part("Weights", weightBytes);
+  part("Graph and names", info.fileBytes - known);
+  part("Metadata", metadataBytes);
+  part("Embedded files", info.archive.size());
+}
+
 void writeFileContents(Page& page, const ModelInfo& info) {
   page.section("Metadata");
   listSome(page, info.metadata, [&](const Metadata& entry) {
@@ -357,14 +374,11 @@ QString modelPage(const Snapshot& snapshot, ModuleId module, const Theme& theme)
     const ModelStatistics statistics = statisticsOf(model);
     page.field("Instructions", std::to_string(statistics.instrs));
     page.field("MACs", countText(statistics.macs));
-    const bool tellsOfFile = snapshot.step.stage == 0 && statistics.weightBytes <= info.fileBytes && info.fileBytes > 0;
-    page.field(
-        "Weights",
-        sizeText(statistics.weightBytes) +
-            (tellsOfFile ? fmt::format(", {}% of the file", 100 * statistics.weightBytes / info.fileBytes) : ""));
+    page.field("Weights", sizeText(statistics.weightBytes));
     if (statistics.arenaBytes) page.field("Arena", sizeText(statistics.arenaBytes));
     if (hasModule) writeModule(page, model[module]);
     writeEntryPoints(page, model);
+    if (snapshot.step.stage == 0) writeFileBytes(page, info, statistics.weightBytes);
     writeFileContents(page, info);
   });
 }

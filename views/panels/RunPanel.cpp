@@ -1,6 +1,7 @@
 #include "views/panels/RunPanel.h"
 
 #include <QAction>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QFileDialog>
 #include <QFormLayout>
@@ -15,6 +16,7 @@
 
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "views/Paths.h"
 #include "views/graph/Card.h"
@@ -47,6 +49,19 @@ QLineEdit* field(const QString& placeholder) {
   auto* edit = new QLineEdit;
   edit->setPlaceholderText(placeholder);
   return edit;
+}
+
+QWidget* fileField(QLineEdit* edit, const QString& filter) {
+  auto* browse = new QPushButton("…");
+  browse->setToolTip("Choose a file");
+  edit->setClearButtonEnabled(true);
+  QObject::connect(browse, &QPushButton::clicked, edit, [edit, filter] {
+    const QString file = QFileDialog::getOpenFileName(edit, "Choose a file", edit->text(), filter);
+    if (file.isEmpty()) return;
+    edit->setText(file);
+    Q_EMIT edit->textEdited(file);
+  });
+  return row({edit, browse});
 }
 
 QString listText(const std::vector<float>& numbers) {
@@ -84,6 +99,8 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
       backend_(new QComboBox),
       threads_(counter(QThread::idealThreadCount(), "threads ")),
       repeat_(counter(9999, "runs ")),
+      seed_(counter(9999, "seed ")),
+      keepState_(new QCheckBox("Keep state between runs")),
       labels_(field("From the model, or a file beside it")),
       inputForm_(new QFormLayout),
       picture_(new QLabel),
@@ -95,6 +112,12 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   backend_->setToolTip("Back end");
   connect(backend_, &QComboBox::currentIndexChanged, this,
           [this] { Q_EMIT backendChosen(static_cast<BackendKind>(backend_->currentData().toInt())); });
+  repeat_->setObjectName("runs");
+  seed_->setMinimum(0);
+  seed_->setValue(0);
+  seed_->setToolTip("For random inputs");
+  keepState_->setObjectName("keep-state");
+  keepState_->setToolTip("With several runs, each starts from the variables that the one before left");
   entries_->setToolTip("Signature");
   labels_->setObjectName("labels");
   connect(entries_, &QComboBox::activated, this, &RunPanel::listInputs);
@@ -108,6 +131,7 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   labelForm->addRow(plainLabel("Labels", "faint"), fileField(labels_, "Labels (*.txt);;All files (*)"));
   column->addLayout(inputForm_);
   column->addLayout(labelForm);
+  column->addWidget(row({keepState_, nullptr, seed_}));
   column->addStretch();
   column->setSpacing(6);
   column->setContentsMargins(10, 10, 10, 10);
@@ -128,17 +152,6 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   splitter->setStretchFactor(1, 1);
   stack(this, {splitter});
   invalidate();
-}
-
-QWidget* RunPanel::fileField(QLineEdit* edit, const QString& filter) {
-  auto* browse = new QPushButton("…");
-  browse->setToolTip("Choose a file");
-  edit->setClearButtonEnabled(true);
-  connect(browse, &QPushButton::clicked, edit, [edit, filter] {
-    const QString file = QFileDialog::getOpenFileName(edit, "Choose a file", edit->text(), filter);
-    if (!file.isEmpty()) edit->setText(file);
-  });
-  return row({edit, browse});
 }
 
 void RunPanel::show(SharedSnapshot snapshot) {
@@ -175,11 +188,13 @@ void RunPanel::addInput(std::size_t index) {
   const Input& input = model[entry()][id];
   const bool isPicture = takesPicture(input);
   InputFields& fields = inputs_.emplace_back();
-  fields.file = field(isPicture ? "Random, or choose a picture or .npy" : "Random, or choose a .npy file");
+  fields.file = field(isPicture ? "Random; or a number, picture or array" : "Random; or a number, .npy, .npz or .bin");
+  connect(fields.file, &QLineEdit::textEdited, this, [this](const QString& file) { shareOut(file, false); });
   fields.file->setObjectName(QString("input%1").arg(index));
   const QString name = fontMetrics().elidedText(qt(displayName(model[entry()], id)), Qt::ElideMiddle, 230);
   inputForm_->addRow(row({plainLabel(name), nullptr, plainLabel(qt(compactSpec(input)), "faint")}));
-  inputForm_->addRow(fileField(fields.file, "Inputs (*.npy *.png *.jpg *.jpeg *.bmp *.gif);;All files (*)"));
+  inputForm_->addRow(
+      fileField(fields.file, "Inputs (*.npy *.npz *.bin *.raw *.png *.jpg *.jpeg *.bmp *.gif);;All files (*)"));
   if (!input.isStatic()) {
     fields.shape =
         field(qt(join(input.nominalShape(), ", ", [](std::int64_t extent) { return std::to_string(extent); })));
@@ -189,24 +204,49 @@ void RunPanel::addInput(std::size_t index) {
   const Normalisation usual = defaultNormalisation(model, entry(), index);
   fields.mean = field(listText(usual.mean));
   fields.deviation = field(listText(usual.deviation));
-  inputForm_->addRow(
-      row({plainLabel("Value = (pixel −", "faint"), fields.mean, plainLabel(") ÷", "faint"), fields.deviation}));
+  fields.resizing = new QComboBox;
+  fields.resizing->setObjectName(QString("resizing%1").arg(index));
+  fields.resizing->addItems({"Stretch", "Centre crop", "Letterbox"});
+  fields.resizing->setToolTip("How a picture gets the input's proportions");
+  inputForm_->addRow(row(
+      {fields.resizing, plainLabel(" (pixel −", "faint"), fields.mean, plainLabel(") ÷", "faint"), fields.deviation}));
+}
+
+bool RunPanel::shareOut(const QString& file, bool replaces) {
+  if (!file.endsWith(".npz") || !QFileInfo(file).isReadable()) return false;
+  std::set<std::size_t> filled;
+  try {
+    filled = inputsFilledBy(snapshot_->timeline->stages[0].model, entry(), toPath(file));
+  } catch (const Error& error) {
+    setProblem(error.what());
+  }
+  for (const std::size_t index : filled) {
+    if (index < inputs_.size() && (replaces || inputs_[index].file->text().isEmpty()))
+      inputs_[index].file->setText(file);
+  }
+  return !filled.empty();
 }
 
 void RunPanel::offerInput(const QString& file) {
-  if (inputs_.empty()) return;
+  if (inputs_.empty() || shareOut(file, true)) return;
   const auto unset = std::ranges::find_if(inputs_, [](const InputFields& each) { return each.file->text().isEmpty(); });
   (unset == inputs_.end() ? inputs_[0] : *unset).file->setText(file);
 }
 
 RunRequest RunPanel::request() const {
   require(snapshot_ && entry().value < snapshot_->model.modules().size(), "the model has no graph to run");
-  RunRequest request{.options = {.entry = entry(), .threads = threads_->value(), .repeat = repeat_->value()},
-                     .sources = std::vector<InputSource>(snapshot_->model[entry()].inputs().size()),
+  RunRequest request{.options = {.entry = entry(),
+                                 .threads = threads_->value(),
+                                 .repeat = repeat_->value(),
+                                 .keepState = keepState_->isChecked()},
+                     .sources = std::vector<InputSource>(snapshot_->model[entry()].inputs().size(),
+                                                         {.seed = static_cast<std::uint64_t>(seed_->value())}),
                      .labels = toPath(labels_->text())};
   for (std::size_t index = 0; const InputFields& fields : inputs_) {
     InputSource& source = request.sources[index++];
-    source.file = toPath(fields.file->text());
+    source.fill = wholeNumber<double>(fields.file->text().trimmed().toStdString());
+    if (!source.fill) source.file = toPath(fields.file->text());
+    if (fields.resizing) source.resizing = static_cast<Resizing>(fields.resizing->currentIndex());
     if (fields.shape && !fields.shape->text().isEmpty()) source.shape = numbersIn<std::int64_t>(*fields.shape);
     if (fields.mean && !(fields.mean->text() + fields.deviation->text()).isEmpty()) {
       source.normalisation = {numbersIn<float>(*fields.mean), numbersIn<float>(*fields.deviation)};

@@ -4,6 +4,7 @@
 #include "views/panels/Inspector.h"
 #include "views/panels/RunReport.h"
 
+class QCheckBox;
 class QComboBox;
 class QFormLayout;
 class QLineEdit;
@@ -26,7 +27,8 @@ public:
   void setReport(std::shared_ptr<const RunReport> report);
   void setProblem(const QString& message);
   void setBackend(BackendKind backend);
-  /// Gives the file to the first input that has none, or else to the first.
+  /// Gives the file to the first input that has none, or else to the first. A .npz file goes to all the inputs that it
+  /// names.
   void offerInput(const QString& file);
 
   /// It leaves the back end to the timeline's options. Throws InvalidInput for a field that cannot be read.
@@ -42,14 +44,16 @@ private:
     QLineEdit* shape = nullptr;  ///< Only for a dynamic input.
     QLineEdit* mean = nullptr;   ///< Only for one that takes a picture.
     QLineEdit* deviation = nullptr;
+    QComboBox* resizing = nullptr;
   };
 
   void refresh() override;
-  QWidget* fileField(QLineEdit* edit, const QString& filter);
   ModuleId entry() const;
   void listEntries();
   void listInputs();
   void addInput(std::size_t index);
+  /// Gives a .npz file to the inputs that its arrays are named after. False if there are none.
+  bool shareOut(const QString& file, bool replaces);
 
   SharedSnapshot snapshot_;
   std::string interface_;  ///< The signatures and inputs for which the fields were made.
@@ -61,6 +65,8 @@ private:
   QComboBox* backend_;
   QSpinBox* threads_;
   QSpinBox* repeat_;
+  QSpinBox* seed_;
+  QCheckBox* keepState_;
   QLineEdit* labels_;
   QFormLayout* inputForm_;
   QLabel* picture_;

@@ -1,7 +1,6 @@
 #include "views/panels/RunReport.h"
 
 #include <QDir>
-#include <QImageReader>
 
 #include <fmt/core.h>
 
@@ -45,14 +44,10 @@ std::vector<RankedClass> rank(const Tensor& output, const std::vector<Labels>& c
   return topClasses(output, {});
 }
 
-QImage thumbnailOf(const std::vector<InputSource>& sources) {
+QImage thumbnailOf(const std::vector<InputSource>& sources, const std::vector<Tensor>& inputs) {
   constexpr int kSide = 320;
-  for (const InputSource& source : sources) {
-    if (source.file.empty()) continue;
-    QImageReader reader(QFile::decodeName(source.file.c_str()));
-    reader.setAutoTransform(true);
-    const QImage picture = reader.read();
-    if (!picture.isNull()) return picture.scaled(kSide, kSide, Qt::KeepAspectRatio, Qt::SmoothTransformation);
+  for (std::size_t index = 0; index < std::min(sources.size(), inputs.size()); ++index) {
+    if (QImage picture = previewOf(sources[index], inputs[index], kSide); !picture.isNull()) return picture;
   }
   return {};
 }
@@ -92,7 +87,8 @@ RunReport runAndReport(const Model& stage, const std::filesystem::path& modelFil
                        std::vector<Tensor> inputs, const std::stop_token& stop) {
   const std::vector<Labels> files =
       request.labels.empty() ? labelsNearby(modelFile, request) : std::vector(1, readLabels(request.labels));
-  RunReport report{.request = request, .inputs = std::move(inputs), .picture = thumbnailOf(request.sources)};
+  RunReport report{.request = request, .inputs = std::move(inputs)};
+  report.picture = thumbnailOf(request.sources, report.inputs);
   report.request.options.skipUnsupported = true;
   report.request.options.profile = true;
   report.result = passes::runStage(stage, report.inputs, report.request.options, stop);

@@ -59,7 +59,7 @@ Tensor valuesOf(const Snapshot& snapshot, const Module& module, EntityRef entity
   const auto placeIn = [&](const auto& list) { return std::find(list.begin(), list.end(), entity) - list.begin(); };
   if (isEntry && entity.kind == EntityKind::Input) return run->inputs.at(placeIn(module.inputs()));
 
-  options.repeat = 1;
+  if (!options.keepState) options.repeat = 1;
   if (object) options.watch = {{module.id(), object}};
   const passes::RunResult result = passes::runStage(snapshot.model, run->inputs, options, stop);
   if (isEntry && entity.kind == EntityKind::Output && result.outputs.at(placeIn(module.outputs()))) {

@@ -1,0 +1,17 @@
+// One number for each tensor that a run computes, to colour the graph by.
+#pragma once
+
+#include "passes/debugger/StageRun.h"
+
+namespace passlens::views {
+
+using Amounts = std::map<Location, double>;
+
+/// Runs the stage, and gives each activation's greatest value less its least. With a baseline, which runs on the
+/// reference back end, it gives the greatest distance from the same tensor there, as a share of that one's greatest
+/// magnitude. A stray NaN or infinity gives infinity. Bags, writers, Inputs and Outputs get the most among their
+/// objects.
+Amounts measureActivations(const Model& stage, ModuleId module, const Model* baseline, std::span<const Tensor> inputs,
+                           passes::RunOptions options, const std::stop_token& stop);
+
+}  // namespace passlens::views
