@@ -12,6 +12,7 @@
 #include "views/Paths.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/GraphPane.h"
+#include "views/panels/ValuesPanel.h"
 
 namespace passlens::app {
 
@@ -56,6 +57,7 @@ void MainWindow::makeActions() {
   cancel_ = makeAction("cancel", "&Cancel", {Qt::CTRL | Qt::Key_Period}, [this] {
     document_.cancel();
     graph_->stopMeasuring();
+    values_->stopReading();
   });
   trace_ = makeAction("trace", "Export the profile as a Chrome &trace…", {}, [this] { chooseWhereToTrace(); });
   trace_->setIconText("Export…");
@@ -163,7 +165,7 @@ void MainWindow::updateActions() {
     steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }
   run_->setEnabled(document_.snapshot() && !hasErrors(document_.snapshot()->stage().diagnostics));
-  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring());
+  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring() || values_->isReading());
   back_->setEnabled(document_.canRevisit(-1));
   forward_->setEnabled(document_.canRevisit(1));
   trace_->setEnabled(document_.lastRun() != nullptr);

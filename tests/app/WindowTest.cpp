@@ -373,6 +373,31 @@ private slots:
     QCOMPARE(canvas().heat().byCard[scene().cardFor(shown().inputs()[0])], 0.F);
   }
 
+  void cancelsMeasuring() {
+    open(sample("shapes_float.tflite"));
+    press(Qt::Key_R, Qt::ControlModifier);
+    auto* colours = window_->findChild<QComboBox*>("colours");
+    colours->setCurrentText("Error");
+    window_->findChild<QPushButton*>("cancel")->click();
+    settle();
+    QCOMPARE(colours->currentText(), "Category");
+    QVERIFY(canvas().heat().byCard.empty());
+  }
+
+  void holdsAnotherModelInAnotherWindow() {
+    open(sample("shapes_float.tflite"));
+    choose({"File", "New window"});
+    std::unique_ptr<MainWindow> other;
+    for (QWidget* widget : QApplication::topLevelWidgets()) {
+      if (widget != window_.get() && qobject_cast<MainWindow*>(widget)) other.reset(qobject_cast<MainWindow*>(widget));
+    }
+    QVERIFY(other);
+    std::swap(window_, other);
+    open(sample("shapes_int8.circle"));
+    QCOMPARE(scene().model.info().format, FileFormat::Circle);
+    QVERIFY(other->graph().canvas().scene()->model.info().format != FileFormat::Circle);
+  }
+
   void stopsAtAKindOfOperator() {
     open(sample("shapes_unoptimised.tflite"));
     selectFirst("Pad");

@@ -133,8 +133,8 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   column->addLayout(labelForm);
   column->addWidget(row({keepState_, nullptr, seed_}));
   column->addStretch();
-  column->setSpacing(6);
-  column->setContentsMargins(10, 10, 10, 10);
+  column->setSpacing(4);
+  column->setContentsMargins(10, 8, 10, 6);
   auto* scroller = new QScrollArea;
   scroller->setWidgetResizable(true);
   scroller->setWidget(choices);
@@ -148,7 +148,7 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   splitter->setHandleWidth(1);
   splitter->addWidget(scroller);
   splitter->addWidget(outcome);
-  splitter->setSizes({430, 800});
+  splitter->setSizes({450, 800});
   splitter->setStretchFactor(1, 1);
   stack(this, {splitter});
   invalidate();

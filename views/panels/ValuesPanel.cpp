@@ -213,6 +213,12 @@ void ValuesPanel::show(SharedSnapshot snapshot, const Location& selection, std::
   invalidate();
 }
 
+void ValuesPanel::stopReading() {
+  if (!isReading()) return;
+  job_.cancel();
+  showMessage("Cancelled.");
+}
+
 void ValuesPanel::showMessage(const QString& message) {
   message_->setText(message);
   message_->show();

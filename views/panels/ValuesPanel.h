@@ -20,6 +20,8 @@ public:
 
   /// Either pointer may be null.
   void show(SharedSnapshot snapshot, const Location& selection, std::shared_ptr<const RunReport> run);
+  bool isReading() const { return job_.isBusy(); }
+  void stopReading();
 
 Q_SIGNALS:
   void problemFound(const QString& message);
