@@ -150,9 +150,8 @@ std::optional<std::vector<InstrId>> ValueCache::touchedInstrs(const Rewrite& rew
           continue;
         if (isOutput(after, bag)) return std::nullopt;
         std::ranges::copy(readingInstrs(after, bag), std::back_inserter(touched));
-      } else if (const InputId input = entity.as<Input>(); input && (isNew || !sameView(before[input], after[input]))) {
-        return std::nullopt;
-      } else if (entity.kind == EntityKind::Output && isNew) {
+      } else if (const InputId input = entity.as<Input>();
+                 isNew ? input || entity.as<Output>() : input && !sameView(before[input], after[input])) {
         return std::nullopt;
       }
     }
