@@ -184,6 +184,7 @@ void MainWindow::connectViews() {
   connect(&exportJob_, &Job::failed, this, &MainWindow::showProblem);
   connect(timeline_, &TimelinePanel::stepChosen, &document_, &Document::goTo);
   connect(timeline_, &TimelinePanel::pipelineChosen, this, &MainWindow::choosePipeline);
+  for (ChartPanel* chart : {memoryMap_, profileChart_}) offerExportOf(chart);
   for (const ChartPanel* chart : {memoryMap_, profileChart_})
     connect(chart, &ChartPanel::selected, &document_, &Document::select);
   for (const TablePanel* table : std::as_const(tables_))

@@ -72,6 +72,7 @@ private:
   void chooseWhereToSave();
   void chooseWhereToExport();
   void chooseWhereToTrace();
+  void offerExportOf(QWidget* chart);
 
   // In MainWindowDebugging.cpp.
   void makeDebugMenu();

@@ -8,6 +8,7 @@
 
 #include "app/MainWindow.h"
 #include "core/formats/Files.h"
+#include "core/support/Error.h"
 #include "passes/debugger/ChromeTrace.h"
 #include "views/Paths.h"
 #include "views/graph/GraphExport.h"
@@ -58,6 +59,7 @@ void MainWindow::makeActions() {
     document_.cancel();
     graph_->stopMeasuring();
     values_->stopReading();
+    exportJob_.cancel();
   });
   trace_ = makeAction("trace", "Export the profile as a Chrome &trace…", {}, [this] { chooseWhereToTrace(); });
   trace_->setIconText("Export…");
@@ -165,7 +167,7 @@ void MainWindow::updateActions() {
     steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }
   run_->setEnabled(document_.snapshot() && !hasErrors(document_.snapshot()->stage().diagnostics));
-  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring() || values_->isReading());
+  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring() || values_->isReading() || exportJob_.isBusy());
   back_->setEnabled(document_.canRevisit(-1));
   forward_->setEnabled(document_.canRevisit(1));
   trace_->setEnabled(document_.lastRun() != nullptr);
@@ -197,9 +199,24 @@ void MainWindow::chooseWhereToExport() {
                                        {"SVG (*.svg)", "PNG (*.png)", "PDF (*.pdf)", "Graphviz (*.dot)"});
   const std::shared_ptr<const Scene> scene = graph_->canvas().scene();
   if (file.isEmpty() || !scene) return;
-  exportJob_.start([this, scene, file](const std::stop_token&) {
-    exportScene(*scene, toPath(file));
+  exportJob_.start([this, scene, file, heat = graph_->canvas().heat().byCard](const std::stop_token& stop) {
+    exportScene(*scene, toPath(file), heat, stop);
     return [this, file] { Q_EMIT document_.noted("Exported " + file); };
+  });
+}
+
+void MainWindow::offerExportOf(QWidget* chart) {
+  chart->setContextMenuPolicy(Qt::ActionsContextMenu);
+  chart->addAction("Export as a picture…", this, [this, chart] {
+    const QString file = askWhereToWrite(this, "Export the chart", stemOf(document_.file()) + '-' + chart->objectName(),
+                                         {"SVG (*.svg)", "PNG (*.png)", "PDF (*.pdf)"});
+    if (file.isEmpty()) return;
+    try {
+      exportWidget(*chart, toPath(file));
+      Q_EMIT document_.noted("Exported " + file);
+    } catch (const Error& error) {
+      showProblem(error.what());
+    }
   });
 }
 

@@ -632,13 +632,21 @@ private slots:
     clickBox("profile-chart");
     QVERIFY(table("profile").selectionModel()->hasSelection());
     const QString trace = folder_.filePath("trace.json");
-    QTimer::singleShot(0, this, [&] {
-      auto* dialog = window_->findChild<QFileDialog*>();
-      dialog->findChild<QLineEdit*>("fileNameEdit")->setText(trace);
-      static_cast<QDialog*>(dialog)->accept();
-    });
+    const auto answerDialog = [this](const QString& file) {
+      QTimer::singleShot(0, this, [this, file] {
+        auto* dialog = window_->findChild<QFileDialog*>();
+        dialog->findChild<QLineEdit*>("fileNameEdit")->setText(file);
+        static_cast<QDialog*>(dialog)->accept();
+      });
+    };
+    answerDialog(trace);
     choose({"Run", "Export the profile"});
     QVERIFY(readFile(toPath(trace)).text().find("DepthwiseConv2D") != std::string_view::npos);
+
+    const QString picture = folder_.filePath("profile.svg");
+    answerDialog(picture);
+    window_->findChild<ChartPanel*>("profile-chart")->actions().at(0)->trigger();
+    QVERIFY(readFile(toPath(picture)).text().find(">cpu") != std::string_view::npos);
   }
 
   void aFailedPassIsPutOnView() {
@@ -677,10 +685,10 @@ private slots:
   void takesAScreenshotFromTheCommandLine() {
     const QString program = qt(test::programPath("passlens").string());
     const QString picture = folder_.filePath("shot.png");
-    const QStringList arguments{sample("shapes_unoptimised.tflite"), "--size", "1100x700", "--screenshot", picture};
+    const QStringList arguments{sample("shapes_unoptimised.tflite"), "--size", "1280x700", "--screenshot", picture};
     QCOMPARE(QProcess::execute(program, arguments + QStringList{"--after", "fuse-activation"}), 0);
     const QImage image = QImage(picture).convertToFormat(QImage::Format_RGB32);
-    QCOMPARE(image.size(), QSize(1100, 700));
+    QCOMPARE(image.size(), QSize(1280, 700));
     const std::span pixels(reinterpret_cast<const QRgb*>(image.bits()), image.sizeInBytes() / sizeof(QRgb));
     QVERIFY(std::ranges::count(pixels, lightTheme().changed.rgb()) > 200);
     QCOMPARE(QProcess::execute(program, arguments + QStringList{"--after", "no-such-pass"}), 2);

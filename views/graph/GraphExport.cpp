@@ -5,6 +5,7 @@
 #include <QPainter>
 #include <QPdfWriter>
 #include <QSvgGenerator>
+#include <QWidget>
 #include <cmath>
 
 #include "core/formats/Files.h"
@@ -16,21 +17,33 @@
 namespace passlens::views {
 namespace {
 
-using Writer = void (*)(const Scene&, QIODevice&);
+struct Drawing {
+  QRectF page;
+  /// Paints part of the page, with the detail that suits a zoom.
+  std::function<void(QPainter&, const QRectF& part, double zoom)> paint;
+  const Scene* scene = nullptr;
+};
 
-QRectF pageOf(const Scene& scene) { return scene.geometry.bounds.adjusted(-60, -30, 60, 30); }
+using Writer = void (*)(const Drawing&, QIODevice&);
 
-void paintPart(QPainter& painter, const Scene& scene, const QRectF& part, double scale, double detail) {
+Drawing drawingOf(const Scene& scene, const std::vector<float>& heat) {
+  const auto paint = [&scene, emphasis = Emphasis{.heat = heat}](QPainter& painter, const QRectF& part, double zoom) {
+    paintScene(painter, scene, part, zoom, lightTheme(), emphasis);
+  };
+  return {scene.geometry.bounds.adjusted(-60, -30, 60, 30), paint, &scene};
+}
+
+void paintPart(QPainter& painter, const Drawing& drawing, const QRectF& part, double scale, double detail) {
   painter.save();
   painter.scale(scale, scale);
   painter.translate(-part.topLeft());
   painter.fillRect(part, lightTheme().canvas);
-  paintScene(painter, scene, part, detail, lightTheme());
+  drawing.paint(painter, part, detail);
   painter.restore();
 }
 
-void writeSvg(const Scene& scene, QIODevice& device) {
-  const QRectF page = pageOf(scene);
+void writeSvg(const Drawing& drawing, QIODevice& device) {
+  const QRectF page = drawing.page;
   QSvgGenerator svg;
   svg.setOutputDevice(&device);
   svg.setTitle("PassLens graph");
@@ -39,32 +52,30 @@ void writeSvg(const Scene& scene, QIODevice& device) {
   svg.setSize(page.size().toSize());
   svg.setViewBox(QRectF({}, page.size()));
   QPainter painter(&svg);
-  paintPart(painter, scene, page, 1, 1);
+  paintPart(painter, drawing, page, 1, 1);
 }
 
-void writePng(const Scene& scene, QIODevice& device) {
+void writePng(const Drawing& drawing, QIODevice& device) {
   constexpr double kLongestSide = 32'000;
   constexpr double kMostPixels = 48e6;
   constexpr double kLeastScale = 0.15;
-  const QRectF page = pageOf(scene);
+  const QRectF page = drawing.page;
   const double scale = std::min({2.0, kLongestSide / std::max(page.width(), page.height()),
                                  std::sqrt(kMostPixels / (page.width() * page.height()))});
   if (scale < kLeastScale) {
-    unsupported(
-        "a graph of {} cards is too large to be read as a PNG; write SVG or PDF, or fold it in the window first",
-        scene.cards.size());
+    unsupported("the graph is too large to be read as a PNG; write SVG or PDF, or fold it in the window first");
   }
   QImage image((page.size() * scale).toSize().expandedTo({1, 1}), QImage::Format_RGB32);
   image.fill(lightTheme().canvas);
   QPainter painter(&image);
-  paintPart(painter, scene, page, scale, scale);
+  paintPart(painter, drawing, page, scale, scale);
   require(painter.end() && image.save(&device, "PNG"), "there is not enough memory for the picture");
 }
 
 /// Readers refuse pages over 200 inches, so a taller graph goes on over several.
-void writePdf(const Scene& scene, QIODevice& device) {
+void writePdf(const Drawing& drawing, QIODevice& device) {
   constexpr double kLongestSide = 14'000;
-  const QRectF whole = pageOf(scene);
+  const QRectF whole = drawing.page;
   const double scale = std::min(1.0, kLongestSide / whole.width());
   const int pages = static_cast<int>(std::ceil(whole.height() * scale / kLongestSide));
   const QSizeF size(whole.width(), whole.height() / pages);
@@ -76,7 +87,7 @@ void writePdf(const Scene& scene, QIODevice& device) {
   QPainter painter(&pdf);
   for (int page = 0; page < pages; ++page) {
     if (page > 0) pdf.newPage();
-    paintPart(painter, scene, {whole.topLeft() + QPointF(0, page * size.height()), size}, scale, 1);
+    paintPart(painter, drawing, {whole.topLeft() + QPointF(0, page * size.height()), size}, scale, 1);
   }
 }
 
@@ -85,7 +96,9 @@ std::string dotEscaped(std::string_view text) {
   return qt(text).left(kLongest).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").toStdString();
 }
 
-void writeDot(const Scene& scene, QIODevice& device) {
+void writeDot(const Drawing& drawing, QIODevice& device) {
+  require(drawing.scene != nullptr, "only a graph can be written as DOT");
+  const Scene& scene = *drawing.scene;
   std::string text = "digraph passlens {\n  node [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\"];\n";
   for (int index = 0; const Card& card : scene.cards) {
     std::string lines = dotEscaped(card.title + (card.badge.empty() ? "" : " + " + card.badge) + "  " + card.tag);
@@ -113,10 +126,11 @@ Writer writerFor(const std::filesystem::path& file) {
   invalid("cannot draw to {}: the name must end in .svg, .png, .pdf or .dot", quote(file.string()));
 }
 
-void write(Writer writer, const Scene& scene, const std::filesystem::path& file) {
+void write(Writer writer, const Drawing& drawing, const std::filesystem::path& file, const std::stop_token& stop = {}) {
   QBuffer buffer;
   buffer.open(QIODevice::WriteOnly);
-  writer(scene, buffer);
+  writer(drawing, buffer);
+  throwIfStopped(stop);
   writeFile(file, std::string_view(buffer.data().constData(), buffer.data().size()));
 }
 
@@ -124,9 +138,17 @@ void write(Writer writer, const Scene& scene, const std::filesystem::path& file)
 
 void exportGraph(const Model& model, ModuleId module, GraphView view, const std::filesystem::path& file) {
   const Writer writer = writerFor(file);
-  write(writer, buildScene(model, module, view), file);
+  write(writer, drawingOf(buildScene(model, module, view), {}), file);
 }
 
-void exportScene(const Scene& scene, const std::filesystem::path& file) { write(writerFor(file), scene, file); }
+void exportScene(const Scene& scene, const std::filesystem::path& file, const std::vector<float>& heat,
+                 const std::stop_token& stop) {
+  write(writerFor(file), drawingOf(scene, heat), file, stop);
+}
+
+void exportWidget(QWidget& widget, const std::filesystem::path& file) {
+  write(writerFor(file), {widget.rect(), [&](QPainter& painter, const QRectF&, double) { widget.render(&painter); }},
+        file);
+}
 
 }  // namespace passlens::views

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <stop_token>
 
 #include "core/ir/Model.h"
 #include "views/graph/GraphView.h"
+
+class QWidget;
 
 namespace passlens::views {
 
@@ -13,7 +16,11 @@ struct Scene;
 /// A QGuiApplication must exist.
 void exportGraph(const Model& model, ModuleId module, GraphView view, const std::filesystem::path& file);
 
-/// The same for a scene that is already laid out, with its diff.
-void exportScene(const Scene& scene, const std::filesystem::path& file);
+/// The same for a scene that is already laid out, with its diff and its cards' heat, if any. Throws Cancelled.
+void exportScene(const Scene& scene, const std::filesystem::path& file, const std::vector<float>& heat = {},
+                 const std::stop_token& stop = {});
+
+/// Draws a widget as it is on the screen, as .svg, .png or .pdf.
+void exportWidget(QWidget& widget, const std::filesystem::path& file);
 
 }  // namespace passlens::views

@@ -113,7 +113,7 @@ Tensor convert(Tensor array, const Input& input) {
 
 /// Null if it is none.
 QImage readPicture(const Bytes& file) {
-  QByteArray bytes = QByteArray::fromRawData(file.text().data(), file.size());
+  QByteArray bytes = QByteArray::fromRawData(file.as<char>().data(), file.size());
   QBuffer device(&bytes);
   QImageReader reader(&device);
   reader.setAutoTransform(true);

@@ -20,7 +20,10 @@ PageView::PageView(const QString& name) {
   });
 }
 
-Inspector::Inspector() : page_(new PageView("inspector")) { stack(this, {page_}); }
+Inspector::Inspector() : page_(new PageView("inspector")) {
+  setMinimumWidth(270);  // Any narrower, and its tables break words.
+  stack(this, {page_});
+}
 
 void Inspector::show(SharedSnapshot snapshot, const Location& selection) {
   snapshot_ = std::move(snapshot);
