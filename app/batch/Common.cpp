@@ -66,6 +66,7 @@ std::pair<std::string_view, std::size_t> splitRewrite(std::string_view name) {
 
 passes::Moment findMoment(const passes::Timeline& timeline, std::string_view name) {
   std::vector<std::string> ids;
+  ids.reserve(timeline.stages.size());
   for (const passes::Stage& stage : timeline.stages) ids.push_back(stage.pass);
   const auto [pass, number] = splitRewrite(name);
   const std::size_t stage = findPass(std::span(ids).subspan(1), pass) + 1;

@@ -136,6 +136,7 @@ void passesCommand(const Arguments& arguments, Report& report) {
     if (mismatch) notice(passes::momentText(timeline, mismatch->moment) + ": " + mismatch->message);
   }
   std::vector<passes::Breakpoint> breakpoints;
+  breakpoints.reserve(arguments.breakpoints.size());
   for (const std::string& text : arguments.breakpoints) breakpoints.push_back(passes::parseBreakpoint(timeline, text));
   if (!arguments.history.empty()) reportHistory(timeline, arguments.history, report);
   if (!breakpoints.empty()) runToBreakpoint(breakpoints, mismatch, timeline, report);

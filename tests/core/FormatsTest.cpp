@@ -79,7 +79,7 @@ struct RawModel {
   }
 };
 
-Bytes npyFile(std::string header, std::string_view data) {
+Bytes npyFile(std::string_view header, std::string_view data) {
   return Bytes::copyOf(("\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0').append(header).append(data));
 }
 

@@ -65,6 +65,7 @@ private slots:
     std::mt19937_64 engine(4);
     for (int round = 0; round < 60; ++round) {
       std::vector<Lifetime> lifetimes;
+      lifetimes.reserve(40);
       for (std::uint32_t i = 0; i < 40; ++i)
         lifetimes.push_back({{i}, i / 2, i / 2 + engine() % 8, engine() % 4 ? engine() % 1000 : 0});
       const std::vector<std::uint64_t> offsets = planArena(lifetimes, kPlanners[round % 3]);
@@ -105,6 +106,7 @@ private slots:
   void heftMovesAChainOnlyIfTheWholeChainGains() {
     const auto schedule = [](std::size_t length) {
       std::vector<HeftTask> tasks;
+      tasks.reserve(length);
       for (std::size_t i = 0; i < length; ++i) {
         tasks.push_back({{{BackendKind::Cpu, 3}, {BackendKind::Vulkan, 1}},
                          {{i ? i - 1 : HeftTask::Need::kCaller, 5}},
