@@ -181,7 +181,7 @@ void MainWindow::connectViews() {
   connect(graph_, &GraphPane::viewChanged, this, &MainWindow::showLoweredStage);
   connect(graph_, &GraphPane::problemFound, this, &MainWindow::showProblem);
   connect(values_, &ValuesPanel::problemFound, this, &MainWindow::showProblem);
-  connect(&exportJob_, &Job::failed, this, &MainWindow::showProblem);
+  addToolJob(exportJob_);
   connect(timeline_, &TimelinePanel::stepChosen, &document_, &Document::goTo);
   connect(timeline_, &TimelinePanel::pipelineChosen, this, &MainWindow::choosePipeline);
   for (ChartPanel* chart : {memoryMap_, profileChart_}) offerExportOf(chart);
@@ -345,6 +345,18 @@ void MainWindow::showPanel(const QString& name) {
   panelWasChosen_ = true;
   tabs_->setCurrentIndex(static_cast<int>(panelNames().indexOf(name)));
   if (document_.timeline()) docks_.last()->show();
+}
+
+void MainWindow::showToolPanel(QWidget* panel, const QString& title) {
+  if (tabs_->indexOf(panel) < 0) tabs_->addTab(panel, title);
+  panelWasChosen_ = true;
+  tabs_->setCurrentWidget(panel);
+  docks_.last()->show();
+}
+
+void MainWindow::addToolJob(Job& job) {
+  toolJobs_ += &job;
+  connect(&job, &Job::failed, this, &MainWindow::showProblem);
 }
 
 void MainWindow::run() {

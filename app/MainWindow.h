@@ -54,6 +54,15 @@ public:
   QStringList activities() const;
   /// The message in the banner, if it is showing one.
   QString problem() const;
+  void showProblem(const QString& message);
+
+  /// An entry of the Tools menu, by default enabled while a model is shown. An Error from `act` goes to the banner.
+  QAction* addToolAction(const char* name, const QString& text, const QList<QKeySequence>& keys,
+                         const std::function<void()>& act, const std::function<bool()>& isEnabled = {});
+  /// Cancel stops it, and its failures go to the banner. It must descend from the window, and be added with its tool.
+  void addToolJob(views::Job& job);
+  /// Brings it to the front of the tabs below the graph, which own it from the first call on.
+  void showToolPanel(QWidget* panel, const QString& title);
 
 protected:
   void closeEvent(QCloseEvent* event) override;
@@ -104,7 +113,6 @@ private:
   void showSnapshot();
   void showSelection();
   void showRun();
-  void showProblem(const QString& message);
   void showActivity();
   void showLoweredStage();
   void listModule();
@@ -125,7 +133,9 @@ private:
   QList<QAction*> steps_;
   QList<QAction*> needModel_;
   QList<std::function<void()>> updaters_;  ///< Of actions that depend on the step, the selection or the settings.
+  QList<views::Job*> toolJobs_;
   QMenu* membersMenu_ = nullptr;
+  QMenu* toolsMenu_ = nullptr;
 
   QStackedWidget* pages_ = nullptr;
   QLabel* banner_ = nullptr;

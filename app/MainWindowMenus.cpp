@@ -6,7 +6,9 @@
 #include <QMessageBox>
 #include <QSettings>
 
+#include "app/FileDialogs.h"
 #include "app/MainWindow.h"
+#include "app/tools/Tools.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "passes/debugger/ChromeTrace.h"
@@ -27,19 +29,6 @@ std::array<Step, 4> stepsFrom(const passes::Timeline& timeline, Step from) {
           nextPass(timeline, from)};
 }
 
-/// A name beside the model's, with the chosen filter's extension unless the user typed one.
-QString askWhereToWrite(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters) {
-  QFileDialog dialog(parent, title, suggestion);
-  const auto adoptSuffix = [&](const QString& filter) { dialog.setDefaultSuffix(filter.section("*.", 1).chopped(1)); };
-  dialog.setAcceptMode(QFileDialog::AcceptSave);
-  dialog.setNameFilters(filters);
-  adoptSuffix(filters[0]);
-  QObject::connect(&dialog, &QFileDialog::filterSelected, &dialog, adoptSuffix);
-  return dialog.exec() ? dialog.selectedFiles().value(0) : QString();
-}
-
-QString stemOf(const QString& file) { return QFileInfo(file).dir().filePath(QFileInfo(file).completeBaseName()); }
-
 }  // namespace
 
 QAction* MainWindow::makeAction(const char* name, const QString& text, const QList<QKeySequence>& keys,
@@ -52,6 +41,22 @@ QAction* MainWindow::makeAction(const char* name, const QString& text, const QLi
   return action;
 }
 
+QAction* MainWindow::addToolAction(const char* name, const QString& text, const QList<QKeySequence>& keys,
+                                   const std::function<void()>& act, const std::function<bool()>& isEnabled) {
+  QAction* action = makeAction(name, text, keys, [this, act] {
+    try {
+      showProblem({});
+      act();
+    } catch (const Error& error) {
+      showProblem(error.what());
+    }
+  });
+  toolsMenu_->addAction(action);
+  updaters_ +=
+      [this, action, isEnabled] { action->setEnabled(isEnabled ? isEnabled() : document_.snapshot() != nullptr); };
+  return action;
+}
+
 void MainWindow::makeActions() {
   open_ = makeAction("open", "&Open…", {QKeySequence::Open}, [this] { chooseModel(); });
   run_ = makeAction("run", "&Run this stage", {Qt::CTRL | Qt::Key_R}, [this] { run(); });
@@ -59,7 +64,7 @@ void MainWindow::makeActions() {
     document_.cancel();
     graph_->stopMeasuring();
     values_->stopReading();
-    exportJob_.cancel();
+    for (Job* job : std::as_const(toolJobs_)) job->cancel();
   });
   trace_ = makeAction("trace", "Export the profile as a Chrome &trace…", {}, [this] { chooseWhereToTrace(); });
   trace_->setIconText("Export…");
@@ -141,6 +146,11 @@ void MainWindow::makeOtherMenus() {
   makeDebugMenu();
   makeLoweringMenu();
   menuBar()->addMenu("&Run")->addActions({run_, cancel_, trace_});
+  toolsMenu_ = menuBar()->addMenu("&Tools");
+  for (const auto add : {addOutsideTool, addCompareTool, addExtractTool, addReduceTool, addCheckTool, addReportTool}) {
+    add(*this);
+    toolsMenu_->addSeparator();
+  }
   QMenu* examples = menuBar()->addMenu("&Examples");
   connect(
       examples, &QMenu::aboutToShow, this, [this, examples] { fillExamplesMenu(examples); }, Qt::SingleShotConnection);
@@ -167,7 +177,8 @@ void MainWindow::updateActions() {
     steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }
   run_->setEnabled(document_.snapshot() && !hasErrors(document_.snapshot()->stage().diagnostics));
-  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring() || values_->isReading() || exportJob_.isBusy());
+  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring() || values_->isReading() ||
+                      std::ranges::any_of(toolJobs_, &Job::isBusy));
   back_->setEnabled(document_.canRevisit(-1));
   forward_->setEnabled(document_.canRevisit(1));
   trace_->setEnabled(document_.lastRun() != nullptr);
@@ -182,8 +193,7 @@ void MainWindow::setDark(bool dark) {
 
 void MainWindow::chooseModel() {
   const QString file =
-      QFileDialog::getOpenFileName(this, "Open a model", QFileInfo(recentFiles().value(0)).path(),
-                                   "Models (*.tflite *.lite *.circle *.coco *.task *.zip);;All files (*)");
+      QFileDialog::getOpenFileName(this, "Open a model", QFileInfo(recentFiles().value(0)).path(), kModelFilter);
   if (!file.isEmpty()) document_.open(file);
 }
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <QStringList>
+
+class QWidget;
+
+namespace passlens::app {
+
+inline constexpr const char* kModelFilter = "Models (*.tflite *.lite *.circle *.coco *.task *.zip);;All files (*)";
+
+/// A name with the chosen filter's extension, unless the user typed one. Empty if they cancelled.
+QString askWhereToWrite(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters);
+
+/// The path without its extension, from which to suggest a name beside the file.
+QString stemOf(const QString& file);
+
+}  // namespace passlens::app

@@ -1,0 +1,7 @@
+#include "app/batch/CommandLine.h"
+
+namespace passlens::app {
+
+void addReportCommand(CommandLine& /*line*/) {}
+
+}  // namespace passlens::app
