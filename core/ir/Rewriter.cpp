@@ -39,11 +39,19 @@ void summarise(std::span<const AnyEdit> edits, const Module& after, Rewrite& rew
 }  // namespace
 
 void Rewrite::redo(Model& model) const {
+  if (replacesModel()) {
+    model = beforeAndAfter_->second;
+    return;
+  }
   EntityManager& entities = model.modules_.at(anchor.module.value).entities_;
   for (const AnyEdit& any : edits_) std::visit([&](const auto& edit) { entities.put(edit.index, edit.after); }, any);
 }
 
 void Rewrite::undo(Model& model) const {
+  if (replacesModel()) {
+    model = beforeAndAfter_->first;
+    return;
+  }
   EntityManager& entities = model.modules_.at(anchor.module.value).entities_;
   for (auto any = edits_.rbegin(); any != edits_.rend(); ++any) {
     std::visit([&](const auto& edit) { entities.put(edit.index, edit.before); }, *any);
@@ -112,6 +120,16 @@ void Change::commit() {
 Change Rewriter::begin(const Location& anchor, std::string reason) {
   if (changeOpen_) throw std::logic_error("a change was begun inside another");
   return {*this, model_.modules_.at(anchor.module.value), anchor.entity, std::move(reason)};
+}
+
+void Rewriter::replace(Model after, Rewrite record) {
+  if (changeOpen_) throw std::logic_error("the model was replaced inside a change");
+  record.pass = pass_;
+  record.beforeAndAfter_ = std::make_shared<std::pair<Model, Model>>(model_, after);
+  if (std::optional<std::string> refusal = gate_ ? gate_(record, after) : std::nullopt)
+    return decline(record.anchor, *std::move(refusal));
+  model_ = std::move(after);
+  journal_.rewrites.push_back(std::move(record));
 }
 
 void Rewriter::decline(const Location& where, std::string reason) {

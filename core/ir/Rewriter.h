@@ -19,9 +19,14 @@ public:
   void redo(Model& model) const;
   void undo(Model& model) const;
 
+  /// Whether it came from Rewriter::replace(), and so may reach beyond the anchor's module.
+  bool replacesModel() const { return beforeAndAfter_ != nullptr; }
+
 private:
   friend class Change;
+  friend class Rewriter;
   std::vector<AnyEdit> edits_;
+  std::shared_ptr<const std::pair<Model, Model>> beforeAndAfter_;
 };
 
 /// A near match that a pass left alone.
@@ -68,6 +73,10 @@ public:
 
   /// Only one transaction can be open at a time.
   [[nodiscard]] Change begin(const Location& anchor, std::string reason);
+
+  /// Puts a model that was made elsewhere in place of the current one, as one rewrite that `record` describes. Entities
+  /// that both have must agree in their ids. References into the current model end here.
+  void replace(Model after, Rewrite record);
 
   /// A later reason for the same entity replaces an earlier one.
   void decline(const Location& where, std::string reason);
