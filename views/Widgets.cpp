@@ -1,5 +1,6 @@
 #include "views/Widgets.h"
 
+#include <QAction>
 #include <QBoxLayout>
 #include <QEvent>
 #include <QPainter>
@@ -16,6 +17,13 @@ QLabel* plainLabel(const QString& text, const char* role) {
   return label;
 }
 
+QAction* keyedAction(QObject* parent, const QString& text, const QKeySequence& keys, const char* picture) {
+  auto* action = new QAction(picture ? icon(picture) : QIcon(), text, parent);
+  action->setShortcut(keys);
+  action->setToolTip(QString("%1 (%2)").arg(action->toolTip(), keys.toString(QKeySequence::NativeText)));
+  return action;
+}
+
 QWidget* toolButton(QAction* action) {
   auto* button = new QToolButton;
   button->setDefaultAction(action);
@@ -23,8 +31,9 @@ QWidget* toolButton(QAction* action) {
   return button;
 }
 
-QWidget* row(std::initializer_list<QWidget*> widgets, const char* role) {
-  auto* owner = new QWidget;
+QWidget* row(std::initializer_list<QWidget*> widgets, const char* role) { return lineUp(new QWidget, widgets, role); }
+
+QWidget* lineUp(QWidget* owner, std::initializer_list<QWidget*> widgets, const char* role) {
   owner->setProperty("role", role);
   owner->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
   auto* layout = new QHBoxLayout(owner);
@@ -46,6 +55,10 @@ QBoxLayout* stack(QWidget* owner, std::initializer_list<QWidget*> widgets) {
 }
 
 QString escaped(std::string_view text) { return qt(text).toHtmlEscaped(); }
+
+QString plainTip(const QString& text) {
+  return text.isEmpty() ? text : "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";
+}
 
 ElidedLabel::ElidedLabel(const char* role) {
   setTextFormat(Qt::PlainText);

@@ -58,7 +58,7 @@ private slots:
     choose({"Debug", "Break on any Pad"});
     press(Qt::Key_F8);
     QVERIFY(document().snapshot()->rewrite());
-    QVERIFY(std::ranges::any_of(scene().marked, [&](int card) { return scene().cards[card].title == "Pad"; }));
+    QVERIFY(std::ranges::any_of(scene().changed, [&](int card) { return scene().cards[card].title == "Pad"; }));
   }
 
   void continuesToBreakpointsAndTheSelectionFollows() {
@@ -126,7 +126,7 @@ private slots:
     choose({"Debug", "Check values"});
     const Step culprit = document().step();
     QVERIFY(window_->problem().contains("quantize-weights@"));
-    QVERIFY(!scene().marked.empty());
+    QVERIFY(!scene().changed.empty());
     document().goTo({});
     choose({"Debug", "Break on a value mismatch"});
     choose({"Debug", "Continue"});
@@ -139,7 +139,7 @@ private slots:
     const std::size_t cards = scene().cards.size();
     press(Qt::Key_P);
     press(Qt::Key_End, Qt::ControlModifier);
-    const std::size_t changes = scene().marked.size();
+    const std::size_t changes = scene().changed.size();
     QVERIFY(changes > 10 && table("changes").model()->rowCount() > changes);
 
     press(Qt::Key_S);

@@ -1,8 +1,10 @@
 // Moving around the graph in the window.
+#include <QComboBox>
 #include <QLabel>
 #include <QTest>
 #include <QToolButton>
 
+#include "core/ir/Naming.h"
 #include "tests/app/WindowDriver.h"
 
 using namespace passlens;
@@ -11,6 +13,22 @@ using namespace passlens::views;
 
 class WindowGraphTest : public QObject, WindowDriver {
   Q_OBJECT
+
+  static constexpr const char* kDiamond = R"(module { input %x: f32[4] %a: f32[4] = Abs(%x) %b: f32[4] = Neg(%x)
+      %c: f32[4] = Tanh(%a) %y: f32[4] = Add(%c, %b) output %y })";
+
+  QString marked() {
+    QStringList names;
+    for (const InstrId instr : window_->graph().markedInstrs()) names += qt(instrName(shown(), instr));
+    return names.join(' ');
+  }
+
+  void dragWithShift(QPointF from, QPointF to) {
+    QTest::mousePress(&canvas(), Qt::LeftButton, Qt::ShiftModifier, from.toPoint());
+    QMouseEvent move(QEvent::MouseMove, to, to, Qt::NoButton, Qt::LeftButton, Qt::ShiftModifier);
+    QApplication::sendEvent(&canvas(), &move);
+    QTest::mouseRelease(&canvas(), Qt::LeftButton, Qt::ShiftModifier, to.toPoint());
+  }
 
 private slots:
   void init() { showNewWindow(); }
@@ -58,8 +76,7 @@ private slots:
   }
 
   void isolatesAncestorsAndDescendants() {
-    openText(R"(module { input %x: f32[4] %a: f32[4] = Abs(%x) %b: f32[4] = Neg(%x) %c: f32[4] = Tanh(%a)
-      %y: f32[4] = Add(%c, %b) output %y })");
+    openText(kDiamond);
     const auto operators = [&] {
       QStringList titles;
       for (const Card& card : scene().cards) {
@@ -80,6 +97,54 @@ private slots:
     QCOMPARE(operators(), "Tanh Add");
     press(Qt::Key_Escape);
     QCOMPARE(operators(), "Abs Neg Tanh Add");
+  }
+
+  void marksComeBeforeHighlightsAndTheSelection() {
+    openText(kDiamond);
+    QCOMPARE(marked(), "");
+    selectFirst("Tanh");
+    QCOMPARE(marked(), "Tanh");
+    press(Qt::Key_A);
+    QCOMPARE(marked(), "Abs Tanh");
+    QTest::mouseClick(&canvas(), Qt::LeftButton, Qt::ControlModifier, headerOf(firstCard("Neg")));
+    QCOMPARE(marked(), "Neg Tanh");
+    press(Qt::Key_M);
+    QCOMPARE(marked(), "Neg");
+    press(Qt::Key_2);
+    QCOMPARE(marked(), "Neg");
+    press(Qt::Key_Escape);
+    press(Qt::Key_D, Qt::ShiftModifier);
+    QCOMPARE(marked(), "Tanh Add");
+  }
+
+  void aBandMarksAllWithinAFold() {
+    openText(R"(module { input %x: f32[4] %a: f32[4] = Abs(%x) %b: f32[4] = Abs(%a) %c: f32[4] = Abs(%b)
+      %d: f32[4] = Abs(%c) %e: f32[4] = Abs(%d) %f: f32[4] = Neg(%e) %y: f32[4] = Tanh(%f) output %y })");
+    window_->graph().setFolding(Folding::By::Repeats);
+    settle();
+    dragWithShift(canvas().cardRect(firstCard("× 4 more")).topLeft() - QPointF(20, 2),
+                  canvas().cardRect(firstCard("Neg")).center());
+    QCOMPARE(marked(), "Abs Abs Abs Abs Neg");
+  }
+
+  void coloursByNumbersFromOutside() {
+    openText(kDiamond);
+    const auto at = [&](const char* title) { return Location{ModuleId{0}, scene().cards[firstCard(title)].entity}; };
+    const auto heatOf = [&](const char* title) { return canvas().heat().byCard.at(firstCard(title)); };
+    auto* box = window_->findChild<QComboBox*>("colours");
+    window_->graph().setOutsideColours({"Own error", {{at("Abs"), 2}, {at("Neg"), 8}, {at("Add"), NAN}}});
+    settle();
+    QCOMPARE((QList{heatOf("Abs"), heatOf("Neg"), heatOf("Tanh"), heatOf("Add")}), (QList{0.25F, 1.0F, 0.0F, 1.0F}));
+    window_->graph().setOutsideColours({"SQNR", {{at("Abs"), 10}, {at("Neg"), 50}, {at("Add"), INFINITY}}, "dB", true});
+    settle();
+    QCOMPARE((QList{heatOf("Abs"), heatOf("Neg"), heatOf("Add")}), (QList{1.0F, 0.0F, 0.0F}));
+    QCOMPARE(canvas().heat().highest, "10 dB");
+    box->setCurrentText("Own error");
+    settle();
+    QCOMPARE(canvas().heat().highest, "8");
+    window_->graph().clearOutsideColours();
+    QCOMPARE(box->findText("SQNR"), -1);
+    QVERIFY(canvas().heat().byCard.empty());
   }
 };
 

@@ -59,13 +59,13 @@ private slots:
 
     press(Qt::Key_N);
     QVERIFY(document().snapshot()->step.stage > 0);
-    QVERIFY(!scene().marked.empty());
+    QVERIFY(!scene().changed.empty());
     QVERIFY(table("changes").isVisible() && table("changes").model()->rowCount() > 1);
     QCOMPARE(document().selection(), conv);
 
     press(Qt::Key_B);
     QCOMPARE(document().snapshot()->step, Step());
-    QVERIFY(scene().marked.empty());
+    QVERIFY(scene().changed.empty());
     QCOMPARE(scene().cards.size(), cards);
 
     press(Qt::Key_R, Qt::ControlModifier);

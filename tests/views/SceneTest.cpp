@@ -152,9 +152,9 @@ private slots:
         buildScene(rewriter.model(), kMain, GraphView::Op, {before, diffStages(before, rewriter.model())});
     QCOMPARE(arrowsOf(scene),
              QStringList({"x > Mul", "Mul > Tanh", "Tanh > t3", "Mul .. Add", "x .. Add", "Add .. Tanh"}));
-    QCOMPARE(scene.marked, std::vector({scene.cardFor(InstrId{2}), scene.cardFor(tanh)}));
-    QCOMPARE(scene.cards[scene.marked[0]].mark, DiffKind::Removed);
-    QCOMPARE(scene.cards[scene.marked[1]].mark, DiffKind::Changed);
+    QCOMPARE(scene.changed, std::vector({scene.cardFor(InstrId{2}), scene.cardFor(tanh)}));
+    QCOMPARE(scene.cards[scene.changed[0]].mark, DiffKind::Removed);
+    QCOMPARE(scene.cards[scene.changed[1]].mark, DiffKind::Changed);
   }
 
   void repeatsAndScopesFoldAndOpen() {

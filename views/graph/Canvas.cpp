@@ -36,6 +36,7 @@ void Canvas::setScene(std::shared_ptr<const Scene> scene, bool holdStill) {
   const bool isHeld = hasCards() && holdStill && old && holdStillFrom(*old, *this);
   if (hasCards() && !isHeld) showStart();
   emphasis_ = {};
+  markCount_ = 0;
   redrawAll();
 }
 
@@ -95,6 +96,17 @@ void Canvas::setFaults(const std::vector<EntityRef>& entities) {
   update();
 }
 
+void Canvas::setMarked(const std::vector<EntityRef>& entities) {
+  emphasis_.markedCards.clear();
+  markCount_ = 0;
+  for (const EntityRef entity : entities) {
+    if (!scene_ || !scene_->cardOf.contains(entity)) continue;
+    emphasis_.markedCards.insert(scene_->cardOf.at(entity));
+    ++markCount_;
+  }
+  redrawAll();
+}
+
 void Canvas::setLit(std::vector<bool> lit) {
   emphasis_.lit = std::move(lit);
   redrawAll();
@@ -103,6 +115,7 @@ void Canvas::setLit(std::vector<bool> lit) {
 void Canvas::setHeat(Heat heat) {
   emphasis_.heat = std::move(heat.byCard);
   hottest_ = std::move(heat.highest);
+  coolest_ = std::move(heat.lowest);
   redrawAll();
 }
 
@@ -186,6 +199,22 @@ void Canvas::pick(int card) {
   Q_EMIT picked(scene_->cards[card].entity);
 }
 
+void Canvas::markAt(QPointF position) {
+  const int card = hitAt(position).card;
+  if (card < 0) return;
+  // As in a list, the first click with Ctrl adds to what is selected.
+  const bool extendsSelection = markCount_ == 0 && selectedCard() >= 0 && selectedCard() != card;
+  Q_EMIT marksToggled(extendsSelection ? std::vector{selectedCard(), card} : std::vector{card});
+}
+
+void Canvas::markBand() {
+  std::vector<int> cards;
+  std::ranges::copy_if(scene_->cardIndex.near(band_.top(), band_.bottom()), std::back_inserter(cards),
+                       [&](int card) { return scene_->geometry.boxes[card].intersects(band_); });
+  update();
+  Q_EMIT marksToggled(cards);
+}
+
 bool Canvas::enter(const Hit& hit) {
   const bool isFold = hit.card >= 0 && !scene_->cards[hit.card].fold.empty();
   if (isFold) Q_EMIT unfolded(scene_->cards[hit.card].fold);
@@ -207,6 +236,7 @@ void Canvas::paintEvent(QPaintEvent* /*event*/) {
   painter.resetTransform();
   paintMap(painter);
   if (!emphasis_.heat.empty()) paintLegend(painter);
+  paintMarking(painter);
 }
 
 void Canvas::paintMap(QPainter& painter) {
@@ -244,8 +274,28 @@ void Canvas::paintLegend(QPainter& painter) const {
   painter.fillRect(bar, gradient);
   painter.setPen(theme.faintText);
   painter.setFont(textFont(11));
-  painter.drawText(bar.adjusted(0, 12, 0, 20), Qt::AlignLeft, "0");
+  painter.drawText(bar.adjusted(0, 12, 0, 20), Qt::AlignLeft, qt(coolest_));
   painter.drawText(bar.adjusted(0, 12, 0, 20), Qt::AlignRight, qt(hottest_));
+}
+
+void Canvas::paintMarking(QPainter& painter) const {
+  const Theme& theme = currentTheme();
+  if (drag_ == Drag::Banding) {
+    QColor wash = theme.accent;
+    wash.setAlpha(28);
+    painter.setPen(theme.accent);
+    painter.setBrush(wash);
+    painter.drawRect(sceneToWidget().mapRect(band_) & viewRect());
+  }
+  if (markCount_ == 0) return;
+  const QString text = QString("%L1 marked  ·  Esc clears").arg(markCount_);
+  painter.setFont(textFont(12, QFont::Medium));
+  const QRectF pill(10.5, 10.5, painter.fontMetrics().horizontalAdvance(text) + 22, 24);
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.setPen(theme.accent);
+  painter.setBrush(theme.tint(theme.accent));
+  painter.drawRoundedRect(pill, 12, 12);
+  painter.drawText(pill, Qt::AlignCenter, text);
 }
 
 bool Canvas::event(QEvent* event) {
@@ -289,8 +339,13 @@ void Canvas::mouseMoveEvent(QMouseEvent* event) {
   if (!hasCards()) return;
   if (drag_ == Drag::Pressed &&
       (event->position() - pressedAt_).manhattanLength() > QApplication::startDragDistance()) {
-    drag_ = Drag::Panning;
-    setCursor(Qt::ClosedHandCursor);
+    drag_ = event->modifiers() & Qt::ShiftModifier ? Drag::Banding : Drag::Panning;
+    setCursor(drag_ == Drag::Banding ? Qt::CrossCursor : Qt::ClosedHandCursor);
+  }
+  if (drag_ == Drag::Banding) {
+    // It has some width even for a drag straight down.
+    band_ = QRectF(grabbed_, sceneToWidget().inverted().map(event->position())).normalized().adjusted(0, 0, 1, 1);
+    return update();
   }
   if (drag_ == Drag::Panning) return pin(grabbed_, event->position());
   if (drag_ == Drag::OnMap) {
@@ -305,13 +360,18 @@ void Canvas::mouseMoveEvent(QMouseEvent* event) {
 
 void Canvas::mouseReleaseEvent(QMouseEvent* event) {
   unsetCursor();
-  if (std::exchange(drag_, Drag::None) != Drag::Pressed || event->button() != Qt::LeftButton) return;
+  const Drag drag = std::exchange(drag_, Drag::None);
+  if (!hasCards()) return;
+  if (drag == Drag::Banding) return markBand();
+  if (drag != Drag::Pressed || event->button() != Qt::LeftButton) return;
+  if (event->modifiers() & Qt::ControlModifier) return markAt(event->position());
   const Hit hit = hitAt(event->position());
   if (hit.stub >= 0) return pick(scene_->farEnd(hit.stub));
   Q_EMIT picked(hit.entity);
 }
 
 void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
+  if (event->modifiers() & Qt::ControlModifier) return mousePressEvent(event);
   if (!enter(hitAt(event->position())) && zoom_ < kReadableZoom && viewRect().contains(event->position())) {
     zoomAbout(event->position(), 1);
   }

@@ -20,11 +20,13 @@ public:
   const std::shared_ptr<const Scene>& scene() const { return scene_; }
 
   void setSelection(EntityRef entity);
+  EntityRef selection() const { return emphasis_.selection; }
   int selectedCard() const { return emphasis_.selectedCard; }
   void setFaults(const std::vector<EntityRef>& entities);
+  void setMarked(const std::vector<EntityRef>& entities);
   void setLit(std::vector<bool> lit);
   void setHeat(Heat heat);
-  Heat heat() const { return {emphasis_.heat, hottest_}; }
+  Heat heat() const { return {emphasis_.heat, hottest_, coolest_}; }
 
   double zoom() const { return zoom_; }
   /// About the middle of the view.
@@ -41,6 +43,8 @@ public:
 Q_SIGNALS:
   /// The user chose it, or nothing.
   void picked(passlens::EntityRef entity);
+  /// By a click with Ctrl, or a drag with Shift.
+  void marksToggled(const std::vector<int>& cards);
   void entered(passlens::ModuleId module);
   void unfolded(const std::string& fold);
   /// It was panned or zoomed.
@@ -57,7 +61,7 @@ protected:
   void keyPressEvent(QKeyEvent* event) override;
 
 private:
-  enum class Drag { None, Pressed, Panning, OnMap };
+  enum class Drag { None, Pressed, Panning, OnMap, Banding };
 
   bool hasCards() const { return scene_ && !scene_->cards.empty(); }
   QRectF viewRect() const;
@@ -74,20 +78,26 @@ private:
   /// `viewer` is the canvas that shows the other scene, or last did.
   bool holdStillFrom(const Scene& old, const Canvas& viewer);
   void pick(int card);
+  void markAt(QPointF position);
+  void markBand();
   /// Goes into a fold or a subgraph. False if the hit is neither.
   bool enter(const Hit& hit);
   void redrawAll();
   void paintMap(QPainter& painter);
   void paintLegend(QPainter& painter) const;
+  void paintMarking(QPainter& painter) const;
 
   std::shared_ptr<const Scene> scene_;
   Emphasis emphasis_;
   std::string hottest_;
+  std::string coolest_;
+  std::size_t markCount_ = 0;
   QPointF origin_;  ///< The point of the scene at the middle of the top edge, where a resize leaves it.
   double zoom_ = 1;
   Drag drag_ = Drag::None;
   QPointF pressedAt_;
-  QPointF grabbed_;
+  QPointF grabbed_;  ///< In the scene, as is the band.
+  QRectF band_;
   QPixmap map_;  ///< Null when it has to be drawn again.
 };
 

@@ -85,6 +85,19 @@ InstrId Flow::foldedWriter(const Access& value) const {
   return isInline(value.bag) && !writers_[value.bag.value].empty() ? writers_[value.bag.value][0] : InstrId{};
 }
 
+std::vector<InstrId> Flow::withFoldedSources(std::vector<InstrId> instrs) const {
+  std::vector<bool> taken(places_.size());
+  while (!instrs.empty()) {
+    const InstrId instr = instrs.back();
+    instrs.pop_back();
+    if (!module_->find(instr) || taken[instr.value]) continue;
+    taken[instr.value] = true;
+    for (const Access& value : reads(instr)) instrs.push_back(foldedWriter(value));
+  }
+  std::ranges::copy_if(instrs_, std::back_inserter(instrs), [&](InstrId instr) { return taken[instr.value]; });
+  return instrs;
+}
+
 std::vector<EntityRef> Flow::sources(const Access& value, InstrId reader) const {
   std::vector<EntityRef> found;
   if (!module_->find(value.bag)) return found;

@@ -37,6 +37,9 @@ public:
   /// The instructions and Inputs whose values `reader` gets; with no reader, those at the end of the program.
   std::vector<EntityRef> sources(const Access& value, InstrId reader = {}) const;
 
+  /// Those of the instructions that the module has, and the folded ones that feed them, in program order.
+  std::vector<InstrId> withFoldedSources(std::vector<InstrId> instrs) const;
+
 private:
   bool foldsAway(InstrId instr) const;
 

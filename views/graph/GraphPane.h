@@ -7,14 +7,17 @@
 class QActionGroup;
 class QComboBox;
 class QLabel;
-class QLineEdit;
 class QMenu;
 
 namespace passlens::views {
 
+class ColourBox;
+class ModuleBar;
+class SearchBox;
+class StepBar;
 struct RunReport;
 
-/// The canvas with its bars: choice of view, search, the way into subgraphs, and what the current step did.
+/// The canvas with its bars. It lays out the stage on view, and keeps what is folded, isolated and marked.
 class GraphPane : public QWidget {
   Q_OBJECT
 
@@ -33,8 +36,20 @@ public:
   /// Shows what the diff is against on a canvas of its own, in place of an overlay.
   void setSideBySide(bool sideBySide);
 
-  bool isMeasuring() const { return heatJob_.isBusy(); }
-  /// Goes back to the colours of the categories, if others are still being worked out.
+  /// Colours the graph by them, and offers them among the colours in place of any with the same title.
+  void setOutsideColours(OutsideColours colours);
+  /// Also happens when the model is closed.
+  void clearOutsideColours();
+
+  /// What the user means by "these operators", in program order, of module(): the marked ones, or else the highlighted
+  /// or isolated ones, or else the selected one. Those drawn inside their cards, such as a weight's Dequantize, count.
+  std::vector<InstrId> markedInstrs() const;
+  ModuleId module() const { return module_; }
+
+  /// Whether it is laying out, or working out colours.
+  bool canCancel() const;
+  void cancel();
+  bool isMeasuring() const;
   void stopMeasuring();
 
   GraphView view() const { return view_; }
@@ -49,75 +64,48 @@ Q_SIGNALS:
   void viewChanged();
   void problemFound(const QString& message);
 
-protected:
-  void changeEvent(QEvent* event) override;
-
 private:
-  struct ChangedCard {
-    Canvas* canvas;
-    int card;
-  };
-
   void connectCanvas(Canvas* canvas, Canvas* other);
   QWidget* makeToolBar(QAction* back, QAction* forward);
-  QWidget* makeModuleBar();
-  QWidget* makeStepBar();
-  QWidget* makeIsolationBar();
+  QWidget* makeNoteBar();
   void makeContextMenu();
 
   void rebuild();
   void adopt(const std::shared_ptr<const Scene>& scene, const std::shared_ptr<const Scene>& before = {});
-  /// From the top down. Side by side, the removed ones are on the left.
-  std::vector<ChangedCard> changes() const;
-  void selectChange(bool forwards);
-  void showModules();
-  void showStep();
+  /// Says why some of the graph is not on view, with a button that shows all. Empty hides it.
+  void showNote(const QString& note);
   void showFaults();
-  void markSelection();
-  void recolour();
-  void find(bool reveal);
+  /// Without moving the view.
+  void choose(const Location& where);
+  void showSelection();
+  /// Takes the marks off the cards if all have one, and else marks them.
+  void toggleMarks(const std::vector<int>& cards);
+  void showMarks();
   void light(Direction direction);
   void isolate(Direction direction);
   void clearEmphasis();
-  /// Selects the match that follows or precedes the selected card.
-  void selectMatch(bool forwards);
 
   SharedSnapshot snapshot_;
   ModuleId module_;
   GraphView view_ = GraphView::Op;
   Folding folding_;
   Location selection_;
-  std::shared_ptr<const RunReport> run_;
-  std::vector<ModuleId> trail_;
-  std::vector<int> matches_;
+  std::set<InstrId> marked_;
+  std::vector<bool> highlighted_;  ///< By card, or empty.
   bool isNewStep_ = false;
 
   Canvas* canvas_;
   Canvas* before_;
   QActionGroup* views_;
   QAction* fit_;
-  QAction* nextChange_;
-  QAction* previousChange_;
-  QAction* showChanges_;
-  QAction* followChanges_;
-  QAction* sideBySide_;
-  QLineEdit* query_;
-  QLabel* matchCount_;
+  SearchBox* search_;
   QComboBox* foldBy_;
-  QComboBox* measure_;
-  QComboBox* modules_;
-  QLabel* crumbs_;
-  QLabel* stepTitle_;
-  QLabel* stepText_;
-  QLabel* changeCounts_;
-  QLabel* isolationText_;
-  QWidget* isolationBar_ = nullptr;
-  QWidget* moduleBar_ = nullptr;
-  QWidget* stepBar_ = nullptr;
+  ColourBox* colours_;
+  ModuleBar* moduleBar_;
+  StepBar* stepBar_;
+  QLabel* note_;
 
   Job layoutJob_{this, "Laying out"};
-  Job searchJob_{this, "Searching"};
-  Job heatJob_{this, "Measuring"};
 };
 
 }  // namespace passlens::views

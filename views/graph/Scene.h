@@ -61,7 +61,7 @@ struct Scene {
   std::vector<PhaseBand> bands;
   layout::Geometry geometry;
   std::vector<QRectF> arrowBounds;
-  std::vector<int> marked;  ///< The cards that the diff touches, from the top down.
+  std::vector<int> changed;  ///< The cards that the diff touches, from the top down.
   HeightIndex cardIndex, arrowIndex, stubIndex;
   std::unordered_map<EntityRef, int> cardOf;  ///< Also for the entities of rows.
   std::size_t hiddenCards = 0;                ///< By an isolation.

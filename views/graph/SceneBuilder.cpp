@@ -270,7 +270,7 @@ Scene buildScene(const Model& model, ModuleId module, GraphView view, const Step
   for (const PhaseBand& band : scene.bands) scene.geometry.bounds |= band.box;
 
   for (const int index : scene.cardIndex.all()) {
-    if (scene.cards[index].mark) scene.marked.push_back(index);
+    if (scene.cards[index].mark) scene.changed.push_back(index);
     for (const CardRow& row : scene.cards[index].rows) {
       if (row.entity) scene.cardOf.try_emplace(row.entity, index);
     }

@@ -41,17 +41,19 @@ void paintSpecks(QPainter& painter, const Scene& scene, std::span<const int> car
     }
   };
   const auto ownColour = [&](int card) { return cardColour(scene, emphasis, card); };
-  const double strength = isSearching ? 0.2 : scene.marked.empty() ? 0.8 : 0.35;
+  const double strength = isSearching ? 0.2 : scene.changed.empty() ? 0.8 : 0.35;
   paintSome(cards, {3, 1}, [&](int card) { return theme.tint(ownColour(card), strength); });
 
   std::vector<int> special;
-  if (isSearching || !scene.marked.empty()) {
+  if (isSearching || !scene.changed.empty()) {
     std::ranges::copy_if(cards, std::back_inserter(special), [&](int card) {
       return isSearching ? emphasis.lit[card] : scene.cards[card].mark.has_value();
     });
   }
   paintSome(special, {10, 2},
             [&](int card) { return isSearching ? ownColour(card) : theme.colourOf(*scene.cards[card].mark); });
+  special.assign(emphasis.markedCards.begin(), emphasis.markedCards.end());
+  paintSome(special, {10, 2}, [&](int /*card*/) { return theme.accent; });
 }
 
 class ScenePainter {
@@ -286,7 +288,9 @@ private:
               QPen(ring, width));
     };
     const bool isRinged = card.mark && card.mark != DiffKind::Removed;
-    if (index == emphasis_.selectedCard) {
+    if (emphasis_.markedCards.contains(index) && index != emphasis_.selectedCard) {
+      halo(isRinged ? 8 : 4, theme_.tint(theme_.accent, 0.7), 1.5);
+    } else if (index == emphasis_.selectedCard) {
       halo(isRinged ? 8 : 4, theme_.accent, 2);
     } else if (index == emphasis_.hoveredCard) {
       halo(isRinged ? 7 : 3, theme_.tint(theme_.accent, 0.4), 1);
@@ -313,6 +317,7 @@ private:
       return rounded(box.adjusted(-1, -1, 1, 1), radiusOf(card), veil);
     }
     if (card.mark) paintCornerMark(box.topLeft() - QPointF(3, 3), theme_.colourOf(*card.mark), symbolOf(*card.mark));
+    if (emphasis_.markedCards.contains(index)) paintCornerMark(box.bottomLeft() + QPointF(-3, 3), theme_.accent, "✓");
     if (emphasis_.faultyCards.contains(index)) paintCornerMark(box.topRight() + QPointF(3, -3), theme_.error, "!");
   }
 

@@ -16,6 +16,7 @@ struct Emphasis {
   int selectedCard = -1;
   int hoveredCard = -1;
   std::set<int> faultyCards;
+  std::set<int> markedCards;
   std::vector<bool> lit;    ///< By card. Unless it is empty, the others are dimmed.
   std::vector<float> heat;  ///< By card, from 0 to 1. Unless it is empty, it sets their colours.
 };

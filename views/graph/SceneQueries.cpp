@@ -73,6 +73,14 @@ double bytesOf(const Module& module, EntityRef entity) {
   return sum;
 }
 
+/// Calls visit(entity, card) for each card's own entity, and for all within a fold.
+template <class Visit>
+void forEachMember(const Scene& scene, Visit visit) {
+  for (const auto& [entity, card] : scene.cardOf) {
+    if (entity == scene.cards[card].entity || !scene.cards[card].fold.empty()) visit(entity, card);
+  }
+}
+
 }  // namespace
 
 std::vector<bool> findCards(const Scene& scene, const QString& query) {
@@ -126,6 +134,16 @@ int neighbourOf(const Scene& scene, int card, Direction direction) {
   return *std::ranges::min_element(candidates, {}, [&](int other) { return offset(other).manhattanLength(); });
 }
 
+std::vector<InstrId> instrsOf(const Scene& scene, const std::vector<int>& cards) {
+  std::vector<bool> wanted(scene.cards.size());
+  for (const int card : cards) wanted[card] = scene.cards[card].mark != DiffKind::Removed;
+  std::vector<InstrId> instrs;
+  forEachMember(scene, [&](EntityRef entity, int card) {
+    if (wanted[card] && entity.as<Instr>()) instrs.push_back(entity.as<Instr>());
+  });
+  return instrs;
+}
+
 Heat measureCards(const Scene& scene, Measure measure, const Amounts& measured) {
   if (measure == Measure::Category || scene.cards.empty()) return {};
   const Module& module = scene.model[scene.module];
@@ -138,10 +156,9 @@ Heat measureCards(const Scene& scene, Measure measure, const Amounts& measured) 
   };
   const bool addsUp = measure != Measure::Range && measure != Measure::Error;
   std::vector<double> amounts(scene.cards.size());
-  for (const auto& [entity, card] : scene.cardOf) {
-    if (entity != scene.cards[card].entity && scene.cards[card].fold.empty()) continue;
+  forEachMember(scene, [&](EntityRef entity, int card) {
     amounts[card] = addsUp ? amounts[card] + amountOf(entity) : std::max(amounts[card], amountOf(entity));
-  }
+  });
   double highest = 0;
   for (const double amount : amounts) highest = std::isfinite(amount) ? std::max(highest, amount) : highest;
   Heat heat;
@@ -154,6 +171,32 @@ Heat measureCards(const Scene& scene, Measure measure, const Amounts& measured) 
                  : measure == Measure::Time  ? fmt::format("{:.3g} ms", highest)
                  : measure == Measure::Range ? fmt::format("range {:.3g}", highest)
                                              : fmt::format("error {:.2g}", highest);
+  return heat;
+}
+
+Heat measureCards(const Scene& scene, const OutsideColours& colours) {
+  std::optional<std::pair<double, double>> span;
+  for (const auto& [where, amount] : colours.amounts) {
+    if (where.module != scene.module || !std::isfinite(amount)) continue;
+    span = span ? std::pair(std::min(span->first, amount), std::max(span->second, amount)) : std::pair(amount, amount);
+  }
+  const auto [least, most] = span.value_or(std::pair(0.0, 0.0));
+  const double cool = colours.lowIsHot ? most : std::min(least, 0.0);
+  const double hot = colours.lowIsHot ? least : most;
+  const auto heatOf = [&](double amount) {
+    if (std::isinf(amount)) return (amount < 0) == colours.lowIsHot ? 1.0 : 0.0;
+    if (hot == cool && !std::isnan(amount)) return colours.lowIsHot ? 1.0 : 0.0;
+    return std::isnan(amount) ? 1.0 : (amount - cool) / (hot - cool);
+  };
+  const auto text = [&](double amount) {
+    return fmt::format("{:.3g}{}{}", amount, colours.unit.empty() ? "" : " ", colours.unit);
+  };
+  Heat heat{std::vector<float>(scene.cards.size()), text(hot), text(cool)};
+  forEachMember(scene, [&](EntityRef entity, int card) {
+    const auto found = colours.amounts.find({scene.module, entity});
+    if (found != colours.amounts.end())
+      heat.byCard[card] = std::max(heat.byCard[card], static_cast<float>(heatOf(found->second)));
+  });
   return heat;
 }
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <QComboBox>
+
+#include "views/Job.h"
+#include "views/graph/Canvas.h"
+
+namespace passlens::views {
+
+struct RunReport;
+
+/// Chooses what the colours of a canvas show, and works them out.
+class ColourBox : public QComboBox {
+  Q_OBJECT
+
+public:
+  explicit ColourBox(Canvas& canvas);
+
+  /// For when the canvas has another scene. `opened` is the first stage, against which errors are measured.
+  void refresh(const Model& opened);
+  /// For the colours that need a run. It may be null.
+  void setRun(std::shared_ptr<const RunReport> run);
+  /// Offers them in place of any with the same title, and chooses them.
+  void setOutside(OutsideColours colours);
+  void clearOutside();
+
+  bool isMeasuring() const { return job_.isBusy(); }
+  /// Goes back to the colours of the categories, if others are still being worked out.
+  void stopMeasuring();
+
+Q_SIGNALS:
+  void failed(const QString& message);
+
+private:
+  void recolour();
+
+  Canvas& canvas_;
+  Model opened_;
+  std::shared_ptr<const RunReport> run_;
+  std::vector<std::shared_ptr<const OutsideColours>> outside_;  ///< The items after those of Measure.
+  Job job_{this, "Measuring"};
+};
+
+}  // namespace passlens::views
