@@ -7,6 +7,8 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
+#include "passes/outside/Interfaces.h"
+#include "passes/outside/OutsideStep.h"
 #include "passes/saving/SaveStage.h"
 #include "views/Paths.h"
 
@@ -73,6 +75,9 @@ Document::Document(QObject* parent) : QObject(parent) {
       forgetModel();
     settling_.start();
   });
+  connect(&watcher_, &QFileSystemWatcher::directoryChanged, this, [this] {
+    if (std::ranges::all_of(filesRead(), [](const QString& file) { return QFile::exists(file); })) settling_.start();
+  });
 }
 
 void Document::open(const QString& file, const QString& member) {
@@ -88,8 +93,21 @@ void Document::reload() {
 }
 
 void Document::watchFile() {
-  if (!watcher_.files().isEmpty()) watcher_.removePaths(watcher_.files());
-  if (QFile::exists(file_)) watcher_.addPath(file_);
+  if (const QStringList watched = watcher_.files() + watcher_.directories(); !watched.isEmpty())
+    watcher_.removePaths(watched);
+  if (file_.isEmpty()) return;
+  // A converter may delete its output long before it writes it anew.
+  for (const QString& file : filesRead()) {
+    const QString path = QFile::exists(file) ? file : QFileInfo(file).path();
+    if (QFile::exists(path)) watcher_.addPath(path);
+  }
+}
+
+QStringList Document::filesRead() const {
+  QStringList files{file_};
+  for (const std::filesystem::path& stage : passes::filesOfSteps(pipeline_.toStdString()))
+    files += QFile::decodeName(stage.c_str());
+  return files;
 }
 
 void Document::load(const QString& file, const QString& member, Opening opening) {
@@ -145,6 +163,12 @@ void Document::reset() {
 void Document::forgetModel() {
   reset();
   settings_ = forAnotherModel(settings_);
+  // A command was typed for this model, and must not be given the next one unasked.
+  pipeline_ = qt(passes::withoutOutsideSteps(pipeline_.toStdString()));
+  if (pipeline_.isEmpty()) {
+    pipeline_ = "default";
+    pipelineWasChosen_ = false;
+  }
   Q_EMIT snapshotChanged();
   Q_EMIT runChanged();
 }
@@ -166,7 +190,14 @@ void Document::setPipeline(const QString& pipeline) {
   }
   pipelineWasChosen_ = true;
   if (std::exchange(pipeline_, pipeline) != pipeline) step_ = {};
-  if (timeline_) computeTimeline();
+  if (!timeline_) return;
+  watchFile();
+  computeTimeline();
+}
+
+void Document::showEndOf(const QString& pipeline) {
+  setPipeline(pipeline);
+  if (timeline_) withFreshTimeline([this] { goTo({SIZE_MAX}); });
 }
 
 void Document::computeTimeline() {
@@ -210,6 +241,10 @@ void Document::goTo(views::Step step) {
     return [this, snapshot, selected, successor] {
       snapshot_ = snapshot;
       if (successor.entity && selection() == selected) history_[visit_] = successor;
+      // An outside step may leave out subgraphs.
+      for (Location& visit : history_) {
+        if (visit.module.value >= snapshot->model.modules().size()) visit = {ModuleId{0}};
+      }
       Q_EMIT snapshotChanged();
     };
   });
@@ -271,7 +306,10 @@ void Document::runWith(views::RunRequest request, const std::vector<Tensor>& inp
   runJob_.start([this, request, inputs, timeline = timeline_, step = clamped(step_, *timeline_),
                  file = toPath(file_)](const std::stop_token& stop) {
     const views::Snapshot stage = views::takeSnapshot(timeline, step);
-    auto report = std::make_shared<views::RunReport>(views::runAndReport(stage.model, file, request, inputs, stop));
+    const ModuleId entry = request.options.entry;
+    const std::vector<Tensor> adapted =
+        step.stage ? passes::inputsForStage(timeline->stages[0].model[entry], stage.model[entry], inputs) : inputs;
+    auto report = std::make_shared<views::RunReport>(views::runAndReport(stage.model, file, request, adapted, stop));
     report->stage = step.stage ? "after " + stage.title() : stage.title();
     return [this, report] {
       lastRun_ = report;

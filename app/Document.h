@@ -28,6 +28,8 @@ public:
   void reload();
   void close();
   void setPipeline(const QString& pipeline);
+  /// Sets it, and goes to its last stage once that is there.
+  void showEndOf(const QString& pipeline);
   /// Recomputes what the change calls for. If it throws, nothing changes and the user is told.
   void change(const SettingsChange& apply);
   /// A step past the end of the timeline goes to its last stage.
@@ -93,6 +95,7 @@ private:
   void showMismatch(const passes::ValueMismatch& mismatch);
   void runWith(views::RunRequest request, const std::vector<Tensor>& inputs);
   void watchFile();
+  QStringList filesRead() const;
 
   QString opening_;  ///< The name of the file last asked for.
   QString file_;

@@ -14,16 +14,17 @@ namespace {
 std::mutex loadedMutex;
 std::vector<const Pass*> loaded;
 
-void checkId(std::string_view id, const std::vector<PassInfo>& known) {
-  if (id.empty() || id.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string_view::npos) {
-    invalid("the pass id {} may have only lower-case letters, digits, - and _", quote(id));
-  }
-  if (std::ranges::count(known, id, &PassInfo::id) || std::ranges::count(allPipelines(), id, &PipelineInfo::name)) {
-    invalid("the pass id {} is taken", quote(id));
-  }
+}  // namespace
+
+bool isTaken(std::string_view id) {
+  return std::ranges::count(allPasses(), id, &PassInfo::id) ||
+         std::ranges::count(allPipelines(), id, &PipelineInfo::name);
 }
 
-}  // namespace
+void addPass(const Pass& pass) {
+  const std::lock_guard lock(loadedMutex);
+  loaded.push_back(&pass);
+}
 
 std::vector<const Pass*> pluginPasses() {
   const std::lock_guard lock(loadedMutex);
@@ -46,13 +47,13 @@ std::vector<std::string> loadPlugin(const std::filesystem::path& library) {
   std::vector<std::string> ids(passes.size());
   std::ranges::transform(passes, ids.begin(), [](const Pass* pass) { return std::string(pass->id()); });
   std::erase_if(passes, [earlier = pluginPasses()](const Pass* pass) { return std::ranges::count(earlier, pass) > 0; });
-  std::vector<PassInfo> known = allPasses();
   for (const Pass* pass : passes) {
-    checkId(pass->id(), known);
-    known.push_back(pass->info());
+    const std::string_view id = pass->id();
+    if (id.empty() || id.find_first_not_of(kPassIdLetters) != std::string_view::npos)
+      invalid("the pass id {} may have only lower-case letters, digits, - and _", quote(id));
+    if (isTaken(id) || std::ranges::count(ids, id) > 1) invalid("the pass id {} is taken", quote(id));
   }
-  const std::lock_guard lock(loadedMutex);
-  loaded.insert(loaded.end(), passes.begin(), passes.end());
+  for (const Pass* pass : passes) addPass(*pass);
   return ids;
 }
 

@@ -6,6 +6,7 @@
 #include "app/batch/Common.h"
 #include "core/support/Error.h"
 #include "passes/Plugin.h"
+#include "passes/outside/OutsideStep.h"
 
 namespace passlens::app {
 namespace {
@@ -46,9 +47,7 @@ void addCommands(CommandLine& line) {
 
   CLI::App& graph = line.add("graph", "Draw a subgraph", graphCommand);
   addPipelineOptions(graph, a);
-  graph.add_option("--view", a.view)->check(CLI::IsMember({"op", "object", "bag", "lowering"}))->capture_default_str();
-  graph.add_option("--subgraph", a.subgraph)->capture_default_str();
-  graph.add_option("-o,--output", a.output, "A .svg, .png, .pdf or .dot file")->required();
+  addDrawingOptions(graph, a)->required();
 
   addPassesOptions(line.add("passes", "Run a pipeline and say what each pass did", passesCommand), a);
   addRunOptions(line.add("run", "Run a model", runCommand), a);
@@ -73,6 +72,16 @@ void addCommands(CommandLine& line) {
   line.addPlain("devices", "List the Vulkan devices", devicesCommand);
 }
 
+/// Loads plug-ins, and puts outside steps into the pipeline.
+void addOwnPasses(Arguments& arguments) {
+  for (const std::string& library : arguments.plugins) passes::loadPlugin(library);
+  std::vector<std::string> steps;
+  steps.reserve(arguments.outsideSteps.size());
+  for (const auto& [isCommand, text] : arguments.outsideSteps)
+    steps.push_back(isCommand ? passes::addCommandStep(text) : passes::addFileStep(text));
+  if (!steps.empty()) arguments.pipeline = passes::withSteps(arguments.pipeline.value_or(""), steps);
+}
+
 ExitStatus fail(ExitStatus status, std::string_view message, Report& report) {
   notice(message);
   report.json["error"] = message;
@@ -84,7 +93,7 @@ ExitStatus fail(ExitStatus status, std::string_view message, Report& report) {
 int runBatch(int argc, char** argv) {
   CommandLine line;
   addCommands(line);
-  const Arguments& arguments = line.arguments;
+  Arguments& arguments = line.arguments;
   try {
     line.app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -94,7 +103,7 @@ int runBatch(int argc, char** argv) {
   Report report{{{"schema_version", kSchemaVersion}}};
   ExitStatus status = kDone;
   try {
-    for (const std::string& library : arguments.plugins) passes::loadPlugin(library);
+    addOwnPasses(arguments);
     line.chosen(arguments, report);
     if (report.checkFailed) status = kCheckFailed;
   } catch (const CheckFailed& error) {

@@ -1,8 +1,31 @@
 #include "app/batch/Common.h"
+#include "core/diff/ModelDiff.h"
 #include "core/diff/StageDiff.h"
+#include "core/ir/Naming.h"
+#include "core/ir/Queries.h"
 #include "core/support/Error.h"
 
 namespace passlens::app {
+namespace {
+
+/// An outside step may change everything, so only what it did to the writer of the first differing tensor is told.
+void reportWriter(const Model& before, const Model& after, const Location& tensor, Report& report) {
+  const Module& module = after[tensor.module];
+  const Location writer{tensor.module, producer(module, tensor.entity.as<Object>())};
+  if (!writer.entity) return;
+  const ModelDiff diff = diffModels(before, after);
+  std::vector<std::string> changes;
+  if (std::ranges::count(diff.added, writer)) changes.emplace_back("it was added");
+  const auto changed = std::ranges::find(diff.changed, writer, &ChangedOperator::after);
+  if (changed != diff.changed.end())
+    std::ranges::transform(changed->differences, std::back_inserter(changes), &Difference::text);
+  const Origins& origins = module[writer.entity.as<Instr>()].origins;
+  report.json["culprit"].update({{"operator", origins.empty() ? Json() : Json(origins[0])}, {"changes", changes}});
+  report.text += fmt::format("written by: {}\n", describe(module, writer.entity));
+  for (const std::string& change : changes) report.text += fmt::format("    {}\n", change);
+}
+
+}  // namespace
 
 void bisectCommand(const Arguments& arguments, Report& report) {
   const Model model = openModel(arguments);
@@ -24,7 +47,8 @@ void bisectCommand(const Arguments& arguments, Report& report) {
   std::optional<passes::ValueMismatch> culprit = passes::checkValues(
       timeline, prepared.inputs, prepared.run, {arguments.relativeTolerance, arguments.absoluteTolerance});
   if (failed) timeline.stages.push_back(*std::move(failed));
-  if (!culprit) culprit = failure;
+  const bool hasFailed = !culprit && failure;
+  if (hasFailed) culprit = failure;
 
   report.checkFailed = culprit.has_value();
   report.json["culprit"] = culprit ? mismatchJson(timeline, *culprit) : Json();
@@ -32,13 +56,21 @@ void bisectCommand(const Arguments& arguments, Report& report) {
     report.text = "no rewrite moves the outputs beyond the tolerance\n";
     return;
   }
+  report.json["culprit"]["failed"] = hasFailed;
   const auto [stage, rewrites] = culprit->moment;
   report.text =
       fmt::format("culprit: {}\neffect:  {}\n", passes::momentText(timeline, culprit->moment), culprit->message);
   if (culprit->tensor) report.text += fmt::format("first differing: {}\n", culprit->tensorName);
   if (rewrites == 0) return;
-  report.text += fmt::format("its reason: {}\n\n{}", passes::rewriteAt(timeline, culprit->moment).reason,
-                             diffText(timeline.modelAt(stage, rewrites - 1), timeline.modelAt(stage, rewrites)));
+  const Rewrite& rewrite = passes::rewriteAt(timeline, culprit->moment);
+  const Model before = timeline.modelAt(stage, rewrites - 1);
+  const Model after = timeline.modelAt(stage, rewrites);
+  if (!rewrite.replacesModel()) {
+    report.text += fmt::format("its reason: {}\n\n{}", rewrite.reason, diffText(before, after));
+    return;
+  }
+  report.text += fmt::format("its {}\n", rewrite.reason);
+  if (culprit->tensor) reportWriter(before, after, {prepared.run.entry, culprit->tensor}, report);
 }
 
 }  // namespace passlens::app

@@ -8,7 +8,13 @@ namespace passlens::app {
 
 using Json = nlohmann::ordered_json;
 
-/// The options of all commands. Batch.cpp says which command takes which.
+/// A --then or a --step.
+struct OutsideStepOption {
+  bool isCommand = false;
+  std::string text;
+};
+
+/// The options that several commands share. CommandLine.cpp and each command say which it takes.
 struct Arguments {
   std::string model;
   std::string member;
@@ -18,6 +24,7 @@ struct Arguments {
   std::string after;
   std::vector<std::string> disabled;
   std::vector<std::string> plugins;
+  std::vector<OutsideStepOption> outsideSteps;
   std::vector<std::string> backends;
   std::vector<std::string> overrides;
   std::string partition;

@@ -27,6 +27,12 @@ void addPipelineOptions(CLI::App& command, Arguments& a) {
   command.add_option("--after", a.after, "Stop after PASS, its second run PASS:2, or its third rewrite PASS@3");
   addRepeatable(command, "--disable", a.disabled, "Switch off PASS, or one rewrite PASS@3");
   addRepeatable(command, "--load-pass", a.plugins, "Load the passes of a shared library");
+  const auto addStepOption = [&](const char* name, bool isCommand, const char* help) {
+    const auto add = [&a, isCommand](const std::string& text) { a.outsideSteps.push_back({isCommand, text}); };
+    command.add_option_function<std::string>(name, add, help)->trigger_on_parse();
+  };
+  addStepOption("--then", false, "A file that is the next stage");
+  addStepOption("--step", true, "[NAME=]COMMAND, with {in} and {out}: a program that makes the next stage");
   command.add_option("--signature", a.signature, "The entry point, in place of the first subgraph");
   addRepeatable(command, "--shape", a.shapes, "NAME=1,224,224,3: another shape for an input");
 
@@ -71,6 +77,14 @@ void addValueCheckOptions(CLI::App& command, Arguments& a) {
   command.add_option("--atol", a.absoluteTolerance, "Allowed change on top of that")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
+}
+
+CLI::Option* addDrawingOptions(CLI::App& command, Arguments& a) {
+  command.add_option("--view", a.view)
+      ->check(CLI::IsMember({"op", "object", "bag", "lowering"}))
+      ->capture_default_str();
+  command.add_option("--subgraph", a.subgraph)->capture_default_str();
+  return command.add_option("-o,--output", a.output, "Draw it in a .svg, .png, .pdf or .dot file");
 }
 
 }  // namespace passlens::app

@@ -44,6 +44,8 @@ void addPipelineOptions(CLI::App& command, Arguments& a);
 void addInputOptions(CLI::App& command, Arguments& a);
 /// Those, and the tolerances.
 void addValueCheckOptions(CLI::App& command, Arguments& a);
+/// The view, the subgraph and the file, which it gives.
+CLI::Option* addDrawingOptions(CLI::App& command, Arguments& a);
 
 void addDiffCommand(CommandLine& line);
 void addCompareCommand(CommandLine& line);

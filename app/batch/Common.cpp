@@ -11,6 +11,7 @@
 #include "passes/Registry.h"
 #include "passes/debugger/Stepping.h"
 #include "passes/lowering/PartitionFile.h"
+#include "passes/outside/OutsideStep.h"
 #include "views/inputs/InputSource.h"
 
 namespace passlens::app {
@@ -174,15 +175,21 @@ passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std
 const Model& finalStage(const passes::Timeline& timeline) try {
   return timeline.result();
 } catch (const InvalidInput& error) {
-  if (hasErrors(timeline.stages.front().diagnostics) || timeline.stages.back().pass == "shape-specialisation") throw;
+  const passes::Stage& last = timeline.stages.back();
+  const bool isUnreadableFile = last.journal.rewrites.empty() && !passes::filesOfSteps(last.pass).empty();
+  if (hasErrors(timeline.stages.front().diagnostics) || last.pass == "shape-specialisation" || isUnreadableFile) throw;
   throw CheckFailed(error.what());
 }
 
 Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch) {
+  const Rewrite* rewrite = mismatch.moment.rewrites ? &passes::rewriteAt(timeline, mismatch.moment) : nullptr;
+  const bool matchedOperators = rewrite && rewrite->anchor.entity.kind == EntityKind::Instr;
   return {{"pass", timeline.stages[mismatch.moment.stage].pass},
           {"rewrite", mismatch.moment.rewrites},
           {"at", passes::momentText(timeline, mismatch.moment)},
-          {"reason", mismatch.moment.rewrites ? Json(passes::rewriteAt(timeline, mismatch.moment).reason) : Json()},
+          {"reason", rewrite ? Json(rewrite->reason) : Json()},
+          {"subgraph", rewrite ? Json(rewrite->anchor.module.value) : Json()},
+          {"operators", matchedOperators ? rewrite->anchorOrigins : Origins()},
           {"tensor", mismatch.tensor ? Json(mismatch.tensorName) : Json()},
           {"message", mismatch.message}};
 }

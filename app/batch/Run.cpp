@@ -12,6 +12,7 @@
 #include "passes/debugger/ChromeTrace.h"
 #include "passes/debugger/StageRun.h"
 #include "passes/debugger/Stepping.h"
+#include "passes/outside/Interfaces.h"
 #include "runtime/vulkan/Devices.h"
 #include "views/inputs/TopClasses.h"
 
@@ -119,7 +120,9 @@ void runCommand(const Arguments& arguments, Report& report) {
   for (const std::string& name : arguments.watched)
     options.watch.push_back(passes::findEntity(timeline.result(), name, EntityKind::Object));
   options.profile = arguments.profile || !arguments.trace.empty();
-  const passes::RunResult result = passes::runStage(timeline.result(), inputs, options);
+  const passes::RunResult result =
+      passes::runStage(timeline.result(),
+                       passes::inputsForStage(model[options.entry], timeline.result()[options.entry], inputs), options);
   if (!arguments.trace.empty()) writeFile(arguments.trace, passes::chromeTrace(result));
   if (!arguments.outputDir.empty()) saveOutputs(arguments.outputDir, result);
 

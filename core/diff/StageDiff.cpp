@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/diff/SameWork.h"
+#include "core/diff/TensorDiff.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
@@ -10,31 +12,62 @@
 namespace passlens {
 namespace {
 
+// Whether two rows differ in no more than names and indices, which another file is free to change.
+
+bool isAlike(const Bag& a, const Bag& b) {
+  const auto facts = [](const Bag& bag) {
+    return std::tie(bag.type, bag.size, bag.role, bag.encoding, bag.lowerInfo, bag.slot, bag.dataOffset, bag.data);
+  };
+  return facts(a) == facts(b) && (a.sparsity && b.sparsity ? *a.sparsity == *b.sparsity : a.sparsity == b.sparsity);
+}
+
+bool isAlikeView(const View& a, const View& b) {
+  return a.bag == b.bag && a.layout == b.layout && sameSpec(a, b) && diffSpecs(a, b).empty();
+}
+
+bool isAlike(const Object& a, const Object& b) { return a.kind == b.kind && isAlikeView(a, b); }
+bool isAlike(const Arg& a, const Arg& b) { return a.offsets == b.offsets && isAlikeView(a, b); }
+bool isAlike(const Block& a, const Block& b) { return a.backend == b.backend; }
+
+bool isAlike(const Op& a, const Op& b) {
+  return a.kind == b.kind && a.attributes == b.attributes && a.operands == b.operands &&
+         a.intermediates == b.intermediates;
+}
+
+bool isAlike(const Instr& a, const Instr& b) {
+  return doSameWork(a, b) && a.backend == b.backend && a.fallbackReason == b.fallbackReason && a.packed == b.packed;
+}
+
+/// A module that only the other stage has counts as empty.
+const Module& moduleOf(const Model& model, ModuleId id) {
+  static const Module kEmpty;
+  return id.value < model.modules().size() ? model[id] : kEmpty;
+}
+
 template <class Entity>
-void diffTable(const Module& before, const Module& after, StageDiff& diff) {
+void diffTable(ModuleId module, const Module& before, const Module& after, StageDiff& diff) {
   after.entities().table<Entity>().forEachDifference(before.entities().table<Entity>(), [&](std::uint32_t index) {
     const Id<Entity> id{index};
-    diff[{after.id(), id}] = !before.find(id)  ? DiffKind::Added
-                             : !after.find(id) ? DiffKind::Removed
-                                               : DiffKind::Changed;
+    if (before.find(id) && after.find(id) && isAlike(before[id], after[id])) return;
+    diff[{module, id}] = !before.find(id) ? DiffKind::Added : !after.find(id) ? DiffKind::Removed : DiffKind::Changed;
     if constexpr (std::is_same_v<Entity, Op>) {
-      if (const InstrId instr = parent(after, id)) diff.emplace(Location{after.id(), instr}, DiffKind::Changed);
+      if (const InstrId instr = parent(after, id)) diff.emplace(Location{module, instr}, DiffKind::Changed);
     }
   });
 }
 
-void diffModule(const Module& before, const Module& after, StageDiff& diff) {
-  diffTable<Bag>(before, after, diff);
-  diffTable<Object>(before, after, diff);
-  diffTable<Instr>(before, after, diff);
-  diffTable<Op>(before, after, diff);
-  diffTable<Block>(before, after, diff);
-  diffTable<Input>(before, after, diff);
-  diffTable<Output>(before, after, diff);
+void diffModule(ModuleId module, const Module& before, const Module& after, StageDiff& diff) {
+  diffTable<Bag>(module, before, after, diff);
+  diffTable<Object>(module, before, after, diff);
+  diffTable<Instr>(module, before, after, diff);
+  diffTable<Op>(module, before, after, diff);
+  diffTable<Block>(module, before, after, diff);
+  diffTable<Input>(module, before, after, diff);
+  diffTable<Output>(module, before, after, diff);
   after.entities().table<Position>().forEachDifference(before.entities().table<Position>(), [&](std::uint32_t index) {
     const Position* was = before.position({index});
     const Position* now = after.position({index});
-    if (!was || !now || was->block != now->block) diff.emplace(Location{after.id(), InstrId{index}}, DiffKind::Changed);
+    if (!was || !now || was->block != now->block) diff.emplace(Location{module, InstrId{index}}, DiffKind::Changed);
   });
 }
 
@@ -56,7 +89,8 @@ std::vector<EntityRef> inProgramOrder(const Module& before, const Module& after,
   return instrs;
 }
 
-void appendLines(const Module& before, const Module& after, EntityRef entity, std::vector<DiffLine>& lines) {
+void appendLines(const Module& before, const Module& after, const Location& where, std::vector<DiffLine>& lines) {
+  const EntityRef entity = where.entity;
   std::string was = before.contains(entity) ? printEntity(before, entity) : "";
   std::string now = after.contains(entity) ? printEntity(after, entity) : "";
   if (was == now) {
@@ -66,36 +100,38 @@ void appendLines(const Module& before, const Module& after, EntityRef entity, st
     was += "  // in " + label(from->block);
     now += "  // in " + label(to->block);
   }
-  if (!was.empty()) lines.push_back({'-', {after.id(), entity}, std::move(was)});
-  if (!now.empty()) lines.push_back({'+', {after.id(), entity}, std::move(now)});
+  if (!was.empty()) lines.push_back({'-', where, std::move(was)});
+  if (!now.empty()) lines.push_back({'+', where, std::move(now)});
 }
 
 }  // namespace
 
 StageDiff diffStages(const Model& before, const Model& after) {
   StageDiff diff;
-  for (const Module& module : after.modules()) diffModule(before[module.id()], module, diff);
+  for (ModuleId id{0}; id.value < std::max(before.modules().size(), after.modules().size()); ++id.value)
+    diffModule(id, moduleOf(before, id), moduleOf(after, id), diff);
   return diff;
 }
 
 std::vector<DiffLine> diffLines(const Model& before, const Model& after, const StageDiff& diff) {
   std::vector<DiffLine> lines;
   for (auto entry = diff.begin(); entry != diff.end();) {
-    const Module& was = before[entry->first.module];
-    const Module& now = after[entry->first.module];
+    const ModuleId module = entry->first.module;
+    const Module& was = moduleOf(before, module);
+    const Module& now = moduleOf(after, module);
     std::vector<EntityRef> instrs;
     std::vector<EntityRef> others;
-    for (; entry != diff.end() && entry->first.module == now.id(); ++entry) {
+    for (; entry != diff.end() && entry->first.module == module; ++entry) {
       const EntityRef entity = entry->first.entity;
       // An op shows in its instruction's line, unless it is the root of a free tree.
       const auto isInTree = [&](const Module& stage) { return !stage.entities().edgesTo(entity).empty(); };
       if (entity.kind == EntityKind::Op && (isInTree(was) || isInTree(now))) continue;
       (entity.kind == EntityKind::Instr ? instrs : others).push_back(entity);
     }
-    lines.push_back({'@', {now.id(), {}}, fmt::format("module {} {}", now.id().value, quote(now.name()))});
+    lines.push_back({'@', {module, {}}, fmt::format("module {} {}", module.value, quote(now.name()))});
     if (instrs.size() > 1) instrs = inProgramOrder(was, now, std::move(instrs));
-    for (const EntityRef entity : instrs) appendLines(was, now, entity, lines);
-    for (const EntityRef entity : others) appendLines(was, now, entity, lines);
+    for (const EntityRef entity : instrs) appendLines(was, now, {module, entity}, lines);
+    for (const EntityRef entity : others) appendLines(was, now, {module, entity}, lines);
   }
   return lines;
 }

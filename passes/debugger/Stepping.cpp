@@ -35,6 +35,7 @@ const Origins& originsOf(const Module& module, EntityRef entity) {
 
 /// The entity on the other side of a rewrite that shares an origin with one that is only on this side.
 EntityRef counterpart(EntityRef entity, const Module& here, const Module& there, const Rewrite& rewrite) {
+  if (rewrite.replacesModel()) return {};  // Its two sides count origins in different files.
   for (const std::vector<EntityRef>* list : {&rewrite.added, &rewrite.removed, &rewrite.changed}) {
     for (const EntityRef other : *list) {
       if (other.kind != entity.kind || !there.contains(other)) continue;
@@ -223,6 +224,7 @@ std::vector<HistoryEvent> historyOf(const Timeline& timeline, const Location& wh
   std::vector<HistoryEvent> events;
   for (std::size_t index = 1; index < timeline.stages.size(); ++index) {
     const Stage& stage = timeline.stages[index];
+    if (where.module.value >= stage.model.modules().size()) continue;
     const Module& end = stage.model[where.module];
     for (std::size_t i = 0; i < stage.journal.rewrites.size(); ++i) {
       const Rewrite& rewrite = stage.journal.rewrites[i];

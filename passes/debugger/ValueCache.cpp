@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "core/diff/SameWork.h"
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 #include "passes/lowering/LowerInfo.h"
+#include "passes/outside/Interfaces.h"
 
 namespace passlens::passes {
 namespace {
@@ -23,15 +25,10 @@ View wholeView(const Module& module, BagId bag) {
 
 bool sameView(const View& a, const View& b) { return a.bag == b.bag && a.layout == b.layout && sameSpec(a, b); }
 
-bool sameWork(const Instr& a, const Instr& b) {
-  if (a.body.index() != b.body.index() || edgesOf(a) != edgesOf(b)) return false;
-  return !isa<Shuffle>(a) || cast<Shuffle>(a).moves == cast<Shuffle>(b).moves;
-}
-
 /// The same bytes may be seen in another shape after a rewrite.
 bool agrees(Tensor found, const Tensor& expected, const runtime::Tolerance& tolerance) {
   if (found.count() == expected.count()) found.shape = expected.shape;
-  return !runtime::findMismatch(found, expected, tolerance);
+  return !findRealMismatch(found, expected, tolerance);
 }
 
 BagId logitsBehind(const Module& module, BagId bag) {
@@ -136,7 +133,7 @@ std::optional<std::vector<InstrId>> ValueCache::touchedInstrs(const Rewrite& rew
     for (const EntityRef entity : *list) {
       const bool isNew = list == &rewrite.added;
       if (const InstrId instr = entity.as<Instr>()) {
-        if (!before.position(instr) || !sameWork(before[instr], after[instr])) touched.push_back(instr);
+        if (!before.position(instr) || !doSameWork(before[instr], after[instr])) touched.push_back(instr);
       } else if (entity.kind == EntityKind::Op) {
         touched.push_back(parent(after, entity));
       } else if (const ObjectId object = entity.as<Object>();
@@ -207,7 +204,7 @@ bool ValueCache::keepsValue(const Module& before, const Module& after, OutputId 
 
 bool ValueCache::absorbs(const Rewrite& rewrite, const Model& before, const Model& after,
                          const runtime::Tolerance& tolerance) try {
-  if (rewrite.anchor.module != options_.entry) return false;
+  if (rewrite.replacesModel() || rewrite.anchor.module != options_.entry) return false;
   const Module& module = after[options_.entry];
   const std::optional<std::vector<InstrId>> touched = touchedInstrs(rewrite, before[options_.entry], module);
   if (!touched) return false;

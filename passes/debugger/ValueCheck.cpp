@@ -5,6 +5,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "passes/debugger/ValueCache.h"
+#include "passes/outside/Interfaces.h"
 
 namespace passlens::passes {
 namespace {
@@ -28,6 +29,7 @@ public:
   ValueChecker(const Timeline& timeline, std::size_t start, std::span<const Tensor> inputs, const RunOptions& options,
                const runtime::Tolerance& tolerance, const std::stop_token& stop)
       : timeline_(timeline),
+        first_(timeline.stages[start].model[options.entry]),
         inputs_(inputs),
         options_(options),
         tolerance_(tolerance),
@@ -61,14 +63,19 @@ public:
   }
 
 private:
+  std::vector<Tensor> inputsFor(const Model& model) const {
+    return inputsForStage(first_, model[options_.entry], inputs_);
+  }
+
   std::optional<std::string> compare(const Model& model, const Outputs& found) const {
     if (found.size() != expected_.size()) return "the number of outputs changed";
     const Module& entry = model[options_.entry];
     for (std::size_t i = 0; i < found.size(); ++i) {
       if (!expected_[i]) continue;
-      const auto mismatch =
-          found[i] ? runtime::findMismatch(*found[i], *expected_[i], tolerance_) : "it can no longer be computed";
-      if (mismatch) return fmt::format("{} moved: {}", describe(entry, entry.outputs()[i]), *mismatch);
+      const std::size_t position = outputPosition(first_, entry, i).value();
+      const auto mismatch = found[position] ? findRealMismatch(*found[position], *expected_[i], tolerance_)
+                                            : "it can no longer be computed";
+      if (mismatch) return fmt::format("{} moved: {}", describe(entry, entry.outputs()[position]), *mismatch);
     }
     return std::nullopt;
   }
@@ -77,10 +84,11 @@ private:
   std::optional<std::string> compareLogits(const Model& model) const {
     const Module& entry = model[options_.entry];
     for (std::size_t i = 0; i < expectedLogits_.size(); ++i) {
-      const std::optional<Tensor>& found = cache_.logits()[i];
-      if (!found || !expectedLogits_[i] || !sameSpec(*found, *expectedLogits_[i])) continue;
-      if (const auto mismatch = runtime::findMismatch(*found, *expectedLogits_[i], tolerance_)) {
-        return fmt::format("the logits behind {} moved: {}", describe(entry, entry.outputs()[i]), *mismatch);
+      const std::size_t position = outputPosition(first_, entry, i).value();
+      const std::optional<Tensor>& found = cache_.logits()[position];
+      if (!found || !expectedLogits_[i] || found->shape != expectedLogits_[i]->shape) continue;
+      if (const auto mismatch = findRealMismatch(*found, *expectedLogits_[i], tolerance_)) {
+        return fmt::format("the logits behind {} moved: {}", describe(entry, entry.outputs()[position]), *mismatch);
       }
     }
     return std::nullopt;
@@ -101,13 +109,13 @@ private:
     if (!hasLowering(model) && !usesHostMemory(options.backend))
       options = {.entry = options.entry, .threads = options.threads};
     options.skipUnsupported = true;
-    return orFailure([&] { return compare(model, runStage(model, inputs_, options, stop_).outputs); });
+    return orFailure([&] { return compare(model, runStage(model, inputsFor(model), options, stop_).outputs); });
   }
 
   std::optional<ValueMismatch> recompute(const Moment& moment, const Model& model, const ValueCache& earlier) {
     ObjectId tensor;
     const std::optional<std::string> moved = orFailure([&] {
-      cache_ = ValueCache(model, inputs_, options_, stop_);
+      cache_ = ValueCache(model, inputsFor(model), options_, stop_);
       tensor = cache_.firstDifference(earlier, model[options_.entry], tolerance_);
       const std::optional<std::string> inOutputs = compare(model, cache_.outputs());
       return inOutputs ? inOutputs : compareLogits(model);
@@ -132,6 +140,7 @@ private:
   }
 
   const Timeline& timeline_;
+  const Module& first_;
   std::span<const Tensor> inputs_;
   const RunOptions& options_;
   runtime::Tolerance tolerance_;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "views/panels/Table.h"
+
+namespace passlens::views {
+
+/// What `diff` says of the step's model and the one before it, or the pinned base.
+Table differenceTable(const Snapshot& snapshot);
+
+}  // namespace passlens::views
