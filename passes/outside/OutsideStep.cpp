@@ -1,10 +1,10 @@
 #include "passes/outside/OutsideStep.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <list>
 #include <mutex>
+
+#include <unistd.h>
 
 #include "core/diff/Alignment.h"
 #include "core/diff/ModelDiff.h"

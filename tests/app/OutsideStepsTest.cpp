@@ -160,7 +160,8 @@ private slots:
     showNewWindow();
     open(original_);
     const QString other = write("other.coco", kReordered);
-    chooseAndAnswer<QFileDialog>("Diff with", [&](QFileDialog& dialog) { dialog.findChild<QLineEdit*>()->setText(other); });
+    chooseAndAnswer<QFileDialog>("Diff with",
+                                 [&](QFileDialog& dialog) { dialog.findChild<QLineEdit*>()->setText(other); });
     QCOMPARE(document().snapshot()->title(), "other.coco");
     QVERIFY(table("differences").isVisible());
     QAbstractItemModelTester tester(table("differences").model());
@@ -182,7 +183,8 @@ private slots:
   void aTypedCommandIsNotGivenTheNextModel() {
     showNewWindow();
     open(sample("shapes_unoptimised.tflite"));
-    chooseAndAnswer<QInputDialog>("Add a command", [](QInputDialog& dialog) { dialog.setTextValue(optimiser("quantize-weights")); });
+    chooseAndAnswer<QInputDialog>("Add a command",
+                                  [](QInputDialog& dialog) { dialog.setTextValue(optimiser("quantize-weights")); });
     QCOMPARE(document().snapshot()->title(), "passlens");
     press(Qt::Key_K, Qt::ControlModifier);
     QVERIFY2(window_->problem().startsWith("The outputs first move at passlens@1"), qPrintable(window_->problem()));

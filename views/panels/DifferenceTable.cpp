@@ -1,5 +1,7 @@
 #include "views/panels/DifferenceTable.h"
 
+#include <cmath>
+
 #include "core/diff/ModelDiff.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
@@ -19,7 +21,8 @@ Table::Cell indexCell(const Model& model, const Location& where) {
 
 Table::Cell weightCell(const std::vector<Difference>& differences) {
   double largest = -1;
-  for (const Difference& each : differences) largest = std::max(largest, each.weights ? each.weights->relative : -1);
+  for (const Difference& each : differences)
+    largest = std::max(largest, each.weights && std::isfinite(each.weights->relative) ? each.weights->relative : -1);
   return {largest < 0 ? "" : fmt::format("{:.3g}%", 100 * largest), largest};
 }
 
