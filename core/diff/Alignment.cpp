@@ -3,6 +3,7 @@
 #include "core/diff/ModuleMatch.h"
 #include "core/ir/Casting.h"
 #include "core/ir/Editor.h"
+#include "core/ir/Renumber.h"
 #include "core/ops/OperatorTable.h"
 
 namespace passlens {
@@ -43,26 +44,11 @@ public:
     return now_.find(id) ? Id<Entity>{table.ids[id.value]} : Id<Entity>{};
   }
 
-  template <class... Ids>
-  void apply(Ids&... ids) const {
-    (applyTo(ids), ...);
-  }
-
 private:
   struct Table {
     std::vector<std::uint32_t> ids;
     std::vector<bool> isTaken;  ///< By the earlier module's ids.
   };
-
-  template <class Entity>
-  void applyTo(Id<Entity>& id) const {
-    id = (*this)(id);
-  }
-
-  template <class Entity>
-  void applyTo(std::vector<Id<Entity>>& ids) const {
-    for (Id<Entity>& id : ids) applyTo(id);
-  }
 
   template <class Entity>
   Table& tableOf(const Module& was) {
@@ -115,25 +101,6 @@ private:
   std::array<Table, static_cast<std::size_t>(EntityKind::Output) + 1> tables_;
 };
 
-void renumber(View& view, const Renumbering& ids) {
-  ids.apply(view.bag);
-  if (!view.quantization || !view.quantization->blocks) return;
-  auto quantization = std::make_shared<Quantization>(*view.quantization);
-  ids.apply(quantization->blocks->scales, quantization->blocks->zeroPoints);
-  view.quantization = quantization;
-}
-
-void renumber(Op& op, const Renumbering& ids) {
-  for (Operand& operand : op.operands) ids.apply(operand.part, operand.use);
-  ids.apply(op.intermediates);
-}
-
-void renumber(Instr& instr, const Renumbering& ids) {
-  if (auto* eval = std::get_if<Eval>(&instr.body)) ids.apply(eval->root, eval->results, eval->updates);
-  if (auto* copy = std::get_if<Copy>(&instr.body)) ids.apply(copy->from, copy->into);
-  if (auto* shuffle = std::get_if<Shuffle>(&instr.body)) ids.apply(shuffle->from, shuffle->into);
-}
-
 template <class Entity>
 void copyAll(const Module& was, const Module& now, const Renumbering& ids, Editor& editor) {
   // Later passes must not reuse the id of anything that was removed.
@@ -143,7 +110,7 @@ void copyAll(const Module& was, const Module& now, const Renumbering& ids, Edito
   }
   for (const Id<Entity> id : now.all<Entity>()) {
     Entity entity = now[id];
-    if constexpr (requires { renumber(entity, ids); }) renumber(entity, ids);
+    if constexpr (requires { renumber(ids, entity); }) renumber(ids, entity);
     editor.addAt(ids(id), std::move(entity));
   }
 }
@@ -152,7 +119,7 @@ template <class... Entities>
 void copyModule(const Module& was, const Module& now, const Renumbering& ids, Editor& editor) {
   (copyAll<Entities>(was, now, ids, editor), ...);
   Outline outline = now.outline();
-  ids.apply(outline.blocks, outline.inputs, outline.outputs);
+  renumber(ids, outline.blocks, outline.inputs, outline.outputs);
   editor.setOutline(std::move(outline));
   for (const BlockId block : now.blocks()) {
     for (const InstrId instr : now.instrs(block)) editor.append(ids(block), ids(instr));
@@ -162,8 +129,8 @@ void copyModule(const Module& was, const Module& now, const Renumbering& ids, Ed
 void renumberMentions(ModelInfo& info, ModuleId module, const Renumbering& ids) {
   for (Signature& signature : info.signatures) {
     if (signature.module != module) continue;
-    for (auto& entry : signature.inputs) ids.apply(entry.arg);
-    for (auto& entry : signature.outputs) ids.apply(entry.arg);
+    for (auto& entry : signature.inputs) renumber(ids, entry.arg);
+    for (auto& entry : signature.outputs) renumber(ids, entry.arg);
   }
   for (Diagnostic& fault : info.readFaults) {
     if (fault.where.module != module) continue;

@@ -8,20 +8,13 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
+#include "passes/debugger/Slice.h"
 #include "passes/graph/Dataflow.h"
 #include "passes/lowering/LowerInfo.h"
 #include "passes/outside/Interfaces.h"
 
 namespace passlens::passes {
 namespace {
-
-/// A view of the whole bag, shaped as its first such object is.
-View wholeView(const Module& module, BagId bag) {
-  for (const ObjectId object : dependent_objects(module, bag)) {
-    if (coversBag(module, module[object])) return module[object];
-  }
-  return {{module[bag].type, {module[bag].size}}, bag};
-}
 
 bool sameView(const View& a, const View& b) { return a.bag == b.bag && a.layout == b.layout && sameSpec(a, b); }
 
@@ -43,39 +36,14 @@ BagId logitsBehind(const Module& module, BagId bag) {
   }
 }
 
-/// A model of just these instructions, under the same ids, with the bags that they only read as its inputs and the bags
-/// that they write as its outputs.
-Model sliceOf(const Module& module, std::span<const InstrId> instrs) {
-  ModelBuilder builder(1);
-  Editor slice = builder.edit({0});
-  const BlockId block = slice.appendBlock();
-  const auto copyBag = [&](BagId id) {
-    const Bag& bag = module[id];
-    if (!slice.module().find(id))
-      slice.addAt(id, Bag{bag.type, bag.size, bag.role, bag.data, bag.sparsity, bag.encoding});
-  };
-  std::set<BagId> read;
-  std::set<BagId> written;
-  for (const InstrId id : instrs) {
-    const auto* eval = safe_cast<Eval>(&module[id]);
-    for (const auto& objects :
-         {eval ? uses(module, eval->root) : objectsRead(module, id), objectsWritten(module, id)}) {
-      for (const ObjectId object : objects) {
-        copyBag(module[object].bag);
-        if (!slice.module().find(object)) slice.addAt(object, module[object]);
-      }
-    }
-    for (const OpId op : eval ? subtree(module, eval->root) : std::vector<OpId>()) slice.addAt(op, module[op]);
-    slice.addAt(id, Instr{module[id].body, module[id].origins});
-    slice.append(block, id);
-    for (const BagId bag : bagsRead(module, id)) copyBag(*read.insert(bag).first);
-    for (const BagId bag : bagsWritten(module, id)) copyBag(*written.insert(bag).first);
+/// Each new Output would copy the list of those before it, so the list is kept aside meanwhile.
+void addOutputs(Editor& editor, std::span<const BagId> bags) {
+  Outline outline = editor.module().outline();
+  for (const BagId bag : bags) {
+    editor.setOutline({});
+    outline.outputs.push_back(editor.add(Output{{wholeView(editor.module(), bag)}}));
   }
-  for (const BagId bag : read) {
-    if (!module[bag].isConstant() && !written.contains(bag)) slice.add(Input{{wholeView(slice.module(), bag)}});
-  }
-  for (const BagId bag : written) slice.add(Output{{wholeView(slice.module(), bag)}});
-  return std::move(builder).finish();
+  editor.setOutline(std::move(outline));
 }
 
 }  // namespace
@@ -109,9 +77,10 @@ ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOp
     };
     if (isInput(module, bag) || isOutput(module, bag) || std::ranges::any_of(writers, writesAll) ||
         (!writers.empty() && std::ranges::any_of(dependent_objects(module, bag), isReadWhole))) {
-      change.add(Output{{wholeView(module, captured.emplace_back(bag))}});
+      captured.push_back(bag);
     }
   }
+  addOutputs(change, captured);
   change.commit();
 
   outputs_ = runStage(rewriter.model(), inputs, options_, stop_).outputs;
@@ -168,26 +137,22 @@ std::optional<std::vector<InstrId>> ValueCache::touchedInstrs(const Rewrite& rew
     for (const BagId bag : bagsWritten(after, instr))
       std::ranges::copy(updaters(after, bag), std::back_inserter(touched));
   }
-  touched.assign(closed.begin(), closed.end());
-  if (touched.size() > 1)
-    std::ranges::sort(touched, {},
-                      [order = std::make_shared<ProgramOrder>(after)](InstrId id) { return (*order)[id]; });
-  return touched;
+  return std::vector(closed.begin(), closed.end());
 }
 
 bool ValueCache::rerun(const Module& module, std::span<const InstrId> instrs, const runtime::Tolerance& tolerance) {
-  const Model slice = sliceOf(module, instrs);
-  const Module& part = slice[{0}];
+  const Slice slice = sliceOf(module, instrs);
+  const Module& part = slice.model[{0}];
   std::vector<Tensor> inputs;
   for (const InputId id : part.inputs()) {
-    const auto cached = values_.find(part[id].bag);
+    const auto cached = values_.find(slice.inputs[inputs.size()]);
     if (cached == values_.end()) return false;
     inputs.push_back(
         {{part[id].type, part[id].isStatic() ? part[id].shape : cached->second.shape}, cached->second.data});
   }
-  const auto results = runStage(slice, inputs, {.backend = options_.backend}, stop_).outputs;
+  const auto results = runStage(slice.model, inputs, {.backend = options_.backend}, stop_).outputs;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    const auto [cached, isNew] = values_.emplace(part[part.outputs()[i]].bag, *results[i]);
+    const auto [cached, isNew] = values_.emplace(slice.outputs[i], *results[i]);
     if (!isNew && !agrees(*results[i], cached->second, tolerance)) return false;
   }
   return true;

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/ir/Model.h"
+
+namespace passlens::passes {
+
+/// A few instructions as a model of their own, which costs no more to run for coming from a large one.
+struct Slice {
+  Model model;
+  std::vector<BagId> inputs;   ///< The bags that the instructions only read, as the whole module numbers them.
+  std::vector<BagId> outputs;  ///< Those that they write.
+};
+
+/// The instructions must be in the program, and may come in any order.
+Slice sliceOf(const Module& module, std::span<const InstrId> instrs);
+
+/// A view of the whole bag, shaped as its first such object is.
+View wholeView(const Module& module, BagId bag);
+
+}  // namespace passlens::passes
