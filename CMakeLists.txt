@@ -27,6 +27,12 @@ find_package(fmt REQUIRED)
 include(cmake/Layer.cmake)
 
 add_subdirectory(core)
+# It keeps entities of one kind together in memory, which makes passes over a large model a third quicker. Sanitizers
+# bring their own allocator, and on ARM64 a jemalloc that was built for another page size refuses to start.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  find_library(JEMALLOC jemalloc REQUIRED)
+  target_link_libraries(passlens_core INTERFACE ${JEMALLOC})
+endif()
 add_subdirectory(runtime)
 add_subdirectory(passes)
 
