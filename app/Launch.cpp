@@ -3,6 +3,7 @@
 #include <QApplication>
 #include <QDeadlineTimer>
 #include <QLoggingCategory>
+#include <clocale>
 #include <cstdio>
 
 #include <CLI/App.hpp>
@@ -10,10 +11,12 @@
 #include <CLI/Formatter.hpp>
 
 #include "app/MainWindow.h"
+#include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Plugin.h"
 #include "passes/lowering/PartitionFile.h"
+#include "views/Png.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/RunPanel.h"
 
@@ -23,9 +26,9 @@ namespace {
 constexpr int kBadUsage = 2;
 
 struct Options {
-  std::string model, screenshot, pipeline, after, view = "op", fold = "none", select, search, panel, size;
+  std::string screenshot, pipeline, after, view = "op", fold = "none", select, search, panel, size;
   std::string backend = "cpu", base;
-  std::vector<std::string> inputs, plugins, overrides;
+  std::vector<std::string> models, inputs, plugins, overrides;
   std::size_t rewrite = 0;
   bool run = false;
   bool dark = false;
@@ -35,7 +38,8 @@ struct Options {
 void declare(CLI::App& parser, Options& options) {
   parser.footer("passlens --batch --help lists the commands that need no window.");
   parser.set_version_flag("--version", "PassLens " PASSLENS_VERSION);
-  CLI::Option* model = parser.add_option("model", options.model, "A .tflite, .circle or .coco file, or a container");
+  CLI::Option* model = parser.add_option("model", options.models,
+                                         "A .tflite, .circle or .coco file, or a container. Each gets a window.");
   parser.add_option("--screenshot", options.screenshot, "Save the first complete drawing as this PNG file, and quit");
   parser.add_option("--size", options.size, "Of the window, such as 1480x940");
   parser.add_flag("--dark", options.dark, "Use the dark theme");
@@ -73,17 +77,19 @@ Enum choice(std::string_view option, const std::string& given, const std::vector
 
 /// Handles events until the window has nothing left to work out. Unless the passes are needed, they get only a moment
 /// more than everything else takes, since on a huge model the picture is complete long before they are.
-void settle(const MainWindow& window, bool needsPasses) {
+/// False if no model is open by then.
+bool settle(MainWindow& window, bool needsPasses) {
   constexpr int kGraceMilliseconds = 250;
   QTimer heartbeat;
   heartbeat.start(kGraceMilliseconds / 10);
   QDeadlineTimer grace(kGraceMilliseconds);
-  for (QCoreApplication::processEvents(); window.isVisible() && !window.activities().isEmpty();) {
-    if (needsPasses || window.activities() != QStringList(Document::kRunningPasses))
-      grace.setRemainingTime(kGraceMilliseconds);
-    if (grace.hasExpired()) return;
+  for (QCoreApplication::processEvents(); window.isVisible();) {
+    const QStringList activities = window.activities();
+    if (needsPasses || activities != QStringList(Document::kRunningPasses)) grace.setRemainingTime(kGraceMilliseconds);
+    if (activities.isEmpty() || grace.hasExpired()) break;
     QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
   }
+  return window.document().timeline();
 }
 
 /// The first run of the pass that rewrote anything, or else its first run.
@@ -121,7 +127,6 @@ void prepare(MainWindow& window, const Options& options) {
   window.graph().setView(choice<views::GraphView>("--view", options.view, {"op", "object", "bag", "lowering"}));
   window.graph().setFolding(choice<views::Folding::By>("--fold", options.fold, {"none", "repeats", "scopes"}));
   window.graph().setSideBySide(options.sideBySide);
-  for (const std::string& library : options.plugins) passes::loadPlugin(library);
   const std::optional<BackendKind> backend = backendNamed(options.backend);
   require(backend && backend != BackendKind::Builtin, "--backend takes one of reference, cpu, vulkan");
   window.document().change([&](Settings& settings) { settings.options.backend = *backend; });
@@ -130,27 +135,25 @@ void prepare(MainWindow& window, const Options& options) {
 }
 
 /// Does what a user would, waiting for each step to be drawn.
-void openModel(MainWindow& window, const Options& options) {
+void setScene(MainWindow& window, const Options& options) {
   Document& document = window.document();
   const bool showsLowering = window.graph().view() == views::GraphView::Lowering;
   const bool needsPasses = showsLowering || !(options.after + options.base).empty() || options.run;
-  document.open(argument(options.model));
-  settle(window, needsPasses);
-  if (!document.timeline()) return;
+  if (!settle(window, needsPasses)) return;
   if (!options.overrides.empty() || !options.base.empty()) {
     Settings wanted = document.settings();
     for (const std::string& assignment : options.overrides) passes::applyOverride(assignment, wanted.options.lowering);
     if (!options.base.empty())
       wanted.base = options.base == "opened" ? views::Step() : stepAfter(*document.timeline(), options.base);
     document.change([&](Settings& settings) { settings = wanted; });
-    settle(window, needsPasses);
+    if (!settle(window, needsPasses)) return;
   }
   if (!options.after.empty()) {
     document.goTo(stepAfter(*document.timeline(), options.after, options.rewrite));
   } else if (showsLowering) {
     document.goTo({SIZE_MAX});
   }
-  if (needsPasses) settle(window, true);
+  if (needsPasses && !settle(window, true)) return;
   if (!options.select.empty()) selectFirstMatch(window, options.select);
   if (!options.search.empty()) window.graph().search(argument(options.search));
   for (const std::string& input : options.inputs) window.runPanel().offerInput(argument(input));
@@ -159,22 +162,38 @@ void openModel(MainWindow& window, const Options& options) {
   if (options.run || !(options.select + options.search + options.panel).empty()) settle(window, needsPasses);
 }
 
-int showWindow(const Options& options) {
-  const bool isInteractive = options.screenshot.empty();
-  MainWindow window(isInteractive ? MainWindow::Memory::Keep : MainWindow::Memory::None);
-  if (!isInteractive) window.resize(MainWindow::kUsualSize);
+[[noreturn]] void takeScreenshot(const Options& options) {
+  require(options.models.size() <= 1, "--screenshot takes one model");
+  MainWindow window(MainWindow::Memory::None, options.models.empty() ? QString() : argument(options.models[0]));
+  window.resize(MainWindow::kUsualSize);
   prepare(window, options);
-  window.show();
-  if (!options.model.empty()) openModel(window, options);
-  if (isInteractive) return window.isVisible() ? QApplication::exec() : 0;
-
-  constexpr int kQuickPngQuality = 70;
+  window.setUpdatesEnabled(false);  // Nobody sees the drawings before the complete one.
   QCoreApplication::processEvents();
-  require(window.grab().save(argument(options.screenshot), "PNG", kQuickPngQuality), "cannot write {}",
-          quote(options.screenshot));
+  window.show();
+  setScene(window, options);
+  QCoreApplication::processEvents();
+  window.setUpdatesEnabled(true);
+  const QByteArray picture = views::encodePng(window.grab().toImage());
+  writeFile(options.screenshot, std::string_view(picture.constData(), picture.size()));
   if (!window.problem().isEmpty()) fmt::print(stderr, "passlens: {}\n", window.problem().toStdString());
   // Nothing is left to save, and stopping the passes and freeing a huge model can take as long as drawing it.
-  std::_Exit(options.model.empty() || window.document().timeline() ? 0 : kBadUsage);
+  std::_Exit(options.models.empty() || window.document().timeline() ? 0 : kBadUsage);
+}
+
+int showWindows(const Options& options) {
+  require(options.models.size() <= MainWindow::kMostFilesAtOnce, "at most {} models can be opened at once",
+          MainWindow::kMostFilesAtOnce);
+  std::vector<std::unique_ptr<MainWindow>> windows;
+  for (const std::string& model : options.models.empty() ? std::vector<std::string>(1) : options.models) {
+    auto window = std::make_unique<MainWindow>(MainWindow::Memory::Keep, argument(model));
+    if (!windows.empty()) window->placeAfter(*windows.back());
+    prepare(*window, options);
+    QCoreApplication::processEvents();  // A small model has been read by now, and is laid out while the window appears.
+    window->show();
+    windows.push_back(std::move(window));
+  }
+  for (const std::unique_ptr<MainWindow>& window : windows) setScene(*window, options);
+  return MainWindow::openWindows().isEmpty() ? 0 : QApplication::exec();
 }
 
 void choosePlatform(const Options& options) {
@@ -201,7 +220,12 @@ int runWindow(int argc, char** argv) {
     const QApplication application(qtArgumentCount, argv);
     QApplication::setOrganizationName("PassLens");
     QApplication::setApplicationName("PassLens");
-    return showWindow(options);
+    // Qt has just adopted the user's locale, but numbers here have a decimal point in any language.
+    std::setlocale(LC_NUMERIC, "C");
+    QLocale::setDefault(QLocale::English);
+    for (const std::string& library : options.plugins) passes::loadPlugin(library);
+    if (!options.screenshot.empty()) takeScreenshot(options);
+    return showWindows(options);
   } catch (const CLI::ParseError& error) {
     return parser.exit(error) == 0 ? 0 : kBadUsage;
   } catch (const Error& error) {

@@ -1,21 +1,21 @@
 #include "app/MainWindow.h"
 
+#include <QApplication>
 #include <QBoxLayout>
 #include <QDockWidget>
-#include <QDropEvent>
 #include <QFileInfo>
-#include <QImageReader>
 #include <QLabel>
-#include <QMimeData>
+#include <QMouseEvent>
 #include <QProgressBar>
 #include <QScreen>
 #include <QSettings>
 #include <QSplitter>
-#include <QStackedWidget>
 #include <QStatusBar>
 #include <QTabWidget>
 
 #include "core/ir/Naming.h"
+#include "views/Discard.h"
+#include "views/StyleSheet.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/BackendsPanel.h"
 #include "views/panels/ChartPanel.h"
@@ -33,13 +33,9 @@ namespace {
 
 constexpr const char* kHints =
     "Drag or scroll to pan  ·  Ctrl+scroll zooms  ·  Space fits  ·  / searches  ·  N and B step, with Shift by rewrite";
-constexpr int kMostRecentFiles = 10;
+constexpr std::array kDockAreas{Qt::LeftDockWidgetArea, Qt::RightDockWidgetArea, Qt::BottomDockWidgetArea};
 constexpr int kActivityDelayMilliseconds = 150;
 constexpr int kNoteMilliseconds = 6000;
-
-bool isInputFile(const QString& file) {
-  return QStringList{"npy", "npz", "raw"}.contains(QFileInfo(file).suffix()) || QImageReader(file).canRead();
-}
 
 bool isLowered(const Model& model) {
   return std::ranges::any_of(model.modules(), [](const Module& module) {
@@ -49,10 +45,12 @@ bool isLowered(const Model& model) {
 
 }  // namespace
 
-MainWindow::MainWindow(Memory memory) : memory_(memory) {
+MainWindow::MainWindow(Memory memory, const QString& file) : memory_(memory) {
+  if (!file.isEmpty()) document_.open(file);
   const QSettings settings;
   const bool remembers = memory == Memory::Keep;
   applyTheme(remembers && settings.value("dark").toBool() ? darkTheme() : lightTheme());
+  setFont(QApplication::font());  // The first window is older than the theme.
   setWindowIcon(icon("passlens"));
   setAcceptDrops(true);
   resize(kUsualSize.boundedTo(screen()->availableSize()));
@@ -65,11 +63,12 @@ MainWindow::MainWindow(Memory memory) : memory_(memory) {
   connectViews();
   if (remembers) {
     restoreGeometry(settings.value("geometry").toByteArray());
-    restoreState(settings.value("docks").toByteArray());
+    dockState_ = settings.value("docks").toByteArray();
   }
   showFile();
   showSnapshot();
   showRun();
+  applyStyleSheet();
 }
 
 MainWindow::~MainWindow() {
@@ -83,9 +82,6 @@ MainWindow::~MainWindow() {
 void MainWindow::makeCentre() {
   welcome_ = new WelcomePage(open_);
   graph_ = new GraphPane(back_, forward_);
-  pages_ = new QStackedWidget;
-  pages_->addWidget(welcome_);
-  pages_->addWidget(graph_);
 
   banner_ = plainLabel();
   banner_->setObjectName("problem");
@@ -95,7 +91,9 @@ void MainWindow::makeCentre() {
   QWidget* bannerRow = row({banner_, toolButton(dismiss)}, "problem");
   bannerRow->hide();
   setCentralWidget(new QWidget);
-  stack(centralWidget(), {bannerRow, pages_})->setStretch(1, 1);
+  QBoxLayout* column = stack(centralWidget(), {bannerRow});
+  column->addWidget(welcome_, 1);
+  column->addWidget(graph_, 1);
 
   activity_ = plainLabel({}, "faint");
   auto* bar = new QProgressBar;
@@ -143,17 +141,18 @@ void MainWindow::makeDocks() {
   for (const QString& name : panelNames())
     tabs_->addTab(makePanel(name), name[0].toUpper() + name.mid(1).replace('-', ' '));
 
-  const auto dock = [this](const QString& title, QWidget* content, Qt::DockWidgetArea area) {
+  const auto dock = [this](const QString& title, QWidget* content) {
     auto* holder = new QDockWidget(title);
     holder->setObjectName(title);
     holder->setWidget(content);
     holder->setFeatures(QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetClosable);
-    addDockWidget(area, holder);
+    addDockWidget(kDockAreas[docks_.size()], holder);
+    holder->hide();
     docks_ += holder;
   };
-  dock("Passes", timeline_, Qt::LeftDockWidgetArea);
-  dock("Inspector", inspector_, Qt::RightDockWidgetArea);
-  dock("Panels", tabs_, Qt::BottomDockWidgetArea);
+  dock("Passes", timeline_);
+  dock("Inspector", inspector_);
+  dock("Panels", tabs_);
   docks_.last()->setTitleBarWidget(new QWidget);
   setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
 }
@@ -187,8 +186,10 @@ void MainWindow::connectViews() {
   for (ChartPanel* chart : {memoryMap_, profileChart_}) offerExportOf(chart);
   for (const ChartPanel* chart : {memoryMap_, profileChart_})
     connect(chart, &ChartPanel::selected, &document_, &Document::select);
-  for (const TablePanel* table : std::as_const(tables_))
+  offerExportOf(values_);
+  for (const TablePanel* table : std::as_const(tables_)) {
     connect(table, &TablePanel::selected, &document_, &Document::select);
+  }
   for (const PageView* page : {&inspector_->page(), &runPanel_->results()}) {
     connect(page, &PageView::selected, &document_, &Document::select);
     connect(page, &PageView::stepChosen, &document_, &Document::goTo);
@@ -198,13 +199,21 @@ void MainWindow::connectViews() {
   activityDelay_.setSingleShot(true);
   activityDelay_.setInterval(kActivityDelayMilliseconds);
   connect(&activityDelay_, &QTimer::timeout, this, &MainWindow::showActivity);
-  for (const Job* job : findChildren<Job*>()) {
-    connect(job, &Job::busyChanged, this, [this] {
-      updateActions();
-      if (progress_->isVisible()) showActivity();
-      if (!activityDelay_.isActive()) activityDelay_.start();
-    });
-  }
+  watchJobs();
+}
+
+void MainWindow::watchJobs() {
+  for (const Job* job : findChildren<Job*>())
+    connect(job, &Job::busyChanged, this, &MainWindow::followJobs, Qt::UniqueConnection);
+  for (const TablePanel* table : findChildren<TablePanel*>())
+    connect(table, &TablePanel::problemFound, this, &MainWindow::showProblem, Qt::UniqueConnection);
+}
+
+void MainWindow::followJobs() {
+  updateActions();
+  if (progress_->isVisible()) showActivity();
+  if (!activityDelay_.isActive()) activityDelay_.start();
+  if (closesWhenWritten_ && !isWriting()) QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection);
 }
 
 void MainWindow::choosePipeline(const QString& pipeline) {
@@ -231,25 +240,30 @@ QString MainWindow::problem() const { return banner_->text(); }
 
 void MainWindow::showProblem(const QString& message) {
   constexpr int kLongest = 600;
+  // It may say that the file was not written.
+  if (!message.isEmpty() && std::exchange(closesWhenWritten_, false)) statusBar()->clearMessage();
   banner_->setText(message.size() > kLongest ? message.left(kLongest) + "…" : message);
   banner_->parentWidget()->setVisible(!message.isEmpty());
 }
 
-QStringList MainWindow::recentFiles() const {
-  return memory_ == Memory::Keep ? QSettings().value("recent").toStringList() : QStringList();
-}
-
 void MainWindow::setDocksShown(bool shown) {
-  if (shown == dockState_.isEmpty()) return;
-  if (!shown) {
-    dockState_ = saveState();
-    for (QDockWidget* dock : std::as_const(docks_)) dock->hide();
+  if (std::exchange(showsDocks_, shown) == shown) return;
+  if (shown) {
+    if (!restoreState(dockState_)) resetDocks();
     return;
   }
-  restoreState(std::exchange(dockState_, {}));
-  if (memory_ == Memory::Keep && QSettings().contains("docks")) return;
-  resizeDocks({docks_[0], docks_[1]}, {290, 330}, Qt::Horizontal);
-  resizeDocks({docks_[2]}, {std::max(height() / 4, 230)}, Qt::Vertical);
+  dockState_ = saveState();
+  if (memory_ == Memory::Keep) QSettings().setValue("docks", dockState_);
+  for (QDockWidget* dock : std::as_const(docks_)) dock->hide();
+}
+
+void MainWindow::resetDocks() {
+  for (int index = 0; QDockWidget * dock : std::as_const(docks_)) {
+    addDockWidget(kDockAreas[index++], dock);
+    dock->show();
+  }
+  resizeDocks({docks_[0], docks_[1]}, {std::min(290, width() / 5), std::min(330, width() / 4)}, Qt::Horizontal);
+  resizeDocks({docks_[2]}, {std::max(height() / 4, 224)}, Qt::Vertical);
 }
 
 void MainWindow::showFile() {
@@ -259,7 +273,8 @@ void MainWindow::showFile() {
   setWindowFilePath(file);
   setWindowTitle(file.isEmpty() ? "PassLens" : name + " – PassLens");
   showProblem({});
-  pages_->setCurrentIndex(file.isEmpty() ? 0 : 1);
+  welcome_->setHidden(!file.isEmpty());
+  graph_->setHidden(file.isEmpty());
   setDocksShown(!file.isEmpty());
   if (file.isEmpty()) return welcome_->setRecentFiles(recentFiles());
   if (!isAnother) return;
@@ -272,13 +287,12 @@ void MainWindow::showFile() {
         QString("This file holds %1 models; the File menu lists them.").arg(document_.members().size()),
         3 * kNoteMilliseconds);
   }
-  QStringList recent = QStringList(file) + recentFiles();
-  recent.removeDuplicates();
-  if (memory_ == Memory::Keep) QSettings().setValue("recent", recent.mid(0, kMostRecentFiles));
+  setRecentFiles(QStringList(file) + recentFiles());
 }
 
 void MainWindow::showSnapshot() {
   const SharedSnapshot& snapshot = document_.snapshot();
+  discard(std::exchange(shown_, snapshot));
   const std::vector<Diagnostic> diagnostics = snapshot ? snapshot->diagnostics() : std::vector<Diagnostic>();
   timeline_->show(snapshot);
   timeline_->setPipeline(document_.pipeline());
@@ -349,6 +363,7 @@ void MainWindow::showPanel(const QString& name) {
 
 void MainWindow::showToolPanel(QWidget* panel, const QString& title) {
   if (tabs_->indexOf(panel) < 0) tabs_->addTab(panel, title);
+  watchJobs();
   panelWasChosen_ = true;
   tabs_->setCurrentWidget(panel);
   docks_.last()->show();
@@ -368,24 +383,9 @@ void MainWindow::run() {
   }
 }
 
-void MainWindow::closeEvent(QCloseEvent* /*event*/) {
-  document_.cancel();
-  if (memory_ == Memory::None) return;
-  QSettings settings;
-  settings.setValue("geometry", saveGeometry());
-  if (dockState_.isEmpty()) settings.setValue("docks", saveState());
-}
-
-void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-  if (event->mimeData()->urls().value(0).isLocalFile()) event->acceptProposedAction();
-}
-
-void MainWindow::dropEvent(QDropEvent* event) {
-  const QString file = event->mimeData()->urls().value(0).toLocalFile();
-  if (document_.timeline() && file.endsWith(".part")) return loadPartition(file);
-  if (!document_.timeline() || !isInputFile(file)) return document_.open(file);
-  runPanel_->offerInput(file);
-  run_->trigger();
+void MainWindow::mousePressEvent(QMouseEvent* event) {
+  if (event->button() == Qt::BackButton) back_->trigger();
+  if (event->button() == Qt::ForwardButton) forward_->trigger();
 }
 
 }  // namespace passlens::app

@@ -7,7 +7,6 @@
 class QDockWidget;
 class QLabel;
 class QProgressBar;
-class QStackedWidget;
 class QTabWidget;
 
 namespace passlens::views {
@@ -36,13 +35,24 @@ public:
   enum class Memory { Keep, None };
 
   static constexpr QSize kUsualSize{1480, 940};
+  static constexpr int kMostFilesAtOnce = 16;
 
-  explicit MainWindow(Memory memory);
+  /// The file, if any, is read while the window is being built.
+  explicit MainWindow(Memory memory, const QString& file = {});
   ~MainWindow() override;
 
   Document& document() { return document_; }
   views::GraphPane& graph() const { return *graph_; }
   views::RunPanel& runPanel() const { return *runPanel_; }
+
+  /// Each holds one model.
+  static QList<MainWindow*> openWindows();
+  /// Shows another window, which deletes itself when it is closed. The file may be empty.
+  MainWindow& openWindow(const QString& file = {});
+  /// One file replaces the model. Of several, each gets a window unless it has one, starting with this if it is empty.
+  void openFiles(const QStringList& files);
+  /// A little below and to the right of it, at its size.
+  void placeAfter(const QWidget& other);
 
   /// The tabs below the graph, by their titles in lower case.
   static QStringList panelNames();
@@ -68,8 +78,17 @@ protected:
   void closeEvent(QCloseEvent* event) override;
   void dragEnterEvent(QDragEnterEvent* event) override;
   void dropEvent(QDropEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
 
 private:
+  // In MainWindowFiles.cpp.
+  void chooseModels();
+  void addWindowList(QMenu* menu);
+  QStringList recentFiles() const;
+  void setRecentFiles(QStringList files);
+  void fillRecentMenu(QMenu* menu);
+  bool isWriting() const;
+
   // In MainWindowMenus.cpp.
   QAction* makeAction(const char* name, const QString& text, const QList<QKeySequence>& keys,
                       const std::function<void()>& act);
@@ -77,7 +96,7 @@ private:
   void makeFileMenu();
   void makeOtherMenus();
   void updateActions();
-  void chooseModel();
+  void cancelAll();
   void chooseWhereToSave();
   void chooseWhereToExport();
   void chooseWhereToTrace();
@@ -117,13 +136,19 @@ private:
   void showLoweredStage();
   void listModule();
   void setDocksShown(bool shown);
-  QStringList recentFiles() const;
+  void resetDocks();
+  /// Follows all jobs below the window, also those of panels that were added late.
+  void watchJobs();
+  void followJobs();
 
   Memory memory_;
   Document document_{this};
   ModuleId listedModule_;
+  views::SharedSnapshot shown_;
   bool panelWasChosen_ = false;
-  QByteArray dockState_;  ///< While the docks are hidden because nothing is open.
+  bool closesWhenWritten_ = false;
+  bool showsDocks_ = false;  ///< They are hidden while nothing is open.
+  QByteArray dockState_;     ///< As they were last on view. Empty if they never were.
   QTimer activityDelay_;
   views::Job exportJob_{this, "Exporting"};
   views::Job devicesJob_{this, "Listing Vulkan devices"};
@@ -137,7 +162,6 @@ private:
   QMenu* membersMenu_ = nullptr;
   QMenu* toolsMenu_ = nullptr;
 
-  QStackedWidget* pages_ = nullptr;
   QLabel* banner_ = nullptr;
   QLabel* status_ = nullptr;
   QLabel* activity_ = nullptr;

@@ -1,7 +1,7 @@
 // The window's actions, menus and file dialogs.
 #include <QApplication>
 #include <QDockWidget>
-#include <QFileDialog>
+#include <QFileInfo>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QSettings>
@@ -58,14 +58,9 @@ QAction* MainWindow::addToolAction(const char* name, const QString& text, const 
 }
 
 void MainWindow::makeActions() {
-  open_ = makeAction("open", "&Open…", {QKeySequence::Open}, [this] { chooseModel(); });
+  open_ = makeAction("open", "&Open…", {QKeySequence::Open}, [this] { chooseModels(); });
   run_ = makeAction("run", "&Run this stage", {Qt::CTRL | Qt::Key_R}, [this] { run(); });
-  cancel_ = makeAction("cancel", "&Cancel", {Qt::CTRL | Qt::Key_Period}, [this] {
-    document_.cancel();
-    graph_->stopMeasuring();
-    values_->stopReading();
-    for (Job* job : std::as_const(toolJobs_)) job->cancel();
-  });
+  cancel_ = makeAction("cancel", "&Cancel", {Qt::CTRL | Qt::Key_Period}, [this] { cancelAll(); });
   trace_ = makeAction("trace", "Export the profile as a Chrome &trace…", {}, [this] { chooseWhereToTrace(); });
   trace_->setIconText("Export…");
   back_ = makeAction("back", "Back", {QKeySequence::Back, Qt::Key_Backspace}, [this] { document_.revisit(-1); });
@@ -98,10 +93,7 @@ void MainWindow::makeFileMenu() {
   QMenu* recentMenu = menu->addMenu("Open &recent");
   membersMenu_ = menu->addMenu("&Models in this file");
   connect(menu, &QMenu::aboutToShow, this, [this, recentMenu] {
-    recentMenu->clear();
-    for (const QString& file : recentFiles())
-      recentMenu->addAction(menuText(file), this, [this, file] { document_.open(file); });
-    recentMenu->setEnabled(!recentMenu->isEmpty());
+    fillRecentMenu(recentMenu);
     membersMenu_->clear();
     for (const QString& member : document_.members()) {
       QAction* action =
@@ -111,11 +103,7 @@ void MainWindow::makeFileMenu() {
     }
     membersMenu_->menuAction()->setVisible(!membersMenu_->isEmpty());
   });
-  menu->addAction("&New window", QKeySequence::New, this, [memory = memory_] {
-    auto* window = new MainWindow(memory);
-    window->setAttribute(Qt::WA_DeleteOnClose);
-    window->show();
-  });
+  menu->addAction("&New window", QKeySequence::New, this, [this] { openWindow(); });
   menu->addSeparator();
   needModel_ = {
       makeAction("reload", "Re&load", {Qt::Key_F5}, [this] { document_.reload(); }),
@@ -157,9 +145,12 @@ void MainWindow::makeOtherMenus() {
 
   QMenu* window = menuBar()->addMenu("&Window");
   for (const QDockWidget* dock : std::as_const(docks_)) needModel_ += dock->toggleViewAction();
-  window->addActions(needModel_.last(docks_.size()));
+  needModel_ += makeAction("reset-docks", "&Reset the layout", {}, [this] { resetDocks(); });
+  window->addActions(needModel_.last(docks_.size() + 1));
   window->addSeparator();
   window->addAction(dark_);
+  window->addSeparator();
+  addWindowList(window);
 
   menuBar()->addMenu("&Help")->addAction("&About PassLens", this, [this] {
     QMessageBox::about(this, "About PassLens",
@@ -177,7 +168,7 @@ void MainWindow::updateActions() {
     steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }
   run_->setEnabled(document_.snapshot() && !hasErrors(document_.snapshot()->stage().diagnostics));
-  cancel_->setEnabled(document_.canCancel() || graph_->isMeasuring() || values_->isReading() ||
+  cancel_->setEnabled(document_.canCancel() || graph_->canCancel() || values_->isReading() ||
                       std::ranges::any_of(toolJobs_, &Job::isBusy));
   back_->setEnabled(document_.canRevisit(-1));
   forward_->setEnabled(document_.canRevisit(1));
@@ -187,14 +178,16 @@ void MainWindow::updateActions() {
 
 void MainWindow::setDark(bool dark) {
   dark_->setChecked(dark);
+  for (const MainWindow* window : openWindows()) window->dark_->setChecked(dark);
   applyTheme(dark ? darkTheme() : lightTheme());
   if (memory_ == Memory::Keep) QSettings().setValue("dark", dark);
 }
 
-void MainWindow::chooseModel() {
-  const QString file =
-      QFileDialog::getOpenFileName(this, "Open a model", QFileInfo(recentFiles().value(0)).path(), kModelFilter);
-  if (!file.isEmpty()) document_.open(file);
+void MainWindow::cancelAll() {
+  document_.cancel();
+  graph_->cancel();
+  values_->stopReading();
+  for (Job* job : std::as_const(toolJobs_)) job->cancel();
 }
 
 void MainWindow::chooseWhereToSave() {
@@ -205,11 +198,13 @@ void MainWindow::chooseWhereToSave() {
 }
 
 void MainWindow::chooseWhereToExport() {
+  const std::shared_ptr<const Scene> scene = graph_->canvas().scene();
+  if (!scene) return showProblem("There is no picture to export yet.");
+  const std::vector<float> heat = graph_->canvas().heat().byCard;
   const QString file = askWhereToWrite(this, "Export the graph", stemOf(document_.file()) + "-graph",
                                        {"SVG (*.svg)", "PNG (*.png)", "PDF (*.pdf)", "Graphviz (*.dot)"});
-  const std::shared_ptr<const Scene> scene = graph_->canvas().scene();
-  if (file.isEmpty() || !scene) return;
-  exportJob_.start([this, scene, file, heat = graph_->canvas().heat().byCard](const std::stop_token& stop) {
+  if (file.isEmpty()) return;
+  exportJob_.start([this, scene, file, heat](const std::stop_token& stop) {
     exportScene(*scene, toPath(file), heat, stop);
     return [this, file] { Q_EMIT document_.noted("Exported " + file); };
   });
@@ -218,8 +213,9 @@ void MainWindow::chooseWhereToExport() {
 void MainWindow::offerExportOf(QWidget* chart) {
   chart->setContextMenuPolicy(Qt::ActionsContextMenu);
   chart->addAction("Export as a picture…", this, [this, chart] {
-    const QString file = askWhereToWrite(this, "Export the chart", stemOf(document_.file()) + '-' + chart->objectName(),
-                                         {"SVG (*.svg)", "PNG (*.png)", "PDF (*.pdf)"});
+    const QString file =
+        askWhereToWrite(this, "Export the picture", stemOf(document_.file()) + '-' + chart->objectName(),
+                        {"SVG (*.svg)", "PNG (*.png)", "PDF (*.pdf)"});
     if (file.isEmpty()) return;
     try {
       exportWidget(*chart, toPath(file));

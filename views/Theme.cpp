@@ -5,10 +5,15 @@
 #include <QIcon>
 #include <QPalette>
 
+#include "views/StyleSheet.h"
+
 namespace passlens::views {
 namespace {
 
 const Theme* applied = nullptr;
+
+/// Shaping is slow, and its ligatures would change how names such as `a->b` look. Scripts that need it still get it.
+constexpr auto kPlainGlyphs = static_cast<QFont::StyleStrategy>(QFont::NoSubpixelAntialias | QFont::PreferNoShaping);
 
 QColor mix(const QColor& from, const QColor& to, double share) {
   const auto between = [&](int a, int b) { return qRound(a + (b - a) * share); };
@@ -82,7 +87,12 @@ void applyTheme(const Theme& theme) {
   }
   applied = &theme;
   QApplication::setPalette(paletteOf(theme));
-  qApp->setStyleSheet(styleSheetOf(theme));
+  if (!qApp->styleSheet().isEmpty()) applyStyleSheet();
+}
+
+void applyStyleSheet() {
+  const QString sheet = styleSheetOf(currentTheme());
+  if (qApp->styleSheet() != sheet) qApp->setStyleSheet(sheet);
 }
 
 QRgb colourOf(OpCategory category) {
@@ -134,7 +144,7 @@ const char* wordFor(DiffKind kind) {
 
 QFont textFont(int pixels, QFont::Weight weight) {
   QFont font(QStringList{"Inter", "DejaVu Sans", "sans-serif"});
-  font.setStyleHint(QFont::SansSerif, QFont::NoSubpixelAntialias);
+  font.setStyleHint(QFont::SansSerif, kPlainGlyphs);
   font.setPixelSize(pixels);
   font.setWeight(weight);
   font.setHintingPreference(QFont::PreferNoHinting);  // So that widths scale with the zoom.
@@ -143,7 +153,7 @@ QFont textFont(int pixels, QFont::Weight weight) {
 
 QFont codeFont(int pixels) {
   QFont font(QStringList{"DejaVu Sans Mono", "monospace"});
-  font.setStyleHint(QFont::Monospace, QFont::NoSubpixelAntialias);
+  font.setStyleHint(QFont::Monospace, kPlainGlyphs);
   font.setPixelSize(pixels);
   return font;
 }

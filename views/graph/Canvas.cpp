@@ -3,10 +3,12 @@
 #include <QApplication>
 #include <QMouseEvent>
 #include <QPainter>
+#include <QScopeGuard>
 #include <QToolTip>
 #include <cmath>
 
 #include "core/ir/Naming.h"
+#include "views/Discard.h"
 #include "views/Widgets.h"
 
 namespace passlens::views {
@@ -38,6 +40,7 @@ void Canvas::setScene(std::shared_ptr<const Scene> scene, bool holdStill) {
   emphasis_ = {};
   markCount_ = 0;
   redrawAll();
+  discard(old);
 }
 
 void Canvas::alignWith(const Canvas& other) {
@@ -74,6 +77,7 @@ bool Canvas::holdStillFrom(const Scene& old, const Canvas& viewer) {
 
 void Canvas::showStart() {
   const QRectF& bounds = scene_->geometry.bounds;
+  const auto remember = qScopeGuard([this] { isAtStart_ = true; });
   if (fittingZoom() >= kReadableZoom) return fit();
   QRectF start;
   for (const int card : scene_->cardIndex.near(bounds.top(), bounds.top() + height()))
@@ -149,6 +153,7 @@ double Canvas::fittingZoom() const {
 }
 
 void Canvas::pin(QPointF scenePoint, QPointF widgetPoint) {
+  isAtStart_ = false;
   origin_ = scenePoint - (widgetPoint - QPointF(viewRect().center().x(), 0)) / zoom_;
   // Some of the graph always stays in view.
   const QRectF& bounds = scene_->geometry.bounds;
@@ -314,6 +319,10 @@ bool Canvas::event(QEvent* event) {
   return true;
 }
 
+void Canvas::resizeEvent(QResizeEvent* /*event*/) {
+  if (hasCards() && isAtStart_ && selectedCard() < 0) showStart();
+}
+
 void Canvas::wheelEvent(QWheelEvent* event) {
   if (!hasCards()) return;
   if (event->modifiers() & (Qt::ControlModifier | Qt::ShiftModifier)) {
@@ -324,7 +333,7 @@ void Canvas::wheelEvent(QWheelEvent* event) {
 }
 
 void Canvas::mousePressEvent(QMouseEvent* event) {
-  if (!hasCards()) return;
+  if (!hasCards() || event->button() & (Qt::BackButton | Qt::ForwardButton)) return event->ignore();
   if (event->button() == Qt::RightButton) {
     if (const EntityRef entity = hitAt(event->position()).entity) Q_EMIT picked(entity);
     return;
@@ -371,7 +380,7 @@ void Canvas::mouseReleaseEvent(QMouseEvent* event) {
 }
 
 void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
-  if (event->modifiers() & Qt::ControlModifier) return mousePressEvent(event);
+  if (event->modifiers() & Qt::ControlModifier || event->button() != Qt::LeftButton) return mousePressEvent(event);
   if (!enter(hitAt(event->position())) && zoom_ < kReadableZoom && viewRect().contains(event->position())) {
     zoomAbout(event->position(), 1);
   }

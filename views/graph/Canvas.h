@@ -53,6 +53,7 @@ Q_SIGNALS:
 protected:
   bool event(QEvent* event) override;
   void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
   void wheelEvent(QWheelEvent* event) override;
   void mousePressEvent(QMouseEvent* event) override;
   void mouseMoveEvent(QMouseEvent* event) override;
@@ -94,6 +95,7 @@ private:
   std::size_t markCount_ = 0;
   QPointF origin_;  ///< The point of the scene at the middle of the top edge, where a resize leaves it.
   double zoom_ = 1;
+  bool isAtStart_ = false;  ///< Nothing has moved it since showStart().
   Drag drag_ = Drag::None;
   QPointF pressedAt_;
   QPointF grabbed_;  ///< In the scene, as is the band.

@@ -19,6 +19,7 @@ namespace passlens::views {
 namespace {
 
 constexpr std::size_t kMostRows = 12;
+constexpr std::size_t kUsualKeywordBytes = 240;
 constexpr int kMostFoldDepth = 8;
 constexpr std::int64_t kMostShownValues = 4;
 constexpr QRgb kNeutral = 0x5b6478;
@@ -70,6 +71,7 @@ public:
 
   Card make(EntityRef entity) && {
     card_ = {.entity = entity, .colour = kNeutral, .title = label(entity), .mark = markOf(entity)};
+    card_.keywords.reserve(kUsualKeywordBytes);
     try {
       if (entity.kind == EntityKind::Instr) describeInstr(entity.as<Instr>());
       if (entity.kind == EntityKind::Object) describeObject(entity.as<Object>());

@@ -12,6 +12,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "views/Png.h"
 #include "views/graph/ScenePainter.h"
 
 namespace passlens::views {
@@ -26,9 +27,10 @@ struct Drawing {
 
 using Writer = void (*)(const Drawing&, QIODevice&);
 
-Drawing drawingOf(const Scene& scene, const std::vector<float>& heat) {
-  const auto paint = [&scene, emphasis = Emphasis{.heat = heat}](QPainter& painter, const QRectF& part, double zoom) {
-    paintScene(painter, scene, part, zoom, lightTheme(), emphasis);
+Drawing drawingOf(const Scene& scene, const std::vector<float>& heat, const std::stop_token& stop = {}) {
+  const auto paint = [&scene, stop, emphasis = Emphasis{.heat = heat}](QPainter& painter, const QRectF& part,
+                                                                       double zoom) {
+    paintScene(painter, scene, part, zoom, lightTheme(), emphasis, stop);
   };
   return {scene.geometry.bounds.adjusted(-60, -30, 60, 30), paint, &scene};
 }
@@ -69,7 +71,8 @@ void writePng(const Drawing& drawing, QIODevice& device) {
   image.fill(lightTheme().canvas);
   QPainter painter(&image);
   paintPart(painter, drawing, page, scale, scale);
-  require(painter.end() && image.save(&device, "PNG"), "there is not enough memory for the picture");
+  painter.end();
+  device.write(encodePng(image));
 }
 
 /// Readers refuse pages over 200 inches, so a taller graph goes on over several.
@@ -143,7 +146,7 @@ void exportGraph(const Model& model, ModuleId module, GraphView view, const std:
 
 void exportScene(const Scene& scene, const std::filesystem::path& file, const std::vector<float>& heat,
                  const std::stop_token& stop) {
-  write(writerFor(file), drawingOf(scene, heat), file, stop);
+  write(writerFor(file), drawingOf(scene, heat, stop), file, stop);
 }
 
 void exportWidget(QWidget& widget, const std::filesystem::path& file) {

@@ -16,6 +16,9 @@
 namespace passlens::views {
 namespace {
 
+constexpr int kLeastWidth = 420;
+constexpr int kRoomyWidth = 660;
+
 /// GlobalData's offsets change nearly every instruction, and their marks would hide the colours of the back ends.
 bool showsFinishedPlan(const Snapshot& snapshot, GraphView view) {
   return view == GraphView::Lowering && snapshot.stage().pass == "global-data-generation" && !snapshot.rewrite() &&
@@ -41,6 +44,7 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
       before_(new Canvas),
       views_(new QActionGroup(this)),
       fit_(keyedAction(this, "&Fit", Qt::Key_Space, "fit")),
+      viewBox_(new QComboBox),
       search_(new SearchBox(*canvas_)),
       foldBy_(new QComboBox),
       colours_(new ColourBox(*canvas_)),
@@ -81,7 +85,9 @@ void GraphPane::connectCanvas(Canvas* canvas, Canvas* other) {
 }
 
 QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
-  QWidget* bar = row({toolButton(back), toolButton(forward)}, "bar");
+  buttons_ = {toolButton(fit_), toolButton(back), toolButton(forward)};
+  QWidget* bar = row({buttons_[1], buttons_[2], viewBox_}, "bar");
+  bar->setMinimumWidth(kLeastWidth);
   auto* line = static_cast<QBoxLayout*>(bar->layout());
   for (int index = 0; const char* name : {"Op", "Object", "Bag", "Lowering"}) {
     QAction* action = views_->addAction(keyedAction(this, name + QString(" view"), Qt::Key_1 + index));
@@ -92,8 +98,12 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
     QWidget* button = toolButton(action);
     button->setProperty("role", "view");
     line->addWidget(button);
+    buttons_ += button;
+    viewBox_->addItem(name);
     ++index;
   }
+  viewBox_->setToolTip("View");
+  connect(viewBox_, &QComboBox::activated, this, [this](int index) { setView(static_cast<GraphView>(index)); });
 
   foldBy_->setObjectName("fold");
   foldBy_->addItems({"No folds", "Repeats", "Scopes"});
@@ -102,8 +112,13 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
   line->addWidget(search_, 1);
   line->addWidget(foldBy_);
   line->addWidget(colours_);
-  line->addWidget(toolButton(fit_));
+  line->addWidget(buttons_[0]);
   return bar;
+}
+
+void GraphPane::resizeEvent(QResizeEvent* /*event*/) {
+  for (QWidget* button : std::as_const(buttons_)) button->setVisible(width() >= kRoomyWidth);
+  viewBox_->setVisible(width() < kRoomyWidth);
 }
 
 QWidget* GraphPane::makeNoteBar() {
@@ -160,8 +175,6 @@ void GraphPane::search(const QString& query) { search_->setQuery(query); }
 void GraphPane::setRun(std::shared_ptr<const RunReport> run) { colours_->setRun(std::move(run)); }
 void GraphPane::setOutsideColours(OutsideColours colours) { colours_->setOutside(std::move(colours)); }
 void GraphPane::clearOutsideColours() { colours_->clearOutside(); }
-bool GraphPane::isMeasuring() const { return colours_->isMeasuring(); }
-void GraphPane::stopMeasuring() { colours_->stopMeasuring(); }
 bool GraphPane::canCancel() const { return layoutJob_.isBusy() || colours_->isMeasuring(); }
 
 void GraphPane::cancel() {
@@ -191,7 +204,7 @@ void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
   if (old && isSameModule && showSameModel(*old, *snapshot_)) {
     if (layoutJob_.isBusy() || !canvas_->scene()) return;
     showFaults();
-    return stepBar_->show(snapshot_);
+    return showStep();
   }
   isNewStep_ = isNewStep_ || !old || old->step != snapshot_->step;
   rebuild();
@@ -200,6 +213,8 @@ void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
 void GraphPane::setView(GraphView view) {
   if (std::exchange(view_, view) == view) return;
   views_->actions()[static_cast<int>(view)]->setChecked(true);
+  viewBox_->setCurrentIndex(static_cast<int>(view));
+  foldBy_->setEnabled(view == GraphView::Op || view == GraphView::Lowering);
   rebuild();
   Q_EMIT viewChanged();
 }
@@ -213,7 +228,7 @@ void GraphPane::setFolding(Folding::By by) {
 void GraphPane::rebuild() {
   if (!snapshot_) return;
   layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_,
-                    showsDiff = stepBar_->showsChanges() && !showsFinishedPlan(*snapshot_, view_),
+                    showsDiff = showsDiff(),
                     isSplit = stepBar_->isSideBySide() && snapshot_->hasDiff()](const std::stop_token& stop) {
     const auto build = [&](const Model& model, const StepDiff& diff) {
       const StepDiff none;
@@ -238,7 +253,7 @@ void GraphPane::adopt(const std::shared_ptr<const Scene>& scene, const std::shar
   highlighted_.clear();
   search_->refresh();
   colours_->refresh(scene ? snapshot_->timeline->stages[0].model : Model());
-  stepBar_->show(snapshot_);
+  showStep();
   showNote(scene && folding_.isolation ? isolationText(*scene, *folding_.isolation) : QString());
   if (!scene) return;
   showSelection();
@@ -249,6 +264,10 @@ void GraphPane::adopt(const std::shared_ptr<const Scene>& scene, const std::shar
   if (std::exchange(isNewStep_, false)) stepBar_->followChanges();
   if (!scene->geometry.problem.isEmpty()) Q_EMIT problemFound(scene->geometry.problem);
 }
+
+void GraphPane::showStep() { stepBar_->show(snapshot_, canvas_->scene() && showsDiff()); }
+
+bool GraphPane::showsDiff() const { return stepBar_->showsChanges() && !showsFinishedPlan(*snapshot_, view_); }
 
 void GraphPane::showNote(const QString& note) {
   note_->setText(note);

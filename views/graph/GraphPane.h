@@ -49,8 +49,6 @@ public:
   /// Whether it is laying out, or working out colours.
   bool canCancel() const;
   void cancel();
-  bool isMeasuring() const;
-  void stopMeasuring();
 
   GraphView view() const { return view_; }
   Canvas& canvas() const { return *canvas_; }
@@ -64,6 +62,9 @@ Q_SIGNALS:
   void viewChanged();
   void problemFound(const QString& message);
 
+protected:
+  void resizeEvent(QResizeEvent* event) override;
+
 private:
   void connectCanvas(Canvas* canvas, Canvas* other);
   QWidget* makeToolBar(QAction* back, QAction* forward);
@@ -74,6 +75,8 @@ private:
   void adopt(const std::shared_ptr<const Scene>& scene, const std::shared_ptr<const Scene>& before = {});
   /// Says why some of the graph is not on view, with a button that shows all. Empty hides it.
   void showNote(const QString& note);
+  bool showsDiff() const;
+  void showStep();
   void showFaults();
   /// Without moving the view.
   void choose(const Location& where);
@@ -98,6 +101,8 @@ private:
   Canvas* before_;
   QActionGroup* views_;
   QAction* fit_;
+  QList<QWidget*> buttons_;
+  QComboBox* viewBox_;  ///< In place of the buttons, where the pane is narrow.
   SearchBox* search_;
   QComboBox* foldBy_;
   ColourBox* colours_;

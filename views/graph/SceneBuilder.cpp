@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <future>
 #include <set>
+#include <thread>
 
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
+#include "views/Theme.h"
 #include "views/graph/Scene.h"
 
 namespace passlens::views {
@@ -135,6 +138,25 @@ std::string wireLabel(const Module& module, const Wiring::Wire& wire, GraphView 
   return text;
 }
 
+/// Cards are most of the work, so those of a large module are shared out among the processors.
+std::vector<Card> makeCards(const Scene& scene, const Flow& flow, const StageDiff& diff,
+                            const std::vector<EntityRef>& nodes, const std::stop_token& stop) {
+  constexpr std::size_t kLeastShare = 2000;
+  const std::size_t workers = std::min<std::size_t>(nodes.size() / kLeastShare, std::thread::hardware_concurrency());
+  std::vector<Card> cards(nodes.size());
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t index = next++; index < nodes.size() && !stop.stop_requested(); index = next++)
+      cards[index] = makeCard(scene.model, flow, scene.view, diff, nodes[index]);
+  };
+  std::vector<std::future<void>> others;
+  for (std::size_t worker = 1; worker < workers; ++worker) others.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& other : others) other.get();
+  throwIfStopped(stop);
+  return cards;
+}
+
 void addCard(Scene& scene, Card card) {
   scene.cardOf[card.entity] = static_cast<int>(scene.cards.size());
   scene.cards.push_back(std::move(card));
@@ -175,19 +197,19 @@ void addGhosts(Scene& scene, const StepDiff& diff) {
 
 /// Leaves each value one label, on the arrow that leaves most nearly straight down, and none that would cover another.
 void thinLabels(Scene& scene) {
-  const auto slant = [&](int arrow) {
-    return std::abs(scene.labelRect(arrow).center().x() - scene.geometry.boxes[scene.arrows[arrow].from].center().x());
-  };
-  std::vector<std::pair<double, int>> candidates;
+  std::vector<QRectF> rects;
+  std::vector<std::pair<double, int>> candidates;  // By their slant.
   for (int arrow = 0; arrow < scene.arrows.size(); ++arrow) {
-    if (!scene.labelRect(arrow).isNull()) candidates.emplace_back(slant(arrow), arrow);
+    const QRectF& rect = rects.emplace_back(scene.labelRect(arrow));
+    const QRectF& source = scene.geometry.boxes[scene.arrows[arrow].from];
+    if (!rect.isNull()) candidates.emplace_back(std::abs(rect.center().x() - source.center().x()), arrow);
   }
   std::ranges::sort(candidates);
   std::multimap<double, QRectF> kept;  // By their tops.
   std::set<std::pair<int, EntityRef>> labelled;
   for (const auto& candidate : candidates) {
     Arrow& arrow = scene.arrows[candidate.second];
-    const QRectF rect = scene.labelRect(candidate.second);
+    const QRectF& rect = rects[candidate.second];
     const auto coversLabel = [&](const auto& other) { return other.second.intersects(rect); };
     const auto coversCard = [&](int card) { return scene.geometry.boxes[card].intersects(rect); };
     if (std::any_of(kept.lower_bound(rect.top() - rect.height()), kept.upper_bound(rect.bottom()), coversLabel) ||
@@ -209,14 +231,16 @@ std::string stubLabel(const Scene& scene, const layout::Stub& stub) {
 
 void addPhaseBands(Scene& scene) {
   const Module& module = scene.model[scene.module];
+  std::unordered_map<BlockId, std::size_t> numbers;
+  for (const BlockId block : module.blocks()) numbers.emplace(block, numbers.size());
   BlockId current;
   for (const int index : scene.cardIndex.all()) {
     const Card& card = scene.cards[index];
     const Block* block = module.find(card.phase);
     if (!block || !block->backend || card.mark == DiffKind::Removed) continue;
     if (card.phase != std::exchange(current, card.phase)) {
-      const auto number = std::ranges::find(module.blocks(), current) - module.blocks().begin();
-      scene.bands.push_back({{}, fmt::format("phase {} · {}", number, nameOf(*block->backend)), card.colour});
+      scene.bands.push_back(
+          {{}, fmt::format("phase {} · {}", numbers[current], nameOf(*block->backend)), colourOf(*block->backend)});
     }
     scene.bands.back().box |= scene.geometry.boxes[index].adjusted(-130, -12, 60, 12);
   }
@@ -250,11 +274,10 @@ Scene buildScene(const Model& model, ModuleId module, GraphView view, const Step
   if (module.value >= model.modules().size()) return scene;
   const Flow flow(model[module]);
   const Wiring wiring(flow, view);
-  scene.cards.reserve(wiring.nodes.size());
-  for (const EntityRef node : wiring.nodes) {
-    throwIfStopped(stop);
-    addCard(scene, makeCard(model, flow, view, diff.entities, node));
-  }
+  scene.cards = makeCards(scene, flow, diff.entities, wiring.nodes, stop);
+  scene.cardOf.reserve(2 * wiring.nodes.size());
+  for (int card = 0; const EntityRef node : wiring.nodes) scene.cardOf[node] = card++;
+  scene.arrows.reserve(wiring.wires.size());
   for (const Wiring::Wire& wire : wiring.wires) {
     if (std::optional<Arrow> arrow = arrowFor(scene, wire)) {
       arrow->label = wireLabel(model[module], wire, view);

@@ -19,6 +19,7 @@ constexpr std::size_t kMostCurves = 400;
 constexpr double kRadius = 6;
 constexpr double kSheetOffset = 3;
 constexpr double kDimmed = 0.22;
+constexpr QPointF kSlack(100, 20);  // Labels and halos reach this far out of their boxes.
 
 double radiusOf(const Card& card) { return card.style == Card::Style::Terminal ? metrics::kHeader / 2.0 : kRadius; }
 
@@ -62,23 +63,23 @@ public:
                const Emphasis& emphasis)
       : painter_(painter),
         scene_(scene),
-        visible_(visible.adjusted(-100, -20, 100, 20)),
+        visible_(visible.adjusted(-kSlack.x(), -kSlack.y(), kSlack.x(), kSlack.y())),
         zoom_(zoom),
         theme_(theme),
         emphasis_(emphasis) {}
 
-  void paint() {
+  void paint(const std::stop_token& stop) {
     const std::span<const int> cards = inView(scene_.cardIndex);
     const bool isFar = zoom_ < kTitleZoom;
     painter_.setRenderHint(QPainter::Antialiasing, !isFar);
     for (const PhaseBand& band : scene_.bands) paintBand(band);
     for (const int card : isFar ? std::span<const int>() : cards) paintHalos(card);
-    if (zoom_ >= kArrowZoom) paintArrows();
+    if (zoom_ >= kArrowZoom) paintArrows(stop);
     if (isFar) return paintBlocks(cards);
     for (const int stub : inView(scene_.stubIndex)) paintStub(stub);
     painter_.setOpacity(1);
     for (const int card : cards) {
-      if (scene_.geometry.boxes[card].intersects(visible_)) paintCard(card);
+      if (scene_.geometry.boxes[card].intersects(visible_) && !stop.stop_requested()) paintCard(card);
     }
   }
 
@@ -115,9 +116,10 @@ private:
     wash.setAlpha(theme_.dark ? 36 : 20);
     rounded(shown, 2 * kRadius, wash);
     if (zoom_ < kBodyZoom) return;
-    const double top = std::max(band.box.top(), visible_.top() + 20);
-    text({band.box.left() + kPadding, top + 4, band.box.width(), metrics::kRow}, band.title, Face::Small,
-         theme_.ink(band.colour), Qt::AlignLeft);
+    const double top = std::max(band.box.top(), visible_.top() + kSlack.y());
+    const double left = std::max(band.box.left(), visible_.left() + kSlack.x());
+    text({left + kPadding, top + 4, band.box.width(), metrics::kRow}, band.title, Face::Small, theme_.ink(band.colour),
+         Qt::AlignLeft);
   }
 
   bool isSelected(const Arrow& arrow) const {
@@ -160,7 +162,7 @@ private:
     painter_.drawConvexPolygon(head.data(), head.size());
   }
 
-  void paintArrows() {
+  void paintArrows(const std::stop_token& stop) {
     const std::span<const int> arrows = inView(scene_.arrowIndex);
     if (arrows.size() > kMostCurves && zoom_ < kTitleZoom) {
       QList<QLineF> lines;
@@ -173,7 +175,7 @@ private:
     }
     for (const bool labels : {false, true}) {
       for (const int index : arrows) {
-        if (!scene_.arrowBounds[index].intersects(visible_)) continue;
+        if (!scene_.arrowBounds[index].intersects(visible_) || stop.stop_requested()) continue;
         const Arrow& arrow = scene_.arrows[index];
         painter_.setOpacity(isLit(arrow.from) && isLit(arrow.to) ? 1 : kDimmed);
         if (!labels) {
@@ -332,9 +334,9 @@ private:
 }  // namespace
 
 void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, double zoom, const Theme& theme,
-                const Emphasis& emphasis) {
+                const Emphasis& emphasis, const std::stop_token& stop) {
   painter.save();
-  ScenePainter(painter, scene, visible, zoom, theme, emphasis).paint();
+  ScenePainter(painter, scene, visible, zoom, theme, emphasis).paint(stop);
   painter.restore();
 }
 

@@ -22,8 +22,9 @@ struct Emphasis {
 };
 
 /// Paints the part of the scene in `visible`, in the scene's coordinates, with the detail that suits the zoom.
+/// If it is stopped, it leaves the picture unfinished.
 void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, double zoom, const Theme& theme,
-                const Emphasis& emphasis = {});
+                const Emphasis& emphasis = {}, const std::stop_token& stop = {});
 
 /// Paints every card as a speck, for a map. `transform` may squeeze the two directions differently.
 void paintOverview(QPainter& painter, const Scene& scene, const QTransform& transform, const Theme& theme,

@@ -15,7 +15,7 @@ SearchBox::SearchBox(Canvas& canvas) : canvas_(canvas), query_(new QLineEdit), c
   query_->addAction(icon("search"), QLineEdit::LeadingPosition);
   query_->setClearButtonEnabled(true);
   query_->setMaximumWidth(230);
-  query_->setMinimumWidth(90);
+  query_->setMinimumWidth(70);
   count_->setObjectName("matches");
   setFocusProxy(query_);
 

@@ -48,7 +48,8 @@ bool StepBar::showsChanges() const { return showChanges_->isChecked(); }
 bool StepBar::isSideBySide() const { return sideBySide_->isChecked(); }
 void StepBar::setSideBySide(bool sideBySide) { sideBySide_->setChecked(sideBySide); }
 
-void StepBar::show(SharedSnapshot snapshot) {
+void StepBar::show(SharedSnapshot snapshot, bool isDiffDrawn) {
+  isDiffDrawn_ = isDiffDrawn;
   snapshot_ = std::move(snapshot);
   describe();
 }
@@ -102,7 +103,7 @@ void StepBar::describe() {
     counts += QString("&nbsp;&nbsp; <span style='color:%1;font-weight:600'>%2 %3 %4</span>")
                   .arg(theme.ink(theme.colourOf(kind)).name(), symbolOf(kind), QString::number(count), wordFor(kind));
   }
-  if (counts.isEmpty() && showsChanges() && !snapshot_->diff.entities.empty())
+  if (counts.isEmpty() && isDiffDrawn_ && !snapshot_->diff.entities.empty())
     counts = "&nbsp;&nbsp; no change in this view";
   counts_->setText(counts.isEmpty() ? counts : "<span>" + counts + "&nbsp;</span>");
   next_->setEnabled(!list.empty());

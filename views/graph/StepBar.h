@@ -16,8 +16,8 @@ public:
   /// `before` has a scene only side by side, and then the removed cards are there.
   StepBar(Canvas& after, Canvas& before);
 
-  /// The canvases must be showing it already.
-  void show(SharedSnapshot snapshot);
+  /// The canvases must be showing it already, with or without its diff.
+  void show(SharedSnapshot snapshot, bool isDiffDrawn);
   /// Pans to the first change, unless one is in view or the user has switched that off.
   void followChanges();
 
@@ -50,6 +50,7 @@ private:
   Canvas& after_;
   Canvas& before_;
   SharedSnapshot snapshot_;
+  bool isDiffDrawn_ = false;
   QAction* next_;
   QAction* previous_;
   QAction* showChanges_;

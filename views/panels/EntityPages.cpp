@@ -46,7 +46,7 @@ std::string moduleName(const Model& model, ModuleId id) {
 
 QString viewLink(const Page& page, const Module& module, EntityRef entity, const View& view) {
   return page.link({module.id(), entity}, Page::shortened(displayName(module, entity))) + "<br>" +
-         page.faint(compactSpec(view));
+         page.faint(compactSpec(view)) + (view.isQuantized() ? "<br>" + page.faint(quantizationText(view)) : "");
 }
 
 class EntityWriter {
@@ -101,8 +101,7 @@ private:
       const Bytes* bytes = std::get_if<Bytes>(&attribute.value);
       const std::optional<Attributes> decoded = bytes ? decodeFlexMap(bytes->text()) : std::nullopt;
       for (const Attribute& shown : decoded ? decoded->all() : std::span(&attribute, 1)) {
-        page_.markupField(page_.faint(printable(shown.name)),
-                          Page::coloured(valueText(shown.value), page_.theme().text));
+        page_.wideField(printable(shown.name), valueText(shown.value));
       }
     }
     for (const ModuleId callee : calledModules(attributes)) {
@@ -132,7 +131,7 @@ private:
     const Eval* eval = safe_cast<Eval>(&instr);
     const std::optional<Operation> operation = matchOperation(module_, id);
     const OperatorInfo* info = operation ? &infoOf(operation->kind) : nullptr;
-    if (info) page_.field("In the file", fmt::format("{}, version {}", info->fileName, eval->version));
+    if (info) page_.paragraph(page_.faint(fmt::format("{}, version {}", info->fileName, eval->version)));
     if (instr.origins.size() > 1) page_.field("Made from", "operators " + originsText(instr.origins, kMostListed));
     if (info && operation->activation != Activation::None)
       page_.field("Activation", nameOf(opKindOf(operation->activation)));
@@ -287,12 +286,12 @@ void writeFileContents(Page& page, const ModelInfo& info) {
     constexpr std::size_t kShort = 64;
     const std::string_view text = entry.data.text().substr(0, entry.data.text().find_last_not_of('\0') + 1);
     const bool isText = text.size() <= kShort && !text.empty() && printable(text) == text;
-    page.field(entry.name.empty() ? "unnamed" : printable(entry.name),
-               isText ? std::string(text) : sizeText(entry.data.size()));
+    page.wideField(entry.name.empty() ? "unnamed" : printable(entry.name),
+                   isText ? std::string(text) : sizeText(entry.data.size()));
   });
   page.section("Embedded files");
   listSome(page, listArchive(info.archive),
-           [&](const ArchiveEntry& entry) { page.field(printable(entry.name), sizeText(entry.size)); });
+           [&](const ArchiveEntry& entry) { page.wideField(printable(entry.name), sizeText(entry.size)); });
 }
 
 void writeModule(Page& page, const Module& module) {

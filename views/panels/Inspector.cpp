@@ -21,7 +21,7 @@ PageView::PageView(const QString& name) {
 }
 
 Inspector::Inspector() : page_(new PageView("inspector")) {
-  setMinimumWidth(270);  // Any narrower, and its tables break words.
+  setMinimumWidth(260);  // Any narrower, and its tables break words.
   stack(this, {page_});
 }
 

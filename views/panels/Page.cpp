@@ -48,6 +48,10 @@ void Page::field(std::string_view key, std::string_view value) {
   if (!value.empty()) markupField(faint(key), bounded(value));
 }
 
+void Page::wideField(std::string_view key, std::string_view value) {
+  add("<tr><td width='60%'>" + faint(key) + "</td><td>" + bounded(value) + "</td></tr>", true);
+}
+
 void Page::markupField(const QString& key, const QString& value) {
   add("<tr><td width='42%'>" + key + "</td><td>" + value + "</td></tr>", true);
 }

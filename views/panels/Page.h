@@ -17,6 +17,8 @@ public:
   /// Its heading appears only if something follows.
   void section(std::string_view heading);
   void field(std::string_view key, std::string_view value);
+  /// For a long key and a short value.
+  void wideField(std::string_view key, std::string_view value);
   void markupField(const QString& key, const QString& value);
   void paragraph(const QString& markup);
   void code(std::string_view text, const QColor& colour);

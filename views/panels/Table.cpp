@@ -41,19 +41,21 @@ Table::Row operatorRow(const Module& module, InstrId id) {
   return {{module.id(), id},
           {originCell(instr.origins), textCell(instrName(module, id)), textCell(result ? compactSpec(*result) : ""),
            countCell(macsOf(module, id)), countCell(parameters), sizeCell(weightBytes),
-           textCell(instr.backend ? nameOf(*instr.backend) : ""), textCell(result ? printable(result->name) : "")}};
+           textCell(instr.backend ? nameOf(*instr.backend) : ""), textCell(result ? printable(result->name) : "")},
+          Table::Tone::Plain,
+          {results.begin(), results.end()}};
 }
 
 }  // namespace
 
 Table operatorTable(const Model& model, ModuleId id) {
-  Table table{.columns = {{"Index", 70, true},
+  Table table{.columns = {{"Index", 80, true},
                           {"Operator", 160},
-                          {"Result", 150},
+                          {"Result", 165},
                           {"MACs", 80, true},
                           {"Parameters", 95, true},
                           {"Weights", 85, true},
-                          {"Back end", 80},
+                          {"Back end", 85},
                           {"Name"}},
               .whenEmpty = "This graph has no operators."};
   if (const Module* module = moduleIn(model, id)) {
@@ -63,13 +65,13 @@ Table operatorTable(const Model& model, ModuleId id) {
 }
 
 Table tensorTable(const Model& model, ModuleId id) {
-  Table table{.columns = {{"Index", 70, true},
-                          {"Object", 70, true},
+  Table table{.columns = {{"Index", 80, true},
+                          {"Object", 80, true},
                           {"Type and shape", 170},
                           {"Role", 90},
                           {"Elements", 85, true},
                           {"Bytes", 85, true},
-                          {"Quantisation", 170},
+                          {"Quantisation", 200},
                           {"Name"}},
               .whenEmpty = "This graph has no tensors."};
   const Module* module = moduleIn(model, id);
@@ -83,18 +85,20 @@ Table tensorTable(const Model& model, ModuleId id) {
     table.rows.push_back({{id, each},
                           {originCell(object.origins), idCell(each), textCell(compactSpec(object)), textCell(role),
                            countCell(object.count()), sizeCell(byteSize(object.type, object.count()).value_or(0)),
-                           textCell(quantizationText(object)), textCell(printable(object.name))}});
+                           textCell(quantizationText(object)), textCell(printable(object.name))},
+                          Table::Tone::Plain,
+                          {producer(*module, each)}});
   }
   return table;
 }
 
 Table bagTable(const Model& model, ModuleId id) {
-  Table table{.columns = {{"Bag", 70, true},
+  Table table{.columns = {{"Bag", 80, true},
                           {"Type", 60},
                           {"Role", 90},
                           {"Elements", 85, true},
                           {"Bytes", 85, true},
-                          {"Arena", 80},
+                          {"Arena", 85},
                           {"Offset", 90, true},
                           {"Views", 60, true},
                           {"First view"}},
@@ -115,7 +119,7 @@ Table bagTable(const Model& model, ModuleId id) {
 
 Table globalDataTable(const Model& model) {
   constexpr std::array kFields{"data_offset", "packed", "name_offset", "dims_offset"};
-  Table table{.columns = {{"Offset", 85, true}, {"Bytes", 75, true}, {"Field", 100}, {"GlobalData of"}},
+  Table table{.columns = {{"Offset", 85, true}, {"Bytes", 85, true}, {"Field", 100}, {"GlobalData of"}},
               .whenEmpty = "This stage has no GlobalData."};
   for (const GlobalDataItem& item : globalDataItems(model)) {
     const Module& module = model[item.owner.module];
@@ -160,7 +164,7 @@ Table diagnosticTable(const std::vector<Diagnostic>& diagnostics) {
 }
 
 Table profileTable(const passes::RunResult& run) {
-  Table table{.columns = {{"Index", 70, true},
+  Table table{.columns = {{"Index", 80, true},
                           {"Operator", 160},
                           {"Time", 95, true},
                           {"Share", 70, true},
@@ -181,7 +185,7 @@ Table profileTable(const passes::RunResult& run) {
                           {originCell(instr.origins),
                            textCell(instrName(module, id)),
                            {fmt::format("{:.3f} ms", milliseconds), milliseconds},
-                           {fmt::format("{:.1f}%", 100 * milliseconds / total), milliseconds},
+                           {fmt::format("{:.1f}%", 100 * milliseconds / total), 100 * milliseconds / total},
                            {rate > 0 ? fmt::format("{:.1f}", rate) : "", rate},
                            textCell(instr.backend ? nameOf(*instr.backend) : ""),
                            textCell(entry.kernel)}});

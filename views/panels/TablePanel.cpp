@@ -2,14 +2,21 @@
 
 #include <QAction>
 #include <QClipboard>
+#include <QFileDialog>
 #include <QGuiApplication>
 #include <QHeaderView>
 #include <QLabel>
+#include <QPainter>
 #include <QScopedValueRollback>
+#include <QStyledItemDelegate>
 #include <QTableView>
 #include <numeric>
 
+#include "core/formats/Files.h"
+#include "views/Discard.h"
+#include "views/Paths.h"
 #include "views/Theme.h"
+#include "views/panels/TableText.h"
 
 namespace passlens::views {
 namespace {
@@ -24,11 +31,44 @@ QVariant alignmentOf(const Table::Column& column) {
   return static_cast<int>((column.numeric ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
 }
 
+/// Lines its text up with the heading's, and is several times quicker than drawing through the style sheet.
+class CellDelegate : public QStyledItemDelegate {
+public:
+  using QStyledItemDelegate::QStyledItemDelegate;
+
+  void paint(QPainter* painter, const QStyleOptionViewItem& given, const QModelIndex& index) const override {
+    constexpr int kPadding = 8;
+    constexpr int kNarrowestGlyph = 3;
+    QStyleOptionViewItem option = given;
+    initStyleOption(&option, index);
+    const bool isSelected = option.state & QStyle::State_Selected;
+    painter->fillRect(option.rect, isSelected ? option.palette.highlight() : option.backgroundBrush);
+    const QRect line = option.rect.adjusted(kPadding, 0, -kPadding, 0);
+    const QString start = option.text.left(std::max(line.width(), 0) / kNarrowestGlyph + 1);
+    painter->setFont(option.font);
+    painter->setPen(option.palette.color(QPalette::Text));
+    painter->drawText(line, static_cast<int>(option.displayAlignment) | Qt::TextSingleLine,
+                      option.fontMetrics.elidedText(start, Qt::ElideRight, line.width()));
+  }
+};
+
+/// The keys are gathered first, since chasing two pointers for each comparison is what would take the time.
+template <class Key>
+void sortRows(std::vector<int>& rows, Qt::SortOrder order, Key keyOf) {
+  std::vector<std::pair<decltype(keyOf(0)), int>> keyed;
+  keyed.reserve(rows.size());
+  for (const int row : rows) keyed.emplace_back(keyOf(row), row);
+  std::ranges::stable_sort(keyed, [order](const auto& a, const auto& b) {
+    return order == Qt::AscendingOrder ? a.first < b.first : b.first < a.first;
+  });
+  std::ranges::transform(keyed, rows.begin(), [](const auto& entry) { return entry.second; });
+}
+
 }  // namespace
 
 void TableModel::setTable(std::shared_ptr<const Table> table) {
   beginResetModel();
-  table_ = std::move(table);
+  discard(std::exchange(table_, std::move(table)));
   reorder();
   endResetModel();
 }
@@ -43,13 +83,10 @@ void TableModel::reorder() {
   order_.resize(table_->rows.size());
   std::iota(order_.begin(), order_.end(), 0);
   if (sortColumn_ < 0 || sortColumn_ >= table_->columns.size()) return;
-  const bool numeric = table_->columns[sortColumn_].numeric;
-  std::ranges::stable_sort(order_, [&](int left, int right) {
-    if (sortOrder_ == Qt::DescendingOrder) std::swap(left, right);
-    const Table::Cell& a = table_->rows[left].cells[sortColumn_];
-    const Table::Cell& b = table_->rows[right].cells[sortColumn_];
-    return numeric ? a.number < b.number : a.text < b.text;
-  });
+  const auto cellOf = [this](int row) -> const Table::Cell& { return table_->rows[row].cells[sortColumn_]; };
+  if (table_->columns[sortColumn_].numeric)
+    return sortRows(order_, sortOrder_, [&](int row) { return cellOf(row).number; });
+  sortRows(order_, sortOrder_, [&](int row) { return std::string_view(cellOf(row).text); });
 }
 
 int TableModel::rowCount(const QModelIndex& parent) const { return parent.isValid() ? 0 : std::ssize(order_); }
@@ -64,7 +101,7 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
   const std::string& text = row.cells[index.column()].text;
   const bool isChange = row.tone == Table::Tone::Added || row.tone == Table::Tone::Removed;
   if (role == Qt::DisplayRole) return qt(text);
-  if (role == Qt::ToolTipRole && index.column() + 1 == columnCount()) return "<p>" + escaped(text) + "</p>";
+  if (role == Qt::ToolTipRole && !table_->columns[index.column()].numeric) return plainTip(qt(text));
   if (role == Qt::TextAlignmentRole) return alignmentOf(table_->columns[index.column()]);
   if (role == Qt::FontRole && table_->isCode) return codeFont(12);
   if (role == Qt::BackgroundRole && isChange) return QBrush(currentTheme().tint(colourOf(row.tone), 0.11));
@@ -82,6 +119,7 @@ TablePanel::TablePanel(const QString& name) : view_(new QTableView), placeholder
   setObjectName(name);
   placeholder_->setAlignment(Qt::AlignCenter);
   view_->setModel(&model_);
+  view_->setItemDelegate(new CellDelegate(view_));
   view_->setShowGrid(false);
   view_->setWordWrap(false);
   view_->setSelectionBehavior(QAbstractItemView::SelectRows);
@@ -97,6 +135,12 @@ TablePanel::TablePanel(const QString& name) : view_(new QTableView), placeholder
   view_->setContextMenuPolicy(Qt::ActionsContextMenu);
   view_->addAction("&Copy", QKeySequence::Copy, this, &TablePanel::copySelectedRows)
       ->setShortcutContext(Qt::WidgetShortcut);
+  view_->addAction("&Export as CSV…", this, &TablePanel::exportRows);
+  connect(&exportJob_, &Job::failed, this, &TablePanel::problemFound);
+  connect(view_->horizontalHeader(), &QHeaderView::sortIndicatorChanged, this, [this] {
+    markSelection();
+    view_->scrollToTop();
+  });
   stack(this, {view_, placeholder_});
   view_->hide();
 
@@ -154,13 +198,23 @@ void TablePanel::markSelection() {
 }
 
 void TablePanel::copySelectedRows() const {
-  QStringList lines;
-  for (const QModelIndex& index : view_->selectionModel()->selectedRows()) {
-    QStringList cells;
-    for (const Table::Cell& cell : model_.rowAt(index.row()).cells) cells += qt(cell.text);
-    lines += cells.join('\t');
+  std::vector<bool> isSelected(model_.rowCount());
+  for (const QItemSelectionRange& range : view_->selectionModel()->selection())
+    std::fill_n(isSelected.begin() + range.top(), range.height(), true);
+  std::vector<int> rows;
+  for (int row = 0; row < isSelected.size(); ++row) {
+    if (isSelected[row]) rows.push_back(model_.order()[row]);
   }
-  QGuiApplication::clipboard()->setText(lines.join('\n'));
+  QGuiApplication::clipboard()->setText(qt(tabbedText(model_.table(), rows)));
+}
+
+void TablePanel::exportRows() {
+  const QString file = QFileDialog::getSaveFileName(this, "Export the table", objectName() + ".csv", "CSV (*.csv)");
+  if (file.isEmpty()) return;
+  exportJob_.start([file, table = model_.sharedTable(), rows = model_.order()](const std::stop_token&) {
+    writeFile(toPath(file), csvText(*table, rows));
+    return [] {};
+  });
 }
 
 }  // namespace passlens::views

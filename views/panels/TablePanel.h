@@ -14,6 +14,10 @@ class TableModel : public QAbstractTableModel {
 public:
   void setTable(std::shared_ptr<const Table> table);
   const Table& table() const { return *table_; }
+  /// For another thread to read.
+  const std::shared_ptr<const Table>& sharedTable() const { return table_; }
+  /// The table's rows as they are sorted.
+  const std::vector<int>& order() const { return order_; }
   const Table::Row& rowAt(int row) const { return table_->rows[order_[row]]; }
 
   int rowCount(const QModelIndex& parent = {}) const override;
@@ -45,12 +49,14 @@ public:
 
 Q_SIGNALS:
   void selected(const passlens::Location& where);
+  void problemFound(const QString& message);
 
 private:
   void refresh() override;
   void adopt(std::shared_ptr<const Table> table);
   void markSelection();
   void copySelectedRows() const;
+  void exportRows();
 
   std::function<Table()> source_;
   Location selection_;
@@ -59,6 +65,7 @@ private:
   QTableView* view_;
   QLabel* placeholder_;
   Job job_{this, "Listing"};
+  Job exportJob_{this, "Exporting"};
 };
 
 }  // namespace passlens::views

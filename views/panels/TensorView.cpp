@@ -3,12 +3,14 @@
 #include <cmath>
 
 #include "core/ir/TensorValues.h"
+#include "core/support/Error.h"
 #include "views/Theme.h"
 
 namespace passlens::views {
 namespace {
 
 constexpr int kWrap = 10;
+constexpr std::int64_t kElementsBetweenChecks = 1 << 16;
 constexpr std::int64_t kMostLines = 1 << 22;  // Qt's views keep a record for each row and column.
 
 }  // namespace
@@ -29,7 +31,7 @@ double ElementReader::operator[](std::int64_t index) const {
   return tensor_.scale(channel) * (stored - tensor_.zeroPoint(channel));
 }
 
-TensorStatistics statisticsOf(const ElementReader& elements) {
+TensorStatistics statisticsOf(const ElementReader& elements, const std::stop_token& stop) {
   const Tensor& tensor = elements.tensor();
   const std::int64_t count = isNumeric(tensor.type) ? tensor.count() : 0;
   const std::optional<IntegerRange> range = tensor.isQuantized() ? std::optional(rangeOf(tensor.type)) : std::nullopt;
@@ -37,6 +39,7 @@ TensorStatistics statisticsOf(const ElementReader& elements) {
   std::int64_t finite = 0;
   double squares = 0;
   for (std::int64_t index = 0; index < count; ++index) {
+    if (index % kElementsBetweenChecks == 0) throwIfStopped(stop);
     const double value = elements[index];
     result.nans += std::isnan(value);
     result.infinities += std::isinf(value);
@@ -62,6 +65,7 @@ TensorStatistics statisticsOf(const ElementReader& elements) {
   const std::int64_t stride = axis < 0 ? 1 : denseStrides(tensor.shape)[axis];
   result.channelRanges.assign(std::min<std::int64_t>(channels, TensorStatistics::kBins), {result.max, result.min});
   for (std::int64_t index = 0; index < count; ++index) {
+    if (index % kElementsBetweenChecks == 0) throwIfStopped(stop);
     const double value = elements[index];
     const double share = result.max > result.min ? (value - result.min) / (result.max - result.min) : 0.5;
     if (!std::isfinite(value) || !std::isfinite(share)) continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <QAbstractTableModel>
+#include <stop_token>
 
 #include "core/ir/Tensor.h"
 
@@ -34,7 +35,8 @@ struct TensorStatistics {
   std::vector<std::pair<double, double>> channelRanges;
 };
 
-TensorStatistics statisticsOf(const ElementReader& elements);
+/// Throws Cancelled.
+TensorStatistics statisticsOf(const ElementReader& elements, const std::stop_token& stop = {});
 
 /// Two free axes are the rows and columns. One is wrapped into rows of ten.
 class SliceModel : public QAbstractTableModel {

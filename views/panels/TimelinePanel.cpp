@@ -4,6 +4,7 @@
 #include <QBoxLayout>
 #include <QCheckBox>
 #include <QComboBox>
+#include <QEvent>
 #include <QHeaderView>
 #include <QLabel>
 #include <QLineEdit>
@@ -43,6 +44,11 @@ std::array<Figure, 5> figuresOf(const ModelStatistics& statistics) {
 class PassDelegate : public QStyledItemDelegate {
 public:
   explicit PassDelegate(QTreeView* tree) : QStyledItemDelegate(tree), tree_(tree) {}
+
+  void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+    QStyledItemDelegate::initStyleOption(option, index);
+    if (index.column() == 1) option->text += QChar::Nbsp + QString(QChar::Nbsp);  // Keeps it off the edge.
+  }
 
   QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
     const bool hasEffect = index.data(TimelineModel::kEffectRole).isValid();
@@ -84,9 +90,8 @@ std::string anchorText(const Model& before, const Location& anchor) {
 }
 
 /// The step's reason, and the model's size before and after it.
-QString noteOn(const Snapshot& snapshot, const Theme& theme) {
-  const auto after = figuresOf(statisticsOf(snapshot.model));
-  const auto before = snapshot.hasDiff() ? figuresOf(statisticsOf(snapshot.diff.before)) : after;
+QString noteOn(const Snapshot& snapshot, const std::array<Figure, 5>& before, const std::array<Figure, 5>& after,
+               const Theme& theme) {
   const QString line = "<tr><td style='color:" + theme.faintText.name() + "'>%1</td><td align='right'>%2</td></tr>";
   const auto change = [&](const char* name, std::uint64_t from, std::uint64_t to, std::string (*text)(std::uint64_t)) {
     if (from == to) return line.arg(name, to ? qt(text(to)) : "–");
@@ -221,7 +226,7 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
   tree_->setIndentation(16);
   tree_->header()->setStretchLastSection(false);
   tree_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
-  tree_->header()->resizeSection(1, 60);
+  tree_->header()->resizeSection(1, 62);
   connect(tree_->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this](const QItemSelection& chosen) {
     if (!isFollowing_ && !chosen.isEmpty()) Q_EMIT stepChosen(model_.stepAt(chosen.first().topLeft()));
   });
@@ -261,7 +266,7 @@ void TimelinePanel::setSettings(const std::vector<Setting>& settings) {
     auto* text = new ElidedLabel;
     text->setText(setting.text);
     text->setFont(textFont(12));
-    text->setToolTip("<p>" + setting.text.toHtmlEscaped() + "</p>");
+    text->setToolTip(plainTip(setting.text));
     auto* remove = new QAction(icon("close"), "Remove", text);
     connect(remove, &QAction::triggered, this, setting.undo);
     QWidget* line = row({text, toolButton(remove)});
@@ -275,6 +280,9 @@ void TimelinePanel::setPipeline(const QString& pipeline) { pipeline_->setCurrent
 void TimelinePanel::show(SharedSnapshot snapshot) {
   const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
   if (!old || !snapshot_ || old->timeline != snapshot_->timeline) {
+    const bool isSameFile =
+        old && snapshot_ && &old->timeline->stages[0].model.info() == &snapshot_->timeline->stages[0].model.info();
+    statistics_.erase(statistics_.lower_bound(isSameFile ? 1 : 0), statistics_.end());
     listPasses();
     countStages();
   }
@@ -296,22 +304,50 @@ void TimelinePanel::markStep() {
   tree_->scrollTo(index);
 }
 
+std::shared_future<ModelStatistics> TimelinePanel::statisticsAt(const passes::Moment& moment, const Model& model) {
+  std::size_t rewrites = moment.rewrites;
+  for (const passes::Stage& earlier : std::span(snapshot_->timeline->stages).first(moment.stage))
+    rewrites += earlier.journal.rewrites.size();
+  std::shared_future<ModelStatistics>& known = statistics_[rewrites];
+  if (!known.valid())
+    known =
+        std::async(std::launch::deferred, [model = model]() mutable { return statisticsOf(std::exchange(model, {})); });
+  return known;
+}
+
 void TimelinePanel::countStages() {
   if (!snapshot_ || snapshot_->timeline->stages.size() < 2) return stagesJob_.cancel();
-  stagesJob_.start([this, timeline = snapshot_->timeline](const std::stop_token& stop) {
+  const passes::Timeline& timeline = *snapshot_->timeline;
+  std::vector<std::shared_future<ModelStatistics>> counts;
+  counts.reserve(timeline.stages.size());
+  for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage)
+    counts.push_back(statisticsAt(momentAt(timeline, {stage}), timeline.stages[stage].model));
+  stagesJob_.start([this, counts](const std::stop_token& stop) {
     std::vector<ModelStatistics> statistics;
-    for (const passes::Stage& stage : timeline->stages) {
+    for (const std::shared_future<ModelStatistics>& count : counts) {
       throwIfStopped(stop);
-      statistics.push_back(isIdle(stage) ? statistics.back() : statisticsOf(stage.model));
+      statistics.push_back(count.get());
     }
     return [this, statistics] { model_.setStatistics(statistics); };
   });
 }
 
 void TimelinePanel::describeStep() {
-  job_.start([this, snapshot = snapshot_, theme = currentTheme()](const std::stop_token&) {
-    return [this, html = noteOn(*snapshot, theme)] { note_->setText(html); };
+  const Step step = snapshot_->step;
+  const passes::Moment start = snapshot_->base ? momentAt(*snapshot_->timeline, *snapshot_->base)
+                                               : passes::Moment{step.stage, step.rewrite ? step.rewrite - 1 : 0};
+  const auto after = statisticsAt(momentAt(*snapshot_->timeline, step), snapshot_->model);
+  const auto before = snapshot_->hasDiff() ? statisticsAt(start, snapshot_->diff.before) : after;
+  job_.start([this, before, after, snapshot = snapshot_, theme = currentTheme()](const std::stop_token&) {
+    return [this, html = noteOn(*snapshot, figuresOf(before.get()), figuresOf(after.get()), theme)] {
+      note_->setText(html);
+    };
   });
+}
+
+void TimelinePanel::changeEvent(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange && snapshot_) describeStep();
+  QWidget::changeEvent(event);
 }
 
 }  // namespace passlens::views

@@ -2,6 +2,7 @@
 
 #include <QAbstractItemModel>
 #include <QWidget>
+#include <future>
 
 #include "core/ir/Statistics.h"
 #include "views/Job.h"
@@ -68,14 +69,20 @@ Q_SIGNALS:
   void stepChosen(passlens::views::Step step);
   void pipelineChosen(const QString& pipeline);
 
+protected:
+  void changeEvent(QEvent* event) override;
+
 private:
   void listPasses();
   void markStep();
   void describeStep();
   void countStages();
+  /// They are counted once, by the first job that asks. `model` is the model at that moment.
+  std::shared_future<ModelStatistics> statisticsAt(const passes::Moment& moment, const Model& model);
 
   SharedSnapshot snapshot_;
   bool isFollowing_ = false;
+  std::map<std::size_t, std::shared_future<ModelStatistics>> statistics_;  ///< By the number of rewrites so far.
   TimelineModel model_;
   QCheckBox* hideIdle_;
   QComboBox* pipeline_;

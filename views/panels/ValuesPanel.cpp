@@ -5,11 +5,10 @@
 #include <QFileDialog>
 #include <QHeaderView>
 #include <QLabel>
-#include <QPainter>
+#include <QListView>
 #include <QPushButton>
 #include <QSpinBox>
 #include <QTableView>
-#include <cmath>
 
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
@@ -24,9 +23,6 @@
 
 namespace passlens::views {
 namespace {
-
-constexpr QSize kHistogramSize{192, 76};
-constexpr int kPictureSide = 140;
 
 /// The object whose values stand for an entity's.
 ObjectId objectFor(const Module& module, EntityRef entity) {
@@ -78,7 +74,7 @@ QString summaryOf(const ElementReader& elements, const TensorStatistics& statist
   };
   page.field("Range", fmt::format("{:.5g} to {:.5g}", statistics.min, statistics.max));
   page.field("Mean", fmt::format("{:.5g}", statistics.mean));
-  page.field("Deviation", fmt::format("{:.5g}", statistics.deviation));
+  page.field("Std. dev.", fmt::format("{:.5g}", statistics.deviation));
   page.field("Zeros", share(statistics.zeros));
   if (tensor.isQuantized()) page.field("Saturated", share(statistics.saturated));
   for (const auto& [name, count] : {std::pair("NaN", statistics.nans), std::pair("Infinite", statistics.infinities)}) {
@@ -87,74 +83,11 @@ QString summaryOf(const ElementReader& elements, const TensorStatistics& statist
   return std::move(page).html();
 }
 
-void paintChannelRanges(QPainter& painter, const TensorStatistics& statistics, const QRectF& area) {
-  const double width = area.width() / statistics.channelRanges.size();
-  const auto height = [&](double value) {
-    return area.bottom() - area.height() * (value - statistics.min) / (statistics.max - statistics.min);
-  };
-  for (int channel = 0; const auto& [least, greatest] : statistics.channelRanges) {
-    const QRectF bar(area.left() + width * channel++, height(greatest), width - 1,
-                     height(least) - height(greatest) + 1);
-    if (least <= greatest) painter.fillRect(bar, currentTheme().edge);
-  }
-}
-
-/// A histogram and, below it, the range of each channel.
-QPixmap chartsOf(const TensorStatistics& statistics, double pixelRatio) {
-  constexpr int kAxisHeight = 16;
-  const Theme& theme = currentTheme();
-  QPixmap pixmap(QSize(kHistogramSize.width(), kPictureSide) * pixelRatio);
-  pixmap.setDevicePixelRatio(pixelRatio);
-  pixmap.fill(Qt::transparent);
-  const double tallest = std::ranges::max(statistics.histogram);
-  if (tallest == 0) return pixmap;
-  QPainter painter(&pixmap);
-  const int base = kHistogramSize.height() - kAxisHeight;
-  const int width = kHistogramSize.width() / TensorStatistics::kBins;
-  for (int bin = 0; const std::int64_t count : statistics.histogram) {
-    const int height = static_cast<int>(std::ceil(base * count / tallest));
-    painter.fillRect(bin++ * width, base - height, width - 1, height, theme.accent);
-  }
-  painter.fillRect(0, base, kHistogramSize.width(), 1, theme.border);
-  painter.setPen(theme.faintText);
-  painter.setFont(textFont(10));
-  painter.drawText(QRect({}, kHistogramSize), Qt::AlignBottom | Qt::AlignLeft, QString::number(statistics.min, 'g', 3));
-  painter.drawText(QRect({}, kHistogramSize), Qt::AlignBottom | Qt::AlignRight,
-                   QString::number(statistics.max, 'g', 3));
-  if (statistics.channelRanges.size() > 1 && statistics.max > statistics.min) {
-    const QRect below(0, kHistogramSize.height() + 6, kHistogramSize.width(),
-                      kPictureSide - kHistogramSize.height() - 6);
-    paintChannelRanges(painter, statistics, below.adjusted(0, 0, 0, -kAxisHeight));
-    painter.drawText(below, Qt::AlignBottom | Qt::AlignHCenter, "range by channel");
-  }
-  painter.end();
-  return pixmap;
-}
-
-/// The slice in shades of grey, from its own least value to its greatest.
-QImage pictureOf(const SliceModel& slice, const ElementReader& elements, int side) {
-  const QSize size =
-      QSize(slice.columnCount(), slice.rowCount()).scaled(side, side, Qt::KeepAspectRatio).expandedTo({8, 8});
-  std::vector<double> values;
-  for (std::int64_t y = 0; y < size.height(); ++y) {
-    for (std::int64_t x = 0; x < size.width(); ++x) {
-      const double value =
-          elements[slice.elementAt(y * slice.rowCount() / size.height(), x * slice.columnCount() / size.width())];
-      values.push_back(std::isfinite(value) ? value / 2 : 0);  // Halved, so that no difference overflows.
-    }
-  }
-  const auto [least, greatest] = std::ranges::minmax(values);
-  QImage image(size, QImage::Format_Grayscale8);
-  for (int index = 0; index < values.size(); ++index) {
-    const double shade = greatest > least ? (values[index] - least) / (greatest - least) : 0.5;
-    image.scanLine(index / size.width())[index % size.width()] = static_cast<uchar>(255 * shade);
-  }
-  return image;
-}
-
 /// Height and width for a feature map; otherwise the last two axes that are longer than 1.
 std::vector<std::int64_t> firstSlice(const Shape& shape) {
-  if (shape.size() == 4 && shape[1] > 1 && shape[2] > 1) return {0, SliceModel::kFree, SliceModel::kFree, 0};
+  const bool hasChannelsFirst = shape.size() == 4 && shape[1] != shape[2] && shape[2] == shape[3];
+  if (shape.size() == 4 && shape[1] > 1 && shape[2] > 1 && !hasChannelsFirst)
+    return {0, SliceModel::kFree, SliceModel::kFree, 0};
   std::vector<std::int64_t> slice(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0 && std::ranges::count(slice, SliceModel::kFree) < 2;) {
     if (shape[axis] > 1) slice[axis] = SliceModel::kFree;
@@ -171,15 +104,18 @@ ValuesPanel::ValuesPanel()
       histogram_(new QLabel),
       picture_(new QLabel),
       dequantise_(new QCheckBox("Dequantised")),
+      showChannels_(new QCheckBox("All channels")),
+      table_(new QTableView),
+      sheet_(new QListView),
       axisRow_(row({plainLabel("Slice", "faint")})),
       content_(new QWidget) {
+  setObjectName("tensor");
   message_->setAlignment(Qt::AlignCenter);
   message_->setWordWrap(true);
   axisRow_->setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
   summary_->setObjectName("statistics");
   summary_->setTextFormat(Qt::RichText);
   summary_->setFont(textFont(12));
-  summary_->setFixedWidth(236);
   for (QLabel* label : {summary_, histogram_, picture_}) {
     label->setAlignment(Qt::AlignTop);
     label->setContentsMargins(8, 10, 8, 0);
@@ -188,21 +124,46 @@ ValuesPanel::ValuesPanel()
   dequantise_->setChecked(true);
   connect(dequantise_, &QCheckBox::toggled, this, [this] { invalidate(); });
   auto* saveButton = new QPushButton("Save as .npy…");
+  saveButton->setObjectName("save-values");
   connect(saveButton, &QPushButton::clicked, this, &ValuesPanel::save);
 
-  auto* table = new QTableView;
-  table->setObjectName("values");
-  table->setModel(&model_);
-  table->setFont(textFont(12));
-  table->setTabKeyNavigation(false);
-  table->verticalHeader()->setDefaultSectionSize(22);
-  table->horizontalHeader()->setDefaultSectionSize(84);
-  QWidget* body = row({summary_, histogram_, picture_, table});
+  table_->setObjectName("values");
+  table_->setModel(&model_);
+  table_->setFont(textFont(12));
+  table_->setTabKeyNavigation(false);
+  table_->verticalHeader()->setDefaultSectionSize(22);
+  table_->horizontalHeader()->setDefaultSectionSize(84);
+  makeSheet();
+  QWidget* body = row({summary_, histogram_, picture_, table_, sheet_});
   body->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Expanding);
-  stack(content_, {row({name_, axisRow_, dequantise_, saveButton}, "step"), body});
+  QWidget* bar = row({name_, axisRow_, showChannels_, dequantise_, saveButton}, "step");
+  bar->setMinimumWidth(1);  // A tensor of high rank must not widen the window.
+  stack(content_, {bar, body});
   stack(this, {message_, content_});
   connect(&job_, &Job::failed, this, &ValuesPanel::showMessage);
   connect(&saveJob_, &Job::failed, this, &ValuesPanel::problemFound);
+}
+
+void ValuesPanel::makeSheet() {
+  showChannels_->setObjectName("all-channels");
+  showChannels_->setToolTip("A picture of each channel, in place of the numbers");
+  connect(showChannels_, &QCheckBox::toggled, this, [this] { showSlice(nullptr); });
+  sheet_->setObjectName("channels");
+  sheet_->setModel(&channels_);
+  sheet_->setViewMode(QListView::IconMode);
+  sheet_->setMovement(QListView::Static);
+  sheet_->setResizeMode(QListView::Adjust);
+  sheet_->setUniformItemSizes(true);
+  sheet_->setSpacing(2);
+  sheet_->setFont(textFont(10));
+  connect(sheet_->selectionModel(), &QItemSelectionModel::currentChanged, this, [this](const QModelIndex& channel) {
+    if (channel.isValid()) axes_[channels_.axis()]->setValue(channel.row());
+  });
+}
+
+void ValuesPanel::resizeEvent(QResizeEvent* /*event*/) {
+  constexpr int kRoomyWidth = 900;
+  summary_->setFixedWidth(width() >= kRoomyWidth ? 236 : 190);
 }
 
 void ValuesPanel::show(SharedSnapshot snapshot, const Location& selection, std::shared_ptr<const RunReport> run) {
@@ -236,7 +197,7 @@ void ValuesPanel::refresh() {
     const ObjectId object = objectFor(module, where.entity);
     const std::string name =
         compactSpec(elements.tensor()) + "   " + displayName(module, object ? object : where.entity);
-    return [this, name, elements, statistics = statisticsOf(elements)] { adopt(qt(name), elements, statistics); };
+    return [this, name, elements, statistics = statisticsOf(elements, stop)] { adopt(qt(name), elements, statistics); };
   });
 }
 
@@ -276,8 +237,14 @@ void ValuesPanel::showSlice(const QSpinBox* changed) {
     return (*std::ranges::find_if(axes_, isOtherFree))->setValue(0);  // Which comes back here.
   }
   model_.setSlice(elements_, slice);
+  const bool isOtherChannel =
+      changed && channels_.rowCount() > 0 && changed == axes_[channels_.axis()] && changed->value() >= 0;
+  if (!isOtherChannel) channels_.setSlice(elements_, slice);
+  showChannels_->setVisible(channels_.rowCount() > 0);
+  sheet_->setVisible(channels_.rowCount() > 0 && showChannels_->isChecked());
+  table_->setVisible(sheet_->isHidden());
   picture_->setVisible(!model_.isWrapped() && model_.rowCount() > 0 && isNumeric(elements_.tensor().type));
-  if (!picture_->isHidden()) picture_->setPixmap(QPixmap::fromImage(pictureOf(model_, elements_, kPictureSide)));
+  if (!picture_->isHidden()) picture_->setPixmap(QPixmap::fromImage(pictureOf(model_, elements_, kTensorPictureSide)));
 }
 
 void ValuesPanel::save() {

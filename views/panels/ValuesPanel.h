@@ -4,10 +4,12 @@
 #include "views/Snapshot.h"
 #include "views/Widgets.h"
 #include "views/panels/RunReport.h"
-#include "views/panels/TensorView.h"
+#include "views/panels/TensorPictures.h"
 
 class QCheckBox;
+class QListView;
 class QSpinBox;
+class QTableView;
 
 namespace passlens::views {
 
@@ -26,7 +28,11 @@ public:
 Q_SIGNALS:
   void problemFound(const QString& message);
 
+protected:
+  void resizeEvent(QResizeEvent* event) override;
+
 private:
+  void makeSheet();
   void refresh() override;
   void showMessage(const QString& message);
   void adopt(const QString& name, const ElementReader& elements, const TensorStatistics& statistics);
@@ -41,12 +47,16 @@ private:
   std::vector<QSpinBox*> axes_;
 
   SliceModel model_;
+  ChannelModel channels_;
   QLabel* message_;
   QLabel* name_;
   QLabel* summary_;
   QLabel* histogram_;
   QLabel* picture_;
   QCheckBox* dequantise_;
+  QCheckBox* showChannels_;
+  QTableView* table_;
+  QListView* sheet_;
   QWidget* axisRow_;
   QWidget* content_;
   Job job_{this, "Reading values"};

@@ -1,0 +1,273 @@
+// What people expect of any window: dialogs, memory, several documents, a small screen, and names shown as they are.
+#include <QAbstractItemModelTester>
+#include <QCheckBox>
+#include <QClipboard>
+#include <QComboBox>
+#include <QDockWidget>
+#include <QFileDialog>
+#include <QInputDialog>
+#include <QLabel>
+#include <QLineEdit>
+#include <QListView>
+#include <QPushButton>
+#include <QRandomGenerator>
+#include <QSettings>
+#include <QTextDocumentFragment>
+#include <QToolTip>
+
+#include "core/formats/ModelFile.h"
+#include "core/ir/Editor.h"
+#include "tests/app/WindowDriver.h"
+
+using namespace passlens;
+using namespace passlens::app;
+using namespace passlens::views;
+
+class WindowHabitsTest : public QObject, WindowDriver {
+  Q_OBJECT
+
+  void showWindowThatRemembers() {
+    if (window_) window_->close();
+    window_ = std::make_unique<MainWindow>(MainWindow::Memory::Keep);
+    window_->resize(1200, 760);
+    window_->show();
+    QVERIFY(QTest::qWaitForWindowActive(window_.get()));
+  }
+
+  /// Types into the next dialog that opens, and accepts it.
+  void answerWith(const QString& text) {
+    QTimer::singleShot(0, this, [text] {
+      auto* dialog = qobject_cast<QDialog*>(QApplication::activeModalWidget());
+      QVERIFY(dialog);
+      dialog->findChild<QLineEdit*>(qobject_cast<QFileDialog*>(dialog) ? "fileNameEdit" : QString())->setText(text);
+      dialog->accept();
+    });
+  }
+
+  void trigger(QWidget& owner, const QString& text) {
+    const QList<QAction*> actions = owner.actions();
+    (*std::ranges::find(actions, text, [](const QAction* each) { return each->iconText(); }))->trigger();
+    settle();
+  }
+
+  QByteArray contentOf(const QString& name) {
+    QFile file(folder_.filePath(name));
+    return file.open(QFile::ReadOnly) ? file.readAll() : QByteArray();
+  }
+
+  QDockWidget& dock(const char* name) { return *window_->findChild<QDockWidget*>(name); }
+
+  static QStringList openNames() {
+    QStringList names;
+    for (const MainWindow* window : MainWindow::openWindows()) names += QFileInfo(window->windowFilePath()).fileName();
+    return names;
+  }
+
+  /// Its one operator's result, and its input, have this name.
+  void openWithName(const std::string& name) {
+    ModelBuilder builder(1);
+    {
+      Editor editor = builder.edit(ModuleId{0});
+      const ObjectId x = editor.addTemporary({ElementType::Float32, {4}}, name);
+      const ObjectId y = editor.addTemporary({ElementType::Float32, {4}}, name);
+      editor.append(editor.appendBlock(), editor.addEval({OpKind::Tanh, {}, {x}, {y}}, {0}));
+      editor.add(Input{editor.module()[x]});
+      editor.add(Output{editor.module()[y]});
+    }
+    saveModel(std::move(builder).finish(), toPath(folder_.filePath("named.coco")));
+    open(folder_.filePath("named.coco"));
+  }
+
+private slots:
+  void initTestCase() {
+    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    QCoreApplication::setOrganizationName("PassLensTest");
+    QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, folder_.path());
+  }
+  void init() {
+    QSettings().clear();
+    showNewWindow();
+  }
+  void cleanup() {
+    window_.reset();
+    qDeleteAll(MainWindow::openWindows());
+  }
+
+  void opensSavesAndExportsThroughDialogs() {
+    answerWith(sample("shapes_int8.circle"));
+    choose({"File", "Open…"});
+    QCOMPARE(scene().model.info().format, FileFormat::Circle);
+    answerWith(folder_.filePath("모델 stage"));
+    choose({"File", "Save stage"});
+    QCOMPARE(contentOf("모델 stage.circle").mid(4, 4), "CIR0");
+    answerWith(folder_.filePath("graph.png"));
+    choose({"File", "Export graph"});
+    QVERIFY(QImage(folder_.filePath("graph.png")).height() > 1000);
+
+    selectFirst("Conv2D");
+    window_->run();
+    settle();
+    window_->showPanel("values");
+    settle();
+    answerWith(folder_.filePath("values.npy"));
+    click(window_->findChild<QPushButton*>("save-values"));
+    QVERIFY(contentOf("values.npy").startsWith("\x93NUMPY"));
+    answerWith(folder_.filePath("values.pdf"));
+    trigger(*window_->findChild<QWidget*>("tensor"), "Export as a picture…");
+    QVERIFY(contentOf("values.pdf").startsWith("%PDF"));
+    answerWith("operator:Softmax");
+    choose({"Debug", "Add breakpoint"});
+    QCOMPARE(document().settings().breakpoints.size(), 1);
+  }
+
+  void remembersDocksAndRecentFiles() {
+    showWindowThatRemembers();
+    open(sample("shapes_float.tflite"));
+    open(sample("shapes_int8.circle"));
+    open(sample("shapes_labels.txt"));
+    dock("Passes").close();
+    window_->addDockWidget(Qt::LeftDockWidgetArea, &dock("Inspector"));
+    choose({"File", "Close model"});
+
+    showWindowThatRemembers();
+    QCOMPARE(QSettings().value("recent").toStringList(),
+             (QStringList{sample("shapes_int8.circle"), sample("shapes_float.tflite")}));
+    choose({"File", "Open recent", sample("shapes_float.tflite")});
+    QVERIFY(canvas().isVisible());
+    QVERIFY(!dock("Passes").isVisible());
+    QCOMPARE(window_->dockWidgetArea(&dock("Inspector")), Qt::LeftDockWidgetArea);
+    choose({"Window", "Reset the layout"});
+    choose({"File", "Open recent", "Clear"});
+    QVERIFY(QSettings().value("recent").toStringList().isEmpty());
+
+    showWindowThatRemembers();
+    open(sample("shapes_float.tflite"));
+    QVERIFY(dock("Passes").isVisible());
+    QCOMPARE(window_->dockWidgetArea(&dock("Inspector")), Qt::RightDockWidgetArea);
+  }
+
+  void givesEachOfSeveralModelsAWindow() {
+    window_->openFiles({sample("shapes_float.tflite"), sample("shapes_int8.circle")});
+    QTRY_COMPARE(openNames(), (QStringList{"shapes_float.tflite", "shapes_int8.circle"}));
+    window_->openFiles({sample("shapes_int8.circle"), sample("shapes_int8.tflite")});
+    QTRY_COMPARE(openNames(), (QStringList{"shapes_float.tflite", "shapes_int8.circle", "shapes_int8.tflite"}));
+    choose({"Window", "shapes_int8.circle"});
+    QTRY_COMPARE(QApplication::activeWindow()->windowFilePath(), sample("shapes_int8.circle"));
+    QTest::keyClick(QApplication::activeWindow(), Qt::Key_Tab, Qt::ControlModifier);
+    QTRY_COMPARE(QApplication::activeWindow()->windowFilePath(), sample("shapes_int8.tflite"));
+  }
+
+  void fitsASmallScreenWithSoundItemModels() {
+    window_->resize(1024, 700);
+    for (const QAbstractItemView* view : window_->findChildren<QAbstractItemView*>())
+      new QAbstractItemModelTester(view->model(), window_.get());
+    open(sample("shapes_unoptimised.tflite"));
+    press(Qt::Key_N, Qt::ShiftModifier);
+    press(Qt::Key_S);
+    selectFirst("Conv2D");
+    press(Qt::Key_R, Qt::ControlModifier);
+    for (const QString& panel : MainWindow::panelNames()) {
+      window_->showPanel(panel);
+      settle();
+      QCOMPARE(window_->size(), QSize(1024, 700));
+    }
+    window_->showPanel("values");
+    settle();
+    window_->findChild<QCheckBox*>("all-channels")->click();
+    auto* sheet = window_->findChild<QListView*>("channels");
+    const QAbstractItemModel* numbers = window_->findChild<QTableView*>("values")->model();
+    const auto middle = [&] { return numbers->index(numbers->rowCount() / 2, numbers->columnCount() / 2).data(); };
+    const QVariant inFirstChannel = middle();
+    click(sheet->viewport(), sheet->visualRect(sheet->model()->index(1, 0)).center());
+    QVERIFY(middle() != inFirstChannel);
+    choose({"File", "Close model"});
+  }
+
+  void namesStayText() {
+    const QString name = "=<b>1,\"2\"</b>&amp;%1";
+    openWithName(name.toStdString() + "\t\xff");
+    const QString shownName = name + "\\t\\xff";
+    const auto asShown = [](const QString& markup) { return QTextDocumentFragment::fromHtml(markup).toPlainText(); };
+    QVERIFY(textOf("inspector").contains(shownName));
+    QTableView& operators = table("operators");
+    const QModelIndex cell = operators.model()->index(0, operators.model()->columnCount() - 1);
+    QCOMPARE(asShown(cell.data(Qt::ToolTipRole).toString()), shownName);
+    const QPoint input = headerOf(scene().cardIndex.all().front());
+    QHelpEvent hover(QEvent::ToolTip, input, canvas().mapToGlobal(input));
+    QApplication::sendEvent(&canvas(), &hover);
+    QVERIFY2(asShown(QToolTip::text()).contains("</b>&amp;%1"), qPrintable(QToolTip::text()));
+    QToolTip::hideText();
+
+    const QString field = "\"'" + QString(shownName).replace('"', "\"\"") + '"';
+    operators.selectAll();
+    trigger(operators, "Copy");
+    QCOMPARE(QGuiApplication::clipboard()->text().section('\t', -1), field);
+    answerWith(folder_.filePath("table.csv"));
+    trigger(operators, "Export as CSV…");
+    QCOMPARE(contentOf("table.csv").split('\n').value(1), ("0,Tanh,f32[4],,,,," + field + '\r').toUtf8());
+    for (const QLabel* label : window_->findChildren<QLabel*>())
+      QVERIFY(!label->text().contains("<b>1") || label->textFormat() == Qt::PlainText);
+  }
+
+  void aLayoutCanBeCancelledAndResumed() {
+    open(sample("shapes_float.tflite"));
+    window_->graph().setView(GraphView::Bag);
+    window_->findChild<QAction*>("cancel")->trigger();
+    settle();
+    QVERIFY(!canvas().scene());
+    click(window_->findChild<QToolButton*>("show-all"));
+    QCOMPARE(scene().view, GraphView::Bag);
+  }
+
+  void closingWaitsForASaveUnlessItFails() {
+    open(sample("shapes_float.tflite"));
+    document().saveStage(folder_.filePath("missing/late.tflite"));
+    QVERIFY(!window_->close());
+    settle();
+    QCoreApplication::processEvents();
+    QVERIFY(window_->isVisible() && window_->problem().contains("late.tflite"));
+    document().saveStage(folder_.filePath("late.tflite"));
+    QVERIFY(!window_->close());
+    QTRY_VERIFY_WITH_TIMEOUT(!window_->isVisible(), kPatience);
+    QCOMPARE(contentOf("late.tflite").mid(4, 4), "TFL3");
+  }
+
+  void anyWorkCanBeInterruptedAtAnyTime() {
+    QRandomGenerator random(7);
+    const auto key = [&](Qt::Key pressed, Qt::KeyboardModifiers modifiers = {}) {
+      return [=, this] { QTest::keyClick(&canvas(), pressed, modifiers); };
+    };
+    const std::vector<std::function<void()>> acts{
+        [&] { document().open(sample(random.bounded(2) ? "shapes_unoptimised.tflite" : "shapes_int8.circle")); },
+        [&] { document().open(sample("shapes_unoptimised.tflite")); },
+        [&] { document().setPipeline(random.bounded(2) ? "optimize" : "default"); },
+        [&] { window_->showPanel(MainWindow::panelNames()[random.bounded(MainWindow::panelNames().size())]); },
+        [&] { window_->findChild<QComboBox*>("colours")->setCurrentIndex(random.bounded(6)); },
+        [&] { window_->graph().setView(static_cast<GraphView>(random.bounded(4))); },
+        [&] { window_->graph().search(random.bounded(2) ? "conv" : ""); },
+        [&] { random.bounded(4) ? document().reload() : document().close(); },
+        key(Qt::Key_N),
+        key(Qt::Key_N, Qt::ShiftModifier),
+        key(Qt::Key_Down),
+        key(Qt::Key_S),
+        key(Qt::Key_M),
+        key(Qt::Key_A, Qt::ShiftModifier),
+        key(Qt::Key_Escape),
+        key(Qt::Key_BracketRight),
+        key(Qt::Key_F3),
+        key(Qt::Key_P),
+        key(Qt::Key_R, Qt::ControlModifier),
+        key(Qt::Key_K, Qt::ControlModifier),
+        key(Qt::Key_Period, Qt::ControlModifier)};
+    for (int act = 1; act <= std::max(400, qEnvironmentVariableIntValue("PASSLENS_SEEDS")); ++act) {
+      acts[random.bounded(static_cast<int>(acts.size()))]();
+      QTest::qWait(random.bounded(4));
+      if (act % 100 == 0) showNewWindow();
+    }
+    open(sample("shapes_int8.circle"));
+    QCOMPARE(scene().model.info().format, FileFormat::Circle);
+  }
+};
+
+QTEST_MAIN(WindowHabitsTest)
+#include "WindowHabitsTest.moc"

@@ -1,0 +1,14 @@
+// Tables as text for a spreadsheet, in which no name can become a formula or spill into another cell.
+#pragma once
+
+#include "views/panels/Table.h"
+
+namespace passlens::views {
+
+/// The cells of some rows as they are shown, between tabs. Lines of the text form stay as they are.
+std::string tabbedText(const Table& table, std::span<const int> rows);
+
+/// With a heading, and exact numbers without units.
+std::string csvText(const Table& table, std::span<const int> rows);
+
+}  // namespace passlens::views
