@@ -1,5 +1,8 @@
 // Times the real window: WindowBench [MODEL...]. Without arguments it makes two graphs that have no narrow place.
+// With PASSLENS_CPU_TIME set it gives the processor time of all threads in place of wall time, for a busy machine.
 #include <QApplication>
+#include <QComboBox>
+#include <QTableView>
 #include <QTemporaryDir>
 #include <QThread>
 #include <QWheelEvent>
@@ -11,7 +14,9 @@
 #include "app/MainWindow.h"
 #include "core/formats/ModelFile.h"
 #include "core/ir/Editor.h"
+#include "core/support/Error.h"
 #include "views/Paths.h"
+#include "views/graph/GraphExport.h"
 #include "views/graph/GraphPane.h"
 
 using namespace passlens;
@@ -28,16 +33,6 @@ double millisecondsOf(const std::function<void()>& work, clockid_t clock = CLOCK
   const double start = now();
   work();
   return now() - start;
-}
-
-/// Returns the longest time for which the GUI thread was busy.
-double settle(const app::MainWindow& window) {
-  double longest = 0;
-  while (!window.activities().isEmpty()) {
-    longest = std::max(longest, millisecondsOf([] { QCoreApplication::processEvents(); }));
-    QThread::msleep(1);
-  }
-  return longest;
 }
 
 /// Either 2,000 branches side by side, or a chain in which each link also reads the 100 before it.
@@ -81,39 +76,110 @@ double slowestFrame(views::Canvas& canvas) {
   return slowest;
 }
 
-void measure(const QString& file) {
-  app::MainWindow window(app::MainWindow::Memory::None);
-  window.resize(app::MainWindow::kUsualSize);
-  window.show();
-  QCoreApplication::processEvents();
-  app::Document& document = window.document();
-  views::Canvas& canvas = window.graph().canvas();
-  double stall = 0;
-  const auto finish = [&] { stall = std::max(stall, settle(window)); };
-
-  const double open = millisecondsOf(
-      [&] {
-        document.open(file);
-        finish();
-      },
-      CLOCK_MONOTONIC);
-  if (!canvas.scene()) return fmt::print("{}\n", window.problem().toStdString());
-  const double frame = slowestFrame(canvas);
-  const double search = millisecondsOf([&] { views::findCards(*canvas.scene(), "softmax"); });
-  canvas.setZoom(1);
-  std::vector<double> steps(21);
-  for (double& step : steps) {
-    step = millisecondsOf(
-        [&] {
-          document.goTo(views::nextRewrite(*document.timeline(), document.snapshot()->step));
-          finish();
-        },
-        CLOCK_MONOTONIC);
+/// One column of the report.
+class Session {
+public:
+  explicit Session(const QString& file) : file_(file) {
+    window_.resize(app::MainWindow::kUsualSize);
+    window_.show();
+    QCoreApplication::processEvents();
   }
-  std::ranges::sort(steps);
-  fmt::print("| {} | {} | {:.0f} | {:.1f} | {:.1f} | {:.0f} | {:.0f} |\n", QFileInfo(file).fileName().toStdString(),
-             canvas.scene()->cards.size(), open, frame, search, steps[steps.size() / 2], stall);
-}
+
+  std::vector<std::pair<std::string, std::string>> measure() && {
+    time("Open, with all passes", [&] { document_.open(file_); });
+    require(graph_.canvas().scene() != nullptr, "{}", window_.problem().toStdString());
+    rows_.emplace_back("Frame", fmt::format("{:.1f}", slowestFrame(graph_.canvas())));
+    graph_.canvas().setZoom(1);
+    measureGraph();
+    measureTables();
+    measureSteps();
+    time("Switch theme", [&] { window_.setDark(!views::currentTheme().dark); });
+    time("Reload", [&] { document_.reload(); });
+    time("Close", [&] { document_.close(); });
+    return std::move(rows_);
+  }
+
+private:
+  /// Until all that is on view is up to date; and the longest time for which the GUI thread was busy meanwhile.
+  void time(const std::string& action, const std::function<void()>& act) {
+    double stall = 0;
+    const double whole = millisecondsOf(
+        [&] {
+          stall = millisecondsOf(act);
+          for (bool isBusy = true; isBusy; QThread::usleep(500)) {
+            isBusy = !window_.activities().isEmpty();
+            stall = std::max(stall, millisecondsOf([] { QCoreApplication::processEvents(); }));
+          }
+        },
+        qEnvironmentVariableIsSet("PASSLENS_CPU_TIME") ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC);
+    rows_.emplace_back(action, fmt::format("{:.0f} ({:.0f})", whole, stall));
+  }
+
+  void trigger(const QString& text) {
+    const QList<QAction*> actions = window_.findChildren<QAction*>();
+    (*std::ranges::find(actions, text, &QAction::iconText))->trigger();
+  }
+
+  void measureGraph() {
+    const std::shared_ptr<const views::Scene> scene = graph_.canvas().scene();
+    time("Search", [&] { graph_.search("softmax"); });
+    time("Search for a chain", [&] { graph_.search("Mul > Add"); });
+    time("Search by regex", [&] { graph_.search("/soft.*x/"); });
+    graph_.search({});
+    time("Select", [&] { document_.select({scene->module, scene->cards[scene->cards.size() / 2].entity}); });
+    time("Highlight ancestors", [&] { trigger("Highlight ancestors"); });
+    time("Isolate ancestors", [&] { trigger("Isolate ancestors"); });
+    time("Show all", [&] { trigger("Show all"); });
+    time("Fold repeats", [&] { graph_.setFolding(views::Folding::By::Repeats); });
+    time("Fold scopes", [&] { graph_.setFolding(views::Folding::By::Scope); });
+    graph_.setFolding(views::Folding::By::Nothing);
+    time("Object view", [&] { graph_.setView(views::GraphView::Object); });
+    time("Bag view", [&] { graph_.setView(views::GraphView::Bag); });
+    time("Op view", [&] { graph_.setView(views::GraphView::Op); });
+    auto* colours = window_.findChild<QComboBox*>("colours");
+    time("Colour by bytes", [&] { colours->setCurrentText("Bytes"); });
+    time("Run", [&] { window_.run(); });
+    time("Colour by range", [&] { colours->setCurrentText("Range"); });
+    colours->setCurrentIndex(0);
+    time("Export as SVG", [&] {
+      exporting_.start([scene, file = views::toPath(folder_.filePath("graph.svg"))](const std::stop_token&) {
+        views::exportScene(*scene, file);
+        return [] {};
+      });
+    });
+    time("Save", [&] { document_.saveStage(folder_.filePath("stage.tflite")); });
+  }
+
+  void measureTables() {
+    for (const char* panel : {"values", "profile", "bags", "tensors"})
+      time(fmt::format("Show {}", panel), [&] { window_.showPanel(panel); });
+    auto* table = window_.findChild<QWidget*>("tensors")->findChild<QTableView*>();
+    time("Sort tensors by name", [&] { table->sortByColumn(table->model()->columnCount() - 1, Qt::AscendingOrder); });
+    time("Copy all tensors", [&] {
+      table->selectAll();
+      table->actions()[0]->trigger();
+    });
+    window_.showPanel("changes");
+  }
+
+  void measureSteps() {
+    time("Next pass", [&] { trigger("Next pass"); });
+    time("Next rewrite", [&] { trigger("Next rewrite"); });
+    time("Last stage, lowering view", [&] {
+      document_.goTo({SIZE_MAX});
+      graph_.setView(views::GraphView::Lowering);
+    });
+    time("Show memory", [&] { window_.showPanel("memory"); });
+  }
+
+  QString file_;
+  QTemporaryDir folder_;
+  app::MainWindow window_{app::MainWindow::Memory::None};
+  app::Document& document_ = window_.document();
+  views::GraphPane& graph_ = window_.graph();
+  views::Job exporting_{&window_, "Exporting"};
+  std::vector<std::pair<std::string, std::string>> rows_;
+};
 
 }  // namespace
 
@@ -126,6 +192,14 @@ int main(int argc, char** argv) {
     files = {folder.filePath("wide.coco"), folder.filePath("dense.coco")};
     for (const QString& file : files) saveModel(awkwardModel(file == files[0]), views::toPath(file));
   }
-  fmt::print("| Model | Cards | Open and passes, ms | Frame, ms | Search, ms | Step, ms | Longest stall, ms |\n");
-  for (const QString& file : files) measure(file);
+  std::vector<std::string> lines{"| Milliseconds (longest stall) |", "|---|"};
+  for (const QString& file : files) {
+    lines[0] += fmt::format(" {} |", QFileInfo(file).completeBaseName().toStdString());
+    lines[1] += "---|";
+    for (std::size_t line = 2; const auto& [action, figure] : Session(file).measure()) {
+      if (line == lines.size()) lines.push_back("| " + action + " |");
+      lines[line++] += ' ' + figure + " |";
+    }
+  }
+  for (const std::string& line : lines) fmt::print("{}\n", line);
 }
