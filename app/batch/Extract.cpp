@@ -1,7 +1,108 @@
-#include "app/batch/CommandLine.h"
+#include "app/batch/Common.h"
+#include "app/batch/ExtractOutput.h"
+#include "core/ir/Naming.h"
+#include "core/ir/Statistics.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "passes/shrink/TensorFolder.h"
 
 namespace passlens::app {
+namespace {
 
-void addExtractCommand(CommandLine& /*line*/) {}
+struct ExtractOptions {
+  std::vector<std::string> operators;
+  std::optional<std::uint32_t> subgraph;
+  std::vector<std::string> from;
+  std::vector<std::string> to;
+  OutputOptions output;
+};
+
+template <class Claim>
+void reportTensors(const Module& module, const std::vector<Id<Claim>>& claims, std::span<const Tensor> values,
+                   const std::filesystem::path& folder, Report& report) {
+  constexpr bool kIsInput = std::is_same_v<Claim, Input>;
+  Json& list = report.json[kIsInput ? "inputs" : "outputs"] = Json::array();
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    const Claim& claim = module[claims[i]];
+    const TensorSpec& spec = values.empty() ? static_cast<const TensorSpec&>(claim) : values[i];
+    const std::string file = passes::tensorFile(folder, kIsInput ? passes::Side::Input : passes::Side::Output, i);
+    list.push_back(tensorJson(claim.name, spec));
+    list.back()["file"] = values.empty() ? Json() : Json(file);
+    report.text += fmt::format("  {} {}  {}  {}\n", kIsInput ? "input" : "output", i, specText(spec),
+                               displayName(module, claims[i]));
+  }
+}
+
+void extractCommand(const ExtractOptions& options, const Arguments& arguments, Report& report) {
+  require(!options.operators.empty() || !options.from.empty() || !options.to.empty(),
+          "say what to extract, with --ops, or with --from and --to");
+  const Model model = openModel(arguments);
+  const passes::Destination destination = destinationOf(options.output, arguments);
+  const PreparedRun prepared = prepareRun(arguments, model);
+  const passes::Timeline timeline =
+      runTimeline(arguments, model, "none", prepared.pipeline, passes::Verification::FirstAndLast);
+  reportDiagnostics(timeline.stages.front().diagnostics, report);
+  const Model& stage = finalStage(timeline);
+
+  const ModuleId module{options.subgraph.value_or(prepared.run.entry.value)};
+  const passes::Selection selection = options.operators.empty()
+                                          ? passes::selectBetween(stage, options.from, options.to)
+                                          : passes::selectOperators(stage, module, join(options.operators, ","));
+  const passes::Excerpt excerpt = passes::extract(stage, selection, prepared.inputs, prepared.run);
+  std::vector<std::string> notices = excerpt.notices;
+  std::ranges::move(passes::saveExcerpt(excerpt, destination), std::back_inserter(notices));
+  reportExcerpt(excerpt, stage, destination, notices, report);
+}
+
+}  // namespace
+
+void addOutputOptions(CLI::App& command, OutputOptions& output) {
+  command.add_option("-o,--output", output.model, "A .tflite, .circle or .coco file")->required();
+  command.add_option("--output-dir", output.data, "Gets input_N.npy and output_N.npy (default: NAME_data beside it)");
+  command.add_flag("--force", output.force, "Replace those files if they exist");
+}
+
+passes::Destination destinationOf(const OutputOptions& output, const Arguments& arguments) {
+  passes::Destination destination{output.model, output.data, arguments.model, output.force};
+  if (output.data.empty()) destination.data = passes::dataFolderFor(destination.model);
+  passes::checkDestination(destination);
+  return destination;
+}
+
+void reportExcerpt(const passes::Excerpt& excerpt, const Model& source, const passes::Destination& destination,
+                   std::span<const std::string> notices, Report& report) {
+  std::ranges::for_each(notices, notice);
+  const Module& from = source[excerpt.part.module];
+  const std::size_t operators = statisticsOf(excerpt.model).instrs;
+  report.json.update({{"file", destination.model.string()},
+                      {"data", destination.data.string()},
+                      {"operators", operators},
+                      {"subgraph", from.id().value},
+                      {"kept", Json::array()},
+                      {"notices", std::vector(notices.begin(), notices.end())}});
+  for (const InstrId instr : excerpt.part.instrs)
+    report.json["kept"].push_back({{"operator", instrName(from, instr)}, {"origins", from[instr].origins}});
+  report.text +=
+      fmt::format("saved {} with {} operator{}, and its values in {}\n", printable(destination.model.string()),
+                  operators, operators == 1 ? "" : "s", printable(destination.data.string()));
+  const Module& module = excerpt.model[{0}];
+  reportTensors(module, module.inputs(), excerpt.inputs, destination.data, report);
+  reportTensors(module, module.outputs(), excerpt.outputs, destination.data, report);
+}
+
+void addExtractCommand(CommandLine& line) {
+  const auto options = std::make_shared<ExtractOptions>();
+  CLI::App& command =
+      line.add("extract", "Save some operators as a model, with their inputs and outputs",
+               [options](const Arguments& arguments, Report& report) { extractCommand(*options, arguments, report); });
+  CLI::Option* operators = addRepeatable(command, "--ops", options->operators, "Indices and labels: 3-9,12,20-,I40");
+  command.add_option("--subgraph", options->subgraph, "The one that --ops counts in")->needs(operators);
+  addRepeatable(command, "--from", options->from,
+                "A tensor to start at: its name, %7, or #3 for that operator's result")
+      ->excludes(operators);
+  addRepeatable(command, "--to", options->to, "A tensor to end at")->excludes(operators);
+  addOutputOptions(command, options->output);
+  addInputOptions(command, line.arguments);
+}
 
 }  // namespace passlens::app

@@ -1,0 +1,23 @@
+// Where `extract` and `reduce` write, and what they say of it.
+#pragma once
+
+#include "app/batch/CommandLine.h"
+#include "passes/shrink/Destination.h"
+
+namespace passlens::app {
+
+struct OutputOptions {
+  std::string model;
+  std::string data;
+  bool force = false;
+};
+
+void addOutputOptions(CLI::App& command, OutputOptions& output);
+
+/// Throws InvalidInput if nothing may be saved there.
+passes::Destination destinationOf(const OutputOptions& output, const Arguments& arguments);
+
+void reportExcerpt(const passes::Excerpt& excerpt, const Model& source, const passes::Destination& destination,
+                   std::span<const std::string> notices, Report& report);
+
+}  // namespace passlens::app

@@ -1,0 +1,68 @@
+#include "passes/shrink/Destination.h"
+
+#include <algorithm>
+
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "passes/saving/SaveStage.h"
+#include "passes/shrink/TensorFolder.h"
+
+namespace passlens::passes {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool isThere(const fs::path& path) {
+  std::error_code ignored;
+  return exists(symlink_status(path, ignored));
+}
+
+/// A source may be a folder, whose models are its files.
+bool belongsTo(const fs::path& file, const fs::path& source) {
+  std::error_code error;
+  for (fs::path at = canonical(file, error); !error && at.has_relative_path(); at = at.parent_path()) {
+    if (std::error_code ignored; equivalent(at, source, ignored)) return true;
+  }
+  return false;
+}
+
+std::vector<fs::path> oldData(const fs::path& folder) {
+  std::vector<fs::path> files = tensorFiles(folder, Side::Input);
+  std::ranges::move(tensorFiles(folder, Side::Output), std::back_inserter(files));
+  if (isThere(folder / kReproductionScript)) files.push_back(folder / kReproductionScript);
+  return files;
+}
+
+}  // namespace
+
+fs::path dataFolderFor(const fs::path& model) { return fs::path(model).replace_extension() += "_data"; }
+
+std::vector<fs::path> filesInTheWay(const Destination& destination) {
+  std::vector<fs::path> files = oldData(destination.data);
+  if (isThere(destination.model)) files.insert(files.begin(), destination.model);
+  return files;
+}
+
+void checkDestination(const Destination& destination) {
+  const auto& [model, data, source, replaces] = destination;
+  const std::string name = printable(model.string());
+  require(model.extension() == ".tflite" || model.extension() == ".circle" || model.extension() == ".coco",
+          "cannot save {}: the name must end in .tflite, .circle or .coco", name);
+  std::error_code ignored;
+  require(is_directory(absolute(model).parent_path(), ignored), "cannot save {}: there is no such folder", name);
+  require(!belongsTo(model, source), "{} is the source model, which is never replaced; choose another name", name);
+  require(!isThere(data) || is_directory(data, ignored), "{} is a file, not a folder", printable(data.string()));
+  if (const std::vector<fs::path> files = filesInTheWay(destination); !replaces && !files.empty())
+    invalid("{} exists; choose another name, or give --force to replace it", printable(files.front().string()));
+}
+
+std::vector<std::string> saveExcerpt(const Excerpt& excerpt, const Destination& destination) {
+  checkDestination(destination);
+  std::vector<std::string> notices = saveStage(excerpt.model, destination.model);
+  writeTensors(destination.data, Side::Input, excerpt.inputs);
+  writeTensors(destination.data, Side::Output, excerpt.outputs);
+  remove(destination.data / kReproductionScript);
+  return notices;
+}
+
+}  // namespace passlens::passes

@@ -1,0 +1,70 @@
+// How to tell whether a model fails, and in which way. Each test is a command in a process of its own, so it may crash
+// or hang, and the command that reproduces a failure is the very one that found it.
+#pragma once
+
+#include <variant>
+
+#include "passes/outside/Process.h"
+#include "passes/shrink/Excerpt.h"
+#include "runtime/Comparison.h"
+
+namespace passlens::passes {
+
+/// `bisect`: a pass moves the outputs, fails, crashes or hangs.
+struct PassTest {
+  std::vector<std::string> passes;  ///< Their ids.
+};
+
+/// `compare`: the chosen back end gives other results than another does.
+struct BackendTest {
+  BackendKind against = BackendKind::Reference;
+  std::string pipeline;  ///< What both sides go through first, if anything.
+};
+
+/// A command of the user's, with {model} and perhaps {data} in it. By default it fails by ending with any status but 0.
+struct CommandTest {
+  std::vector<std::string> words;
+  std::string match;          ///< If given, it fails by writing this, whatever its status.
+  std::optional<int> status;  ///< If given, it fails by exiting with this.
+};
+
+struct FailureTest {
+  std::variant<PassTest, BackendTest, CommandTest> kind;
+  std::filesystem::path program;  ///< PassLens itself.
+  std::vector<std::filesystem::path> plugins;
+  std::vector<std::string> steps;  ///< The definitions of the outside commands that the pipeline names.
+  RunOptions run;
+  runtime::Tolerance tolerance;
+  double timeoutSeconds = 300;
+};
+
+struct Failure {
+  std::string signature;  ///< Equal for the same failure in two models.
+  std::string message;
+  std::string pass;       ///< The one to blame, if that is known.
+  ModuleId module;        ///< Of the suspects.
+  Origins suspects;       ///< Operators of the model that was tried.
+  bool isPinned = false;  ///< Whether it is another failure if none of these operators is to blame.
+};
+
+/// What a test made of one model.
+struct Verdict {
+  std::optional<Failure> failure;
+  ProcessResult process;
+};
+
+/// The words of the command, with {model} and {data} standing for the excerpt's files.
+std::vector<std::string> commandFor(const FailureTest& test, const Model& source, const Excerpt& excerpt);
+
+/// Runs such a command on the files. Throws InvalidInput if it cannot start, and Cancelled.
+Verdict runTest(const FailureTest& test, std::span<const std::string> command, const std::filesystem::path& model,
+                const std::filesystem::path& data, const std::stop_token& stop);
+
+/// The command with the paths in place.
+std::vector<std::string> withFiles(std::span<const std::string> command, const std::filesystem::path& model,
+                                   const std::filesystem::path& data);
+
+/// Says why a verdict without a failure has none: InvalidInput, or Unsupported if the test found the model to be so.
+[[noreturn]] void throwNoFailure(const FailureTest& test, const Verdict& verdict);
+
+}  // namespace passlens::passes
