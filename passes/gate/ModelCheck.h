@@ -1,0 +1,36 @@
+// Checks one model, in this process.
+#pragma once
+
+#include "core/ir/Model.h"
+#include "passes/gate/ModelList.h"
+#include "passes/gate/Rules.h"
+
+namespace passlens::passes::gate {
+
+/// Broken: the check could not be finished, as it crashed, hung or ran out of memory.
+enum class Outcome : std::uint8_t { Passed, Failed, Broken };
+/// "passed", "failed" or "error".
+std::string_view nameOf(Outcome outcome);
+
+struct Finding {
+  std::string check;
+  Outcome outcome = Outcome::Passed;
+  std::string message;  ///< Printable lines.
+  std::optional<double> value;
+  std::optional<double> limit;
+};
+
+/// Which golden outputs to write.
+enum class Recording : std::uint8_t { None, Missing, All };
+
+struct CheckHooks {
+  /// The tensor for an input of a module, from any file that may give one.
+  std::function<Tensor(const Model&, ModuleId, std::size_t position, const std::filesystem::path&)> readInput;
+  std::function<void(std::string_view check)> onStart;
+  std::function<void(const Finding&)> onFinding;
+};
+
+/// Gives one finding for each check that the rules ask for; for a model that is not valid, only that one.
+void checkModel(const ListedModel& listed, const Rules& rules, Recording recording, const CheckHooks& hooks);
+
+}  // namespace passlens::passes::gate

@@ -1,0 +1,73 @@
+// What `check` asks of models, and the JSON file that says so. docs/check.md describes the file.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "core/ir/Module.h"
+#include "runtime/Comparison.h"
+
+namespace passlens::passes::gate {
+
+/// Builtin operators by kind, and custom ones by patterns of their codes.
+struct OperatorSet {
+  std::vector<OpKind> kinds;
+  std::vector<std::string> customPatterns;
+
+  bool contains(const Op& op) const;
+};
+
+struct Golden {
+  std::filesystem::path folder;  ///< Empty: no golden outputs are checked.
+  runtime::Tolerance tolerance;
+  std::uint64_t steps = 0;  ///< By how much integers may differ.
+};
+
+struct Budgets {
+  std::optional<std::uint64_t> fileBytes;
+  std::optional<std::uint64_t> macs;
+  std::optional<std::uint64_t> peakBytes;
+  std::optional<std::uint64_t> fallbacks;
+  std::optional<double> maxError;
+  std::optional<double> minSqnr;
+};
+
+/// For one model. By default it only has to be valid.
+struct Rules {
+  bool runs = false;
+  BackendKind backend = BackendKind::Cpu;
+  std::string pipeline = "default";
+  std::string signature;
+  std::vector<std::filesystem::path> inputs;
+  Golden golden;
+  std::filesystem::path baseline;
+  std::filesystem::path reference;
+  std::optional<OperatorSet> allowed;
+  std::optional<OperatorSet> denied;
+  Budgets budgets;
+  double timeoutSeconds = 300;
+  std::uint64_t memoryBytes = std::uint64_t{8} << 30;
+};
+
+struct RulesFile {
+  struct Override {
+    std::string pattern;
+    std::function<void(Rules&)> apply;
+
+    bool matches(const std::string& modelName) const;
+  };
+
+  std::filesystem::path path;    ///< Empty if there is no file.
+  std::filesystem::path folder;  ///< Absolute. Models are named relative to it.
+  std::vector<std::filesystem::path> models;
+  Rules common;
+  std::vector<Override> overrides;
+
+  Rules rulesFor(const std::string& modelName) const;
+};
+
+/// An empty path gives the default rules, in the current folder. Throws InvalidInput, naming the key at fault.
+RulesFile loadRules(const std::filesystem::path& path);
+
+}  // namespace passlens::passes::gate

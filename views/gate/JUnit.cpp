@@ -1,0 +1,75 @@
+#include "views/gate/JUnit.h"
+
+#include <QXmlStreamWriter>
+#include <algorithm>
+
+#include "core/support/Text.h"
+
+namespace passlens::views {
+namespace {
+
+using passes::gate::Finding;
+using passes::gate::ModelResult;
+using passes::gate::Outcome;
+
+/// Of printable text, XML refuses only these two characters.
+QString xmlText(const std::string& text) {
+  return QString::fromStdString(text).replace(QChar(0xfffe), "\\ufffe").replace(QChar(0xffff), "\\uffff");
+}
+
+void writeTotals(QXmlStreamWriter& xml, std::span<const ModelResult> models, double seconds) {
+  std::size_t tests = 0;
+  std::size_t failures = 0;
+  std::size_t errors = 0;
+  for (const ModelResult& model : models) {
+    tests += model.findings.size();
+    failures += std::ranges::count(model.findings, Outcome::Failed, &Finding::outcome);
+    errors += std::ranges::count(model.findings, Outcome::Broken, &Finding::outcome);
+  }
+  xml.writeAttribute("tests", QString::number(tests));
+  xml.writeAttribute("failures", QString::number(failures));
+  xml.writeAttribute("errors", QString::number(errors));
+  xml.writeAttribute("time", QString::number(seconds, 'f', 3));
+}
+
+void writeCase(QXmlStreamWriter& xml, const QString& model, const Finding& finding) {
+  const QString message = xmlText(finding.message);
+  xml.writeStartElement("testcase");
+  xml.writeAttribute("classname", model);
+  xml.writeAttribute("name", xmlText(finding.check));
+  if (finding.outcome == Outcome::Passed) {
+    xml.writeTextElement("system-out", message);
+  } else {
+    xml.writeStartElement(finding.outcome == Outcome::Failed ? "failure" : "error");
+    xml.writeAttribute("message", message.section('\n', 0, 0));
+    xml.writeAttribute("type", xmlText(finding.check));
+    xml.writeCharacters(message);
+    xml.writeEndElement();
+  }
+  xml.writeEndElement();
+}
+
+}  // namespace
+
+std::string junitXml(const passes::gate::GateResult& result) {
+  QByteArray bytes;
+  QXmlStreamWriter xml(&bytes);
+  xml.setAutoFormatting(true);
+  xml.setAutoFormattingIndent(2);
+  xml.writeStartDocument();
+  xml.writeStartElement("testsuites");
+  xml.writeAttribute("name", "passlens check");
+  writeTotals(xml, result.models, result.seconds);
+  for (const ModelResult& model : result.models) {
+    const QString name = xmlText(printable(model.model.name));
+    xml.writeStartElement("testsuite");
+    xml.writeAttribute("name", name);
+    writeTotals(xml, {&model, 1}, model.seconds);
+    for (const Finding& finding : model.findings) writeCase(xml, name, finding);
+    xml.writeEndElement();
+  }
+  xml.writeEndDocument();
+  return bytes.toStdString();
+}
+
+}  // namespace passlens::views
