@@ -1,7 +1,155 @@
+#include <QCheckBox>
+#include <QDialog>
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QPushButton>
+
+#include "app/FileDialogs.h"
+#include "app/MainWindow.h"
 #include "app/tools/Tools.h"
+#include "core/formats/Files.h"
+#include "core/support/Error.h"
+#include "views/Paths.h"
+#include "views/Theme.h"
+#include "views/gate/CheckPanel.h"
+#include "views/gate/JUnit.h"
+#include "views/gate/PathField.h"
 
 namespace passlens::app {
+namespace {
 
-void addCheckTool(MainWindow& /*window*/) {}
+using namespace passes::gate;
+using views::PathField;
+using views::qt;
+
+class CheckDialog : public QDialog {
+public:
+  explicit CheckDialog(QWidget* parent) : QDialog(parent) {
+    setObjectName("check-dialog");
+    setWindowTitle("Check models");
+    setMinimumWidth(600);
+    rules->addButton("Choose…", [this](const QString& now) {
+      return QFileDialog::getOpenFileName(this, "The rules", now, "Rules (*.json);;All files (*)");
+    });
+    models->addButton("File…", [this](const QString& now) {
+      return QFileDialog::getOpenFileName(this, "A model to check", now, kModelFilter);
+    });
+    models->addButton("Folder…", [this](const QString& now) {
+      return QFileDialog::getExistingDirectory(this, "Models to check", now);
+    });
+    records->setObjectName("record");
+    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+    QPushButton* start = buttons->addButton("Check", QDialogButtonBox::AcceptRole);
+    start->setObjectName("start");
+    start->setProperty("role", "primary");
+    connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
+    connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
+    auto* form = new QFormLayout(this);
+    form->addRow("Rules", rules);
+    form->addRow("Models", models);
+    form->addRow("", records);
+    form->addRow(buttons);
+  }
+
+  PathField* const rules = new PathField("rules", "None: models only have to be valid");
+  PathField* const models = new PathField("models", "Those that the rules name");
+  QCheckBox* const records = new QCheckBox("Record the golden outputs that are missing");
+};
+
+class CheckTool : public QObject {
+public:
+  explicit CheckTool(MainWindow& window) : QObject(&window), window_(window) {
+    window.addToolJob(job_);
+    window.addToolAction("check-models", "Chec&k models…", {}, [this] { ask(); }, [] { return true; });
+    // The window's own Cancel reaches only the job.
+    connect(&job_, &views::Job::busyChanged, this, [this] {
+      if (!job_.isBusy() && isAwaited_) end("Cancelled");
+    });
+  }
+
+private:
+  void ask() {
+    if (!dialog_) {
+      dialog_ = new CheckDialog(&window_);
+      connect(dialog_, &QDialog::accepted, this, [this] {
+        rules_ = dialog_->rules->path();
+        options_ = {.program = views::toPath(views::companionPath("passlens"))};
+        if (!dialog_->models->path().empty()) options_.paths = {dialog_->models->path()};
+        start(dialog_->records->isChecked() ? Recording::Missing : Recording::None);
+      });
+    }
+    if (dialog_->rules->path().empty() && !window_.document().file().isEmpty())
+      dialog_->models->edit().setText(window_.document().file());
+    dialog_->records->setChecked(false);
+    dialog_->open();
+  }
+
+  void makePanel() {
+    panel_ = new views::CheckPanel;
+    connect(panel_, &views::CheckPanel::cancelRequested, &job_, &views::Job::cancel);
+    connect(panel_, &views::CheckPanel::repeatRequested, this, [this] { start(Recording::None); });
+    connect(panel_, &views::CheckPanel::saveRequested, this, [this] { save(); });
+    connect(panel_, &views::CheckPanel::openRequested, this, [this](const QString& file) { window_.openWindow(file); });
+  }
+
+  void start(Recording recording) {
+    if (!panel_) makePanel();
+    window_.showProblem({});
+    window_.showToolPanel(panel_, "Check");
+    panel_->begin();
+    isAwaited_ = true;
+    options_.recording = recording;
+    job_.start([this, rules = rules_, options = options_](const std::stop_token& stop) mutable -> views::Job::Finish {
+      options.onResult = [this, stop](const ModelResult& model, std::size_t done, std::size_t total) {
+        const auto add = [=, this] {
+          if (!stop.stop_requested()) panel_->add(model, done, total);
+        };
+        QMetaObject::invokeMethod(&job_, add, Qt::QueuedConnection);
+      };
+      try {
+        return [this, result = runGate(loadRules(rules), options, stop)] { adopt(result); };
+      } catch (const std::exception& error) {
+        return [this, message = qt(error.what())] {
+          end("Nothing was checked");
+          window_.showProblem(message);
+        };
+      }
+    });
+  }
+
+  void adopt(const GateResult& result) {
+    result_ = result;
+    std::string summary = result.summary();
+    for (const std::string& notice : result.notices) summary += "; " + notice;
+    end(qt(summary), true);
+  }
+
+  void end(const QString& summary, bool isComplete = false) {
+    isAwaited_ = false;
+    panel_->end(summary, isComplete);
+  }
+
+  void save() try {
+    const QString file = askWhereToWrite(&window_, "Save the results", "check.xml", {"JUnit XML (*.xml)"});
+    if (!file.isEmpty()) writeFile(views::toPath(file), views::junitXml(result_));
+  } catch (const Error& error) {
+    window_.showProblem(error.what());
+  }
+
+  MainWindow& window_;
+  CheckDialog* dialog_ = nullptr;
+  views::CheckPanel* panel_ = nullptr;
+  std::filesystem::path rules_;
+  GateOptions options_;
+  GateResult result_;
+  bool isAwaited_ = false;
+  views::Job job_{this, "Checking models"};
+};
+
+}  // namespace
+
+void addCheckTool(MainWindow& window) { new CheckTool(window); }
 
 }  // namespace passlens::app

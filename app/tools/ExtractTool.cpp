@@ -1,7 +1,103 @@
+#include <QFormLayout>
+#include <QLineEdit>
+
+#include "app/tools/ExcerptDialog.h"
 #include "app/tools/Tools.h"
+#include "core/ir/Statistics.h"
+#include "core/support/Error.h"
+#include "core/support/Parsing.h"
+#include "core/support/Text.h"
+#include "views/Widgets.h"
+#include "views/graph/GraphPane.h"
 
 namespace passlens::app {
+namespace {
 
-void addExtractTool(MainWindow& /*window*/) {}
+using views::qt;
+
+/// Commas part the names, unless the whole text is the name of a tensor.
+std::vector<std::string> tensorNames(const Model& model, const std::string& text) {
+  for (const Module& module : text.empty() ? std::span<const Module>() : model.modules()) {
+    if (std::ranges::any_of(module.all<Object>(), [&](ObjectId object) { return module[object].name == text; }))
+      return {text};
+  }
+  std::vector<std::string> names;
+  for (const std::string_view name : split(text, ",")) {
+    if (!trimmed(name).empty()) names.emplace_back(trimmed(name));
+  }
+  return names;
+}
+
+class ExtractDialog : public ExcerptDialog {
+public:
+  ExtractDialog(MainWindow& window, views::Job& job) : ExcerptDialog(window, job, "Extract", "_part") {
+    setWindowTitle("Extract a part");
+    form_->addRow("Stage", stage_);
+    operators_ = addField("operators", "Operators", "3-9, 12; or mark cards in the graph first");
+    from_ = addField("from", "Or from tensors", "Names, %7 or #3, with commas between; empty for the start");
+    to_ = addField("to", "to tensors", "Likewise; empty for the end");
+    // The two ways exclude each other, and the one last typed in holds.
+    for (QLineEdit* tensors : {from_, to_}) {
+      connect(tensors, &QLineEdit::textEdited, operators_, &QLineEdit::clear);
+      connect(operators_, &QLineEdit::textEdited, tensors, &QLineEdit::clear);
+    }
+  }
+
+private:
+  QLineEdit* addField(const char* name, const QString& label, const QString& placeholder) {
+    auto* field = new QLineEdit;
+    field->setObjectName(name);
+    field->setPlaceholderText(placeholder);
+    field->setMaxLength(INT_MAX);
+    form_->addRow(label, field);
+    return field;
+  }
+
+  void fill() override {
+    module_ = window_.graph().module();
+    require(module_.value < snapshot_->model.modules().size(), "the model has no operators");
+    stage_->setText(qt((snapshot_->step.stage ? "After " : "The model ") + snapshot_->title() +
+                       (module_.value ? fmt::format(", subgraph {}", module_.value) : "")));
+    operators_->setText(qt(passes::operatorList(snapshot_->model[module_], window_.graph().markedInstrs())));
+    from_->clear();
+    to_->clear();
+    operators_->setFocus();
+  }
+
+  Work prepare() const override {
+    return [snapshot = snapshot_, module = module_, operators = operators_->text().toStdString(),
+            from = from_->text().toStdString(),
+            to = to_->text().toStdString()](const Setting& setting, const std::stop_token& stop) {
+      // Only the model as opened can take inputs of other shapes without more ado.
+      const Model stage =
+          snapshot->step.stage
+              ? snapshot->model
+              : passes::runPipeline(snapshot->model, "none", passes::pipelineOptionsFor(setting.run, setting.inputs))
+                    .result();
+      const passes::Selection selection =
+          from.empty() && to.empty() ? passes::selectOperators(stage, module, operators)
+                                     : passes::selectBetween(stage, tensorNames(stage, from), tensorNames(stage, to));
+      passes::Excerpt excerpt = passes::extract(stage, selection, setting.inputs, setting.run, stop);
+      throwIfStopped(stop);
+      std::vector<std::string> lines = excerpt.notices;
+      std::ranges::move(passes::saveExcerpt(excerpt, setting.destination), std::back_inserter(lines));
+      for (std::string& line : lines) line = "Note: " + line + '.';
+      const std::size_t count = statisticsOf(excerpt.model).instrs;
+      lines.insert(lines.begin(), fmt::format("Saved {} operator{}. The values are in {}.", count,
+                                              count == 1 ? "" : "s", printable(setting.destination.data.string())));
+      return join(lines, "\n");
+    };
+  }
+
+  ModuleId module_;
+  QLabel* stage_ = views::plainLabel({}, "faint");
+  QLineEdit *operators_, *from_, *to_;
+};
+
+}  // namespace
+
+void addExtractTool(MainWindow& window) {
+  addExcerptTool<ExtractDialog>(window, "extract", "E&xtract a part…", "Extracting");
+}
 
 }  // namespace passlens::app

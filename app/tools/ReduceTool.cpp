@@ -1,7 +1,154 @@
+#include <QComboBox>
+#include <QFormLayout>
+#include <QLineEdit>
+
+#include <dlfcn.h>
+
+#include "app/tools/ExcerptDialog.h"
 #include "app/tools/Tools.h"
+#include "core/support/Error.h"
+#include "core/support/Parsing.h"
+#include "core/support/Text.h"
+#include "passes/Plugin.h"
+#include "passes/outside/OutsideStep.h"
+#include "passes/shrink/Reduce.h"
+#include "views/Paths.h"
+#include "views/Theme.h"
+#include "views/Widgets.h"
 
 namespace passlens::app {
+namespace {
 
-void addReduceTool(MainWindow& /*window*/) {}
+using views::qt;
+
+enum FailureKind { kPass, kBackend, kCommand };
+
+/// The libraries that these passes came from, which each trial has to load again.
+std::vector<std::filesystem::path> pluginsOf(std::span<const std::string> ids) {
+  std::set<std::filesystem::path> libraries;
+  for (const passes::Pass* pass : passes::pluginPasses()) {
+    Dl_info library{};
+    if (std::ranges::count(ids, pass->id()) && dladdr(pass, &library)) libraries.insert(library.dli_fname);
+  }
+  return {libraries.begin(), libraries.end()};
+}
+
+double numberIn(const QLineEdit& field, std::string_view what) {
+  const std::optional<double> number = wholeNumber<double>(field.text().trimmed().toStdString());
+  require(number && *number >= 0, "the {} must be a number from 0 up", what);
+  return *number;
+}
+
+std::string outcomeText(const passes::Reduction& reduction) {
+  constexpr std::size_t kMostNamed = 8;
+  std::string text =
+      fmt::format("Reduced from {} operators to {} in {} trials: {}{}.\n\nThe failure: {}\n\nTo reproduce it:\n{}",
+                  reduction.operatorsBefore, reduction.operatorsAfter, reduction.trials,
+                  join(std::span(reduction.operators).first(std::min(reduction.operators.size(), kMostNamed)), ", "),
+                  reduction.operators.size() > kMostNamed ? " and more" : "", reduction.failure,
+                  passes::commandText(reduction.command));
+  for (const std::string& notice : reduction.notices) text += "\n\nNote: " + notice + '.';
+  return text;
+}
+
+class ReduceDialog : public ExcerptDialog {
+public:
+  ReduceDialog(MainWindow& window, views::Job& job) : ExcerptDialog(window, job, "Reduce", "_reduced") {
+    setWindowTitle("Reduce a failure");
+    kind_ = add<QComboBox>("kind", "The failure");
+    kind_->addItems(
+        {"A pass moves the outputs, fails or crashes", "Two back ends disagree", "A command of mine fails"});
+    pipeline_ = add<QLineEdit>("pipeline", "Pipeline");
+    backend_ = add<QComboBox>("backend", "Back end");
+    against_ = add<QComboBox>("against", "Against");
+    for (QComboBox* box : {backend_, against_}) box->addItems({"reference", "cpu", "vulkan"});
+    tolerance_ = add<QLineEdit>("tolerance", "Relative tolerance");
+    tolerance_->setText(QString::number(runtime::Tolerance().relative));
+    command_ = add<QLineEdit>("command", "Command");
+    command_->setPlaceholderText("python3 test.py {model} {data}");
+    match_ = add<QLineEdit>("match", "Its output has");
+    match_->setPlaceholderText("Text that marks the failure; optional");
+    timeout_ = add<QLineEdit>("timeout", "Seconds per trial");
+    timeout_->setText(QString::number(passes::FailureTest().timeoutSeconds));
+    connect(kind_, &QComboBox::currentIndexChanged, this, [this] { showFieldsOfKind(); });
+    showFieldsOfKind();
+  }
+
+private:
+  template <class Field>
+  Field* add(const char* name, const QString& label) {
+    auto* field = new Field;
+    field->setObjectName(name);
+    form_->addRow(label, field);
+    return field;
+  }
+
+  void showFieldsOfKind() {
+    const int kind = kind_->currentIndex();
+    form_->setRowVisible(pipeline_, kind == kPass);
+    form_->setRowVisible(against_, kind == kBackend);
+    for (QWidget* field : std::initializer_list<QWidget*>{backend_, tolerance_})
+      form_->setRowVisible(field, kind != kCommand);
+    for (QWidget* field : {command_, match_}) form_->setRowVisible(field, kind == kCommand);
+  }
+
+  void fill() override {
+    const Settings& settings = window_.document().settings();
+    std::string pipeline = passes::withoutOutsideSteps(window_.document().pipeline().toStdString());
+    if (!settings.skippedPasses.empty()) {
+      std::vector<std::string> ids = passes::expandPipeline(pipeline);
+      std::erase_if(ids, [&](const std::string& id) { return settings.skippedPasses.contains(id); });
+      pipeline = join(ids, ",");
+    }
+    pipeline_->setText(qt(pipeline));
+    backend_->setCurrentText(qt(nameOf(settings.options.backend)));
+  }
+
+  static BackendKind backendIn(const QComboBox& box) { return *backendNamed(box.currentText().toStdString()); }
+
+  passes::FailureTest testOfFields() const {
+    passes::FailureTest test{.program = weakly_canonical(views::toPath(views::companionPath("passlens"))),
+                             .timeoutSeconds = numberIn(*timeout_, "time")};
+    if (kind_->currentIndex() == kCommand) {
+      test.kind =
+          passes::CommandTest{passes::splitCommand(command_->text().toStdString()), match_->text().toStdString()};
+      return test;
+    }
+    test.tolerance.relative = numberIn(*tolerance_, "tolerance");
+    if (kind_->currentIndex() == kBackend) {
+      test.kind = passes::BackendTest{backendIn(*against_)};
+      return test;
+    }
+    const std::vector<std::string> ids = passes::expandPipeline(pipeline_->text().toStdString());
+    require(std::ranges::none_of(ids, passes::isOutsideStep), "an outside step can be reduced only as a command");
+    test.plugins = pluginsOf(ids);
+    test.kind = passes::PassTest{ids};
+    return test;
+  }
+
+  Work prepare() const override {
+    return [model = snapshot_->timeline->stages[0].model, test = testOfFields(), backend = backendIn(*backend_)](
+               const Setting& setting, const std::stop_token& stop) mutable {
+      test.run = setting.run;
+      test.run.backend = backend;
+      const auto tellOfProgress = [&](int trials, std::size_t operators) {
+        setting.tell(fmt::format("After trial {}, the smallest model that fails has {} operator{}.", trials, operators,
+                                 operators == 1 ? "" : "s"));
+      };
+      setting.tell("Trying the whole model.");
+      return outcomeText(
+          passes::reduce(model, setting.inputs, test, setting.destination, {.onTrial = tellOfProgress}, stop));
+    };
+  }
+
+  QComboBox *kind_, *backend_, *against_;
+  QLineEdit *pipeline_, *tolerance_, *command_, *match_, *timeout_;
+};
+
+}  // namespace
+
+void addReduceTool(MainWindow& window) {
+  addExcerptTool<ReduceDialog>(window, "reduce", "&Reduce a failure…", "Reducing");
+}
 
 }  // namespace passlens::app

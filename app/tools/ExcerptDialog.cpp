@@ -1,0 +1,178 @@
+#include "app/tools/ExcerptDialog.h"
+
+#include <QCheckBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QProgressBar>
+#include <QPushButton>
+
+#include "app/FileDialogs.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "views/Paths.h"
+#include "views/gate/PathField.h"
+#include "views/panels/RunPanel.h"
+
+namespace passlens::app {
+
+using namespace views;
+
+namespace {
+
+passes::Destination destinationFor(const QString& file, const QString& source) {
+  return {toPath(file), passes::dataFolderFor(toPath(file)), toPath(source), true};
+}
+
+}  // namespace
+
+ExcerptDialog::ExcerptDialog(MainWindow& window, Job& job, const QString& verb, QString suffix)
+    : QDialog(&window),
+      window_(window),
+      form_(new QFormLayout),
+      job_(job),
+      suffix_(std::move(suffix)),
+      fields_(new QWidget),
+      output_(new PathField("output")),
+      replaces_(new QCheckBox("Replace the files that are there")),
+      outcome_(plainLabel()) {
+  setObjectName(verb.toLower() + "-dialog");
+  output_->addButton("Choose…", [this](const QString& now) {
+    return QFileDialog::getSaveFileName(this, "Save as", now, "Models (*.tflite *.circle *.coco)", nullptr,
+                                        QFileDialog::DontConfirmOverwrite);
+  });
+  replaces_->setObjectName("replace");
+  // Consent is for the files that were named when it was given.
+  connect(&output_->edit(), &QLineEdit::textChanged, replaces_, [this] {
+    replaces_->setChecked(false);
+    replaces_->hide();
+  });
+  outcome_->setObjectName("outcome");
+  outcome_->setWordWrap(true);
+  outcome_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  auto* bar = new QProgressBar;
+  bar->setRange(0, 0);
+  progress_ = bar;
+
+  const auto button = [this](const char* name, const QString& text, const std::function<void()>& act) {
+    auto* made = new QPushButton(text);
+    made->setObjectName(name);
+    made->setAutoDefault(false);
+    connect(made, &QPushButton::clicked, this, act);
+    return made;
+  };
+  close_ = button("close", {}, [this] { reject(); });
+  open_ = button("open", "Open the result", [this] {
+    accept();
+    window_.openWindow(saved_);
+  });
+  start_ = button("start", verb, [this] { start(); });
+  start_->setProperty("role", "primary");
+  start_->setDefault(true);
+
+  constexpr int kWidth = 620;
+  fields_->setLayout(form_);
+  fields_->setFixedWidth(kWidth);
+  outcome_->setFixedWidth(kWidth);
+  form_->setContentsMargins({});
+  auto* layout = new QVBoxLayout(this);
+  layout->setSizeConstraint(QLayout::SetFixedSize);
+  layout->setSpacing(12);
+  for (QWidget* widget :
+       std::initializer_list<QWidget*>{fields_, outcome_, row({progress_, nullptr, open_, close_, start_})})
+    layout->addWidget(widget);
+}
+
+void ExcerptDialog::offer() {
+  if (!output_->parent()) {
+    form_->addRow("Inputs", plainLabel("As set in the Run panel", "faint"));
+    form_->addRow("Save as", output_);
+    form_->addRow("", replaces_);
+  }
+  snapshot_ = window_.document().snapshot();
+  source_ = window_.document().file();
+  suggestName();
+  fill();
+  replaces_->setChecked(false);
+  replaces_->hide();
+  end({}, false);
+  open();
+}
+
+void ExcerptDialog::suggestName() {
+  const QString extension = qt(nameOf(snapshot_->model.info().format));
+  QString name;
+  for (int number = 1; name.isEmpty() || !passes::filesInTheWay(destinationFor(name, source_)).empty(); ++number)
+    name = stemOf(source_) + suffix_ + (number > 1 ? QString::number(number) : "") + '.' + extension;
+  output_->edit().setText(name);
+}
+
+void ExcerptDialog::start() try {
+  const QString file = output_->edit().text();
+  Setting setting{destinationFor(file, source_)};
+  passes::checkDestination(setting.destination);
+  setting.destination.replaces = replaces_->isChecked();
+  if (const auto files = passes::filesInTheWay(setting.destination); !files.empty() && !replaces_->isChecked()) {
+    replaces_->show();
+    invalid("{} exists. Choose another name, or tick the box.", printable(files.front().string()));
+  }
+  const RunRequest request = window_.runPanel().request();
+  setting.run = {.backend = window_.document().settings().options.backend,
+                 .entry = request.options.entry,
+                 .threads = request.options.threads,
+                 .lowering = window_.document().settings().options.lowering};
+  const Work work = prepare();
+
+  setRunning(true);
+  outcome_->hide();
+  open_->hide();
+  job_.start([this, job = &job_, work, setting, file, sources = request.sources,
+              opened = snapshot_->timeline->stages[0].model](const std::stop_token& stop) mutable -> Job::Finish {
+    setting.tell = [this, job, stop](const std::string& text) {
+      const auto show = [this, stop, text] {
+        if (stop.stop_requested()) return;
+        outcome_->setText(qt(text));
+        outcome_->show();
+      };
+      QMetaObject::invokeMethod(job, show, Qt::QueuedConnection);
+    };
+    try {
+      for (const InputSource& source : sources)
+        setting.inputs.push_back(loadInput(opened, setting.run.entry, setting.inputs.size(), source));
+      return [this, file, text = qt(work(setting, stop))] {
+        saved_ = file;
+        replaces_->setChecked(false);
+        end(text, true);
+      };
+    } catch (const std::exception& error) {
+      return [this, text = qt(error.what())] { end(text, false); };
+    }
+  });
+} catch (const Error& error) {
+  end(error.what(), false);
+}
+
+void ExcerptDialog::end(const QString& text, bool hasSaved) {
+  constexpr int kLongest = 1500;
+  setRunning(false);
+  outcome_->setText(text.size() > kLongest ? text.left(kLongest) + "…" : text);
+  outcome_->setStyleSheet(hasSaved ? "" : "color: " + currentTheme().error.name());
+  outcome_->setVisible(!text.isEmpty());
+  open_->setVisible(hasSaved);
+}
+
+void ExcerptDialog::setRunning(bool isRunning) {
+  fields_->setEnabled(!isRunning);
+  start_->setEnabled(!isRunning);
+  progress_->setVisible(isRunning);
+  close_->setText(isRunning ? "Cancel" : "Close");
+  outcome_->setStyleSheet({});
+}
+
+void ExcerptDialog::reject() {
+  if (!job_.isBusy()) return QDialog::reject();
+  job_.cancel();
+  end("Cancelled.", false);
+}
+
+}  // namespace passlens::app

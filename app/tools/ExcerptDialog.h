@@ -1,0 +1,78 @@
+#pragma once
+
+#include <QDialog>
+
+#include "app/MainWindow.h"
+#include "passes/shrink/Destination.h"
+
+class QCheckBox;
+class QFormLayout;
+class QPushButton;
+
+namespace passlens::views {
+class PathField;
+}
+
+namespace passlens::app {
+
+/// What Extract and Reduce share: where to save, the inputs of the Run panel, progress with Cancel, and the offer to
+/// open what was saved.
+class ExcerptDialog : public QDialog {
+public:
+  /// For the model that the window shows now.
+  void offer();
+  /// Cancels the work if there is any, or else closes.
+  void reject() override;
+
+protected:
+  struct Setting {
+    passes::Destination destination;
+    std::vector<Tensor> inputs;
+    passes::RunOptions run;
+    std::function<void(const std::string&)> tell;  ///< Of progress.
+  };
+  /// Runs on another thread, and gives the text of its outcome.
+  using Work = std::function<std::string(const Setting&, const std::stop_token&)>;
+
+  /// `verb` goes on the button, and `suffix` into the suggested name.
+  ExcerptDialog(MainWindow& window, views::Job& job, const QString& verb, QString suffix);
+
+  /// Sets the fields for the snapshot.
+  virtual void fill() = 0;
+  /// From the fields. Throws Error if they make no sense.
+  virtual Work prepare() const = 0;
+
+  MainWindow& window_;
+  views::SharedSnapshot snapshot_;
+  QFormLayout* form_;
+
+private:
+  void suggestName();
+  void start();
+  void end(const QString& text, bool hasSaved);
+  void setRunning(bool isRunning);
+
+  views::Job& job_;
+  QString suffix_;
+  QString source_;
+  QString saved_;
+  QWidget* fields_;
+  views::PathField* output_;
+  QCheckBox* replaces_;
+  QLabel* outcome_;
+  QWidget* progress_;
+  QPushButton *start_, *open_, *close_;
+};
+
+/// A tool that is one dialog, made when it is first asked for.
+template <class Dialog>
+void addExcerptTool(MainWindow& window, const char* name, const QString& text, const QString& activity) {
+  auto* job = new views::Job(&window, activity);
+  window.addToolJob(*job);
+  window.addToolAction(name, text, {}, [&window, job, dialog = std::make_shared<Dialog*>()] {
+    if (!*dialog) *dialog = new Dialog(window, *job);
+    (*dialog)->offer();
+  });
+}
+
+}  // namespace passlens::app
