@@ -3,11 +3,23 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <sys/mman.h>
 #include <xxhash.h>
 
 #include "core/support/Error.h"
 
 namespace passlens {
+namespace {
+
+/// Faulting in small pages takes longer than reading a file or packing weights into them does.
+void preferHugePages([[maybe_unused]] void* first, [[maybe_unused]] std::size_t size) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t kHugePage = 2 << 20;
+  if (std::align(kHugePage, kHugePage, first, size)) madvise(first, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace
 
 Bytes Bytes::copyOfBytes(std::span<const std::byte> bytes) {
   Buffer copy(bytes.size());
@@ -32,6 +44,7 @@ Buffer::Buffer(std::size_t size) : size_(size) {
   std::size_t space = size + kSlack + kAlignment;
   void* block = space > size ? std::calloc(space, 1) : nullptr;
   if (!block) unsupported("there is not enough memory for {} bytes", size);
+  preferHugePages(block, space);
   void* aligned = block;
   std::align(kAlignment, size + kSlack, aligned, space);
   first_ = {static_cast<std::byte*>(aligned), [block](std::byte*) { std::free(block); }};

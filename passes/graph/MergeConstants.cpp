@@ -6,6 +6,7 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/graph/Dataflow.h"
+#include "passes/graph/SampleHash.h"
 
 namespace passlens::passes {
 namespace {
@@ -40,10 +41,16 @@ public:
 
   void run(PassContext& context) const override {
     for (const Module& module : context.model().modules()) {
-      std::unordered_map<std::uint64_t, std::vector<ObjectId>> byHash;
+      const auto dataOf = [&](ObjectId id) -> const Bytes& { return module[module[id].bag].data; };
+      std::vector<std::pair<ObjectId, std::uint64_t>> samples;
+      std::unordered_map<std::uint64_t, int> alike;
       for (const ObjectId id : module.all<Object>()) {
+        if (isPlainConstant(module, id)) ++alike[samples.emplace_back(id, sampleHash(dataOf(id))).second];
+      }
+      std::unordered_map<std::uint64_t, std::vector<ObjectId>> byHash;
+      for (const auto& [id, sample] : samples) {
         throwIfStopped(context.stop);
-        if (isPlainConstant(module, id)) merge({context, module, id}, byHash[module[module[id].bag].data.hash()]);
+        if (alike[sample] > 1) merge({context, module, id}, byHash[dataOf(id).hash()]);
       }
     }
   }

@@ -1,6 +1,5 @@
 // Lays out GlobalData: constants, then what back ends pack, then the names and extents of inputs and outputs.
 // Equal bytes are stored once, and a constant that every reader takes in packed form is left out.
-#include <algorithm>
 #include <map>
 
 #include "core/ir/GlobalData.h"
@@ -8,6 +7,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Pass.h"
+#include "passes/graph/SampleHash.h"
 #include "runtime/Backend.h"
 
 namespace passlens::passes {
@@ -18,10 +18,7 @@ public:
   std::uint64_t size() const { return size_; }
 
   std::uint64_t place(const Bytes& data, std::uint64_t alignment) {
-    // A sample tells most weights apart without reading them, which matters for a mapped file.
-    constexpr std::size_t kSample = 256;
-    const std::uint64_t sample = data.slice(0, std::min(data.size(), kSample)).hash() ^ data.size();
-    std::vector<std::pair<Bytes, std::uint64_t>>& alike = placed_[sample];
+    std::vector<std::pair<Bytes, std::uint64_t>>& alike = placed_[sampleHash(data)];
     for (const auto& [other, offset] : alike) {
       if (offset % alignment == 0 && other == data) return offset;
     }
