@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
+#include <utility>
 
 namespace passlens::runtime {
 namespace {
@@ -60,18 +62,45 @@ Offsets colourIntervals(std::span<const Lifetime> lifetimes, Order order) {
   return best;
 }
 
-}  // namespace
-
-std::vector<std::uint64_t> planArena(std::span<const Lifetime> lifetimes, PlannerKind planner) {
-  Offsets offsets(lifetimes.size());
-  if (planner == PlannerKind::Bump || lifetimes.empty()) {
-    for (std::size_t i = 1; i < offsets.size(); ++i) offsets[i] = endOf(lifetimes[i - 1], offsets[i - 1]);
-    return offsets;
+/// Finding gaps takes time in the square of how many bags are live at once. Beyond a limit, those that stay longest are
+/// set apart.
+std::vector<bool> findCrowding(std::span<const Lifetime> lifetimes) {
+  constexpr std::size_t kMostLive = 256;
+  std::vector<bool> apart(lifetimes.size());
+  std::set<std::pair<std::size_t, std::size_t>> live;
+  for (std::size_t bag = 0; bag < lifetimes.size(); ++bag) {
+    live.erase(live.begin(), live.lower_bound({lifetimes[bag].first, 0}));
+    live.emplace(lifetimes[bag].last, bag);
+    if (live.size() > kMostLive) apart[live.extract(std::prev(live.end())).value().second] = true;
   }
+  return apart;
+}
+
+Offsets placeInGaps(std::span<const Lifetime> lifetimes, PlannerKind planner) {
+  if (lifetimes.empty()) return {};
   Order order(lifetimes.size());
   std::iota(order.begin(), order.end(), 0);
   return planner == PlannerKind::FirstFit ? placeInOrder(lifetimes, order)
                                           : colourIntervals(lifetimes, std::move(order));
+}
+
+}  // namespace
+
+std::vector<std::uint64_t> planArena(std::span<const Lifetime> lifetimes, PlannerKind planner) {
+  const std::vector<bool> apart =
+      planner == PlannerKind::Bump ? std::vector<bool>(lifetimes.size(), true) : findCrowding(lifetimes);
+  std::vector<Lifetime> sharing;
+  for (std::size_t bag = 0; bag < lifetimes.size(); ++bag) {
+    if (!apart[bag]) sharing.push_back(lifetimes[bag]);
+  }
+  const Offsets shared = placeInGaps(sharing, planner);
+  std::uint64_t end = 0;
+  for (std::size_t i = 0; i < shared.size(); ++i) end = std::max(end, endOf(sharing[i], shared[i]));
+
+  Offsets offsets(lifetimes.size());
+  for (std::size_t bag = 0, next = 0; bag < lifetimes.size(); ++bag)
+    offsets[bag] = apart[bag] ? std::exchange(end, endOf(lifetimes[bag], end)) : shared[next++];
+  return offsets;
 }
 
 }  // namespace passlens::runtime

@@ -65,9 +65,11 @@ private slots:
     std::mt19937_64 engine(4);
     for (int round = 0; round < 60; ++round) {
       std::vector<Lifetime> lifetimes;
-      lifetimes.reserve(40);
-      for (std::uint32_t i = 0; i < 40; ++i)
-        lifetimes.push_back({{i}, i / 2, i / 2 + engine() % 8, engine() % 4 ? engine() % 1000 : 0});
+      // In the first rounds, so many are live at once that some are set apart.
+      const auto [count, span] = round < 3 ? std::pair(700U, 600U) : std::pair(40U, 8U);
+      lifetimes.reserve(count);
+      for (std::uint32_t i = 0; i < count; ++i)
+        lifetimes.push_back({{i}, i / 2, i / 2 + engine() % span, engine() % 4 ? engine() % 1000 : 0});
       const std::vector<std::uint64_t> offsets = planArena(lifetimes, kPlanners[round % 3]);
       for (std::size_t i = 0; i < offsets.size(); ++i) {
         QCOMPARE(offsets[i] % 64, 0);
