@@ -6,6 +6,7 @@
 #include "core/formats/ExportTensor.h"
 #include "core/formats/ExportVersions.h"
 #include "core/ir/Data.h"
+#include "core/ir/FusedGroups.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
@@ -114,7 +115,7 @@ private:
   Offset<wire::Operator> exportOperator(const Module& module, InstrId instr, const wire::TensorIndexOf& indexOf) {
     std::optional<Operation> operation = matchOperation(module, instr);
     if (!operation) unsupported("it is not one operator of a file");
-    Attributes& attributes = operation->attributes;
+    Attributes& attributes = operation->attributes = withoutFusion(operation->attributes);
     if (attributes.find(wire::kUnknownOptions)) {
       unsupported("its option table, number {}, is unknown to PassLens", attributes.integer(wire::kUnknownOptions));
     }

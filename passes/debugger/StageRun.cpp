@@ -1,7 +1,6 @@
 #include "passes/debugger/StageRun.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/formats/Files.h"
 #include "core/ir/Casting.h"
@@ -82,15 +81,14 @@ RunResult runStage(const Model& stage, std::span<const Tensor> inputs, const Run
   runtime::ExecutorOptions executorOptions{options.lowering.device, options.skipUnsupported, std::vector<Location>()};
   for (const auto& [shown, watched] : probes.watchedBy) executorOptions.watch->push_back(shown);
   executorOptions.backend.threads = options.threads;
+  executorOptions.runsOnce = options.repeat <= 1;
   runtime::Executor executor(probes.model, options.entry, executorOptions);
   executor.setInputs(inputs);
   std::vector<double> times(std::max(options.repeat, 1));
   for (double& time : times) {
     if (!options.keepState) executor.resetState();
     const runtime::StepObserver observer = &time == &times.back() ? makeObserver(options, probes, result) : nullptr;
-    const auto start = std::chrono::steady_clock::now();
-    executor.run(stop, observer);
-    time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    time = 1e3 * executor.run(stop, observer);
   }
   require(!mappedFileChanged(), "the model's file has changed since it was opened; open it again");
 

@@ -14,6 +14,10 @@ const Pass& densifyWeights();
 const Pass& dequantizeWeights();
 const Pass& fuseExplicitPadding();
 const Pass& viewMaterialisation();
+const Pass& fuseResidualAdd();
+const Pass& fuseAttention();
+const Pass& fuseConvolutionBlocks();
+const Pass& fuseElementwise();
 const Pass& constantOutput();
 const Pass& oddOutput();
 const Pass& unusedOperandElimination();
@@ -35,6 +39,10 @@ inline constexpr std::array kLoweringPasses{
     dequantizeWeights,
     fuseExplicitPadding,
     viewMaterialisation,
+    fuseResidualAdd,
+    fuseAttention,
+    fuseConvolutionBlocks,
+    fuseElementwise,
     constantOutput,
     oddOutput,
     unusedOperandElimination,
@@ -52,7 +60,10 @@ inline constexpr std::array kLoweringPasses{
 /// Static shapes and expanded weights give folding and fusion more to do.
 constexpr std::string_view kLowerSteps =
     "flex-lowering,shape-specialisation,tree-splitting,densify-weights,dequantize-weights,fold-constants,"
-    "fuse-scale-and-shift,fuse-activation,fuse-explicit-padding,storage,plan";
+    "fuse-scale-and-shift,fuse-activation,fuse-explicit-padding,storage,fusion,plan";
+
+/// The narrow patterns come first, and the chains take in what they made.
+constexpr std::string_view kFusionSteps = "fuse-residual-add,fuse-attention,fuse-convolution-blocks,fuse-elementwise";
 
 /// What any stage needs before onert's passes can take it, and then those.
 constexpr std::string_view kOnertSteps =

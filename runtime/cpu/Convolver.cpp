@@ -101,6 +101,7 @@ Convolver::Convolver(Machine machine, const ConvolutionShape& shape, ProductNume
     sumsBytes_ = scratchPart(kPiecePixels * layout_.widestPanel() * 4);
     threadBytes_ = std::max(threadBytes_ + sumsBytes_, scratchPart(layout_.panelBytes(layout_.widestPanel())));
   }
+  machine.pool.reserveScratch(threads_, threadBytes_);
 }
 
 std::int64_t Convolver::stagedRows(std::int64_t outputRows) const {
@@ -162,7 +163,7 @@ void Convolver::pack(const FilterView& filter, std::byte* packed, std::byte* scr
     const Panel& panel = layout_.panels()[index];
     if (numerics_.kind == Kind::Float) return layout_.packFloats(panel, filter, packed + panel.offset);
     layout_.packIntegers(panel, filter, numerics_.weights, numerics_.input.zeroPoint, packed + panel.offset,
-                         scratch + thread * threadBytes_, weightSums_.as<std::int32_t>().data());
+                         machine_.pool.scratchOf(thread, scratch), weightSums_.as<std::int32_t>().data());
   });
 }
 
@@ -215,19 +216,22 @@ const std::byte* Convolver::stage(const Band& band, const std::byte* input, std:
   return staged;
 }
 
-void Convolver::runBand(const Band& band, const std::byte* input, const std::byte* packed, std::byte* output,
-                        std::byte* scratch, const RowScale* scales) const {
+void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte* scratch) const {
+  const FlushSubnormals flushing;
   const Kind kind = numerics_.kind;
+  const std::byte* packed = memory.packed;
+  const RowScale* scales = memory.scales;
   if (scales) scales += numerics_.scalesEachRow ? band.firstRow : band.image;
   const std::byte* rows =
-      stage(band, input, scales ? scales->zeroPoint : numerics_.input.zeroPoint, scratch + sumsBytes_);
+      stage(band, memory.input, scales ? scales->zeroPoint : numerics_.input.zeroPoint, scratch + sumsBytes_);
 
   const std::int64_t width = shape_.sweep.outputWidth;
   const int resultBytes = kind == Kind::Quantized ? 1 : 4;
   const std::int64_t pixelBytes = shape_.outputChannels * resultBytes;
   const std::int64_t stride = shape_.outputPixelStride * pixelBytes;
   const std::int64_t groupBytes = shape_.inputChannels / shape_.groups * layout_.inputBytes();
-  output += (band.image * shape_.outputImageStride + band.firstRow * shape_.outputRowStride) * pixelBytes;
+  std::byte* output =
+      memory.output + (band.image * shape_.outputImageStride + band.firstRow * shape_.outputRowStride) * pixelBytes;
 
   const auto multiply = [&](const Panel& panel, std::int64_t first, std::int64_t pixels, std::byte* results) {
     results += panel.firstChannel * resultBytes;
@@ -237,7 +241,8 @@ void Convolver::runBand(const Band& band, const std::byte* input, const std::byt
         layout_.arithmetic(),
         {rows + panel.group * groupBytes, &pixelOffsets_[first], pixels, runOffsets_.data(), layout_.runs(),
          layout_.stepsPerRun(), packed + panel.offset, panel.channels, isFinal ? results : scratch,
-         isFinal ? stride : 4 * panel.width, numerics_.bounds, fetches ? packed + (&panel + 1)->offset : nullptr});
+         isFinal ? stride : 4 * panel.width, numerics_.bounds, fetches ? packed + (&panel + 1)->offset : nullptr,
+         memory.addend ? memory.addend + (results - memory.output) : nullptr});
     const SumBlock sums{
         reinterpret_cast<std::int32_t*>(scratch), pixels, panel.firstChannel, panel.channels, results, stride};
     if (kind == Kind::Quantized) machine_.simd.rescale(sums, *numerics_.rescaling);
@@ -264,18 +269,27 @@ void Convolver::runBand(const Band& band, const std::byte* input, const std::byt
   }
 }
 
-void Convolver::run(const std::byte* input, const std::byte* packed, std::byte* output, std::byte* scratch,
-                    const RowScale* scales) const {
+void Convolver::run(const ProductMemory& memory) const {
   const std::int64_t height = shape_.sweep.outputHeight;
   const std::int64_t bands = divideUp(height, bandRows_);
   const std::int64_t allBands = shape_.images * bands;
   machine_.pool.forEach(slices_ * allBands, threads_, [&](std::int64_t task, int thread) {
-    const FlushSubnormals flushing;
     const std::int64_t firstRow = task % bands * bandRows_;
     const Band band{task % allBands / bands, firstRow, std::min(bandRows_, height - firstRow),
                     layout_.slice(task / allBands, slices_)};
-    runBand(band, input, packed, output, scratch + thread * threadBytes_, scales);
+    runBand(band, memory, machine_.pool.scratchOf(thread, memory.scratch));
   });
+}
+
+void Convolver::runRows(const ProductMemory& memory, RowRange rows) const {
+  const std::int64_t height = shape_.sweep.outputHeight;
+  while (rows.first < rows.end) {
+    const std::int64_t firstRow = rows.first % height;
+    const Band band{rows.first / height, firstRow, std::min({bandRows_, height - firstRow, rows.end - rows.first}),
+                    layout_.panels()};
+    runBand(band, memory, memory.scratch);
+    rows.first += band.rows;
+  }
 }
 
 }  // namespace passlens::runtime::cpu

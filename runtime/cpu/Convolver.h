@@ -21,6 +21,16 @@ struct ConvolutionShape {
   static ConvolutionShape matrixProduct(std::int64_t rows, std::int64_t depth, std::int64_t columns);
 };
 
+/// Where the tensors of one run lie.
+struct ProductMemory {
+  const std::byte* input;
+  const std::byte* packed;
+  std::byte* output;
+  std::byte* scratch;
+  const RowScale* scales = nullptr;   ///< Of a hybrid product, whose input is int8.
+  const std::byte* addend = nullptr;  ///< Floats that lie as the output does, to add before the activation.
+};
+
 class Convolver {
 public:
   /// Whether the padding is modest enough to be staged.
@@ -31,13 +41,20 @@ public:
 
   double cycles() const { return cycles_; }
   std::int64_t packedBytes() const { return layout_.bytes(); }
-  /// Enough for pack() and for run().
-  std::int64_t scratchBytes() const { return threads_ * threadBytes_; }
+  /// Enough for the calling thread to pack or to run.
+  std::int64_t scratchBytes() const { return threadBytes_; }
 
   void pack(const FilterView& filter, std::byte* packed, std::byte* scratch) const;
-  /// A hybrid product's input is int8, with `scales`.
-  void run(const std::byte* input, const std::byte* packed, std::byte* output, std::byte* scratch,
-           const RowScale* scales = nullptr) const;
+  void run(const ProductMemory& memory) const;
+
+  /// The rows of all images' outputs, or their pixels if those have nothing to do with each other.
+  std::int64_t rows() const { return shape_.images * shape_.sweep.outputHeight; }
+  /// So many rows make whole tiles, and repay a pass over the weights.
+  std::int64_t rowMultiple() const {
+    return isHeavy() ? bandRows_ : divideUp(kPixelMultiple, shape_.sweep.outputWidth);
+  }
+  /// On the calling thread.
+  void runRows(const ProductMemory& memory, RowRange rows) const;
 
 private:
   /// Some rows of one image's output, for some of the panels.
@@ -52,8 +69,7 @@ private:
   void tabulateOffsets();
   std::int64_t stagedRows(std::int64_t outputRows) const;
   const std::byte* stage(const Band& band, const std::byte* input, std::int32_t zeroPoint, std::byte* staged) const;
-  void runBand(const Band& band, const std::byte* input, const std::byte* packed, std::byte* output, std::byte* scratch,
-               const RowScale* scales) const;
+  void runBand(const Band& band, const ProductMemory& memory, std::byte* scratch) const;
 
   Machine machine_;
   ProductNumerics numerics_;

@@ -6,19 +6,31 @@
 #include "runtime/Evaluate.h"
 #include "runtime/cpu/Quantized.h"
 #include "runtime/cpu/Strides.h"
+#include "runtime/cpu/Subnormals.h"
 #include "runtime/reference/KernelTable.h"
 
 namespace passlens::runtime::cpu {
 namespace {
 
+/// Calls visit(memory, Block) for parts of the walk, which covers the output. To a fused group each element is a row.
+template <class Visit>
+Routine walking(std::string description, const OpCall& call, Machine machine, const std::vector<Axis>& axes,
+                double cyclesPerElement, Visit visit) {
+  const auto run = [=](const Memory& memory) {
+    forEachBlock(machine.pool, axes, cyclesPerElement, [&](const Block& block) { visit(memory, block); });
+  };
+  const auto runRows = [=](const Memory& memory, RowRange rows) {
+    forEachBlockWithin(axes, rows.first, rows.end, [&](const Block& block) { visit(memory, block); });
+  };
+  const std::int64_t count = call.output().count();
+  return {std::move(description), run, 0, RowWork{count, kRowChunk, cyclesPerElement * count, runRows}};
+}
+
 /// Calls map(memory, first, count) for parts of the output.
 template <class Map>
 Routine mapping(std::string description, const OpCall& call, Machine machine, double cyclesPerElement, Map map) {
-  const std::array<Axis, 2> axes{Axis{}, Axis{call.output().count()}};
-  return {std::move(description), [=](const Memory& memory) {
-            forEachBlock(machine.pool, axes, cyclesPerElement,
-                         [&](const Block& block) { map(memory, block.firstElement, block.columns); });
-          }};
+  return walking(std::move(description), call, machine, {Axis{}, Axis{call.output().count()}}, cyclesPerElement,
+                 [=](const Memory& memory, const Block& block) { map(memory, block.firstElement, block.columns); });
 }
 
 /// Any function of one 8-bit operand is a table of what the reference kernel makes of its 256 values.
@@ -111,17 +123,14 @@ Routine broadcasting(const OpCall& call, Machine machine, std::size_t lhsSlot, d
                                       shapes::broadcastStrides(call.input(1 - lhsSlot).shape, shape), size);
   const std::array<Bytes, 2> longRows{lengthenRow(axes, call.input(lhsSlot), 0),
                                       lengthenRow(axes, call.input(1 - lhsSlot), 1)};
-  return {"broadcasting rows", [=](const Memory& memory) {
-            forEachBlock(machine.pool, axes, cyclesPerElement, [&](const Block& block) {
-              const auto operand = [&](std::size_t side) {
-                const std::byte* data = longRows[side].empty() ? memory.input(side ^ lhsSlot) : longRows[side].data();
-                return BinaryOperand{data + block.offsets[side], axes[axes.size() - 2].strides[side],
-                                     axes.back().strides[side] == 0};
-              };
-              combine(BinaryBlock{operand(0), operand(1), block.rows, block.columns,
-                                  memory.output + block.firstElement * size});
-            });
-          }};
+  const auto visit = [=, down = axes[axes.size() - 2], across = axes.back()](const Memory& memory, const Block& block) {
+    const auto operand = [&](std::size_t side) {
+      const std::byte* data = longRows[side].empty() ? memory.input(side ^ lhsSlot) : longRows[side].data();
+      return BinaryOperand{data + block.offsets[side], down.strides[side], across.strides[side] == 0};
+    };
+    combine(BinaryBlock{operand(0), operand(1), block.rows, block.columns, memory.output + block.firstElement * size});
+  };
+  return walking("broadcasting rows", call, machine, axes, cyclesPerElement, visit);
 }
 
 std::optional<Routine> byteArithmetic(const OpCall& call, Machine machine) {
@@ -201,6 +210,9 @@ std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {
   if (allAre(isFloat32)) {
     return broadcasting(call, machine, 0, 0.3,
                         [=, op = binaryOpOf(call.kind), bounds = boundsOf(call.activation)](const BinaryBlock& block) {
+                          // A sum is the same here as in the store of a product.
+                          std::optional<FlushSubnormals> flushing;
+                          if (op == BinaryOp::Add) flushing.emplace();
                           machine.simd.binary(op, block, bounds);
                         });
   }

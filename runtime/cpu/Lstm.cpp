@@ -38,7 +38,7 @@ public:
                    ConvolutionShape::matrixProduct(pass.batches() * (recurrent ? 1 : pass.steps()),
                                                    recurrent ? pass.cells() : pass.input->dim(-1), sumsPerRow(pass)),
                    numericsOf(recurrent ? *pass.hidden : *pass.input), machine.pool.size()),
-        packed_(weightBuffer(convolver_.packedBytes())) {
+        packed_(convolver_.packedBytes()) {
     const std::int64_t depth = recurrent ? pass.cells() : pass.input->dim(-1);
     const Buffer weights(sumsPerRow(pass) * depth * bytesOf(pass.input->type));
     const Buffer bias(4 * sumsPerRow(pass));
@@ -56,7 +56,7 @@ public:
 
   std::int64_t scratchBytes() const { return convolver_.scratchBytes(); }
   void operator()(const std::byte* rows, std::byte* sums, std::byte* scratch) const {
-    convolver_.run(rows, packed_.data(), sums, scratch);
+    convolver_.run({rows, packed_.data(), sums, scratch});
   }
 
 private:

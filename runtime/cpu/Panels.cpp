@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include <sys/mman.h>
-
 namespace passlens::runtime::cpu {
 
 PanelLayout::PanelLayout(const Microkernels& simd, Arithmetic arithmetic, const FilterShape& shape)
@@ -81,17 +79,6 @@ void PanelLayout::packIntegers(const Panel& panel, const FilterView& filter, Byt
   }
   simd_->transpose(stepBytes_, {scratch, channelBytes, packed + 4 * panel.width, panel.width * stepBytes_, panel.width,
                                 runs_ * stepsPerRun_});
-}
-
-Buffer weightBuffer(std::size_t bytes) {
-  Buffer buffer(bytes);
-#ifdef MADV_HUGEPAGE
-  // Faulting in small pages would take longer than the packing does.
-  constexpr std::size_t kHugePage = 2 << 20;
-  void* first = buffer.data();
-  if (std::align(kHugePage, kHugePage, first, bytes)) madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-  return buffer;
 }
 
 }  // namespace passlens::runtime::cpu

@@ -76,7 +76,4 @@ constexpr std::int64_t partLength(std::int64_t pixels, std::int64_t parts, std::
   return std::min(divideUp(pixels, parts * multiple) * multiple, pixels);
 }
 
-/// Memory for packed weights, in huge pages where it is large and the system has them.
-Buffer weightBuffer(std::size_t bytes);
-
 }  // namespace passlens::runtime::cpu

@@ -21,12 +21,13 @@ public:
                 const ProductNumerics& numerics, FilterView filter, std::int64_t firstWeight = 0,
                 std::int64_t firstResult = 0)
       : convolver_(machine, shape, numerics, machine.pool.size()),
-        packed_(weightBuffer(convolver_.packedBytes())),
+        packed_(convolver_.packedBytes()),
         slots_(slots),
         filter_(filter),
         weightOffset_(firstWeight * bytesOf(call.input(slots.weights).type)),
         resultOffset_(firstResult * bytesOf(call.output().type)),
         addsBias_(numerics.kind != Kind::Hybrid),
+        takesAddend_(call.kind == OpKind::Conv2D || call.kind == OpKind::FullyConnected),
         packsOnce_(areConstant(call, {slots.weights, slots.bias})) {
     if (packsOnce_) withConstants(call, [&](const Memory& memory) { pack(memory, Buffer(scratchBytes()).data()); });
   }
@@ -35,10 +36,25 @@ public:
 
   void operator()(const Memory& memory, const std::byte* input, const RowScale* scales = nullptr) const {
     if (!packsOnce_) pack(memory, memory.scratch);
-    convolver_.run(input, packed_.data(), memory.output + resultOffset_, memory.scratch, scales);
+    convolver_.run(productMemory(memory, input, scales));
+  }
+
+  /// Nothing unless the weights are constant.
+  static std::optional<RowWork> byRows(const std::shared_ptr<const PackedProduct>& product) {
+    if (!product->packsOnce_) return std::nullopt;
+    const Convolver& convolver = product->convolver_;
+    const auto run = [product](const Memory& memory, RowRange rows) {
+      product->convolver_.runRows(product->productMemory(memory, memory.input(), nullptr), rows);
+    };
+    return RowWork{convolver.rows(), convolver.rowMultiple(), convolver.cycles(), run, product->scratchBytes()};
   }
 
 private:
+  ProductMemory productMemory(const Memory& memory, const std::byte* input, const RowScale* scales) const {
+    const std::byte* addend = takesAddend_ ? memory.input(kAddendSlot) : nullptr;
+    return {input, packed_.data(), memory.output + resultOffset_, memory.scratch, scales, addend};
+  }
+
   void pack(const Memory& memory, std::byte* scratch) const {
     FilterView filter = filter_;
     filter.data = memory.input(slots_.weights) + weightOffset_;
@@ -51,7 +67,7 @@ private:
   ProductSlots slots_;
   FilterView filter_;
   std::size_t weightOffset_, resultOffset_;
-  bool addsBias_, packsOnce_;
+  bool addsBias_, takesAddend_, packsOnce_;
 };
 
 FilterView denseFilter(const TensorSpec& filter) {
@@ -81,10 +97,10 @@ Routine hybridRoutine(std::string description, const OpCall& call, Machine machi
   return {std::move(description), run, static_cast<std::size_t>(storedAt + scratchPart(rows * length))};
 }
 
-Routine plainRoutine(std::string description, PackedProduct product) {
-  const std::size_t scratchBytes = product.scratchBytes();
-  return {std::move(description),
-          [product = std::move(product)](const Memory& memory) { product(memory, memory.input()); }, scratchBytes};
+Routine plainRoutine(std::string description, PackedProduct packed) {
+  const auto product = std::make_shared<const PackedProduct>(std::move(packed));
+  return {std::move(description), [product](const Memory& memory) { (*product)(memory, memory.input()); },
+          product->scratchBytes(), PackedProduct::byRows(product)};
 }
 
 ConvolutionShape imageShape(const TensorRef& input, const TensorRef& filter, const Sweep2D& sweep) {
@@ -203,38 +219,53 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
   const Shape batchShape = shapes::axesOf(call.output().shape, 0, call.output().rank() - 2);
   const std::int64_t batches = elementCount(batchShape);
   const bool sharesBatches = batches >= machine.pool.size();
-  const Convolver convolver(machine, ConvolutionShape::matrixProduct(rows, depth, columns), *numerics,
-                            sharesBatches ? 1 : machine.pool.size());
-  const int threads = sharesBatches ? machine.pool.threadsFor(convolver.cycles() * batches) : 1;
+  const auto convolver =
+      std::make_shared<const Convolver>(machine, ConvolutionShape::matrixProduct(rows, depth, columns), *numerics,
+                                        sharesBatches ? 1 : machine.pool.size());
+  const int threads = sharesBatches ? machine.pool.threadsFor(convolver->cycles() * batches) : 1;
   const auto batchStrides = [&](const TensorRef& operand) {
     return shapes::broadcastStrides(shapes::axesOf(operand.shape, 0, operand.rank() - 2), batchShape);
   };
   const std::vector<Axis> batchAxes = mergedAxes(batchShape, batchStrides(lhs), batchStrides(rhs), 1);
 
   const auto size = static_cast<std::int64_t>(bytesOf(lhs.type));
-  const std::int64_t packedAt = convolver.scratchBytes();
-  const std::int64_t lhsAt = packedAt + scratchPart(convolver.packedBytes());
+  const std::int64_t packedAt = convolver->scratchBytes();
+  const std::int64_t lhsAt = packedAt + scratchPart(convolver->packedBytes());
   const std::int64_t rhsAt = lhsAt + (transposesLhs ? scratchPart(rows * depth * size) : 0);
   const std::int64_t threadBytes = rhsAt + (transposesRhs ? scratchPart(depth * columns * size) : 0);
+  machine.pool.reserveScratch(threads, threadBytes);
+
+  // Transposes and packs one batch's operands, unless that is done already.
+  const auto batchMemory = [=](const Memory& memory, std::int64_t batch, std::byte* scratch, bool isPacked) {
+    const OffsetPair matrices = offsetsAt(batchAxes, batch);
+    const auto operand = [&](std::size_t slot, std::int64_t extent, bool transposes,
+                             std::byte* room) -> const std::byte* {
+      const std::byte* matrix = memory.input(slot) + matrices[slot] * extent * depth * size;
+      if (!transposes) return matrix;
+      if (!isPacked) machine.simd.transpose(size, {matrix, extent * size, room, depth * size, depth, extent});
+      return room;
+    };
+    FilterView weights = filter;
+    weights.data = operand(1, columns, transposesRhs, scratch + rhsAt);
+    if (!isPacked) convolver->pack(weights, scratch + packedAt, scratch);
+    return ProductMemory{operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
+                         memory.output + batch * rows * columns * size, scratch};
+  };
   const auto run = [=](const Memory& memory) {
     machine.pool.forEach(batches, threads, [&](std::int64_t batch, int thread) {
-      std::byte* scratch = memory.scratch + thread * threadBytes;
-      const OffsetPair matrices = offsetsAt(batchAxes, batch);
-      const auto operand = [&](std::size_t slot, std::int64_t extent, bool transposes,
-                               std::byte* room) -> const std::byte* {
-        const std::byte* matrix = memory.input(slot) + matrices[slot] * extent * depth * size;
-        if (!transposes) return matrix;
-        machine.simd.transpose(size, {matrix, extent * size, room, depth * size, depth, extent});
-        return room;
-      };
-      FilterView weights = filter;
-      weights.data = operand(1, columns, transposesRhs, scratch + rhsAt);
-      convolver.pack(weights, scratch + packedAt, scratch);
-      convolver.run(operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
-                    memory.output + batch * rows * columns * size, scratch);
+      convolver->run(batchMemory(memory, batch, machine.pool.scratchOf(thread, memory.scratch), false));
     });
   };
-  return Routine{"a packed product for each batch", run, static_cast<std::size_t>(threads * threadBytes)};
+  const auto runRows = [=](const Memory& memory, RowRange range) {
+    for (std::int64_t batch = range.first / rows; batch * rows < range.end; ++batch) {
+      const RowRange part{std::max<std::int64_t>(range.first - batch * rows, 0),
+                          std::min(range.end - batch * rows, rows)};
+      convolver->runRows(batchMemory(memory, batch, memory.scratch, range.continues && part.first > 0), part);
+    }
+  };
+  return Routine{"a packed product for each batch", run, static_cast<std::size_t>(threadBytes),
+                 RowWork{batches * rows, convolver->rowMultiple(), convolver->cycles() * batches, runRows,
+                         static_cast<std::size_t>(threadBytes)}};
 }
 
 }  // namespace passlens::runtime::cpu

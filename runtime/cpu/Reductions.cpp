@@ -48,12 +48,11 @@ Routine reducingFloats(const OpCall& call, Machine machine, shapes::AxisSplit sp
       machine.simd.reduceFloats(reduction, window, divisor, kUnbounded, output);
     });
   }
-  return {"reduction along rows", [=](const Memory& memory) {
-            machine.pool.forRanges(split.outer, split.extent / 8.0 + 10, [&](std::int64_t first, std::int64_t end) {
-              machine.simd.reduceRows(reduction, memory.input<float>() + first * split.extent, end - first,
-                                      split.extent, divisor, memory.floatOutput() + first);
-            });
-          }};
+  return rowRoutine(
+      "reduction along rows", machine, split.outer, split.extent / 8.0 + 10, [=](const Memory& memory, RowRange rows) {
+        machine.simd.reduceRows(reduction, memory.input<float>() + rows.first * split.extent, rows.end - rows.first,
+                                split.extent, divisor, memory.floatOutput() + rows.first);
+      });
 }
 
 Routine summingBytes(const OpCall& call, Machine machine, shapes::AxisSplit split) {
@@ -110,13 +109,11 @@ std::optional<Routine> tuneSoftmax(const OpCall& call, Machine machine) {
   const float beta = call.attributes.real("beta");
   if (!isFloat32(call.input(0)) || !isFloat32(call.output()) || !(beta > 0)) return std::nullopt;
   const std::int64_t columns = call.output().dim(-1);
-  const std::int64_t rows = call.output().count() / columns;
-  return Routine{"softmax along rows", [=](const Memory& memory) {
-                   machine.pool.forRanges(rows, 2.0 * columns + 30, [&](std::int64_t first, std::int64_t end) {
-                     machine.simd.softmax(memory.input<float>() + first * columns, end - first, columns, beta,
-                                          memory.floatOutput() + first * columns);
-                   });
-                 }};
+  return rowRoutine("softmax along rows", machine, call.output().count() / columns, 2.0 * columns + 30,
+                    [=](const Memory& memory, RowRange rows) {
+                      machine.simd.softmax(memory.input<float>() + rows.first * columns, rows.end - rows.first, columns,
+                                           beta, memory.floatOutput() + rows.first * columns);
+                    });
 }
 
 }  // namespace passlens::runtime::cpu

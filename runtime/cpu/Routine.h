@@ -29,11 +29,41 @@ struct Memory {
   float* floatOutput() const { return reinterpret_cast<float*>(output); }
 };
 
+/// Some of the equal, consecutive rows that a result is cut into.
+struct RowRange {
+  std::int64_t first = 0, end = 0;
+  bool continues = false;  ///< The last range ended at `first`, and the scratch memory is as that call left it.
+};
+
+/// A routine's work in pieces, which a fused group interleaves with those of its neighbours.
+struct RowWork {
+  std::int64_t rows = 0;
+  std::int64_t multiple = 1;  ///< It is quickest on so many rows at a time.
+  double cycles = 0;          ///< Of all rows.
+  /// On the calling thread. Of an input, it needs only what reachOf() says.
+  std::function<void(const Memory&, RowRange)> run;
+  std::size_t scratchBytes = 0;
+};
+
 struct Routine {
   std::string description;
   std::function<void(const Memory&)> run;
   std::size_t scratchBytes = 0;
+  std::optional<RowWork> byRows;
 };
+
+/// The routine that shares compute(Memory, RowRange) among the threads.
+template <class Compute>
+Routine rowRoutine(std::string description, Machine machine, std::int64_t rows, double cyclesPerRow, Compute compute) {
+  const auto run = [=](const Memory& memory) {
+    machine.pool.forRanges(rows, cyclesPerRow,
+                           [&](std::int64_t first, std::int64_t end) { compute(memory, RowRange{first, end}); });
+  };
+  return {std::move(description), run, 0, RowWork{rows, 1, static_cast<double>(rows) * cyclesPerRow, compute}};
+}
+
+/// A float Conv2D or FullyConnected may have one more input, of its result's size, which it adds before the activation.
+constexpr std::size_t kAddendSlot = 3;
 
 /// Nothing leaves the call to the reference kernel. The call is one that the reference back end accepts, and its
 /// tensors are dense and not empty.

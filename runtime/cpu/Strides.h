@@ -26,31 +26,34 @@ struct Block {
   std::int64_t rows, columns;
 };
 
+/// A long row is cut only at multiples of so many elements.
+constexpr std::int64_t kRowChunk = 64;
+
+/// Calls visit(Block) for the elements from `first` up to `end`, in row-major order.
+template <class Visit>
+void forEachBlockWithin(std::span<const Axis> axes, std::int64_t first, std::int64_t end, const Visit& visit) {
+  const Axis& across = axes.back();
+  const std::span<const Axis> outer = axes.first(axes.size() - 1);
+  while (first < end) {
+    const std::int64_t row = first / across.extent;
+    const std::int64_t column = first % across.extent;
+    Block block{offsetsAt(outer, row), first, 1, std::min(across.extent - column, end - first)};
+    for (const int side : {0, 1}) block.offsets[side] += column * across.strides[side];
+    if (column == 0 && end - first > across.extent)
+      block.rows = std::min(outer.back().extent - row % outer.back().extent, (end - first) / across.extent);
+    visit(block);
+    first += block.rows * block.columns;
+  }
+}
+
 /// Shares the whole walk among threads, as calls of visit(Block).
 template <class Visit>
 void forEachBlock(ThreadPool& pool, std::span<const Axis> axes, double cyclesPerElement, const Visit& visit) {
-  const Axis& across = axes.back();
-  const std::span<const Axis> outer = axes.first(axes.size() - 1);
-  std::int64_t rows = 1;
-  for (const Axis& axis : outer) rows *= axis.extent;
-
-  if (rows == 1) {
-    constexpr std::int64_t kChunk = 64;
-    return pool.forRanges(divideUp(across.extent, kChunk), cyclesPerElement * kChunk, [&](auto begin, auto end) {
-      const std::int64_t first = begin * kChunk;
-      visit(Block{{first * across.strides[0], first * across.strides[1]},
-                  first,
-                  1,
-                  std::min(end * kChunk, across.extent) - first});
-    });
-  }
-  pool.forRanges(rows, cyclesPerElement * across.extent + 4, [&](std::int64_t row, std::int64_t end) {
-    while (row < end) {
-      const Block block{offsetsAt(outer, row), row * across.extent,
-                        std::min(outer.back().extent - row % outer.back().extent, end - row), across.extent};
-      visit(block);
-      row += block.rows;
-    }
+  std::int64_t elements = 1;
+  for (const Axis& axis : axes) elements *= axis.extent;
+  const std::int64_t unit = elements == axes.back().extent ? kRowChunk : axes.back().extent;
+  pool.forRanges(divideUp(elements, unit), cyclesPerElement * unit + 4, [&](std::int64_t first, std::int64_t end) {
+    forEachBlockWithin(axes, first * unit, std::min(end * unit, elements), visit);
   });
 }
 

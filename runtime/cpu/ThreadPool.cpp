@@ -26,12 +26,18 @@ bool spinUntil(const Condition& holds) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(std::clamp(threads, 1, kMostThreads)) {}
+ThreadPool::ThreadPool(int threads) : shares_(std::clamp(threads, 1, kMostThreads)), scratch_(shares_.size()) {}
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
   epoch_ += 2;
   epoch_.notify_all();
+}
+
+void ThreadPool::reserveScratch(int threads, std::size_t bytes) {
+  for (int thread = 1; thread < threads; ++thread) {
+    if (scratch_[thread].size() < bytes) scratch_[thread] = Buffer(bytes);
+  }
 }
 
 void ThreadPool::share(const Job& job, std::int64_t count) {

@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/support/Bytes.h"
+
 namespace passlens::runtime::cpu {
 
 /// Shares loops among threads, for work that often lasts only microseconds. Helpers spin for a while before they
@@ -22,6 +24,11 @@ public:
   int threadsFor(double cycles) const {
     return static_cast<int>(std::clamp<double>(cycles / kCyclesToShare, 1, size()));
   }
+
+  /// Gives each helper among the first `threads` at least so much scratch memory.
+  void reserveScratch(int threads, std::size_t bytes);
+  /// The caller brings its own. A helper's is always the same, and so never has to come from another core's cache.
+  std::byte* scratchOf(int thread, std::byte* callers) const { return thread == 0 ? callers : scratch_[thread].data(); }
 
   /// Calls task(index, thread) for each index below `count`, with `thread` below `threads`. It must not throw.
   template <class Task>
@@ -40,7 +47,8 @@ public:
   template <class Task>
   void forRanges(std::int64_t count, double cyclesEach, const Task& task) {
     const int threads = threadsFor(static_cast<double>(count) * cyclesEach);
-    const std::int64_t ranges = threads == 1 ? 1 : std::min<std::int64_t>(count, 4 * threads);
+    if (threads == 1) return task(0, count);
+    const std::int64_t ranges = std::min<std::int64_t>(count, 4 * threads);
     forEach(ranges, threads, [&](std::int64_t i, int) { task(count * i / ranges, count * (i + 1) / ranges); });
   }
 
@@ -64,6 +72,7 @@ private:
   void help(int thread);
 
   std::vector<Share> shares_;
+  std::vector<Buffer> scratch_;
   Job job_{};
   alignas(64) std::atomic<std::uint32_t> epoch_ = 0;  ///< Odd while a job may be joined.
   std::atomic<int> joined_ = 0;

@@ -30,23 +30,22 @@ Taps tapsInside(std::int64_t start, std::int64_t window, std::int64_t dilation, 
   return {first, count, count > 0 ? start + first * dilation : 0};
 }
 
-/// Calls visit(row of all the images' outputs, first input row under its window, taps).
+/// Calls visit(memory, row of all the images' outputs, first input row under its window, taps).
 template <class Visit>
-void forEachOutputRow(Machine machine, const Shape& input, const Sweep2D& sweep, double cyclesPerRow,
-                      const Visit& visit) {
-  machine.pool.forRanges(input[0] * sweep.outputHeight, cyclesPerRow, [&](std::int64_t row, std::int64_t end) {
-    const FlushSubnormals flushing;
-    for (; row < end; ++row) {
-      const Taps taps = tapsInside(row % sweep.outputHeight * sweep.stride.vertical - sweep.padding.top,
-                                   sweep.window.height, sweep.dilation.vertical, input[1]);
-      visit(row, row / sweep.outputHeight * input[1] + taps.position, taps);
-    }
-  });
-}
-
-double cyclesPerRow(Machine machine, const Sweep2D& sweep, std::int64_t channels) {
-  return static_cast<double>(sweep.outputWidth * divideUp(channels, machine.simd.lanes)) *
-         static_cast<double>(sweep.window.height * sweep.window.width);
+Routine sweeping(std::string_view name, Machine machine, const Shape& input, const Sweep2D& sweep,
+                 std::int64_t channels, Visit visit) {
+  const double cyclesPerRow = static_cast<double>(sweep.outputWidth * divideUp(channels, machine.simd.lanes)) *
+                              static_cast<double>(sweep.window.height * sweep.window.width);
+  return rowRoutine(
+      fmt::format("{} {}x{}", name, sweep.window.height, sweep.window.width), machine, input[0] * sweep.outputHeight,
+      cyclesPerRow, [=, height = input[1]](const Memory& memory, RowRange rows) {
+        const FlushSubnormals flushing;
+        for (std::int64_t row = rows.first; row < rows.end; ++row) {
+          const Taps taps = tapsInside(row % sweep.outputHeight * sweep.stride.vertical - sweep.padding.top,
+                                       sweep.window.height, sweep.dilation.vertical, height);
+          visit(memory, row, row / sweep.outputHeight * height + taps.position, taps);
+        }
+      });
 }
 
 /// Lays out the weights as DepthwiseRow describes. They are bytes if there is a coding.
@@ -99,26 +98,28 @@ std::optional<Routine> tuneDepthwise(const OpCall& call, Machine machine) {
   const bool packsOnce = areConstant(call, {1, 2});
   if (packsOnce) withConstants(call, pack);
 
-  // With a depth multiplier, each input channel is first repeated that many times.
   const std::int64_t multiplier = channels / input[3];
-  const StridedCopy repeat({call.input(0).count(), multiplier}, OffsetPair{1, 0}, OffsetPair{multiplier, 1}, size);
-  const std::int64_t rowBytes = input[2] * channels * size;
-
-  const auto run = [=](const Memory& memory) {
-    if (!packsOnce) pack(memory);
-    if (multiplier > 1) repeat(machine, memory.input(), memory.scratch);
+  const std::int64_t width = input[2];
+  const std::int64_t rowBytes = width * channels * size;
+  const auto convolveRow = [=](const Memory& memory, std::int64_t row, std::int64_t inputRow, Taps rows) {
     const std::byte* pixels = multiplier > 1 ? memory.scratch : memory.input();
-    forEachOutputRow(machine, input, sweep, cyclesPerRow(machine, sweep, channels),
-                     [&](std::int64_t row, std::int64_t inputRow, Taps rows) {
-                       machine.simd.depthwise(
-                           {pixels + inputRow * rowBytes, sweep.dilation.vertical * rowBytes, rows.first, rows.count,
-                            sweep.window.height, sweep.window.width, input[2], channels, sweep.stride.horizontal,
+    machine.simd.depthwise({pixels + inputRow * rowBytes, sweep.dilation.vertical * rowBytes, rows.first, rows.count,
+                            sweep.window.height, sweep.window.width, width, channels, sweep.stride.horizontal,
                             sweep.dilation.horizontal, sweep.padding.left, sweep.outputWidth,
                             weights.as<float>().data(), memory.output + row * sweep.outputWidth * channels * size,
                             numerics->bounds, numerics->input, quantized ? &*numerics->rescaling : nullptr});
-                     });
   };
-  return Routine{fmt::format("depthwise {}x{}", sweep.window.height, sweep.window.width), run,
+  Routine routine = sweeping("depthwise", machine, input, sweep, channels, convolveRow);
+  if (packsOnce && multiplier == 1) return routine;
+
+  // With a depth multiplier, each input channel is first repeated that many times.
+  const StridedCopy repeat({call.input(0).count(), multiplier}, OffsetPair{1, 0}, OffsetPair{multiplier, 1}, size);
+  const auto run = [=, convolve = routine.run](const Memory& memory) {
+    if (!packsOnce) pack(memory);
+    if (multiplier > 1) repeat(machine, memory.input(), memory.scratch);
+    convolve(memory);
+  };
+  return Routine{routine.description, run,
                  static_cast<std::size_t>(multiplier > 1 ? scratchPart(input[0] * input[1] * rowBytes) : 0)};
 }
 
@@ -142,29 +143,21 @@ std::optional<Routine> tunePool(const OpCall& call, Machine machine) {
   const std::int64_t pixelBytes = input[3] * (isFloat ? 4 : 1);
   const std::int64_t rowBytes = input[2] * pixelBytes;
 
-  const auto run = [=](const Memory& memory) {
-    forEachOutputRow(machine, input, sweep, cyclesPerRow(machine, sweep, input[3]),
-                     [&](std::int64_t row, std::int64_t inputRow, Taps rows) {
-                       std::byte* output = memory.output + row * sweep.outputWidth * pixelBytes;
-                       for (std::int64_t x = 0; x < sweep.outputWidth; ++x, output += pixelBytes) {
-                         const Taps columns = tapsInside(x * sweep.stride.horizontal - sweep.padding.left,
-                                                         sweep.window.width, 1, input[2]);
-                         const PixelWindow window{memory.input() + inputRow * rowBytes + columns.position * pixelBytes,
-                                                  rows.count,
-                                                  rowBytes,
-                                                  columns.count,
-                                                  pixelBytes,
-                                                  input[3]};
-                         if (isFloat) {
-                           machine.simd.reduceFloats(reduction, window, static_cast<float>(rows.count * columns.count),
-                                                     bounds, output);
-                         } else {
-                           machine.simd.poolBytes(reduction, window, *clamping, output);
-                         }
-                       }
-                     });
+  const auto poolRow = [=](const Memory& memory, std::int64_t row, std::int64_t inputRow, Taps rows) {
+    std::byte* output = memory.output + row * sweep.outputWidth * pixelBytes;
+    for (std::int64_t x = 0; x < sweep.outputWidth; ++x, output += pixelBytes) {
+      const Taps columns =
+          tapsInside(x * sweep.stride.horizontal - sweep.padding.left, sweep.window.width, 1, input[2]);
+      const std::byte* corner = memory.input() + inputRow * rowBytes + columns.position * pixelBytes;
+      const PixelWindow window{corner, rows.count, rowBytes, columns.count, pixelBytes, input[3]};
+      if (isFloat) {
+        machine.simd.reduceFloats(reduction, window, static_cast<float>(rows.count * columns.count), bounds, output);
+      } else {
+        machine.simd.poolBytes(reduction, window, *clamping, output);
+      }
+    }
   };
-  return Routine{fmt::format("pool {}x{}", sweep.window.height, sweep.window.width), run};
+  return sweeping("pool", machine, input, sweep, input[3], poolRow);
 }
 
 }  // namespace passlens::runtime::cpu

@@ -54,9 +54,10 @@ public:
   }
 
   void pack(const OpCall& call) {
+    machine_.pool.reserveScratch(threads_, scratchBytes());
     bias_ = Buffer(4 * channels_);
     if (call.input(2)) std::memcpy(bias_.data(), call.input(2).bytes.data(), bias_.size());
-    weights_ = weightBuffer(kWinogradProducts * layout_.bytes());
+    weights_ = Buffer(kWinogradProducts * layout_.bytes());
     const std::int64_t depth = input_[3];
     const PanelLayout direct(machine_.simd, Arithmetic::Float,
                              {.channels = channels_, .window = {3, 3}, .depth = depth});
@@ -71,7 +72,7 @@ public:
     });
   }
 
-  std::int64_t scratchBytes() const { return threads_ * threadBytes(); }
+  std::int64_t scratchBytes() const { return kWinogradProducts * (inputStride_ + productStride_); }
 
   /// Says whether all results were finite.
   bool run(const Memory& memory) const {
@@ -81,17 +82,16 @@ public:
       const FlushSubnormals flushing;
       const std::int64_t first = task % blocks * blockTiles_;
       const std::int64_t count = std::min(blockTiles_, tiles_ - first);
-      std::byte* inputs = memory.scratch + thread * threadBytes();
+      std::byte* inputs = machine_.pool.scratchOf(thread, memory.scratch);
       transformInputs(memory.input(), first, count, inputs);
       for (const Panel& panel : layout_.slice(task / blocks, slices_)) {
-        if (!finishPanel(panel, first, count, inputs, memory.output)) finite = false;
+        if (!finishPanel(panel, first, count, inputs, memory)) finite = false;
       }
     });
     return finite;
   }
 
 private:
-  std::int64_t threadBytes() const { return kWinogradProducts * (inputStride_ + productStride_); }
   std::byte* weightsOf(const Panel& panel) const { return weights_.data() + kWinogradProducts * panel.offset; }
 
   /// Calls visit(index in the block, image, top, left).
@@ -113,7 +113,7 @@ private:
   }
 
   bool finishPanel(const Panel& panel, std::int64_t first, std::int64_t count, std::byte* inputs,
-                   std::byte* output) const {
+                   const Memory& memory) const {
     constexpr std::int64_t kOneRun = 0;
 
     std::byte* products = inputs + kWinogradProducts * inputStride_;
@@ -135,8 +135,10 @@ private:
                               panel.channels,
                               products + index * 4 * panel.width,
                               productStride_};
-      std::byte* results = output + image * tile.height * tile.width * tile.pixelStride + 4 * panel.firstChannel;
-      finite &= machine_.simd.winogradOutput(tile, bias_.as<float>().data() + panel.firstChannel, bounds_, results);
+      const std::int64_t at = image * tile.height * tile.width * tile.pixelStride + 4 * panel.firstChannel;
+      const std::byte* addend = memory.input(kAddendSlot);
+      finite &= machine_.simd.winogradOutput(tile, bias_.as<float>().data() + panel.firstChannel,
+                                             addend ? addend + at : nullptr, bounds_, memory.output + at);
     });
     return finite;
   }

@@ -13,7 +13,7 @@ public:
     model = std::move(lowered);
     watch = options.watch;
     runners_.resize(model.modules().size());
-    runners_.at(entry.value) = std::make_unique<ModuleRunner>(*this, entry, options.skipUnsupported);
+    runners_.at(entry.value) = std::make_unique<ModuleRunner>(*this, entry, options.skipUnsupported, options.runsOnce);
   }
 
   ModuleRunner& entry() { return *runners_[entry_.value]; }
@@ -36,7 +36,7 @@ public:
   // The verifier rules out recursion, so no runner is entered twice.
   std::vector<Tensor> callModule(ModuleId module, std::vector<Tensor> arguments) override {
     std::unique_ptr<ModuleRunner>& runner = runners_.at(module.value);
-    if (!runner) runner = std::make_unique<ModuleRunner>(*this, module, false);
+    if (!runner) runner = std::make_unique<ModuleRunner>(*this, module, false, false);
     runner->setInputs(arguments);
     runner->run();
     arguments.clear();
@@ -71,11 +71,12 @@ Executor::~Executor() = default;
 
 void Executor::setInputs(std::span<const Tensor> inputs) { session_->entry().setInputs(inputs); }
 
-void Executor::run(const std::stop_token& stop, const StepObserver& observer) {
+double Executor::run(const std::stop_token& stop, const StepObserver& observer) {
   session_->stop = stop;
   session_->observer = observer;
   session_->start = RunHost::Clock::now();
   session_->entry().run();
+  return session_->secondsIntoRun();
 }
 
 std::vector<std::optional<Tensor>> Executor::outputs() const { return session_->entry().outputs(); }

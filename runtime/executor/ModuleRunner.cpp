@@ -1,48 +1,59 @@
 #include "runtime/executor/ModuleRunner.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/ir/Casting.h"
+#include "core/ir/FusedGroups.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
-#include "runtime/cpu/InstructionSets.h"
-#include "runtime/cpu/Strides.h"
 
 namespace passlens::runtime {
 namespace {
 
-/// Moves with the cpu back end's vector code. False for a layout that is a list of runs.
-bool copyStrided(const Layout& from, const std::byte* source, const Layout& into, std::byte* target,
-                 const Shape& extents, std::size_t width) {
-  const Layout::Strided dense{0, denseStrides(extents)};
-  const auto* read = from.isDense() ? &dense : std::get_if<Layout::Strided>(&from.form);
-  const auto* written = into.isDense() ? &dense : std::get_if<Layout::Strided>(&into.form);
-  if (!read || !written || elementCount(extents) == 0) return false;
-  thread_local cpu::ThreadPool alone(1);
-  thread_local const cpu::Machine machine{cpu::defaultInstructionSet(), alone};
-  cpu::StridedCopy(extents, read->strides, written->strides, width)(machine, source + read->offset * width,
-                                                                    target + written->offset * width);
-  return true;
+template <class Action>
+void naming(const Module& module, InstrId instr, const Action& action) try {
+  action();
+} catch (const Error&) {
+  rethrowWithContext(describe(module, instr));
+}
+
+bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
+  return std::less()(a.data(), b.data() + b.size()) && std::less()(b.data(), a.data() + a.size());
 }
 
 }  // namespace
 
-ModuleRunner::ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported)
-    : host_(host), module_(host.model[module]), memory_(module_), skippedBags_(module_.idLimit<Bag>()) {
+ModuleRunner::ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported, bool runsOnce)
+    : host_(host),
+      module_(host.model[module]),
+      runsOnce_(runsOnce),
+      memory_(module_),
+      skippedBags_(module_.idLimit<Bag>()) {
   for (const InstrId instr : module_.program()) {
     if (skipUnsupported && mustSkip(instr)) {
       for (const BagId bag : bagsWritten(module_, instr)) skippedBags_[bag.value] = true;
       continue;
     }
-    try {
-      steps_.push_back(plan(instr));
-    } catch (const Error&) {
-      rethrowWithContext(describe(module_, instr));
-    }
+    naming(module_, instr, [&] { steps_.push_back(plan(instr)); });
   }
   planStretches();
+  planGroups();
+  for (std::size_t next = 0; next < steps_.size() && !runsOnce_; next += steps_[next].groupSize)
+    prepare(std::span(steps_).subspan(next, steps_[next].groupSize));
+}
+
+void ModuleRunner::planGroups() {
+  std::vector<InstrId> program(steps_.size());
+  std::ranges::transform(steps_, program.begin(), &Step::instr);
+  for (const auto [first, count] : fusedGroups(module_, program)) {
+    const std::span<const Step> steps = std::span(steps_).subspan(first, count);
+    const auto isShown = [&](const Step& step) { return isWatched(step.operation->outputs[0]); };
+    if (std::ranges::all_of(steps, &Step::settled) && std::none_of(steps.begin(), steps.end() - 1, isShown))
+      steps_[first].groupSize = count;
+  }
 }
 
 void ModuleRunner::planStretches() {
@@ -88,8 +99,54 @@ ModuleRunner::Step ModuleRunner::plan(InstrId instr) {
   step.settled = std::ranges::all_of(step.operation->inputs, isFixed) &&
                  std::ranges::all_of(step.operation->outputs, isFixed) &&
                  (inferShapes(step.call) || !infoOf(step.call.kind).shapeRule);
-  if (step.settled) bind(step);
   return step;
+}
+
+void ModuleRunner::prepare(std::span<Step> steps) {
+  Step& first = steps.front();
+  naming(module_, first.instr, [&] {
+    std::optional<std::vector<FusedCall>> calls = steps.size() > 1 ? bindFused(steps) : std::nullopt;
+    if (calls)
+      first.fused = dynamic_cast<FusingBackend&>(host_.backend(BackendKind::Cpu)).prepareFused(*std::move(calls));
+  });
+  if (first.fused) return reserveScratch(first.fused->scratchBytes());
+  for (Step& step : steps) {
+    if (step.settled) naming(module_, step.instr, [&] { bind(step); });
+  }
+}
+
+std::optional<std::vector<FusedCall>> ModuleRunner::bindFused(std::span<const Step> steps) {
+  std::vector<FusedCall> calls;
+  std::vector<BagId> results;
+  for (const Step& step : steps) {
+    auto& [call, sources] = calls.emplace_back(FusedCall{step.call});
+    const InferredShapes shapes = inferShapes(call);
+    if (call.outputs.size() != 1 || !call.output() || !shapes || shapes->at(0) != call.output().shape) return {};
+    sources.resize(call.inputs.size());
+    for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
+      if (!call.inputs[slot] || call.inputs[slot].constant) continue;
+      const Object& input = module_[step.operation->inputs[slot]];
+      if (const auto source = std::ranges::find(results, input.bag); source != results.end()) {
+        sources[slot] = source - results.begin();
+      } else {
+        memory_.bind(input, call.inputs[slot]);
+      }
+    }
+    results.push_back(module_[step.operation->outputs[0]].bag);
+  }
+  TensorRef& result = calls.back().call.outputs[0];
+  memory_.bind(module_[steps.back().operation->outputs[0]], result);
+
+  // The arena may have been planned before these steps were a group.
+  const auto isOverwritten = [&](const TensorRef& input) { return overlap(input.bytes, result.bytes); };
+  for (const FusedCall& fused : calls) {
+    if (std::ranges::any_of(fused.call.inputs, isOverwritten)) return {};
+  }
+  return calls;
+}
+
+void ModuleRunner::reserveScratch(std::size_t bytes) {
+  if (bytes > scratch_.size()) scratch_ = Buffer(bytes);
 }
 
 void ModuleRunner::bind(Step& step) {
@@ -112,43 +169,17 @@ void ModuleRunner::bind(Step& step) {
   }
   if (!changed) return;
   step.kernel = host_.backend(*module_[step.instr].backend).prepare(call);
-  if (step.kernel->scratchBytes() > scratch_.size()) scratch_ = Buffer(step.kernel->scratchBytes());
-}
-
-void ModuleRunner::copy(const Layout& from, BagId fromBag, const Layout& into, BagId intoBag, const Shape& extents) {
-  const std::size_t width = bytesOf(module_[fromBag].type);
-  const std::byte* source = memory_.memoryOf(fromBag).data();
-  std::byte* target = memory_.memoryOf(intoBag).data();
-  // The tuned copy reads past the end of its source, for which constants have no slack.
-  if (width <= 8 && !module_[fromBag].isConstant() && copyStrided(from, source, into, target, extents, width)) return;
-  if (const std::int64_t first = into.contiguousOffset(extents); first >= 0) {
-    return gather(from, extents, width, source, target + first * width);
-  }
-  if (const std::int64_t first = from.contiguousOffset(extents); first >= 0) {
-    return scatter(into, extents, width, source + first * width, target);
-  }
-  if (const std::size_t size = elementCount(extents) * width; size > scratch_.size()) scratch_ = Buffer(size);
-  gather(from, extents, width, source, scratch_.data());
-  scatter(into, extents, width, scratch_.data(), target);
+  reserveScratch(step.kernel->scratchBytes());
 }
 
 void ModuleRunner::execute(Step& step) {
   if (step.operation) {
     if (!step.settled) bind(step);
     current_ = &step;
-    step.kernel->run(step.call, *this);
-  } else if (const auto* shuffle = safe_cast<Shuffle>(&module_[step.instr])) {
-    for (const Shuffle::Move& move : shuffle->moves)
-      copy(move.from, shuffle->from, move.into, shuffle->into, move.extents);
-  } else {
-    const Object& from = module_[cast<Copy>(module_[step.instr]).from];
-    const Object& into = module_[cast<Copy>(module_[step.instr]).into];
-    if (memory_.isFixed(from.bag) && memory_.isFixed(into.bag) && bytesOf(from.type) && from.shape == into.shape) {
-      copy(from.layout, from.bag, into.layout, into.bag, from.shape);
-    } else {
-      memory_.write(into, memory_.read(from));
-    }
+    return step.kernel->run(step.call, *this);
   }
+  if (step.moves.empty()) step.moves = planMoves(module_, step.instr, memory_);
+  for (const PlannedMove& move : step.moves) move();
 }
 
 void ModuleRunner::setOutput(std::size_t slot, Tensor value) {  // NOLINT(performance-unnecessary-value-param)
@@ -159,11 +190,7 @@ bool ModuleRunner::isWatched(ObjectId object) const {
   return !host_.watch || std::binary_search(host_.watch->begin(), host_.watch->end(), Location{module_.id(), object});
 }
 
-double ModuleRunner::secondsIntoRun() const {
-  return std::chrono::duration<double>(RunHost::Clock::now() - host_.start).count();
-}
-
-void ModuleRunner::report(const Step& step, DeviceStep outcome) {
+void ModuleRunner::report(const Step& step, const Kernel* kernel, DeviceStep outcome) {
   for (const ObjectId id : objectsWritten(module_, step.instr)) {
     const Object& object = module_[id];
     if (!isWatched(id) || isOnDevice(module_[object.bag])) continue;
@@ -174,32 +201,54 @@ void ModuleRunner::report(const Step& step, DeviceStep outcome) {
       outcome.results.push_back(TensorRef::constantOf(memory_.read(object)));
     }
   }
-  host_.observer({{module_.id(), step.instr},
-                  outcome.seconds,
-                  step.kernel.get(),
-                  outcome.objects,
-                  outcome.results,
-                  outcome.start});
+  host_.observer(
+      {{module_.id(), step.instr}, outcome.seconds, kernel, outcome.objects, outcome.results, outcome.start});
 }
 
-void ModuleRunner::runOnHost(Step& step) {
-  const double start = host_.observer ? secondsIntoRun() : 0;
-  try {
-    execute(step);
-  } catch (const Error&) {
-    rethrowWithContext(describe(module_, step.instr));
-  }
-  if (host_.observer) report(step, {.start = start, .seconds = secondsIntoRun() - start});
+void ModuleRunner::runAlone(Step& step) {
+  const double start = host_.observer ? host_.secondsIntoRun() : 0;
+  naming(module_, step.instr, [&] { execute(step); });
+  if (host_.observer) report(step, step.kernel.get(), {.start = start, .seconds = host_.secondsIntoRun() - start});
+}
+
+void ModuleRunner::runFused(std::span<Step> steps) {
+  FusedKernel& fused = *steps.front().fused;
+  if (!host_.observer) return fused.run(scratch_.data(), {});
+  std::vector<double> weights(steps.size());
+  double start = host_.secondsIntoRun();
+  fused.run(scratch_.data(), weights);
+  const double scale = (host_.secondsIntoRun() - start) / std::reduce(weights.begin(), weights.end());
+  for (std::size_t i = 0; i < steps.size(); start += scale * weights[i++])
+    report(steps[i], &fused.kernelOf(i), {.start = start, .seconds = scale * weights[i]});
+}
+
+void ModuleRunner::runOnHost(std::span<Step> steps) {
+  if (steps.front().fused) return runFused(steps);
+  for (Step& step : steps) runAlone(step);
+}
+
+void ModuleRunner::runJustInTime(std::span<Step> steps) {
+  const auto offTheClock = [&](const auto& action) {
+    const RunHost::Clock::time_point before = RunHost::Clock::now();
+    action();
+    host_.start += RunHost::Clock::now() - before;
+  };
+  offTheClock([&] { prepare(steps); });
+  runOnHost(steps);
+  offTheClock([&] {
+    steps.front().fused.reset();
+    for (Step& step : steps) step.kernel.reset();
+  });
 }
 
 void ModuleRunner::runOnDevice(std::span<Step> steps) {
   DeviceStretch& stretch = *steps.front().stretch;
   if (!host_.observer) return stretch.run();
-  const double start = secondsIntoRun();
+  const double start = host_.secondsIntoRun();
   stretch.runObserved([&](ObjectId object) { return isWatched(object); },
                       [&](std::size_t position, DeviceStep outcome) {
                         outcome.start += start;
-                        report(steps[position], std::move(outcome));
+                        report(steps[position], steps[position].kernel.get(), std::move(outcome));
                       });
 }
 
@@ -210,7 +259,9 @@ void ModuleRunner::run() {
       runOnDevice(std::span(steps_).subspan(next, stretch->size()));
       next += stretch->size();
     } else {
-      runOnHost(steps_[next++]);
+      const std::span<Step> steps = std::span(steps_).subspan(next, steps_[next].groupSize);
+      runsOnce_ ? runJustInTime(steps) : runOnHost(steps);
+      next += steps.size();
     }
   }
 }

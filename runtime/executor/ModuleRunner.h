@@ -4,6 +4,8 @@
 
 #include "core/ir/Operation.h"
 #include "runtime/executor/DeviceStretch.h"
+#include "runtime/executor/FusingBackend.h"
+#include "runtime/executor/Moves.h"
 
 namespace passlens::runtime {
 
@@ -20,18 +22,20 @@ public:
   /// Whether back ends took every instruction of the module and of those that it calls.
   virtual bool canRun(ModuleId module) = 0;
 
+  double secondsIntoRun() const { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
   Model model;
   std::stop_token stop;
   StepObserver observer;
   std::optional<std::vector<Location>> watch;  ///< As in ExecutorOptions.
-  Clock::time_point start;                     ///< Of the run.
+  Clock::time_point start;                     ///< Of the run, put later by the time that does not count.
 };
 
 /// Runs the instructions of one lowered module. An Eval whose shapes are all settled is bound and prepared once; any
 /// other is bound at each run, and prepared again whenever its shapes change. What a device runs is recorded once.
 class ModuleRunner final : private RunContext {
 public:
-  ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported);
+  ModuleRunner(RunHost& host, ModuleId module, bool skipUnsupported, bool runsOnce);
 
   void setInputs(std::span<const Tensor> inputs);
   void run();
@@ -46,20 +50,30 @@ private:
     std::unique_ptr<Kernel> kernel;
     bool settled = false;
     std::unique_ptr<DeviceStretch> stretch;  ///< If one starts here.
+    std::size_t groupSize = 1;               ///< Of the fused group that starts here.
+    std::unique_ptr<FusedKernel> fused;      ///< Null if its steps run one by one.
+    std::vector<PlannedMove> moves;          ///< Of a Copy or a Shuffle, from its first run on.
   };
 
   bool mustSkip(InstrId instr) const;
   Step plan(InstrId instr);
   void planStretches();
+  void planGroups();
+  /// These take one step, or those of a fused group.
+  void prepare(std::span<Step> steps);
+  void runOnHost(std::span<Step> steps);
+  void runJustInTime(std::span<Step> steps);
+  /// Nothing if the steps cannot run as one.
+  std::optional<std::vector<FusedCall>> bindFused(std::span<const Step> steps);
+  void reserveScratch(std::size_t bytes);
   void bind(Step& step);
   void execute(Step& step);
-  void copy(const Layout& from, BagId fromBag, const Layout& into, BagId intoBag, const Shape& extents);
-  void runOnHost(Step& step);
+  void runAlone(Step& step);
+  void runFused(std::span<Step> steps);
   void runOnDevice(std::span<Step> steps);
   bool isWatched(ObjectId object) const;
-  double secondsIntoRun() const;
   /// Adds the results that are on the host.
-  void report(const Step& step, DeviceStep outcome);
+  void report(const Step& step, const Kernel* kernel, DeviceStep outcome);
 
   std::span<std::byte> scratch() override { return scratch_.as(); }
   void setOutput(std::size_t slot, Tensor value) override;
@@ -72,6 +86,7 @@ private:
 
   RunHost& host_;
   const Module& module_;
+  bool runsOnce_;
   ModuleMemory memory_;
   std::unique_ptr<DeviceModule> device_;
   std::vector<Step> steps_;

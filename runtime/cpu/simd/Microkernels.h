@@ -70,6 +70,7 @@ struct PanelProduct {
   std::int64_t outputStride;
   Bounds bounds;
   const std::byte* upcoming = nullptr;  ///< Weights of the same size to fetch meanwhile, if they are likely to be far.
+  const std::byte* addend = nullptr;    ///< Floats that lie as the output does, to add before the bounds apply.
 };
 
 /// Integer sums of some pixels, and where their results go.
@@ -206,8 +207,8 @@ struct Microkernels {
   /// From 9 arrays of `count` floats to 36, `productStride` apart.
   void (*winogradWeights)(const float* taps, std::int64_t count, std::byte* transformed, std::int64_t productStride);
   void (*winogradInput)(const std::byte* image, const WinogradTile&);
-  /// Says whether all results were finite.
-  bool (*winogradOutput)(const WinogradTile&, const float* bias, Bounds, std::byte* image);
+  /// Says whether all results were finite, before any addend, which lies as the image does.
+  bool (*winogradOutput)(const WinogradTile&, const float* bias, const std::byte* addend, Bounds, std::byte* image);
 
   // Windows.cpp
   void (*depthwise)(const DepthwiseRow&);

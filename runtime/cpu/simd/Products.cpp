@@ -40,15 +40,28 @@ template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = 
 [[gnu::noinline]] std::int64_t multiplyTiles(const PanelProduct& product, std::int64_t first) {
   using Step = Step<kArithmetic>;
   using Vector = typename Step::Vector;
+  constexpr bool kIsFloat = kArithmetic == Arithmetic::Float;
   // All the tiles together walk once over the upcoming weights.
   const std::byte* upcoming = product.upcoming;
   const std::int64_t tiles = product.pixels / kRows;
   const std::int64_t fetchStep =
       kFetchesAhead ? std::min<std::int64_t>((kVectors * Step::kWeightBytes + tiles - 1) / tiles, 64) : 0;
-  for (; first + kRows <= product.pixels; first += kRows) {
+  const bool clamps = product.bounds.min != kUnbounded.min;
+  const bool isPartial = kIsFloat && product.channels < kVectors * kLanes;
+  const std::int64_t stride = product.outputStride;
+  std::byte* output = product.output + first * stride;
+  const std::byte* addend = kIsFloat && product.addend ? product.addend + first * stride : nullptr;
+
+  for (; first + kRows <= product.pixels; first += kRows, output += kRows * stride) {
     const std::byte* weights = product.panel;
     const std::byte* rows[kRows];
     Vector sums[kRows][kVectors];
+    // Calls visit(sum, where it lies from the tile's start).
+    const auto forEachSum = [&](auto visit) __attribute__((always_inline)) {
+      PASSLENS_UNROLL
+      for (int i = 0; i < kRows * kVectors; ++i)
+        visit(sums[i / kVectors][i % kVectors], i / kVectors * stride + i % kVectors * kVectorBytes);
+    };
     PASSLENS_UNROLL
     for (int row = 0; row < kRows; ++row) {
       rows[row] = product.input + product.pixelOffsets[first + row];
@@ -56,6 +69,7 @@ template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = 
       for (int v = 0; v < kVectors; ++v) sums[row][v] = load<Vector>(weights + v * kVectorBytes);
     }
     weights += kVectors * kVectorBytes;
+    if (addend) forEachSum([&](Vector&, std::int64_t at) { __builtin_prefetch(addend + at); });
 
     std::int64_t run = 0;
     do {
@@ -76,29 +90,22 @@ template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = 
       } while ((at += 4) != end);
     } while (++run != product.runs);
 
-    const std::int64_t stride = product.outputStride;
-    std::byte* output = product.output + first * stride;
-    if constexpr (kArithmetic == Arithmetic::Float) {
-      const Bounds bounds = product.bounds;
-      if (bounds.min != kUnbounded.min) {
-        PASSLENS_UNROLL
-        for (int i = 0; i < kRows * kVectors; ++i) {
-          sums[i / kVectors][i % kVectors] = clamp(sums[i / kVectors][i % kVectors], bounds);
-        }
+    if constexpr (kIsFloat) {
+      if (addend) {
+        forEachSum([&](Floats& sum, std::int64_t at) { sum += load(addend + at); });
+        addend += kRows * stride;
+      }
+      if (clamps) forEachSum([bounds = product.bounds](Floats& sum, std::int64_t) { sum = clamp(sum, bounds); });
+      if (isPartial) [[unlikely]] {
+        // The mask tells the compiler that the rest is whole floats.
+        const std::int64_t rest = (4 * product.channels) & (kVectorBytes - 4);
+        forEachSum([&, i = 0](Floats& sum, std::int64_t at) mutable __attribute__((always_inline)) {
+          storeUpTo(output + at, sum, ++i % kVectors == 0 ? rest : kVectorBytes);
+        });
+        continue;
       }
     }
-    const std::int64_t lastBytes =
-        kArithmetic == Arithmetic::Float ? 4 * product.channels - (kVectors - 1) * kVectorBytes : kVectorBytes;
-    const auto storeRows = [&](std::int64_t bytes) __attribute__((always_inline)) {
-      PASSLENS_UNROLL
-      for (int row = 0; row < kRows; ++row, output += stride) {
-        PASSLENS_UNROLL
-        for (int v = 0; v < kVectors; ++v)
-          storeUpTo(output + v * kVectorBytes, sums[row][v], v + 1 < kVectors ? kVectorBytes : bytes);
-      }
-    };
-    // The mask tells the compiler that the rest is whole floats.
-    lastBytes == kVectorBytes ? storeRows(kVectorBytes) : storeRows(lastBytes & (kVectorBytes - 4));
+    forEachSum([&](Vector& sum, std::int64_t at) { store(output + at, sum); });
   }
   return first;
 }
@@ -277,7 +284,8 @@ void winogradInput(const std::byte* image, const WinogradTile& given) {
   }
 }
 
-bool winogradOutput(const WinogradTile& given, const float* bias, Bounds bounds, std::byte* image) {
+bool winogradOutput(const WinogradTile& given, const float* bias, const std::byte* addend, Bounds bounds,
+                    std::byte* image) {
   const WinogradTile tile = given;
   Floats zeroIfFinite{};
   for (std::int64_t at = 0; at < 4 * tile.channels; at += kVectorBytes) {
@@ -289,8 +297,10 @@ bool winogradOutput(const WinogradTile& given, const float* bias, Bounds bounds,
         [&](int row, int column, Floats value) {
           if (!isInside(tile, row, column)) return;
           zeroIfFinite = pmadd(value, Floats{}, zeroIfFinite);
-          storeUpTo(image + pixelOffset(tile, row, column) + at, clamp(value + offsets, bounds),
-                    4 * tile.channels - at);
+          const std::int64_t offset = pixelOffset(tile, row, column) + at;
+          value += offsets;
+          if (addend) value += load(addend + offset);
+          storeUpTo(image + offset, clamp(value, bounds), 4 * tile.channels - at);
         });
   }
   return Eigen::internal::predux(zeroIfFinite) == 0;

@@ -11,7 +11,9 @@ namespace eigen = Eigen::internal;
 /// Stores compute(index) for every vector of `count` elements.
 template <class Element, class Compute>
 PASSLENS_INLINE void fill(Element* output, std::int64_t count, Compute compute) {
-  for (std::int64_t i = 0; i < count; i += kLanes) storeUpTo(output + i, compute(i), (count - i) * sizeof(Element));
+  std::int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) store(output + i, compute(i));
+  if (i < count) storeUpTo(output + i, compute(i), ((count - i) & (kLanes - 1)) * sizeof(Element));
 }
 
 /// exp(x) for x <= 0, in half the time of Eigen's, which must cover every float. It is zero where it would be

@@ -5,8 +5,9 @@
 namespace passlens::runtime::cpu::simd {
 namespace {
 
-/// Results that a depthwise tile computes at once. Each input that it loads serves all those whose windows cover it.
-constexpr int kTilePixels = 8;
+/// The most results that a depthwise tile computes at once. Each input that it loads serves all those whose windows
+/// cover it.
+constexpr int kMostTilePixels = 8;
 
 struct DepthwiseTile {
   std::int64_t firstColumn;  ///< In bytes, and negative within the left padding.
@@ -16,6 +17,7 @@ struct DepthwiseTile {
   int pixels;
 };
 
+template <int kTilePixels>
 PASSLENS_INLINE void storePixels(const Floats (&sums)[kTilePixels], int pixels, Bounds bounds, std::byte* output,
                                  std::int64_t step, std::int64_t bytes) {
   if (bytes >= kVectorBytes) [[likely]] {
@@ -33,7 +35,7 @@ PASSLENS_INLINE void storePixels(const Floats (&sums)[kTilePixels], int pixels, 
 
 /// Quantised values are summed as floats, which is exact while the sums stay below 2^24, and faster than in integers.
 /// A kWidth of 1 stands for any window, whose taps are then taken one by one.
-template <bool kQuantized, int kWidth, int kStride>
+template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTilePixels>
 [[gnu::noinline]] void depthwiseTile(const DepthwiseRow& row, const DepthwiseTile& tile) {
   constexpr int kSize = kQuantized ? 1 : 4;
   constexpr int kColumns = (kTilePixels - 1) * kStride + kWidth;
@@ -102,12 +104,20 @@ void depthwiseRow(const DepthwiseRow& row) {
   std::int64_t columnStep = row.stride;
   // A dilated window is an ordinary one among every dilation-th column.
   std::int64_t phases = 1;
+  std::int64_t tilePixels = kMostTilePixels;
   if (row.stride == 1 || row.dilation == 1) {
     choose<3, 5, 7>(row.windowWidth, [&](auto width) {
       constexpr int kWidth = width;
       choose<1, 2>(row.stride, [&](auto stride) {
         computeTile = depthwiseTile<kQuantized, kWidth, stride>;
         columnStep = phases = row.dilation;
+        if constexpr (!kQuantized) {
+          // One pixel fewer wastes less, where it takes no more tiles.
+          constexpr int kFewer = kMostTilePixels - 1;
+          if (row.outputWidth > (row.outputWidth + kFewer) / kMostTilePixels * kFewer) return;
+          computeTile = depthwiseTile<kQuantized, kWidth, stride, kFewer>;
+          tilePixels = kFewer;
+        }
       });
     });
   }
@@ -115,10 +125,10 @@ void depthwiseRow(const DepthwiseRow& row) {
   const std::int64_t pixelBytes = row.channels * (kQuantized ? 1 : 4);
   for (std::int64_t phase = 0; phase < std::min(phases, row.outputWidth); ++phase) {
     std::int64_t remaining = phases == 1 ? row.outputWidth : (row.outputWidth - phase + phases - 1) / phases;
-    for (std::int64_t x = phase; remaining > 0; x += kTilePixels * phases, remaining -= kTilePixels) {
+    for (std::int64_t x = phase; remaining > 0; x += tilePixels * phases, remaining -= tilePixels) {
       computeTile(
           row, {(x * row.stride - row.leftPadding) * pixelBytes, columnStep * pixelBytes, row.output + x * pixelBytes,
-                phases * pixelBytes, static_cast<int>(std::min<std::int64_t>(remaining, kTilePixels))});
+                phases * pixelBytes, static_cast<int>(std::min(remaining, tilePixels))});
     }
   }
 }

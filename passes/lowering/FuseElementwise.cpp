@@ -1,0 +1,53 @@
+// Elementwise operators, and the reductions along rows that make them a layer norm or a softmax, run a strip at a time
+// together with the light product or window that feeds them.
+#include <algorithm>
+
+#include "passes/lowering/Fusing.h"
+#include "runtime/cpu/Fusable.h"
+#include "runtime/cpu/Reach.h"
+
+namespace passlens::passes {
+namespace {
+
+using Verdict = Grouping::Verdict;
+
+bool foldsRows(OpKind kind) {
+  return kind == OpKind::Mean || kind == OpKind::Sum || kind == OpKind::ReduceMax || kind == OpKind::Softmax;
+}
+
+bool sweeps(OpKind kind) {
+  using enum OpKind;
+  return std::ranges::count(std::array{AvgPool2D, BatchMatMul, Conv2D, DepthwiseConv2D, FullyConnected, MaxPool2D},
+                            kind);
+}
+
+class FuseElementwise final : public FusionPass {
+public:
+  FuseElementwise()
+      : FusionPass({"fuse-elementwise", "Runs chains of elementwise operators, and norms, on `cpu` a strip at a time.",
+                    Exactness::Exact},
+                   Direction::Backwards) {}
+
+  bool wants(OpKind kind, const Object& result) const override {
+    return (runtime::cpu::isElementwise(kind) || kind == OpKind::Softmax) &&
+           runtime::cpu::bytesIn(result) >= kLeastStreamedBytes;
+  }
+
+  void fuse(Grouping& grouping) const override {
+    if (grouping.units()[0].calls.size() > 1) return;
+    grouping.growStrips([](const Unit& unit) {
+      const OpKind kind = unit.last().kind;
+      if (unit.calls.size() > 1 || sweeps(kind)) return Verdict::Take;
+      return runtime::cpu::isElementwise(kind) || foldsRows(kind) ? Verdict::TakeWithItsFeeders : Verdict::Leave;
+    });
+    grouping.commit(grouping.has(OpKind::Mean) || grouping.has(OpKind::Sum)
+                        ? "a norm needs only one row at a time"
+                        : "each result can be used while it is in the cache");
+  }
+};
+
+}  // namespace
+
+const Pass& fuseElementwise() { return instanceOf<FuseElementwise>(); }
+
+}  // namespace passlens::passes
