@@ -16,6 +16,7 @@
 #include "core/support/Text.h"
 #include "passes/Plugin.h"
 #include "passes/lowering/PartitionFile.h"
+#include "passes/outside/OutsideStep.h"
 #include "views/Png.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/RunPanel.h"
@@ -29,6 +30,7 @@ struct Options {
   std::string screenshot, pipeline, after, view = "op", fold = "none", select, search, panel, size;
   std::string backend = "cpu", base;
   std::vector<std::string> models, inputs, plugins, overrides;
+  std::vector<std::string> steps;  ///< The ids of the passes that --then and --step have added.
   std::size_t rewrite = 0;
   bool run = false;
   bool dark = false;
@@ -45,6 +47,15 @@ void declare(CLI::App& parser, Options& options) {
   parser.add_flag("--dark", options.dark, "Use the dark theme");
   parser.add_option("--pipeline", options.pipeline, "Pipelines and passes, joined by commas");
   parser.add_option("--load-pass", options.plugins, "Load the passes of a shared library")->allow_extra_args(false);
+  const auto addStepOption = [&](const char* name, std::string (*addStep)(const std::string&), const char* help) {
+    const auto add = [&options, addStep](const std::string& text) { options.steps.push_back(addStep(text)); };
+    parser.add_option_function<std::string>(name, add, help)->trigger_on_parse()->needs(model);
+  };
+  addStepOption(
+      "--then", [](const std::string& file) { return passes::addFileStep(file); }, "A file that is the next stage");
+  addStepOption(
+      "--step", [](const std::string& command) { return passes::addCommandStep(command); },
+      "[NAME=]COMMAND, with {in} and {out}: a program that makes the next stage");
   parser.add_option("--backend", options.backend, "reference, cpu or vulkan");
   parser.add_option("--assign", options.overrides, "Conv2D=cpu, 12=cpu, 3-9=vulkan: back ends by operator or index")
       ->allow_extra_args(false)
@@ -130,7 +141,9 @@ void prepare(MainWindow& window, const Options& options) {
   const std::optional<BackendKind> backend = backendNamed(options.backend);
   require(backend && backend != BackendKind::Builtin, "--backend takes one of reference, cpu, vulkan");
   window.document().change([&](Settings& settings) { settings.options.backend = *backend; });
-  if (!options.pipeline.empty()) window.document().setPipeline(argument(options.pipeline));
+  // Opening a model drops outside steps from the pipeline, so they have to wait.
+  const std::string pipeline = options.steps.empty() ? options.pipeline : "none";
+  if (!pipeline.empty()) window.document().setPipeline(argument(pipeline));
   require(window.problem().isEmpty(), "{}", window.problem().toStdString());
 }
 
@@ -138,8 +151,13 @@ void prepare(MainWindow& window, const Options& options) {
 void setScene(MainWindow& window, const Options& options) {
   Document& document = window.document();
   const bool showsLowering = window.graph().view() == views::GraphView::Lowering;
-  const bool needsPasses = showsLowering || !(options.after + options.base).empty() || options.run;
+  const bool needsPasses =
+      showsLowering || !(options.after + options.base).empty() || options.run || !options.steps.empty();
   if (!settle(window, needsPasses)) return;
+  if (!options.steps.empty()) {
+    document.showEndOf(argument(passes::withSteps(options.pipeline, options.steps)));
+    if (!settle(window, true)) return;
+  }
   if (!options.overrides.empty() || !options.base.empty()) {
     Settings wanted = document.settings();
     for (const std::string& assignment : options.overrides) passes::applyOverride(assignment, wanted.options.lowering);

@@ -51,7 +51,7 @@ public:
   MainWindow& openWindow(const QString& file = {});
   /// One file replaces the model. Of several, each gets a window unless it has one, starting with this if it is empty.
   void openFiles(const QStringList& files);
-  /// A little below and to the right of it, at its size.
+  /// A little below and to the right of it, and no larger.
   void placeAfter(const QWidget& other);
 
   /// The tabs below the graph, by their titles in lower case.

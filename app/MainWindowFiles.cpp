@@ -5,6 +5,7 @@
 #include <QImageReader>
 #include <QMenu>
 #include <QMimeData>
+#include <QScreen>
 #include <QSettings>
 #include <QStatusBar>
 
@@ -50,7 +51,7 @@ QList<MainWindow*> MainWindow::openWindows() {
 
 void MainWindow::placeAfter(const QWidget& other) {
   setWindowState(Qt::WindowNoState);
-  setGeometry(other.normalGeometry().translated(kCascade));
+  setGeometry(other.normalGeometry().translated(kCascade) & other.screen()->availableGeometry());
 }
 
 MainWindow& MainWindow::openWindow(const QString& file) {

@@ -3,7 +3,9 @@
 #include <QApplication>
 #include <QFile>
 #include <QIcon>
+#include <QPainter>
 #include <QPalette>
+#include <QProxyStyle>
 
 #include "views/StyleSheet.h"
 
@@ -14,6 +16,23 @@ const Theme* applied = nullptr;
 
 /// Shaping is slow, and its ligatures would change how names such as `a->b` look. Scripts that need it still get it.
 constexpr auto kPlainGlyphs = static_cast<QFont::StyleStrategy>(QFont::NoSubpixelAntialias | QFont::PreferNoShaping);
+
+/// Fusion, but for disabled icons, which it would make brighter than the others in a dark theme.
+class Style : public QProxyStyle {
+public:
+  Style() : QProxyStyle("Fusion") {}
+
+  QPixmap generatedIconPixmap(QIcon::Mode mode, const QPixmap& pixmap, const QStyleOption* option) const override {
+    if (mode != QIcon::Disabled) return QProxyStyle::generatedIconPixmap(mode, pixmap, option);
+    QPixmap faded = pixmap;
+    faded.fill(Qt::transparent);
+    QPainter painter(&faded);
+    painter.setOpacity(0.4);
+    painter.drawPixmap(0, 0, pixmap);
+    painter.end();
+    return faded;
+  }
+};
 
 QColor mix(const QColor& from, const QColor& to, double share) {
   const auto between = [&](int a, int b) { return qRound(a + (b - a) * share); };
@@ -82,17 +101,18 @@ const Theme& currentTheme() { return applied ? *applied : lightTheme(); }
 void applyTheme(const Theme& theme) {
   if (applied == &theme) return;
   if (!applied) {
-    QApplication::setStyle("Fusion");
+    QApplication::setStyle(new Style);
     QApplication::setFont(textFont(13));
   }
   applied = &theme;
   QApplication::setPalette(paletteOf(theme));
-  if (!qApp->styleSheet().isEmpty()) applyStyleSheet();
+  if (qApp->styleSheet().isEmpty()) return;
+  qApp->setStyleSheet({});  // Replacing a sheet would restyle each widget once for each of its ancestors.
+  applyStyleSheet();
 }
 
 void applyStyleSheet() {
-  const QString sheet = styleSheetOf(currentTheme());
-  if (qApp->styleSheet() != sheet) qApp->setStyleSheet(sheet);
+  if (qApp->styleSheet().isEmpty()) qApp->setStyleSheet(styleSheetOf(currentTheme()));
 }
 
 QRgb colourOf(OpCategory category) {

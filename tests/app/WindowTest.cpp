@@ -178,6 +178,8 @@ private slots:
     const QString plugin = qt(test::programPath("plugins/WrongPlugin.so").string());
     const QStringList withPlugin{"--load-pass", plugin, "--pipeline", "commute", "--after", "commute"};
     QCOMPARE(QProcess::execute(program, arguments + withPlugin), 0);
+    QCOMPARE(QProcess::execute(program, arguments + QStringList{"--step", "copy=cp {in} {out}", "--after", "copy"}), 0);
+    QCOMPARE(QProcess::execute(program, arguments + QStringList{sample("shapes_int8.circle")}), 2);
   }
 };
 

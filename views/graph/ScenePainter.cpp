@@ -287,11 +287,11 @@ private:
     const auto halo = [&](double gap, const QColor& ring, double width) {
       const double far = gap + (card.style == Card::Style::Stack ? 2 * kSheetOffset : 0);
       rounded(scene_.geometry.boxes[index].adjusted(-gap, -gap, far, far), radiusOf(card) + gap, theme_.tint(ring, 0.2),
-              QPen(ring, width));
+              QPen(ring, width / std::min(zoom_, 1.0)));
     };
     const bool isRinged = card.mark && card.mark != DiffKind::Removed;
     if (emphasis_.markedCards.contains(index) && index != emphasis_.selectedCard) {
-      halo(isRinged ? 8 : 4, theme_.tint(theme_.accent, 0.7), 1.5);
+      halo(isRinged ? 8 : 4, theme_.accent, 1.25);
     } else if (index == emphasis_.selectedCard) {
       halo(isRinged ? 8 : 4, theme_.accent, 2);
     } else if (index == emphasis_.hoveredCard) {

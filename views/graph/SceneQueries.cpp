@@ -21,13 +21,16 @@ std::string keywordFor(QString word) {
   return lowerCase(word.toStdString());
 }
 
-std::vector<bool> matchTerm(const Scene& scene, const QString& term, bool titleOnly) {
+std::vector<bool> matchTerm(const Scene& scene, const QString& term, bool titleOnly, const std::stop_token& stop) {
   std::vector<bool> matches;
   if (term.size() > 2 && term.startsWith('/') && term.endsWith('/')) {
     const QRegularExpression pattern(term.mid(1, term.size() - 2),
                                      QRegularExpression::CaseInsensitiveOption | QRegularExpression::MultilineOption);
     require(pattern.isValid(), "{}", pattern.errorString().toStdString());
-    for (const Card& card : scene.cards) matches.push_back(pattern.match(qt(card.keywords)).hasMatch());
+    for (const Card& card : scene.cards) {
+      throwIfStopped(stop);
+      matches.push_back(pattern.match(qt(card.keywords)).hasMatch());
+    }
     return matches;
   }
   std::vector<std::string> words;
@@ -83,14 +86,14 @@ void forEachMember(const Scene& scene, Visit visit) {
 
 }  // namespace
 
-std::vector<bool> findCards(const Scene& scene, const QString& query) {
+std::vector<bool> findCards(const Scene& scene, const QString& query, const std::stop_token& stop) {
   const QStringList terms = query.trimmed().startsWith('/') ? QStringList(query) : query.split('>', Qt::SkipEmptyParts);
-  if (terms.size() < 2) return matchTerm(scene, terms.value(0).trimmed(), false);
+  if (terms.size() < 2) return matchTerm(scene, terms.value(0).trimmed(), false, stop);
 
   // Keep the matches that continue a chain, then those from which it can be finished.
   std::vector<std::vector<bool>> links;
   for (const QString& term : terms) {
-    std::vector<bool> matches = matchTerm(scene, term.trimmed(), true);
+    std::vector<bool> matches = matchTerm(scene, term.trimmed(), true, stop);
     if (!links.empty()) intersect(matches, follow(scene, links.back(), Direction::Down));
     links.push_back(std::move(matches));
   }

@@ -58,8 +58,8 @@ void SearchBox::find(bool reveal) {
     count_->clear();
     return canvas_.setLit({});
   }
-  job_.start([this, scene = canvas_.scene(), query = query_->text(), reveal](const std::stop_token&) {
-    return [this, scene, reveal, found = findCards(*scene, query)] {
+  job_.start([this, scene = canvas_.scene(), query = query_->text(), reveal](const std::stop_token& stop) {
+    return [this, scene, reveal, found = findCards(*scene, query, stop)] {
       std::ranges::copy_if(scene->cardIndex.all(), std::back_inserter(matches_), [&](int card) { return found[card]; });
       count_->setText(QString("%L1 found ").arg(matches_.size()));
       canvas_.setLit(found);

@@ -6,6 +6,7 @@
 
 #include "core/support/Text.h"
 #include "passes/Registry.h"
+#include "views/Discard.h"
 #include "views/Widgets.h"
 
 namespace passlens::views {
@@ -50,7 +51,7 @@ void StepBar::setSideBySide(bool sideBySide) { sideBySide_->setChecked(sideBySid
 
 void StepBar::show(SharedSnapshot snapshot, bool isDiffDrawn) {
   isDiffDrawn_ = isDiffDrawn;
-  snapshot_ = std::move(snapshot);
+  discard(std::exchange(snapshot_, std::move(snapshot)));
   describe();
 }
 

@@ -89,19 +89,20 @@ private:
   void linkField(std::string_view key, EntityRef entity) { page_.markupField(page_.faint(key), linkTo(entity)); }
 
   void writeEdges(std::string_view heading, std::span<const Edge> edges) {
-    page_.section(heading);
+    page_.section(heading, Page::kShortKeys);
     listSome(page_, edges, [&](const Edge& edge) { linkField(nameOf(edge.kind), edge.other); });
   }
 
   void writeAttributes(const Attributes& attributes) {
-    page_.section("Attributes");
+    page_.section("Attributes", Page::kLongKeys);
     for (const Attribute& attribute : attributes.all()) {
       if (attribute.name == "fused_activation_function" && valueText(attribute.value) == "NONE")
         continue;  // It is an op of its own.
       const Bytes* bytes = std::get_if<Bytes>(&attribute.value);
       const std::optional<Attributes> decoded = bytes ? decodeFlexMap(bytes->text()) : std::nullopt;
       for (const Attribute& shown : decoded ? decoded->all() : std::span(&attribute, 1)) {
-        page_.wideField(printable(shown.name), valueText(shown.value));
+        page_.markupField(page_.faint(printable(shown.name)),
+                          Page::coloured(valueText(shown.value), page_.theme().text));
       }
     }
     for (const ModuleId callee : calledModules(attributes)) {
@@ -117,7 +118,11 @@ private:
 
   void writeOperands(std::string_view heading, const std::vector<ObjectId>& objects,
                      const std::function<const OperandRole*(std::size_t)>& roleOf) {
-    page_.section(heading);
+    constexpr std::size_t kShortRole = 7;
+    bool hasShortRoles = true;
+    for (std::size_t slot = 0; slot < objects.size(); ++slot)
+      hasShortRoles = hasShortRoles && (!roleOf(slot) || roleOf(slot)->name.size() <= kShortRole);
+    page_.section(heading, hasShortRoles ? Page::kShortKeys : Page::kUsualKeys);
     std::size_t slot = 0;
     listSome(page_, objects, [&](ObjectId object) {
       const OperandRole* role = roleOf(slot);
@@ -281,17 +286,17 @@ void writeFileBytes(Page& page, const ModelInfo& info, std::uint64_t weightBytes
 }
 
 void writeFileContents(Page& page, const ModelInfo& info) {
-  page.section("Metadata");
+  page.section("Metadata", Page::kLongKeys);
   listSome(page, info.metadata, [&](const Metadata& entry) {
     constexpr std::size_t kShort = 64;
     const std::string_view text = entry.data.text().substr(0, entry.data.text().find_last_not_of('\0') + 1);
     const bool isText = text.size() <= kShort && !text.empty() && printable(text) == text;
-    page.wideField(entry.name.empty() ? "unnamed" : printable(entry.name),
-                   isText ? std::string(text) : sizeText(entry.data.size()));
+    page.field(entry.name.empty() ? "unnamed" : printable(entry.name),
+               isText ? std::string(text) : sizeText(entry.data.size()));
   });
-  page.section("Embedded files");
+  page.section("Embedded files", Page::kLongKeys);
   listSome(page, listArchive(info.archive),
-           [&](const ArchiveEntry& entry) { page.wideField(printable(entry.name), sizeText(entry.size)); });
+           [&](const ArchiveEntry& entry) { page.field(printable(entry.name), sizeText(entry.size)); });
 }
 
 void writeModule(Page& page, const Module& module) {

@@ -38,7 +38,8 @@ void Page::title(std::string_view text, std::string_view subtitle, const QColor&
       false);
 }
 
-void Page::section(std::string_view heading) {
+void Page::section(std::string_view heading, int keyPercent) {
+  keyPercent_ = keyPercent;
   pendingHeading_ =
       QString("<div style='margin-top:%1px;margin-bottom:3px;font-size:11px;font-weight:600;color:%2'>%3</div>")
           .arg(html_.isEmpty() ? "0" : "14", theme_.faintText.name(), qt(heading).toUpper().toHtmlEscaped());
@@ -48,12 +49,8 @@ void Page::field(std::string_view key, std::string_view value) {
   if (!value.empty()) markupField(faint(key), bounded(value));
 }
 
-void Page::wideField(std::string_view key, std::string_view value) {
-  add("<tr><td width='60%'>" + faint(key) + "</td><td>" + bounded(value) + "</td></tr>", true);
-}
-
 void Page::markupField(const QString& key, const QString& value) {
-  add("<tr><td width='42%'>" + key + "</td><td>" + value + "</td></tr>", true);
+  add("<tr><td width='" + QString::number(keyPercent_) + "%'>" + key + "</td><td>" + value + "</td></tr>", true);
 }
 
 void Page::paragraph(const QString& markup) { add("<div style='margin:4px 2px'>" + markup + "</div>", false); }

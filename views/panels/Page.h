@@ -11,14 +11,14 @@ namespace passlens::views {
 /// markup that one of these functions made.
 class Page {
 public:
+  static constexpr int kShortKeys = 24, kUsualKeys = 42, kLongKeys = 60;
+
   explicit Page(const Theme& theme) : theme_(theme) {}
 
   void title(std::string_view text, std::string_view subtitle, const QColor& colour);
-  /// Its heading appears only if something follows.
-  void section(std::string_view heading);
+  /// Its heading appears only if something follows. The keys of its fields get `keyPercent` of the width.
+  void section(std::string_view heading, int keyPercent = kUsualKeys);
   void field(std::string_view key, std::string_view value);
-  /// For a long key and a short value.
-  void wideField(std::string_view key, std::string_view value);
   void markupField(const QString& key, const QString& value);
   void paragraph(const QString& markup);
   void code(std::string_view text, const QColor& colour);
@@ -43,6 +43,7 @@ private:
   const Theme& theme_;
   QString html_;
   QString pendingHeading_;
+  int keyPercent_ = kUsualKeys;
   bool inTable_ = false;
 };
 

@@ -9,6 +9,7 @@
 #include <QLineEdit>
 #include <QPushButton>
 #include <QRegularExpression>
+#include <QResizeEvent>
 #include <QScrollArea>
 #include <QSpinBox>
 #include <QSplitter>
@@ -26,7 +27,8 @@ namespace passlens::views {
 namespace {
 
 constexpr std::size_t kMostInputFields = 64;  // Later inputs get random values.
-constexpr int kPictureSide = 132;
+
+int pictureSideFor(int panelWidth) { return panelWidth < 900 ? 56 : 132; }
 
 QPushButton* buttonFor(QAction* action, const QString& text) {
   auto* button = new QPushButton(text);
@@ -270,12 +272,17 @@ void RunPanel::setBackend(BackendKind backend) {
   backend_->setCurrentIndex(backend_->findData(static_cast<int>(backend)));
 }
 
+void RunPanel::resizeEvent(QResizeEvent* event) {
+  if (pictureSideFor(event->oldSize().width()) != pictureSideFor(width())) invalidate();
+}
+
 void RunPanel::refresh() {
   const bool hasReport = report_ && problem_.isEmpty();
   picture_->setVisible(hasReport && !report_->picture.isNull());
   if (!picture_->isHidden()) {
-    QPixmap picture = QPixmap::fromImage(report_->picture.scaled(QSize(kPictureSide, kPictureSide) * devicePixelRatio(),
-                                                                 Qt::KeepAspectRatio, Qt::SmoothTransformation));
+    const int side = pictureSideFor(width());
+    QPixmap picture = QPixmap::fromImage(
+        report_->picture.scaled(QSize(side, side) * devicePixelRatio(), Qt::KeepAspectRatio, Qt::SmoothTransformation));
     picture.setDevicePixelRatio(devicePixelRatio());
     picture_->setPixmap(picture);
   }

@@ -38,6 +38,9 @@ public:
 Q_SIGNALS:
   void backendChosen(passlens::BackendKind backend);
 
+protected:
+  void resizeEvent(QResizeEvent* event) override;
+
 private:
   struct InputFields {
     QLineEdit* file = nullptr;

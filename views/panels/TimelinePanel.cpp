@@ -50,9 +50,11 @@ public:
     if (index.column() == 1) option->text += QChar::Nbsp + QString(QChar::Nbsp);  // Keeps it off the edge.
   }
 
-  QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-    const bool hasEffect = index.data(TimelineModel::kEffectRole).isValid();
-    return {QStyledItemDelegate::sizeHint(option, index).width(), kFirstLine + (hasEffect ? kSecondLine : 0)};
+  /// The tree asks this of thousands of rewrites at a time. Its columns do not fit their contents, so it needs no
+  /// width.
+  QSize sizeHint(const QStyleOptionViewItem& /*option*/, const QModelIndex& index) const override {
+    const bool hasEffect = !index.parent().isValid() && index.data(TimelineModel::kEffectRole).isValid();
+    return {0, kFirstLine + (hasEffect ? kSecondLine : 0)};
   }
 
   void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
