@@ -15,17 +15,18 @@ public:
   std::optional<std::string> decline(const OpCall& call) const override { return reference_->decline(call); }
 
   std::unique_ptr<Kernel> prepare(const OpCall& call) override {
-    std::unique_ptr<Kernel> tuned = decline(call) ? nullptr : TunedKernel::make(call, {*simd_, pool_});
+    std::unique_ptr<Kernel> tuned = decline(call) ? nullptr : TunedKernel::make(call, {*simd_, pool_, weights_});
     return tuned ? std::move(tuned) : reference_->prepare(call);
   }
 
   std::unique_ptr<FusedKernel> prepareFused(std::vector<FusedCall> calls) override {
-    return fuseRoutines(std::move(calls), {*simd_, pool_});
+    return fuseRoutines(std::move(calls), {*simd_, pool_, weights_});
   }
 
 private:
   const Microkernels* simd_;
   ThreadPool pool_;
+  WeightStore weights_;
   std::unique_ptr<Backend> reference_ = reference::makeTableBackend(reference::referenceKernels());
 };
 

@@ -42,7 +42,8 @@ public:
     // Within a strip, no routine may share its work out again.
     const bool inStrips = callOfLink_.size() > 1;
     for (std::size_t index = 0; index < calls_.size(); ++index) {
-      kernels_.push_back(TunedKernel::make(calls_[index].call, inStrips ? Machine{machine.simd, alone_} : machine));
+      kernels_.push_back(
+          TunedKernel::make(calls_[index].call, inStrips ? Machine{machine.simd, alone_, machine.weights} : machine));
       if (!kernels_.back()) return false;
       std::string& description = kernels_.back()->routine().description;
       if (callOfLink_[linkOf(index)] != index) {
@@ -116,7 +117,8 @@ std::optional<std::string> obstacleToAdding(const OpCall& product, const OpCall&
 bool runsInStrips(const OpCall& call) {
   constexpr std::int64_t kLeastRows = 8;
   ThreadPool alone(1);
-  const std::unique_ptr<TunedKernel> kernel = TunedKernel::make(call, {defaultInstructionSet(), alone});
+  WeightStore weights;
+  const std::unique_ptr<TunedKernel> kernel = TunedKernel::make(call, {defaultInstructionSet(), alone, weights});
   return kernel && kernel->routine().byRows && kernel->routine().byRows->rows >= kLeastRows;
 }
 

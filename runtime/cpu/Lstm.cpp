@@ -38,7 +38,7 @@ public:
                    ConvolutionShape::matrixProduct(pass.batches() * (recurrent ? 1 : pass.steps()),
                                                    recurrent ? pass.cells() : pass.input->dim(-1), sumsPerRow(pass)),
                    numericsOf(recurrent ? *pass.hidden : *pass.input), machine.pool.size()),
-        packed_(convolver_.packedBytes()) {
+        packed_(machine.weights.take(convolver_.packedBytes())) {
     const std::int64_t depth = recurrent ? pass.cells() : pass.input->dim(-1);
     const Buffer weights(sumsPerRow(pass) * depth * bytesOf(pass.input->type));
     const Buffer bias(4 * sumsPerRow(pass));
@@ -50,13 +50,13 @@ public:
       stack(recurrent ? *gate.recurrentWeights : *gate.inputWeights, weights);
       if (!recurrent) stack(*gate.bias, bias);
     }
-    convolver_.pack({.data = weights.data(), .channelStride = depth, .bias = bias.data()}, packed_.data(),
+    convolver_.pack({.data = weights.data(), .channelStride = depth, .bias = bias.data()}, packed_.get(),
                     Buffer(scratchBytes()).data());
   }
 
   std::int64_t scratchBytes() const { return convolver_.scratchBytes(); }
   void operator()(const std::byte* rows, std::byte* sums, std::byte* scratch) const {
-    convolver_.run({rows, packed_.data(), sums, scratch});
+    convolver_.run({rows, packed_.get(), sums, scratch});
   }
 
 private:
@@ -66,7 +66,7 @@ private:
   }
 
   Convolver convolver_;
-  Buffer packed_;
+  std::shared_ptr<std::byte> packed_;
 };
 
 std::function<void(const CellStep&)> floatCell(const OpCall& call, const Recurrence& pass, const Microkernels& simd) {

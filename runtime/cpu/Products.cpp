@@ -21,7 +21,7 @@ public:
                 const ProductNumerics& numerics, FilterView filter, std::int64_t firstWeight = 0,
                 std::int64_t firstResult = 0)
       : convolver_(machine, shape, numerics, machine.pool.size()),
-        packed_(convolver_.packedBytes()),
+        packed_(machine.weights.take(convolver_.packedBytes())),
         slots_(slots),
         filter_(filter),
         weightOffset_(firstWeight * bytesOf(call.input(slots.weights).type)),
@@ -52,18 +52,18 @@ public:
 private:
   ProductMemory productMemory(const Memory& memory, const std::byte* input, const RowScale* scales) const {
     const std::byte* addend = takesAddend_ ? memory.input(kAddendSlot) : nullptr;
-    return {input, packed_.data(), memory.output + resultOffset_, memory.scratch, scales, addend};
+    return {input, packed_.get(), memory.output + resultOffset_, memory.scratch, scales, addend};
   }
 
   void pack(const Memory& memory, std::byte* scratch) const {
     FilterView filter = filter_;
     filter.data = memory.input(slots_.weights) + weightOffset_;
     filter.bias = addsBias_ ? memory.input(slots_.bias) : nullptr;
-    convolver_.pack(filter, packed_.data(), scratch);
+    convolver_.pack(filter, packed_.get(), scratch);
   }
 
   Convolver convolver_;
-  Buffer packed_;
+  std::shared_ptr<std::byte> packed_;
   ProductSlots slots_;
   FilterView filter_;
   std::size_t weightOffset_, resultOffset_;

@@ -6,6 +6,7 @@
 
 #include "core/ops/OpCall.h"
 #include "runtime/cpu/ThreadPool.h"
+#include "runtime/cpu/WeightStore.h"
 #include "runtime/cpu/simd/Microkernels.h"
 
 namespace passlens::runtime::cpu {
@@ -13,6 +14,7 @@ namespace passlens::runtime::cpu {
 struct Machine {
   const Microkernels& simd;
   ThreadPool& pool;
+  WeightStore& weights;
 };
 
 /// Where the tensors of one run lie.

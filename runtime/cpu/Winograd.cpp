@@ -54,19 +54,21 @@ public:
   }
 
   void pack(const OpCall& call) {
-    machine_.pool.reserveScratch(threads_, scratchBytes());
     bias_ = Buffer(4 * channels_);
     if (call.input(2)) std::memcpy(bias_.data(), call.input(2).bytes.data(), bias_.size());
-    weights_ = Buffer(kWinogradProducts * layout_.bytes());
+    weights_ = machine_.weights.take(kWinogradProducts * layout_.bytes());
     const std::int64_t depth = input_[3];
     const PanelLayout direct(machine_.simd, Arithmetic::Float,
                              {.channels = channels_, .window = {3, 3}, .depth = depth});
-    const std::int64_t tapsBytes = scratchPart(direct.panelBytes(direct.widestPanel()));
-    const Buffer scratch(threads_ * tapsBytes);
+    const std::int64_t tapsBytes = direct.panelBytes(direct.widestPanel());
+    const Buffer scratch(tapsBytes);
+    machine_.pool.reserveScratch(threads_, std::max(tapsBytes, scratchBytes()));
     machine_.pool.forEach(std::ssize(layout_.panels()), threads_, [&](std::int64_t index, int thread) {
       const Panel& panel = layout_.panels()[index];
-      std::byte* taps = scratch.data() + thread * tapsBytes;
+      std::byte* taps = machine_.pool.scratchOf(thread, scratch.data());
       direct.packFloats(panel, {call.input(1).bytes.data(), 9 * depth, 3 * depth, depth}, taps);
+      for (int i = 0; i < kWinogradProducts; ++i)
+        std::memset(weightsOf(panel) + i * layout_.panelBytes(panel.width), 0, 4 * panel.width);
       machine_.simd.winogradWeights(reinterpret_cast<float*>(taps) + panel.width, depth * panel.width,
                                     weightsOf(panel) + 4 * panel.width, layout_.panelBytes(panel.width));
     });
@@ -92,7 +94,7 @@ public:
   }
 
 private:
-  std::byte* weightsOf(const Panel& panel) const { return weights_.data() + kWinogradProducts * panel.offset; }
+  std::byte* weightsOf(const Panel& panel) const { return weights_.get() + kWinogradProducts * panel.offset; }
 
   /// Calls visit(index in the block, image, top, left).
   template <class Visit>
@@ -153,7 +155,8 @@ private:
   int threads_;
   std::int64_t blockTiles_ = 0, slices_ = 1, inputStride_ = 0, productStride_ = 0;
   std::vector<std::int64_t> tileOffsets_;
-  Buffer weights_, bias_;
+  std::shared_ptr<std::byte> weights_;
+  Buffer bias_;
 };
 
 }  // namespace

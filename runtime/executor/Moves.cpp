@@ -17,7 +17,8 @@ PlannedMove stridedMove(const Shuffle::Move& move, const std::byte* source, std:
           &simd = cpu::defaultInstructionSet(), from = source + read->offset * width,
           to = target + written->offset * width] {
     thread_local cpu::ThreadPool alone(1);
-    copy({simd, alone}, from, to);
+    thread_local cpu::WeightStore unused;
+    copy({simd, alone, unused}, from, to);
   };
 }
 

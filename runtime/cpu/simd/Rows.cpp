@@ -25,10 +25,10 @@ PASSLENS_INLINE Floats decay(Floats x) {
   const Floats shifted = pmadd(bounded, splat(1.44269504F), splat(kRounder));
   const Floats steps = shifted - kRounder;
   const Floats rest = pmadd(steps, splat(2.12194440e-4F), pmadd(steps, splat(-0.693359375F), bounded));
-  Floats series = splat(1.0F / 720);
-  PASSLENS_UNROLL
-  for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
-    series = pmadd(series, rest, splat(coefficient));
+  // In pairs of terms, since one long chain would leave the processor waiting.
+  const Floats square = rest * rest;
+  const Floats high = pmadd(square, splat(1.0F / 720), pmadd(rest, splat(1.0F / 120), splat(1.0F / 24)));
+  const Floats series = pmadd(square, pmadd(square, high, pmadd(rest, splat(1.0F / 6), splat(0.5F))), rest + 1.0F);
   return series * as<Floats>((as<Unsigneds>(shifted) << 23) & ~as<Unsigneds>(x < -86.5F));
 }
 

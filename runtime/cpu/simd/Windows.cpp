@@ -262,6 +262,9 @@ PASSLENS_INLINE void blendPixels(const ResizedRow row, Blend blend) {
   }
 }
 
+/// Within a strip of a transposition, the lines that are written stay in the cache until they are full.
+constexpr std::int64_t kStripColumns = 64;
+
 template <int kSize>
 void transposeBlock(const MatrixCopy& copy, std::int64_t top, std::int64_t left, std::int64_t rows,
                     std::int64_t columns) {
@@ -272,7 +275,11 @@ void transposeBlock(const MatrixCopy& copy, std::int64_t top, std::int64_t left,
   if (kSize == 4 && rows == kLanes && columns == kLanes) {
     Eigen::internal::PacketBlock<Floats, kLanes> block;
     PASSLENS_UNROLL
-    for (int row = 0; row < kLanes; ++row) block.packet[row] = load(from + row * fromStride);
+    for (int row = 0; row < kLanes; ++row) {
+      block.packet[row] = load(from + row * fromStride);
+      // The processor's own prefetcher does not follow so many rows at once.
+      __builtin_prefetch(from + row * fromStride + 2 * kStripColumns * kSize);
+    }
     Eigen::internal::ptranspose(block);
     PASSLENS_UNROLL
     for (int column = 0; column < kLanes; ++column) store(to + column * toStride, block.packet[column]);
@@ -294,11 +301,9 @@ void transposeBlock(const MatrixCopy& copy, std::int64_t top, std::int64_t left,
 void transpose(std::size_t elementSize, const MatrixCopy& copy) {
   choose<1U, 2U, 4U, 8U>(elementSize, [&](auto size) {
     const std::int64_t side = size == 4 && std::min(copy.rows, copy.columns) >= kLanes ? kLanes : 64;
-    // Within a strip, the lines that are written stay in the cache until they are full.
-    constexpr std::int64_t kStrip = 64;
-    for (std::int64_t strip = 0; strip < copy.columns; strip += kStrip) {
+    for (std::int64_t strip = 0; strip < copy.columns; strip += kStripColumns) {
       for (std::int64_t top = 0; top < copy.rows; top += side) {
-        for (std::int64_t left = strip; left < std::min(strip + kStrip, copy.columns); left += side) {
+        for (std::int64_t left = strip; left < std::min(strip + kStripColumns, copy.columns); left += side) {
           transposeBlock<size>(copy, top, left, std::min(side, copy.rows - top), std::min(side, copy.columns - left));
         }
       }
