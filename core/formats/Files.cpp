@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/formats/FileMapping.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 
@@ -19,6 +20,7 @@ namespace passlens {
 namespace {
 
 constexpr std::size_t kMostRead = std::size_t{256} << 20;
+std::atomic<std::size_t> mostReadByChoice = kMostRead;
 
 [[noreturn]] void failOn(std::string_view action, const std::filesystem::path& path) {
   const std::string reason = std::generic_category().message(errno);
@@ -105,12 +107,16 @@ void writeParts(int file, std::span<const std::string_view> parts, const std::fi
 
 }  // namespace
 
+void mapSmallerFilesToo() { mostReadByChoice = std::size_t{8} << 20; }
+
 Bytes readFile(const std::filesystem::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
   if (file < 0 || fstat(file, &status) != 0) failOn("read", path);
   if (!S_ISREG(status.st_mode)) invalid("cannot read {}: it is not a regular file", printable(path.string()));
-  if (static_cast<std::size_t>(status.st_size) >= kMostRead) return mapFile(file, status, path);
+  // Half of the mappings are kept for the files that must have one.
+  const std::size_t mostRead = mappings[mappings.size() / 2].begin ? kMostRead : mostReadByChoice.load();
+  if (static_cast<std::size_t>(status.st_size) >= mostRead) return mapFile(file, status, path);
 
   Buffer content(status.st_size);
   std::size_t size = 0;
