@@ -316,8 +316,11 @@ class NaiveExporter(Exporter):
         return x
 
 
-def quantise(model: bytes, pictures: np.ndarray) -> schema.ModelT:
-    calibrated = Calibrator(model).calibrate(lambda: ([picture[None]] for picture in pictures))
+def calibrate(model: bytes, pictures: np.ndarray) -> bytes:
+    return Calibrator(model).calibrate(lambda: ([picture[None]] for picture in pictures))
+
+
+def quantise(model: bytes, calibrated: bytes) -> schema.ModelT:
     quantised = mlir_quantize(calibrated, fully_quantize=True, input_data_type=tf.int8, output_data_type=tf.int8)
     result = schema.ModelT.InitFromPackedBuf(quantised, 0)
 
@@ -347,7 +350,7 @@ def main() -> None:
     network = train(pictures, labels)
 
     floating = Exporter(network).export()
-    integer = quantise(floating, pictures[:200])
+    integer = quantise(floating, calibrate(floating, pictures[:200]))
     files = {
         "shapes_float.tflite": floating,
         "shapes_int8.tflite": serialise(integer),
