@@ -15,6 +15,9 @@ struct Side {
   const Module& entry() const;
 };
 
+/// Whether passes made one from the other, or both from a third.
+inline bool areStagesOfOneModel(const Side& a, const Side& b) { return &a.model.info() == &b.model.info(); }
+
 /// For each input of `to`, the position of the input of `from` that stands for it: by its name in a signature, else by
 /// its tensor's name, else by shape and order. Throws InvalidInput if one has no match.
 std::vector<std::size_t> matchInputs(const Side& from, const Side& to);

@@ -1,0 +1,85 @@
+// Runs one side of a comparison on input after input, and shows every tensor of its flow.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "passes/compare/Flow.h"
+#include "passes/compare/Outputs.h"
+#include "runtime/Executor.h"
+
+namespace passlens::passes::compare {
+
+/// What a first run showed of a tensor.
+struct Glimpse {
+  std::optional<Shape> shape;  ///< Nothing if it was not computed or holds no numbers.
+  Sketch sketch;
+  Range range;
+};
+
+class Runner {
+public:
+  /// The value is valid only during the call. `memory` is where later instructions will read it, or empty if that
+  /// cannot be written.
+  using Observer = std::function<void(int tensor, const Tensor& value, std::span<std::byte> memory)>;
+
+  /// Throws InvalidInput for a model with errors.
+  explicit Runner(Side side);
+  /// Another executor for the same stage, with nothing on a GPU.
+  Runner twinOnHost() const;
+
+  const Side& side() const { return side_; }
+  const Flow& flow() const { return *flow_; }
+
+  /// From fresh state. Lowers the stage first if the inputs have new shapes. Throws as runStage() does.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const Observer& observer, const std::stop_token& stop);
+  std::vector<Glimpse> survey(std::span<const Tensor> inputs, const std::stop_token& stop);
+
+  // These tell of the last run.
+  /// Also gives weights that the file stores as float16 or sparse.
+  std::optional<Tensor> constant(ObjectId object) const;
+  bool multipliesInFloat16(InstrId instr) const;
+
+private:
+  Runner(Side side, std::shared_ptr<const Flow> flow) : side_(std::move(side)), flow_(std::move(flow)) {}
+  void prepare(std::span<const Tensor> inputs, const std::stop_token& stop);
+
+  Side side_;
+  std::shared_ptr<const Flow> flow_;
+  std::optional<PipelineOptions> preparedFor_;
+  Model lowered_;
+  std::map<Location, Location> watchedBy_;
+  std::unique_ptr<runtime::Executor> executor_;
+};
+
+/// A run on a thread of its own, whose tensors are taken as they come. It pauses while it is far ahead, so that memory
+/// holds only the tensors that two sides compute in different orders.
+class RunStream {
+public:
+  /// `wanted` has a flag for each tensor of the flow, and must outlive the stream.
+  RunStream(Runner& runner, std::vector<Tensor> inputs, const std::vector<bool>& wanted, const std::stop_token& stop);
+
+  /// Each tensor can be taken once. Nothing if the run ended without it. Throws what the run threw.
+  std::optional<Tensor> take(int tensor);
+  /// Waits for the outputs.
+  std::vector<Tensor> finish();
+
+private:
+  void offer(int tensor, const Tensor& value, const std::stop_token& stop);
+  /// Lets the run go on, however much it holds, until the tensor is there or the run has ended.
+  void await(std::unique_lock<std::mutex>& lock, int tensor);
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::map<int, Tensor> held_;
+  std::size_t heldBytes_ = 0;
+  std::optional<int> awaited_;
+  bool ended_ = false;
+  std::exception_ptr error_;
+  std::vector<Tensor> outputs_;
+  std::jthread thread_;
+  std::stop_callback<std::function<void()>> forwardStop_;
+};
+
+}  // namespace passlens::passes::compare
