@@ -3,6 +3,7 @@
 
 #include "app/batch/Command.h"
 #include "passes/debugger/ValueCheck.h"
+#include "views/inputs/InputSource.h"
 
 namespace passlens::app {
 
@@ -22,6 +23,10 @@ std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId en
 passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback,
                              passes::PipelineOptions options, passes::Verification verification);
 passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback);
+
+/// Where the options say that each input of the entry module comes from.
+std::vector<views::InputSource> inputSourcesOf(const Arguments& arguments, const Model& model,
+                                               const passes::PipelineOptions& options);
 
 /// The inputs that the options give, and seeded random ones for the rest, with the options that suit their shapes.
 struct PreparedRun {

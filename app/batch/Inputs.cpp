@@ -7,11 +7,11 @@
 #include "views/inputs/InputSource.h"
 
 namespace passlens::app {
-namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<Tensor> loadInputs(const Arguments& arguments, const Model& model, const passes::PipelineOptions& options) {
+std::vector<views::InputSource> inputSourcesOf(const Arguments& arguments, const Model& model,
+                                               const passes::PipelineOptions& options) {
   const Module& entry = model[options.entry];
   const views::Resizing resizing = arguments.resize == "crop"        ? views::Resizing::Crop
                                    : arguments.resize == "letterbox" ? views::Resizing::Letterbox
@@ -38,12 +38,21 @@ std::vector<Tensor> loadInputs(const Arguments& arguments, const Model& model, c
   }
   for (const auto& [position, shape] : options.inputShapes) sources[position].shape = shape;
 
-  std::vector<Tensor> inputs;
   for (views::InputSource& source : sources) {
     if (!arguments.mean.empty() || !arguments.deviation.empty()) {
       source.normalisation = {arguments.mean.empty() ? std::vector{0.F} : arguments.mean,
                               arguments.deviation.empty() ? std::vector{1.F} : arguments.deviation};
     }
+  }
+  return sources;
+}
+
+namespace {
+
+std::vector<Tensor> loadInputs(const Arguments& arguments, const Model& model, const passes::PipelineOptions& options) {
+  const Module& entry = model[options.entry];
+  std::vector<Tensor> inputs;
+  for (const views::InputSource& source : inputSourcesOf(arguments, model, options)) {
     const bool othersAreGiven = !arguments.inputDir.empty() || !arguments.inputs.empty() || !arguments.fills.empty();
     if (source.file.empty() && !source.fill && othersAreGiven)
       notice(describe(entry, entry.inputs()[inputs.size()]) + " is not given, so it is random");

@@ -1,7 +1,216 @@
+#include "app/tools/CompareTool.h"
+
+#include <QFileDialog>
+#include <QMenu>
+
+#include "app/FileDialogs.h"
+#include "app/MainWindow.h"
 #include "app/tools/Tools.h"
+#include "core/formats/ModelFile.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "passes/Pass.h"
+#include "views/Paths.h"
+#include "views/compare/ComparePanel.h"
+#include "views/graph/GraphPane.h"
+#include "views/panels/RunPanel.h"
 
 namespace passlens::app {
+namespace {
 
-void addCompareTool(MainWindow& /*window*/) {}
+using views::CompareRequest;
+
+std::string fileTitle(const QString& path) { return printable(QFileInfo(path).fileName().toStdString()); }
+
+}  // namespace
+
+CompareTool::CompareTool(MainWindow& window) : QObject(&window), window_(window) {
+  addActions();
+  window.addToolJob(job_);
+  connect(&job_, &views::Job::busyChanged, this, [this] {
+    if (!job_.isBusy()) panel().setReport(report_);
+  });
+  connect(&window.document(), &Document::fileChanged, this, &CompareTool::forget);
+}
+
+void CompareTool::addActions() {
+  const auto nearModel = [this] { return QFileInfo(window_.document().file()).path(); };
+  const auto withChosen = [this](const QString& path, void (CompareTool::*compare)(const QString&)) {
+    if (!path.isEmpty()) remember([this, path, compare] { (this->*compare)(path); });
+  };
+  auto* menu = new QMenu(&window_);
+  window_.addToolAction("compare-values", "&Compare values with", {}, [] {})->setMenu(menu);
+
+  menu->addAction("Another &model…", this, [=, this] {
+    withChosen(QFileDialog::getOpenFileName(&window_, "Compare with a model", nearModel(), kModelFilter),
+               &CompareTool::compareWithModel);
+  });
+  QAction* base = menu->addAction("", this, [this] { remember([this] { compareWithBase(); }); });
+  connect(menu, &QMenu::aboutToShow, this, [this, base] {
+    const views::SharedSnapshot& snapshot = window_.document().snapshot();
+    base->setText(snapshot && snapshot->base ? "The pinned &base" : "The model as &opened");
+    base->setEnabled(snapshot && snapshot->hasDiff());
+  });
+  menu->addSeparator();
+  for (const BackendKind backend : {BackendKind::Reference, BackendKind::Cpu, BackendKind::Vulkan}) {
+    menu->addAction("The &" + views::qt(nameOf(backend)) + " back end", this,
+                    [=, this] { remember([=, this] { compareWithBackend(backend, false); }); });
+  }
+  menu->addAction("Vulkan in float&16", this,
+                  [this] { remember([this] { compareWithBackend(BackendKind::Vulkan, true); }); });
+  menu->addSeparator();
+  menu->addAction("A &folder of dumped tensors…", this, [=, this] {
+    withChosen(QFileDialog::getExistingDirectory(&window_, "Compare with dumped tensors", nearModel()),
+               &CompareTool::compareWithDump);
+  });
+  menu->addAction("A .&npz file of dumped tensors…", this, [=, this] {
+    withChosen(QFileDialog::getOpenFileName(&window_, "Compare with dumped tensors", nearModel(), "NumPy (*.npz)"),
+               &CompareTool::compareWithDump);
+  });
+}
+
+views::ComparePanel& CompareTool::panel() {
+  if (panel_) return *panel_;
+  const auto action = [this](const QString& text, const QString& tip, const std::function<void()>& act) {
+    auto* made = new QAction(text, this);
+    made->setToolTip(tip);
+    connect(made, &QAction::triggered, this, act);
+    return made;
+  };
+  QAction* again = action("Compare again", "With the stage on view and the inputs as they are now", [this] {
+    if (last_) remember(last_);
+  });
+  QAction* chooseFolder =
+      action("Folder of inputs…", "Compare on every picture, .npy or .npz file in a folder", [this] {
+        const QString folder = QFileDialog::getExistingDirectory(&window_, "Compare on a folder of inputs", folder_);
+        if (!folder.isEmpty()) setFolder(folder);
+      });
+  dropFolder_ = action("One input", "Compare on the inputs of the Run panel", [this] { setFolder({}); });
+  dropFolder_->setEnabled(false);
+
+  panel_ = new views::ComparePanel(again, chooseFolder, dropFolder_);
+  Document& document = window_.document();
+  connect(panel_, &views::ComparePanel::selected, &document, &Document::select);
+  connect(&document, &Document::selectionChanged, panel_,
+          [this, &document] { panel_->setSelection(document.selection()); });
+  panel_->setSelection(document.selection());
+  window_.showToolPanel(panel_, "Compare");
+  return *panel_;
+}
+
+void CompareTool::compareWithModel(const QString& file) {
+  start([path = views::toPath(file), title = fileTitle(file)](CompareRequest& request) {
+    try {
+      request.b = {loadModel(path), request.a.run};
+    } catch (const Error&) {
+      rethrowWithContext(title);
+    }
+    // A signature's subgraph may lie elsewhere in the other file.
+    for (const Signature& signature : request.a.model.info().signatures) {
+      const std::vector<Signature>& others = request.b->model.info().signatures;
+      const auto same = std::ranges::find(others, signature.key, &Signature::key);
+      if (signature.module == request.a.run.entry && same != others.end()) request.b->run.entry = same->module;
+    }
+    request.titles[1] = title + " " + views::placeText(request.b->run);
+  });
+}
+
+void CompareTool::compareWithBase() {
+  start([snapshot = window_.document().snapshot()](CompareRequest& request) {
+    request.b = request.a;
+    request.a.model = snapshot->base ? snapshot->diff.before : snapshot->timeline->stages.front().model;
+    request.titles = {snapshot->base ? snapshot->baseTitle() : "as opened",
+                      snapshot->title() + " " + views::placeText(request.a.run)};
+    request.shown = 1;
+  });
+}
+
+void CompareTool::compareWithBackend(BackendKind backend, bool float16) {
+  start([backend, float16](CompareRequest& request) {
+    passes::RunOptions run = request.a.run;
+    run.backend = backend;
+    run.lowering = {.device = run.lowering.device};
+    run.lowering.device.float16 = float16;
+    request.b = {passes::withoutLowering(request.a.model), run};
+    request.titles[1] = "the same " + views::placeText(run);
+  });
+}
+
+void CompareTool::compareWithDump(const QString& path) {
+  start([dump = views::toPath(path), title = fileTitle(path)](CompareRequest& request) {
+    request.dump = dump;
+    request.titles[1] = "the tensors in " + title;
+  });
+}
+
+void CompareTool::remember(std::function<void()> comparison) {
+  last_ = std::move(comparison);
+  try {
+    window_.showProblem({});
+    last_();
+  } catch (const Error& error) {
+    window_.showProblem(error.what());
+  }
+}
+
+void CompareTool::setFolder(const QString& folder) {
+  folder_ = folder;
+  dropFolder_->setEnabled(!folder.isEmpty());
+  if (last_) remember(last_);
+}
+
+void CompareTool::start(const Completion& complete) {
+  const Document& document = window_.document();
+  const views::RunRequest run = window_.runPanel().request();
+  const views::Snapshot& snapshot = *document.snapshot();
+  CompareRequest request{.a = {snapshot.model, run.options}, .inputs = {run.sources, views::toPath(folder_)}};
+  request.a.run.backend = document.settings().options.backend;
+  request.a.run.lowering = document.settings().options.lowering;
+  request.titles[0] =
+      fmt::format("{}{} {}", fileTitle(document.file()), snapshot.step.stage ? " after " + snapshot.title() : "",
+                  views::placeText(request.a.run));
+  // The folder takes the place of the first input's own file.
+  if (!folder_.isEmpty() && !request.inputs.sources.empty()) {
+    request.inputs.sources.front().file.clear();
+    request.inputs.sources.front().fill.reset();
+  }
+
+  window_.showToolPanel(&panel(), "Compare");
+  job_.start([this, request, complete](const std::stop_token& stop) mutable {
+    complete(request);
+    const auto showProgress = [this, stop](std::size_t done) {
+      QMetaObject::invokeMethod(this, [this, stop, done] {
+        if (job_.isBusy() && !stop.stop_requested()) panel().setStatus(QString("Comparing: %1 done").arg(done));
+      });
+    };
+    const auto report = std::make_shared<const views::CompareReport>(views::runComparison(request, stop, showProgress));
+    return [this, report, total = views::errorColours(*report, views::ErrorShare::Total),
+            own = views::errorColours(*report, views::ErrorShare::Own)] {
+      window_.graph().setOutsideColours(total);
+      window_.graph().setOutsideColours(own);
+      adopt(report);
+    };
+  });
+  panel().setStatus("Comparing…");
+}
+
+void CompareTool::adopt(std::shared_ptr<const views::CompareReport> report) {
+  report_ = std::move(report);
+  panel().setReport(report_);
+  const passes::compare::Comparison& result = report_->result;
+  if (!result.ranking.empty())
+    window_.document().select(views::locationOf(*report_, result.tensors[result.ranking[0]]));
+}
+
+void CompareTool::forget() {
+  job_.cancel();
+  last_ = {};
+  report_.reset();
+  if (!panel_) return;
+  setFolder({});
+  panel_->setReport({});
+}
+
+void addCompareTool(MainWindow& window) { new CompareTool(window); }
 
 }  // namespace passlens::app

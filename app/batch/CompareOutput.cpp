@@ -1,0 +1,155 @@
+#include "app/batch/CompareOutput.h"
+
+#include "app/batch/Common.h"
+#include "core/support/Error.h"
+#include "views/panels/Page.h"
+
+namespace passlens::app {
+namespace {
+
+namespace compare = passes::compare;
+
+template <class T>
+Json orNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+/// JSON has no infinity, so an exact or a broken tensor has null for its SQNR.
+Json errorJson(const compare::ErrorMeasure& error, std::optional<double> step) {
+  return {{"max_error", error.maxError()},  {"max_steps", step ? Json(error.maxError() / *step) : Json()},
+          {"sqnr_db", error.sqnr()},        {"cosine", error.cosine()},
+          {"exact", error.maxError() == 0}, {"not_finite", error.notFinite()}};
+}
+
+Json siteJson(const compare::TensorSite& site) {
+  Json json{{"operator", orNull(site.index)}, {"operator_name", site.index ? Json(site.operatorName) : Json()}};
+  json.update(tensorJson(site.name, site.spec));
+  json["entity"] = site.object ? Json(label(site.object)) : Json();
+  return json;
+}
+
+Json tensorEntry(const compare::TensorComparison& tensor) {
+  Json json = siteJson(tensor.sites[0]);
+  json["b"] = siteJson(tensor.sites[1]);
+  json.update(errorJson(tensor.total, tensor.step));
+  json["own"] = errorJson(tensor.own, tensor.step);
+  json["inherited"] = errorJson(tensor.inherited, tensor.step);
+  Json& causes = json["causes"] = Json::array();
+  for (const compare::Cause& cause : tensor.causes)
+    causes.push_back({{"kind", nameOf(cause.kind)}, {"text", cause.text}});
+  return json;
+}
+
+Json histogramJson(const compare::PairedHistogram& histogram) {
+  return {{"low", histogram.edge(0)},
+          {"high", histogram.edge(compare::PairedHistogram::kBins)},
+          {"a", histogram.counts(0)},
+          {"b", histogram.counts(1)}};
+}
+
+/// The ranks to print. The first NaN may be no operator's own fault, and is always worth knowing.
+std::vector<std::size_t> ranksToList(const compare::Comparison& result, std::span<const std::size_t> order,
+                                     std::size_t top) {
+  std::vector<std::size_t> ranks;
+  for (std::size_t rank = 0; rank < order.size(); ++rank) {
+    if (rank < std::min(top, result.ranking.size()) ||
+        std::ranges::count(result.tensors[order[rank]].causes, compare::CauseKind::FirstNaN, &compare::Cause::kind)) {
+      ranks.push_back(rank);
+    }
+  }
+  return ranks;
+}
+
+std::string rankingText(const views::CompareReport& report, std::size_t top) {
+  const compare::Comparison& result = report.result;
+  const std::vector<std::size_t> order = views::rankedTensors(result);
+  const std::vector<std::size_t> ranks = ranksToList(result, order, top);
+  if (ranks.empty()) return {};
+
+  // The causes get lines of their own, in place of their column. A column without entries is left out.
+  const views::Table table = views::rankingTable(report);
+  std::vector<std::size_t> widths(table.columns.size() - 2);
+  for (std::size_t column = 0; column < widths.size(); ++column) {
+    for (const std::size_t rank : ranks)
+      widths[column] = std::max(widths[column], table.rows[rank].cells[column].text.size());
+    if (widths[column] > 0) widths[column] = std::max(widths[column], table.columns[column].title.size());
+  }
+  const auto line = [&](const auto& textOf) {
+    std::string text;
+    for (std::size_t column = 0; column < widths.size(); ++column) {
+      if (widths[column] == 0) continue;
+      text += table.columns[column].numeric ? fmt::format("{:>{}}  ", textOf(column), widths[column])
+                                            : fmt::format("{:{}}  ", textOf(column), widths[column]);
+    }
+    return text + views::Page::shortened(textOf(table.columns.size() - 1), 36) + "\n";
+  };
+
+  std::string text = line([&](std::size_t column) { return table.columns[column].title; });
+  for (const std::size_t rank : ranks) {
+    text += line([&](std::size_t column) { return table.rows[rank].cells[column].text; });
+    for (const compare::Cause& cause : result.tensors[order[rank]].causes)
+      text += fmt::format("{:13}{}\n", "", cause.text);
+  }
+  const std::span<const std::size_t> rest = std::span(result.ranking).subspan(std::min(top, result.ranking.size()));
+  if (rest.empty()) return text;
+  const auto withCause =
+      std::ranges::count_if(rest, [&](std::size_t row) { return !result.tensors[row].causes.empty(); });
+  return text + fmt::format("and {} more{}, which --top 0 lists\n", rest.size(),
+                            withCause ? fmt::format(" ({} with a cause)", withCause) : "");
+}
+
+}  // namespace
+
+void writeComparisonJson(const views::CompareReport& report, Json& json) {
+  constexpr std::size_t kMostHistograms = 100;
+  const compare::Comparison& result = report.result;
+  json.update({{"a", report.request.titles[0]},
+               {"b", report.request.titles[1]},
+               {"reference", result.reference == 0 ? "a" : "b"},
+               {"inputs", result.inputSets},
+               {"activations", result.activations[0]},
+               {"paired", result.tensors.size()},
+               {"worst", result.worst() ? tensorEntry(*result.worst()) : Json()},
+               {"outputs", Json::array()}});
+  for (const compare::OutputComparison& output : result.outputs) {
+    Json entry{{"position", output.position}, {"name", output.name}};
+    entry.update(errorJson(output.error, output.step));
+    entry.update({{"same_top_class", orNull(output.sameTopClass)}, {"worst_input", output.worstInput}});
+    json["outputs"].push_back(std::move(entry));
+  }
+
+  Json tensors = Json::array();
+  for (const compare::TensorComparison& tensor : result.tensors) {
+    tensors.push_back(tensorEntry(tensor));
+    tensors.back()["rank"] = nullptr;
+  }
+  for (std::size_t rank = 0; rank < result.ranking.size(); ++rank) {
+    Json& entry = tensors[result.ranking[rank]];
+    entry["rank"] = rank + 1;
+    if (rank < kMostHistograms) entry["histogram"] = histogramJson(result.tensors[result.ranking[rank]].histogram);
+  }
+  json["unpaired"] = result.unpaired;
+  json["notices"] = result.notices;
+  json["tensors"] = std::move(tensors);
+}
+
+std::string comparisonText(const views::CompareReport& report, const runtime::Tolerance& tolerance, std::size_t top) {
+  const compare::Comparison& result = report.result;
+  std::string text;
+  for (std::size_t side = 0; side < 2; ++side) {
+    text += fmt::format("{}  {}{}\n", side == 0 ? 'A' : 'B', report.request.titles[side],
+                        side == result.reference ? " (the reference)" : "");
+  }
+  text += views::scopeText(report) + "\n\n";
+  for (const compare::OutputComparison& output : result.outputs)
+    text +=
+        fmt::format("output {} {}: {}\n", output.position, output.name, views::outputText(output, result.inputSets));
+
+  const bool agree = !result.differs(tolerance);
+  if (agree)
+    text += result.ranking.empty() ? "no operator has an error of its own\n" : "all errors are within the tolerance\n";
+  const std::string ranking = rankingText(report, agree && top != SIZE_MAX ? 0 : top);
+  return ranking.empty() ? text : text + "\n" + ranking;
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,211 @@
+#include "views/compare/CompareInputs.h"
+
+#include <QImageReader>
+#include <cmath>
+
+#include "core/ir/Operation.h"
+#include "core/ir/Queries.h"
+#include "core/ir/TensorValues.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "passes/compare/Dump.h"
+#include "runtime/RandomTensor.h"
+#include "views/Theme.h"
+
+namespace passlens::views {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool isGiven(const InputSource& source) { return !source.file.empty() || source.fill; }
+
+fs::path numberedInput(const fs::path& folder, std::size_t position) {
+  return folder / fmt::format("input_{}.npy", position);
+}
+
+/// In the order of their names.
+std::vector<fs::path> listSets(const fs::path& folder, std::size_t inputCount) {
+  const QByteArrayList suffixes = QImageReader::supportedImageFormats() + QByteArrayList{"npy", "npz", "bin", "raw"};
+  if (holdsOneSet(folder, inputCount)) return {folder};
+  std::vector<fs::path> sets;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
+    if (path.filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (holdsOneSet(path, inputCount)) {
+      entry.disable_recursion_pending();
+      sets.push_back(path);
+    } else if (suffixes.contains(qt(path.extension().native()).mid(1).toLower().toUtf8()) && entry->is_regular_file()) {
+      sets.push_back(path);
+    }
+  }
+  require(!error, "cannot read {}: {}", printable(folder.string()), error.message());
+  require(!sets.empty(), "{} holds no picture, .npy, .npz, .bin or .raw file", printable(folder.string()));
+  std::ranges::sort(sets);
+  return sets;
+}
+
+std::vector<InputSource> sourcesFor(const fs::path& set, const compare::Side& a, std::vector<InputSource> sources) {
+  if (std::error_code ignored; fs::is_directory(set, ignored)) {
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (!isGiven(sources[i]) && fs::exists(numberedInput(set, i), ignored)) sources[i].file = numberedInput(set, i);
+    }
+  } else if (const std::set<std::size_t> named = inputsFilledBy(a.model, a.run.entry, set); !named.empty()) {
+    for (const std::size_t position : named) sources[position].file = set;
+  } else {
+    const auto open = std::ranges::find_if_not(sources, isGiven);
+    require(open != sources.end(), "every input is given already, so none is left for {}", printable(set.string()));
+    open->file = set;
+  }
+  return sources;
+}
+
+/// Clouds, with most of their contrast in the coarsest detail. White noise drives a network far outside the ranges for
+/// which it was calibrated, and the clipping would hide every other fault.
+Tensor randomPicture(const TensorSpec& spec, std::uint64_t seed) {
+  const bool channelsFirst = spec.shape[3] > 4;
+  const std::int64_t height = spec.shape[channelsFirst ? 2 : 1];
+  const std::int64_t width = spec.shape[channelsFirst ? 3 : 2];
+  const std::int64_t depth = spec.shape[channelsFirst ? 1 : 3];
+  const compare::Range range = compare::representableRange(spec);
+  std::vector<double> values(spec.count(), (range.low + range.high) / 2);
+  for (const auto& [cells, share] : {std::pair(3, 0.7), {12, 0.2}, {96, 0.1}}) {
+    const Tensor corners = runtime::randomTensor({ElementType::Float32, {cells + 1, cells + 1, depth}}, seed + cells);
+    for (std::int64_t i = 0; i < spec.count(); ++i) {
+      const std::int64_t pixel = channelsFirst ? i % (height * width) : i / depth;
+      const std::int64_t channel = channelsFirst ? i / (height * width) : i % depth;
+      const std::int64_t row = pixel / width;
+      const double y = static_cast<double>(row) * cells / height;
+      const double x = static_cast<double>(pixel % width) * cells / width;
+      const float* corner =
+          &corners.as<float>()[(static_cast<int>(y) * (cells + 1) + static_cast<int>(x)) * depth + channel];
+      const auto along = [&](const float* left) { return std::lerp(left[0], left[depth], x - std::floor(x)); };
+      values[i] +=
+          share * range.width() / 2 * std::lerp(along(corner), along(corner + (cells + 1) * depth), y - std::floor(y));
+    }
+  }
+  return fromRealValues(spec, values);
+}
+
+/// One input of one side.
+struct Socket {
+  const compare::Side& side;
+  std::size_t position;
+
+  const Input& input() const { return side.entry()[side.entry().inputs()[position]]; }
+  Tensor load(const InputSource& source) const { return loadInput(side.model, side.run.entry, position, source); }
+
+  /// The input's quantisation, or that of a Quantize which reads it.
+  std::optional<TensorSpec> grid() const {
+    if (input().isQuantized()) return input();
+    const Module& module = side.entry();
+    for (const EntityRef reader : readers(module, input().bag)) {
+      const std::optional<Operation> operation = matchOperation(module, parent(module, reader));
+      if (operation && operation->kind == OpKind::Quantize && !operation->outputs.empty() &&
+          module[operation->outputs[0]].isQuantized()) {
+        return module[operation->outputs[0]];
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Normalisation> embeddedNormalisation() const {
+    return side.run.entry.value == 0 ? passlens::embeddedNormalisation(side.model, position) : std::nullopt;
+  }
+};
+
+/// The value is loaded for a float side if there is one, so that rounding the input counts as an error too.
+Tensor loadShared(const Socket& a, const Socket& b, InputSource source) {
+  const bool aIsFiner =
+      isFloat(a.input().type) != isFloat(b.input().type) ? isFloat(a.input().type) : !a.grid() || b.grid();
+  const Socket& fine = aIsFiner ? a : b;
+  const Socket& coarse = aIsFiner ? b : a;
+  const std::optional<TensorSpec> grid = coarse.grid();
+  const bool narrower = isFloat(fine.input().type) && !fine.grid() && (grid || isInteger(coarse.input().type));
+
+  if (narrower && !isGiven(source)) {
+    if (!grid) return coarse.load(source);
+    const TensorSpec spec{grid->type, source.shape.value_or(fine.input().nominalShape()), grid->quantization};
+    const std::uint64_t seed = (source.seed << 20) + a.position;
+    require(spec.isStatic(), "the shape {} is negative or too large", shapeText(spec.shape));
+    return takesPicture(spec) && spec.rank() == 4 ? randomPicture(spec, seed) : runtime::randomTensor(spec, seed);
+  }
+  if (!source.normalisation) source.normalisation = fine.embeddedNormalisation();
+  if (!source.normalisation) source.normalisation = coarse.embeddedNormalisation();
+  if (!source.normalisation && narrower && grid && bitsOf(grid->type) == 8 && grid->scale() > 0) {
+    const float deviation = 1 / grid->scale();
+    source.normalisation = {{static_cast<float>(-compare::representableRange(*grid).low * deviation)}, {deviation}};
+  } else if (!source.normalisation && narrower) {
+    source.normalisation = defaultNormalisation(coarse.side.model, coarse.side.run.entry, coarse.position);
+  }
+  try {
+    return fine.load(source);
+  } catch (const InvalidInput&) {
+    if (fine.input().type == coarse.input().type) throw;
+    return coarse.load(source);  // An array of stored integers suits only that side.
+  }
+}
+
+using Loader = std::function<std::vector<Tensor>(const std::vector<InputSource>&)>;
+
+compare::InputSets setsOf(const compare::Side& a, const InputChoice& choice, Loader load) {
+  if (choice.folder.empty()) {
+    const auto file = std::ranges::find_if(choice.sources, [](const InputSource& each) { return !each.file.empty(); });
+    const std::string name = file == choice.sources.end() ? "" : file->file.filename().string();
+    return {1, [=](std::size_t) { return compare::InputSet{name, load(choice.sources)}; }};
+  }
+  const auto sets = std::make_shared<const std::vector<fs::path>>(listSets(choice.folder, choice.sources.size()));
+  return {sets->size(), [=](std::size_t index) {
+            const fs::path& set = (*sets)[index];
+            return compare::InputSet{set == choice.folder ? "" : set.lexically_relative(choice.folder).string(),
+                                     load(sourcesFor(set, a, choice.sources))};
+          }};
+}
+
+}  // namespace
+
+std::vector<std::size_t> inputsLeftOpen(const compare::Side& a, const InputChoice& choice) {
+  const std::vector<InputSource> sources =
+      choice.folder.empty() ? choice.sources
+                            : sourcesFor(listSets(choice.folder, choice.sources.size()).front(), a, choice.sources);
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (!isGiven(sources[i])) positions.push_back(i);
+  }
+  return positions;
+}
+
+bool holdsOneSet(const fs::path& folder, std::size_t inputCount) {
+  std::error_code ignored;
+  bool hasInput = false;
+  for (std::size_t i = 0; i < inputCount && !hasInput; ++i) hasInput = fs::exists(numberedInput(folder, i), ignored);
+  return hasInput && !fs::exists(numberedInput(folder, inputCount), ignored);
+}
+
+compare::InputSets inputSetsOf(const compare::Side& a, const compare::Side& b, const InputChoice& choice) {
+  return setsOf(a, choice, [a, b, inB = compare::matchInputs(b, a)](const std::vector<InputSource>& sources) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(sources.size());
+    for (std::size_t i = 0; i < sources.size(); ++i) tensors.push_back(loadShared({a, i}, {b, inB[i]}, sources[i]));
+    return tensors;
+  });
+}
+
+compare::InputSets inputSetsOf(const compare::Side& a, const fs::path& dump, const InputChoice& choice) {
+  return setsOf(a, choice, [a, dump, isAlone = choice.folder.empty()](const std::vector<InputSource>& sources) {
+    std::optional<compare::Flow> flow;
+    std::optional<compare::Dump> dumped;
+    if (isAlone && !std::ranges::all_of(sources, isGiven)) dumped.emplace(dump, a, flow.emplace(a.entry()));
+    std::vector<Tensor> tensors;
+    for (int i = 0; i < std::ssize(sources); ++i) {
+      const Socket socket{a, static_cast<std::size_t>(i)};
+      tensors.push_back(dumped && dumped->has(i) && !isGiven(sources[i])
+                            ? dumped->read(i, sources[i].shape.value_or(socket.input().nominalShape()))
+                            : socket.load(sources[i]));
+    }
+    return tensors;
+  });
+}
+
+}  // namespace passlens::views

@@ -1,0 +1,166 @@
+#include "views/compare/CompareReport.h"
+
+#include <cmath>
+
+#include "core/ir/Naming.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+
+namespace passlens::views {
+namespace {
+
+using Cell = Table::Cell;
+
+Cell sqnrCell(const compare::ErrorMeasure& error) { return {sqnrText(error.sqnr()), error.sqnr()}; }
+
+std::string stepsText(double steps) { return fmt::format("{:.{}f}", steps, steps < 100 ? 1 : 0); }
+
+Cell stepsCell(std::optional<double> steps) { return steps ? Cell{stepsText(*steps), *steps} : Cell{"", -1}; }
+
+void noteRandomInputs(const CompareRequest& request, compare::Comparison& result) {
+  const Module& entry = request.a.entry();
+  const std::vector<std::size_t> open = inputsLeftOpen(request.a, request.inputs);
+  if (!request.b) {
+    const auto isInput = [](const compare::TensorComparison& tensor) { return !tensor.sites[0].instr; };
+    if (!open.empty() && std::ranges::count_if(result.tensors, isInput) < std::ssize(open))
+      result.notices.emplace_back("inputs that the dump lacks are random; give those that it was made with");
+  } else if (open.size() < entry.inputs().size()) {
+    for (const std::size_t position : open)
+      result.notices.push_back(describe(entry, entry.inputs()[position]) + " is not given, so it is random");
+  } else if (!open.empty() && result.outputsDiffer({}) &&
+             std::ranges::any_of(result.tensors, [](const auto& tensor) { return tensor.step.has_value(); })) {
+    result.notices.emplace_back("the inputs are random; only real ones tell whether the quantised ranges suit");
+  }
+}
+
+}  // namespace
+
+compare::InputSets CompareRequest::inputSets() const {
+  return b ? inputSetsOf(a, *b, inputs) : inputSetsOf(a, dump, inputs);
+}
+
+CompareReport runComparison(CompareRequest request, const std::stop_token& stop, const compare::Progress& progress) {
+  compare::Comparison result =
+      request.b ? compare::compareSides(request.a, *request.b, request.inputSets(), stop, progress)
+                : compare::compareWithDump(request.a, request.dump, request.inputSets(), stop, progress);
+  noteRandomInputs(request, result);
+  return {std::move(request), std::move(result)};
+}
+
+std::string placeText(const passes::RunOptions& run) {
+  const bool narrow = run.backend == BackendKind::Vulkan && run.lowering.device.float16;
+  return fmt::format("on {}{}", nameOf(run.backend), narrow ? " in float16" : "");
+}
+
+std::string sqnrText(double sqnr) { return sqnr == INFINITY ? "exact" : fmt::format("{:.1f} dB", sqnr); }
+
+std::string maxErrorText(const compare::ErrorMeasure& error, std::optional<double> step) {
+  const double most = error.maxError();
+  return fmt::format("{:.3g}", most) +
+         (step && most > 0 && std::isfinite(most) ? fmt::format(" ({} steps)", stepsText(most / *step)) : "");
+}
+
+std::string operatorText(const compare::TensorSite& site) {
+  return site.index ? fmt::format("#{} {}", *site.index, site.operatorName) : "input";
+}
+
+std::string scopeText(const CompareReport& report) {
+  const compare::Comparison& result = report.result;
+  const auto [inA, inB] = result.activations;
+  return fmt::format("{} input{}; {} of {} activations are paired{}", result.inputSets,
+                     result.inputSets == 1 ? "" : "s", result.tensors.size(), inA,
+                     inA == inB || !report.request.b ? "" : fmt::format(" (B has {})", inB));
+}
+
+std::string outputText(const compare::OutputComparison& output, std::size_t inputSets) {
+  if (output.error.maxError() == 0) return "identical";
+  if (output.error.incomparable()) return "differs in size, or in contents that are no numbers";
+  std::string text = fmt::format("SQNR {}, cosine {:.4f}, maximum error {}", sqnrText(output.error.sqnr()),
+                                 output.error.cosine(), maxErrorText(output.error, output.step));
+  if (output.sameTopClass && inputSets == 1) text += *output.sameTopClass ? "; same top class" : "; another top class";
+  if (inputSets == 1) return text;
+  if (output.sameTopClass) text += fmt::format("; same top class on {} of {}", *output.sameTopClass, inputSets);
+  return text + "; worst on " + printable(output.worstInput);
+}
+
+std::vector<std::size_t> rankedTensors(const compare::Comparison& result) {
+  std::vector<std::size_t> order = result.ranking;
+  std::vector<bool> ranked(result.tensors.size());
+  for (const std::size_t row : order) ranked[row] = true;
+  for (std::size_t row = 0; row < ranked.size(); ++row) {
+    if (!ranked[row]) order.push_back(row);
+  }
+  return order;
+}
+
+Location locationOf(const CompareReport& report, const compare::TensorComparison& tensor) {
+  const CompareRequest& request = report.request;
+  const compare::TensorSite& site = tensor.sites[request.shown];
+  return {(request.shown ? *request.b : request.a).run.entry,
+          site.instr ? EntityRef(site.instr) : EntityRef(site.object)};
+}
+
+Table rankingTable(const CompareReport& report) {
+  Table table{.columns = {{"Rank", 50, true},
+                          {"Index", 56, true},
+                          {"Operator", 130},
+                          {"Own SQNR", 86, true},
+                          {"Own steps", 80, true},
+                          {"Total SQNR", 88, true},
+                          {"Cosine", 66, true},
+                          {"Max error", 80, true},
+                          {"Steps", 56, true},
+                          {"Causes", 150},
+                          {"Tensor"}},
+              .whenEmpty = "No tensors are paired."};
+  for (const std::size_t index : rankedTensors(report.result)) {
+    const compare::TensorComparison& tensor = report.result.tensors[index];
+    const compare::TensorSite& site = tensor.sites[report.request.shown];
+    const std::size_t rank = table.rows.size() + 1;
+    const bool isRanked = rank <= report.result.ranking.size();
+    Table::Row row{
+        locationOf(report, tensor),
+        {{isRanked ? std::to_string(rank) : "", static_cast<double>(rank)},
+         {site.index ? fmt::format("#{}", *site.index) : "", static_cast<double>(site.index.value_or(-1))},
+         {site.index ? site.operatorName : "input"},
+         sqnrCell(tensor.own),
+         stepsCell(tensor.inSteps(tensor.own)),
+         sqnrCell(tensor.total),
+         {fmt::format("{:.4f}", tensor.total.cosine()), tensor.total.cosine()},
+         {fmt::format("{:.3g}", tensor.total.maxError()), tensor.total.maxError()},
+         stepsCell(tensor.inSteps(tensor.total)),
+         {join(tensor.causes, ", ", [](const compare::Cause& cause) { return std::string(nameOf(cause.kind)); })},
+         {site.name}},
+        tensor.causes.empty() ? Table::Tone::Plain : Table::Tone::Warning,
+        {site.instrs.begin(), site.instrs.end()}};
+    row.related.emplace_back(site.object);
+    table.rows.push_back(std::move(row));
+  }
+  return table;
+}
+
+OutsideColours errorColours(const CompareReport& report, ErrorShare share) {
+  // A few operators that are all but exact would otherwise leave the rest one shade of hot.
+  constexpr double kWidestSpan = 30;
+  OutsideColours colours{share == ErrorShare::Own ? "Own error" : "Total error", {}, "dB", true};
+  const auto sqnrOf = [&](const compare::TensorComparison& tensor) {
+    return (share == ErrorShare::Own ? tensor.own : tensor.total).sqnr();
+  };
+  double lowest = INFINITY;
+  for (const compare::TensorComparison& tensor : report.result.tensors) lowest = std::min(lowest, sqnrOf(tensor));
+  lowest = std::max(lowest, 0.0);  // There the error is as large as the values.
+  for (const compare::TensorComparison& tensor : report.result.tensors) {
+    const compare::TensorSite& site = tensor.sites[report.request.shown];
+    const ModuleId module = locationOf(report, tensor).module;
+    const double amount = std::clamp(sqnrOf(tensor), lowest, lowest + kWidestSpan);
+    std::vector<EntityRef> entities(site.instrs.begin(), site.instrs.end());
+    if (site.object) entities.emplace_back(site.object);
+    for (const EntityRef entity : entities) {
+      double& known = colours.amounts.emplace(Location{module, entity}, amount).first->second;
+      known = std::min(known, amount);
+    }
+  }
+  return colours;
+}
+
+}  // namespace passlens::views

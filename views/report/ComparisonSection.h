@@ -1,0 +1,14 @@
+#pragma once
+
+#include "views/compare/CompareReport.h"
+#include "views/report/Html.h"
+
+namespace passlens::views::html {
+
+/// One sentence for the top of the report.
+std::string verdictOf(const CompareReport& report);
+
+/// `graph` is the scene that the report shows of the compared subgraph, to link to. It may be null.
+void writeComparison(Writer& out, const CompareReport& report, const Scene* graph);
+
+}  // namespace passlens::views::html

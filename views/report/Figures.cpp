@@ -1,0 +1,170 @@
+#include "views/report/Figures.h"
+
+#include <cmath>
+
+#include "views/Theme.h"
+#include "views/panels/Page.h"
+
+namespace passlens::views::html {
+namespace {
+
+using metrics::Face;
+using metrics::kPadding;
+
+constexpr double kChartWidth = 1000;
+
+std::string fitted(std::string_view content, Face face, double room) {
+  const double width = metrics::width(content, face);
+  if (width <= room + 1) return text(content);
+  return text(Page::shortened(content, std::max<qsizetype>(qt(content).size() * room / width - 2, 3)));
+}
+
+void drawRoute(Writer& out, const layout::Route& route, bool dashed) {
+  if (route.empty()) return;
+  out.markup("<path class=\"edge{}\" d=\"M{:.0f} {:.0f}C", dashed ? " dashed" : "", route[0].x(), route[0].y());
+  for (const QPointF& point : std::span(route).subspan(1)) out.markup("{:.0f} {:.0f} ", point.x(), point.y());
+  out.markup("\"/>");
+}
+
+void drawLabel(Writer& out, const QRectF& box, std::string_view style, std::string_view content) {
+  out.markup(R"(<rect class="{}" x="{:.0f}" y="{:.0f}" width="{:.0f}" height="{:.0f}" rx="7"/>)"
+             R"(<text class="tag" x="{:.0f}" y="{:.0f}">{}</text>)",
+             style, box.x(), box.y(), box.width(), box.height(), box.center().x(), box.center().y() + 4,
+             fitted(content, Face::Small, box.width()));
+}
+
+void drawCard(Writer& out, const Card& card, const Location& where, const QRectF& placed, std::uint32_t rgb) {
+  const QRectF box({}, placed.size());
+  const bool isTerminal = card.style == Card::Style::Terminal;
+  const double right = box.width() - kPadding;
+  out.markup(R"svg(<g id="{}" class="{}" transform="translate({:.0f} {:.0f})" color="{}">)svg", anchorOf(where),
+             isTerminal ? "port" : "card", placed.x(), placed.y(), colour(rgb));
+  out.markup(R"(<rect class="body" width="{:.0f}" height="{:.0f}" rx="{}"/>)", box.width(), box.height(),
+             isTerminal ? metrics::kHeader / 2 : 5);
+  if (!isTerminal)
+    out.markup(R"(<rect class="head" width="{:.0f}" height="{}" rx="5"/>)", box.width(), metrics::kHeader);
+  const double titleRoom = right - kPadding - metrics::width(card.tag, Face::Small);
+  out.markup(R"(<text class="name" x="{}" y="17">{})", kPadding, fitted(card.title, Face::Title, titleRoom));
+  if (!card.badge.empty()) out.markup("<tspan> +{}</tspan>", text(card.badge));
+  out.markup(R"(</text><text class="index" x="{:.0f}" y="17">{}</text>)", right, text(card.tag));
+
+  const auto baseline = [&](int row) { return metrics::rowRect(card, box, row).center().y() + 4; };
+  if (!card.detail.empty())
+    out.markup(R"(<text x="{}" y="{:.0f}">{}</text>)", kPadding, baseline(-1),
+               fitted(card.detail, Face::Body, right - kPadding));
+  for (int index = 0; const CardRow& row : card.rows) {
+    const double y = baseline(index++);
+    const double room = right - 2 * kPadding - metrics::width(row.key, Face::Body);
+    out.markup(R"(<text x="{}" y="{:.0f}">{}</text>)", kPadding, y, fitted(row.key, Face::Body, right - kPadding));
+    if (!row.value.empty())
+      out.markup(R"(<text class="value" x="{:.0f}" y="{:.0f}">{}</text>)", right, y,
+                 fitted(row.value, Face::Body, room));
+  }
+  out.markup("</g>\n");
+}
+
+}  // namespace
+
+void drawScene(Writer& out, const Scene& scene, const Heat& heat) {
+  const layout::Geometry& geometry = scene.geometry;
+  const QRectF page = geometry.bounds.adjusted(-60, -20, 60, 20);
+  out.markup(
+      R"(<div class="graph"><svg role="img" aria-label="The graph" width="{:.0f}" viewBox="{:.0f} {:.0f} {:.0f} {:.0f}">)",
+      page.width(), page.x(), page.y(), page.width(), page.height());
+  for (std::size_t index = 0; index < scene.arrows.size(); ++index)
+    drawRoute(out, geometry.routes[index], scene.arrows[index].indirect);
+  for (int index = 0; index < std::ssize(scene.arrows); ++index) {
+    if (const QRectF box = scene.labelRect(index); !box.isNull())
+      drawLabel(out, box, "label", scene.arrows[index].label);
+  }
+  for (std::size_t index = 0; const layout::Stub& stub : geometry.stubs) {
+    drawRoute(out, stub.route, false);
+    drawLabel(out, stub.box, "stub", (stub.outgoing ? "↓ " : "↑ ") + scene.stubLabels[index++]);
+  }
+  for (std::size_t index = 0; index < scene.cards.size(); ++index) {
+    const Card& card = scene.cards[index];
+    drawCard(out, card, {scene.module, card.entity}, geometry.boxes[index],
+             heat.byCard.empty() ? card.colour : heatColour(heat.byCard[index]).rgb());
+  }
+  out.markup("</svg></div>\n");
+}
+
+void drawLane(Writer& out, const Chart& chart, const Chart::Lane& lane) {
+  constexpr double kHeight = 180;
+  constexpr std::size_t kMostBoxes = 5000;
+  constexpr std::size_t kMostTips = 500;
+  std::vector<const Chart::Box*> boxes;
+  boxes.reserve(lane.boxes.size());
+  for (const Chart::Box& box : lane.boxes) boxes.push_back(&box);
+  std::ranges::stable_sort(boxes, std::greater(),
+                           [](const Chart::Box* box) { return box->area.width() * box->area.height(); });
+  boxes.resize(std::min(boxes.size(), kMostBoxes));
+
+  const double across = kChartWidth / chart.length;
+  const double up = kHeight / lane.height;
+  out.markup(R"(<svg class="chart{}" role="img" aria-label="Offsets against lifetimes" viewBox="0 0 {} {}">)",
+             boxes.size() > kMostTips ? "" : " outlined", kChartWidth, kHeight);
+  for (const Chart::Box* box : boxes) {
+    const QRectF& area = box->area;
+    out.markup(R"(<rect x="{:.2f}" y="{:.1f}" width="{:.2f}" height="{:.1f}" fill="{}")", area.x() * across,
+               kHeight - area.bottom() * up, area.width() * across, area.height() * up, colour(box->colour));
+    out.markup("{}\n", boxes.size() > kMostTips ? "/>" : "><title>" + text(box->tip) + "</title></rect>");
+  }
+  out.markup("</svg>\n");
+}
+
+void drawHistogram(Writer& out, const HistogramPlot& plot) {
+  constexpr double kWidth = 260;
+  constexpr double kFloor = 100;
+  if (plot.heights[0].empty()) return;
+  out.markup(R"(<svg class="histogram" role="img" aria-label="Histograms in A and B" viewBox="0 0 {} {}">)", kWidth,
+             kFloor + 16);
+  for (std::size_t side = 0; side < 2; ++side) {
+    out.markup(R"(<path class="{}" d="M0 {})", side == 0 ? "a" : "b", kFloor);
+    for (const double height : plot.heights[side])
+      out.markup("V{:.0f}h{:.2f}", kFloor - height * (kFloor - 2), kWidth / plot.heights[side].size());
+    out.markup("V{}z\"/>", kFloor);
+  }
+  out.markup(R"(<text y="{0}">{1:.3g}</text><text class="end" x="{2}" y="{0}">{3:.3g}</text></svg>)", kFloor + 13,
+             plot.low, kWidth, plot.high);
+}
+
+void drawErrorProfile(Writer& out, const compare::Comparison& result) {
+  constexpr double kLeft = 56;
+  constexpr double kTop = 10;
+  constexpr double kHeight = 150;
+  constexpr std::size_t kMostPoints = 400;
+  compare::Range span;
+  for (const compare::TensorComparison& tensor : result.tensors)
+    span.add(std::array{tensor.own.sqnr(), tensor.total.sqnr()});
+  if (span.empty()) return;
+  span = {std::floor(span.low / 10) * 10, std::floor(span.high / 10) * 10 + 10};
+  const auto yOf = [&](double sqnr) {
+    return kTop + kHeight * (span.high - std::clamp(sqnr, span.low, span.high)) / span.width();
+  };
+
+  out.markup(R"(<svg class="profile" role="img" aria-label="SQNR along the model" viewBox="0 0 {} {}">)", kChartWidth,
+             kHeight + 2 * kTop);
+  for (const double level : {span.low, (span.low + span.high) / 2, span.high}) {
+    out.markup(R"(<path class="rule" d="M{0} {1:.0f}H{2}"/><text class="end" x="{3}" y="{4:.0f}">{5:.0f} dB</text>)",
+               kLeft, yOf(level), kChartWidth, kLeft - 6, yOf(level) + 4, level);
+  }
+  // Where there are more tensors than points, each point shows the worst of those that it stands for.
+  const std::size_t count = result.tensors.size();
+  const std::size_t points = std::min(count, kMostPoints);
+  std::string line;
+  for (std::size_t point = 0; point < points; ++point) {
+    const auto some = std::span(result.tensors).first((point + 1) * count / points).subspan(point * count / points);
+    const auto& worst = *std::ranges::min_element(some, {}, [](const auto& tensor) { return tensor.own.sqnr(); });
+    const double total =
+        std::ranges::min_element(some, {}, [](const auto& tensor) { return tensor.total.sqnr(); })->total.sqnr();
+    const double x = kLeft + (kChartWidth - kLeft) * (point + 0.5) / points;
+    line += fmt::format("{:.0f},{:.0f} ", x, yOf(total));
+    if (worst.own.sqnr() == INFINITY) continue;
+    out.markup(R"(<circle cx="{:.0f}" cy="{:.0f}" r="{}"><title>{}: {}</title></circle>)", x, yOf(worst.own.sqnr()),
+               points > 120 ? 2 : 4, text(operatorText(worst.sites[0])), sqnrText(worst.own.sqnr()));
+  }
+  out.markup("<polyline points=\"{}\"/></svg>\n", line);
+}
+
+}  // namespace passlens::views::html

@@ -1,0 +1,19 @@
+// The report's pictures, as inline SVG that takes its colours from the page. A QPainter's SVG cannot follow a dark
+// theme, and is several times as large.
+#pragma once
+
+#include "views/compare/CompareReport.h"
+#include "views/compare/HistogramView.h"
+#include "views/panels/Chart.h"
+#include "views/report/Html.h"
+
+namespace passlens::views::html {
+
+/// Unless `heat` is empty, it colours the cards.
+void drawScene(Writer& out, const Scene& scene, const Heat& heat);
+void drawLane(Writer& out, const Chart& chart, const Chart::Lane& lane);
+void drawHistogram(Writer& out, const HistogramPlot& plot);
+/// Own and total SQNR along the model. Nothing if all is exact.
+void drawErrorProfile(Writer& out, const compare::Comparison& result);
+
+}  // namespace passlens::views::html
