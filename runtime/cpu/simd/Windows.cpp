@@ -9,12 +9,14 @@ namespace {
 /// cover it.
 constexpr int kMostTilePixels = 8;
 
-struct DepthwiseTile {
+/// Some tiles, side by side.
+struct DepthwiseTiles {
   std::int64_t firstColumn;  ///< In bytes, and negative within the left padding.
   std::int64_t columnStep;
   std::byte* output;
   std::int64_t outputStep;
-  int pixels;
+  int pixels;  ///< Of each.
+  std::int64_t count;
 };
 
 template <int kTilePixels>
@@ -34,15 +36,24 @@ PASSLENS_INLINE void storePixels(const Floats (&sums)[kTilePixels], int pixels, 
 }
 
 /// Quantised values are summed as floats, which is exact while the sums stay below 2^24, and faster than in integers.
-/// A kWidth of 1 stands for any window, whose taps are then taken one by one.
-template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTilePixels>
-[[gnu::noinline]] void depthwiseTile(const DepthwiseRow& row, const DepthwiseTile& tile) {
+/// A kWidth of 1 stands for any window, whose taps are then taken one by one. In a tile that kIsFull, all pixels are
+/// wanted and only half a window at either end may lie in the padding.
+template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTilePixels, bool kIsFull = false>
+[[gnu::noinline]] void depthwiseTiles(const DepthwiseRow& row, const DepthwiseTiles& tiles) {
   constexpr int kSize = kQuantized ? 1 : 4;
   constexpr int kColumns = (kTilePixels - 1) * kStride + kWidth;
   const std::int64_t channels = row.channels;
   const std::uint64_t rowBytes = row.width * channels * kSize;
-  const std::int64_t columnStep = tile.columnStep;
   const std::int64_t passes = kWidth == 1 ? row.windowWidth : 1;
+  const std::int64_t windowRows = row.windowRows;
+  const std::int64_t rowStep = row.inputRowStep;
+  const std::int64_t firstTap = (1 + row.firstWindowRow * row.windowWidth) * kLanes;
+  const std::int64_t vectorWeights = (1 + row.windowHeight * row.windowWidth) * kLanes;
+  const std::byte* const image = row.input;
+  const Bounds bounds = row.bounds;
+  const int pixels = kIsFull ? kTilePixels : tiles.pixels;
+  const std::int64_t columnStep = tiles.columnStep;
+  const std::int64_t outputStep = tiles.outputStep;
   // Under the exponent of 2^23, a byte is the float 2^23 + byte.
   const Ints exponent = splat(0x4B000000 | row.inputCoding.flip);
   const Floats zero = splat(0x1p23F + static_cast<float>(row.inputCoding.zeroPoint));
@@ -51,56 +62,62 @@ template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTileP
   constexpr int kChunk = 128;
   alignas(kVectorBytes) std::int32_t totals[kQuantized ? kTilePixels * kChunk : 1];
 
-  const float* bias = row.weights;
-  for (std::int64_t channel = 0; channel < channels; channel += kLanes) {
-    Floats sums[kTilePixels];
-    PASSLENS_UNROLL
-    for (Floats& sum : sums) sum = kQuantized ? Floats{} : load(bias);
+  std::int64_t firstColumn = tiles.firstColumn;
+  std::byte* output = tiles.output;
+  for (std::int64_t left = tiles.count; left > 0;
+       --left, firstColumn += kTilePixels * kStride * columnStep, output += kTilePixels * outputStep) {
+    const float* bias = row.weights;
+    for (std::int64_t channel = 0; channel < channels; channel += kLanes, bias += vectorWeights) {
+      Floats sums[kTilePixels];
+      PASSLENS_UNROLL
+      for (Floats& sum : sums) sum = kQuantized ? Floats{} : load(bias);
 
-    const float* weights = bias + (1 + row.firstWindowRow * row.windowWidth) * kLanes;
-    const std::byte* input = row.input + channel * kSize;
-    for (std::int64_t y = row.windowRows; y > 0; --y, input += row.inputRowStep) {
-      for (std::int64_t pass = 0; pass < passes; ++pass, weights += kWidth * kLanes) {
-        Floats taps[kWidth];
-        PASSLENS_UNROLL
-        for (int x = 0; x < kWidth; ++x) taps[x] = load(weights + x * kLanes);
-        std::uint64_t at = tile.firstColumn + pass * row.dilation * channels * kSize;
-        PASSLENS_UNROLL
-        for (int column = 0; column < kColumns; ++column, at += columnStep) {
-          if (at >= rowBytes) [[unlikely]]
-            continue;
-          const Floats value = kQuantized ? as<Floats>(loadLaneBytes(input + at) ^ exponent) - zero : load(input + at);
+      const float* weights = bias + firstTap;
+      const std::byte* input = image + channel * kSize;
+      for (std::int64_t y = windowRows; y > 0; --y, input += rowStep) {
+        for (std::int64_t pass = 0; pass < passes; ++pass, weights += kWidth * kLanes) {
+          Floats taps[kWidth];
           PASSLENS_UNROLL
-          for (int x = 0; x < kWidth; ++x) {
-            const int pixel = (column - x) / kStride;
-            if (column >= x && (column - x) % kStride == 0 && pixel < kTilePixels) {
-              sums[pixel] = pmadd(value, taps[x], sums[pixel]);
+          for (int x = 0; x < kWidth; ++x) taps[x] = load(weights + x * kLanes);
+          const std::int64_t start = firstColumn + pass * row.dilation * channels * kSize;
+          const std::byte* next = input + start;
+          PASSLENS_UNROLL
+          for (int column = 0; column < kColumns; ++column, next += columnStep) {
+            const bool isInside = kIsFull && column >= kWidth / 2 && column < kColumns - kWidth / 2;
+            if (!isInside && static_cast<std::uint64_t>(start + column * columnStep) >= rowBytes) continue;
+            const Floats value = kQuantized ? as<Floats>(loadLaneBytes(next) ^ exponent) - zero : load(next);
+            PASSLENS_UNROLL
+            for (int x = 0; x < kWidth; ++x) {
+              const int pixel = (column - x) / kStride;
+              if (column >= x && (column - x) % kStride == 0 && pixel < kTilePixels) {
+                sums[pixel] = pmadd(value, taps[x], sums[pixel]);
+              }
             }
           }
         }
       }
-    }
 
-    if constexpr (kQuantized) {
-      const std::int64_t first = channel & -kChunk;
-      const std::int64_t count = std::min<std::int64_t>(channels - first, kChunk);
-      PASSLENS_UNROLL
-      for (int pixel = 0; pixel < kTilePixels; ++pixel) {
-        store(totals + pixel * wholeVectors(count) + channel - first,
-              as<Unsigneds>(truncate(sums[pixel])) + load<Unsigneds>(bias));
+      if constexpr (kQuantized) {
+        const std::int64_t first = channel & -kChunk;
+        const std::int64_t count = std::min<std::int64_t>(channels - first, kChunk);
+        PASSLENS_UNROLL
+        for (int pixel = 0; pixel < kTilePixels; ++pixel) {
+          store(totals + pixel * wholeVectors(count) + channel - first,
+                as<Unsigneds>(truncate(sums[pixel])) + load<Unsigneds>(bias));
+        }
+        if (channel + kLanes >= first + count)
+          rescale({totals, pixels, first, count, output + first, outputStep}, *row.rescaling);
+      } else {
+        storePixels(sums, pixels, bounds, output + 4 * channel, outputStep, 4 * (channels - channel));
       }
-      if (channel + kLanes >= first + count)
-        rescale({totals, tile.pixels, first, count, tile.output + first, tile.outputStep}, *row.rescaling);
-    } else {
-      storePixels(sums, tile.pixels, row.bounds, tile.output + 4 * channel, tile.outputStep, 4 * (channels - channel));
     }
-    bias += (1 + row.windowHeight * row.windowWidth) * kLanes;
   }
 }
 
 template <bool kQuantized>
 void depthwiseRow(const DepthwiseRow& row) {
-  auto* computeTile = depthwiseTile<kQuantized, 1, 1>;
+  auto* anyTile = depthwiseTiles<kQuantized, 1, 1>;
+  auto* fullTile = anyTile;
   std::int64_t columnStep = row.stride;
   // A dilated window is an ordinary one among every dilation-th column.
   std::int64_t phases = 1;
@@ -109,26 +126,34 @@ void depthwiseRow(const DepthwiseRow& row) {
     choose<3, 5, 7>(row.windowWidth, [&](auto width) {
       constexpr int kWidth = width;
       choose<1, 2>(row.stride, [&](auto stride) {
-        computeTile = depthwiseTile<kQuantized, kWidth, stride>;
+        constexpr int kFewer = kMostTilePixels - 1;
+        const bool takesFewer = row.outputWidth % kMostTilePixels != 0 && row.outputWidth % kFewer == 0;
+        anyTile = depthwiseTiles<kQuantized, kWidth, stride>;
+        fullTile = takesFewer ? depthwiseTiles<kQuantized, kWidth, stride, kFewer, true>
+                              : depthwiseTiles<kQuantized, kWidth, stride, kMostTilePixels, true>;
+        tilePixels -= takesFewer;
         columnStep = phases = row.dilation;
-        if constexpr (!kQuantized) {
-          // One pixel fewer wastes less, where it takes no more tiles.
-          constexpr int kFewer = kMostTilePixels - 1;
-          if (row.outputWidth > (row.outputWidth + kFewer) / kMostTilePixels * kFewer) return;
-          computeTile = depthwiseTile<kQuantized, kWidth, stride, kFewer>;
-          tilePixels = kFewer;
-        }
       });
     });
   }
 
   const std::int64_t pixelBytes = row.channels * (kQuantized ? 1 : 4);
+  const std::int64_t halfWindow = row.windowWidth / 2 * row.dilation;
   for (std::int64_t phase = 0; phase < std::min(phases, row.outputWidth); ++phase) {
     std::int64_t remaining = phases == 1 ? row.outputWidth : (row.outputWidth - phase + phases - 1) / phases;
-    for (std::int64_t x = phase; remaining > 0; x += tilePixels * phases, remaining -= tilePixels) {
-      computeTile(
-          row, {(x * row.stride - row.leftPadding) * pixelBytes, columnStep * pixelBytes, row.output + x * pixelBytes,
-                phases * pixelBytes, static_cast<int>(std::min(remaining, tilePixels))});
+    for (std::int64_t x = phase; remaining > 0;) {
+      const std::int64_t left = x * row.stride - row.leftPadding;
+      const std::int64_t centre = left + halfWindow;
+      const std::int64_t step = row.stride * phases;
+      // Of the pixels from here on, those whose windows are centred inside the row.
+      const std::int64_t centred = centre < 0 ? 0 : std::min(remaining, (row.width - centre + step - 1) / step);
+      const bool isFull = centred >= tilePixels;
+      const std::int64_t pixels = std::min(remaining, tilePixels);
+      const std::int64_t count = isFull ? centred / tilePixels : 1;
+      (isFull ? fullTile : anyTile)(row, {left * pixelBytes, columnStep * pixelBytes, row.output + x * pixelBytes,
+                                          phases * pixelBytes, static_cast<int>(pixels), count});
+      x += count * pixels * phases;
+      remaining -= count * pixels;
     }
   }
 }
