@@ -85,15 +85,27 @@ std::optional<Routine> tuneArgMax(const OpCall& call, Machine machine) {
   const TensorRef& input = call.input(0);
   const ElementType index = call.output().type;
   const std::optional<shapes::AxisSplit> split = reducedSplit(call);
-  if (!split || split->inner > 1 || split->extent > kMostSearched || !(isFloat32(input) || isByte(input)) ||
+  if (!split || split->extent > kMostSearched || !(isFloat32(input) || isByte(input)) ||
       (index != ElementType::Int32 && index != ElementType::Int64)) {
     return std::nullopt;
   }
-  const auto run = [=, length = split->extent, isFloat = isFloat32(input), flip = flipOf(input)](const Memory& memory) {
-    machine.pool.forRanges(split->outer, 15 + length / 2.0, [&](std::int64_t row, std::int64_t end) {
+  const std::int64_t length = split->extent;
+  const std::int64_t inner = split->inner;
+  const std::int64_t size = isFloat32(input) ? 4 : 1;
+  const auto run = [=, flip = flipOf(input)](const Memory& memory) {
+    // Any other axis is first made the last.
+    for (std::int64_t outer = 0; inner > 1 && outer < split->outer; ++outer) {
+      const std::int64_t at = outer * length * inner * size;
+      machine.simd.transpose(size,
+                             {memory.input() + at, inner * size, memory.scratch + at, length * size, length, inner});
+    }
+    const std::byte* rows = inner > 1 ? memory.scratch : memory.input();
+    machine.pool.forRanges(split->outer * inner, 15 + length / 2.0, [&](std::int64_t row, std::int64_t end) {
       for (; row < end; ++row) {
-        const std::int64_t best = isFloat ? machine.simd.findGreatestFloat(memory.input<float>() + row * length, length)
-                                          : machine.simd.findGreatestByte(memory.input() + row * length, length, flip);
+        const std::byte* values = rows + row * length * size;
+        const std::int64_t best = size == 4
+                                      ? machine.simd.findGreatestFloat(reinterpret_cast<const float*>(values), length)
+                                      : machine.simd.findGreatestByte(values, length, flip);
         if (index == ElementType::Int64) {
           reinterpret_cast<std::int64_t*>(memory.output)[row] = best;
         } else {
@@ -102,7 +114,7 @@ std::optional<Routine> tuneArgMax(const OpCall& call, Machine machine) {
       }
     });
   };
-  return Routine{"search along rows", run};
+  return Routine{"search along rows", run, static_cast<std::size_t>(inner > 1 ? scratchPart(input.count() * size) : 0)};
 }
 
 std::optional<Routine> tuneSoftmax(const OpCall& call, Machine machine) {
