@@ -33,8 +33,8 @@ public:
                     "Runs expand, depthwise and project convolutions on `cpu` a few rows at a time.", Exactness::Exact},
                    Direction::Forwards) {}
 
-  bool wants(OpKind kind, const Object& /*result*/) const override {
-    return kind == OpKind::DepthwiseConv2D || kind == OpKind::Conv2D || kind == OpKind::Add;
+  bool wants(OpKind kind, const Object& result) const override {
+    return result.rank() == 4 && (kind == OpKind::DepthwiseConv2D || kind == OpKind::Conv2D || kind == OpKind::Add);
   }
 
   void fuse(Grouping& grouping) const override {

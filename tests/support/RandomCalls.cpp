@@ -196,7 +196,7 @@ OpCall reduction(Dice& dice) {
   const TensorRef input =
       dice.oneIn(2) ? spreadFloats(dice, dice.shape(1), 1, true) : dice.data(dice.among({Int8, UInt8}), dice.shape(1));
   if (input.count() > 0 && dice.oneIn(5)) {
-    return callOf(OpKind::ArgMax, {input, Dice::integers({dice.between(-1, 0)})},
+    return callOf(OpKind::ArgMax, {input, Dice::integers({dice.between(-1, input.rank() - 1)})},
                   dice.result(dice.among({Int32, Int64})));
   }
   const Integer first = dice.between(0, input.rank() - 1);
