@@ -49,6 +49,15 @@ private slots:
     QVERIFY(window_->findChild<QLabel*>("statistics")->text().contains("Saturated"));
   }
 
+  void showsAFloat16WeightWithoutARun() {
+    openText(R"(module { input %x: f32[2] object %h: f16[2] = [0.5, -3] %w: f32[2] = Dequantize(%h)
+      %y: f32[2] = Mul(%x, %w) output %y })");
+    window_->showPanel("values");
+    const int mul = firstCard("Mul");
+    click(&canvas(), metrics::rowRect(scene().cards[mul], canvas().cardRect(mul), 0).center().toPoint());
+    QCOMPARE(window_->findChild<QTableView*>("values")->model()->index(0, 1).data(), "-3");
+  }
+
   void takesArchivesAndConstantsAndKeepsState() {
     openText(R"(module { input %a: f32[1,1] input %b: f32[1,1]
       object %one: f32[1,1] = [1] object %zero: f32[1] = [0] object %sum: f32[1,1] variable

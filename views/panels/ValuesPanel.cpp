@@ -14,6 +14,7 @@
 #include "core/formats/Npy.h"
 #include "core/ir/Data.h"
 #include "core/ir/Naming.h"
+#include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
@@ -39,10 +40,23 @@ ObjectId objectFor(const Module& module, EntityRef entity) {
   return whole != objects.end() ? *whole : objects.empty() ? ObjectId{} : objects[0];
 }
 
+/// What an object is unpacked from by Dequantize and Densify, as float16 and sparse weights are; else the object
+/// itself.
+ObjectId storedFormOf(const Module& module, ObjectId object) {
+  constexpr int kMostSteps = 2;
+  for (int step = 0; object && step < kMostSteps; ++step) {
+    const InstrId maker = producer(module, object);
+    const std::optional<Operation> operation = maker ? matchOperation(module, maker) : std::nullopt;
+    const bool unpacks = operation && (operation->kind == OpKind::Dequantize || operation->kind == OpKind::Densify);
+    if (unpacks && !operation->inputs.empty() && module.find(operation->inputs[0])) object = operation->inputs[0];
+  }
+  return object;
+}
+
 /// Throws an Error that tells the user why there are none.
 Tensor valuesOf(const Snapshot& snapshot, const Module& module, EntityRef entity, const RunReport* run,
                 const std::stop_token& stop) {
-  const ObjectId object = objectFor(module, entity);
+  const ObjectId object = run ? objectFor(module, entity) : storedFormOf(module, objectFor(module, entity));
   if (object && module.find(module[object].bag) && module[module[object].bag].isConstant()) {
     const std::optional<Tensor> constant = constantValue(module, module[object]);
     require(constant.has_value(), "The data of this constant is malformed, or in an encoding that is not decoded.");
