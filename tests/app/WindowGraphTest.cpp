@@ -127,6 +127,16 @@ private slots:
     QCOMPARE(marked(), "Abs Abs Abs Abs Neg");
   }
 
+  void aFusedOperatorLeadsToTheEndOfItsGroup() {
+    document().openExample(qt(test::sourcePath("resources/examples/fuse-residual-add.coco").string()));
+    settle();
+    press(Qt::Key_End, Qt::ControlModifier);
+    const auto isFused = [](const Card& card) { return !card.rows.empty() && card.rows.back().key == "fused into"; };
+    const auto card = std::ranges::find_if(scene().cards, isFused);
+    QVERIFY(card != scene().cards.end());
+    QCOMPARE(instrName(shown(), card->rows.back().entity.as<Instr>()), "Add");
+  }
+
   void coloursByNumbersFromOutside() {
     openText(kDiamond);
     const auto at = [&](const char* title) { return Location{ModuleId{0}, scene().cards[firstCard(title)].entity}; };

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/ir/Data.h"
+#include "core/ir/FusedGroups.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
@@ -33,6 +34,10 @@ void append(std::string& line, std::string_view part) {
   line += part;
 }
 
+std::string tagOf(const Module& module, InstrId id) {
+  return module[id].origins.empty() ? label(id) : originsText(module[id].origins);
+}
+
 /// The few attributes that say most about an op.
 std::string attributeSummary(const Module& module, const Op& op) {
   const Attributes& attributes = op.attributes;
@@ -57,6 +62,7 @@ std::string attributeSummary(const Module& module, const Op& op) {
   constexpr std::array kDull{"custom_code", "pot_scale_int16", "keep_num_dims", "asymmetric_quantize_inputs"};
   for (const Attribute& attribute : statedAttributes(op.kind, attributes)) {
     if (std::holds_alternative<Bytes>(attribute.value) || std::ranges::count(kDull, attribute.name)) continue;
+    if (attribute.name == kFusionAttribute) continue;  // It has a row.
     const std::string part =
         attribute.value == AttributeValue(true) ? attribute.name : attribute.name + ' ' + valueText(attribute.value);
     if (line.size() + part.size() <= kMostLength) append(line, part);
@@ -225,6 +231,16 @@ private:
     }
   }
 
+  /// A group is numbered after its last instruction.
+  void describeFusion(InstrId id) {
+    const std::optional<std::int64_t> group = fusionOf(module_, id);
+    if (!group) return;
+    const InstrId last{static_cast<std::uint32_t>(*group)};
+    if (last == id || !module_.find(last))
+      return card_.rows.push_back({"fused", last == id ? "with those above" : "yes"});
+    card_.rows.push_back({"fused into", instrName(module_, last) + ' ' + tagOf(module_, last), last});
+  }
+
   void describeLowering(InstrId id) {
     const Instr& instr = module_[id];
     card_.colour = instr.backend ? colourOf(*instr.backend) : kNeutral;
@@ -243,11 +259,12 @@ private:
     const Instr& instr = module_[id];
     card_.style = showsValues() ? Card::Style::Outlined : Card::Style::Solid;
     card_.title = instrName(module_, id);
-    card_.tag = instr.origins.empty() ? label(id) : originsText(instr.origins);
+    card_.tag = tagOf(module_, id);
     addKeywords(instr.origins);
     if (instr.backend) addKeywords({nameOf(*instr.backend)});
     if (const Eval* eval = safe_cast<Eval>(&instr)) {
       describeEval(id, *eval);
+      describeFusion(id);
     } else {
       addOperand("from", flow_.reads(id).at(0));
       card_.detail = movedText(instr);
