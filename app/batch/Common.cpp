@@ -9,6 +9,7 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
+#include "passes/debugger/MatchedOperators.h"
 #include "passes/debugger/Stepping.h"
 #include "passes/lowering/PartitionFile.h"
 #include "passes/outside/OutsideStep.h"
@@ -183,13 +184,12 @@ const Model& finalStage(const passes::Timeline& timeline) try {
 
 Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch) {
   const Rewrite* rewrite = mismatch.moment.rewrites ? &passes::rewriteAt(timeline, mismatch.moment) : nullptr;
-  const bool matchedOperators = rewrite && rewrite->anchor.entity.kind == EntityKind::Instr;
   return {{"pass", timeline.stages[mismatch.moment.stage].pass},
           {"rewrite", mismatch.moment.rewrites},
           {"at", passes::momentText(timeline, mismatch.moment)},
           {"reason", rewrite ? Json(rewrite->reason) : Json()},
           {"subgraph", rewrite ? Json(rewrite->anchor.module.value) : Json()},
-          {"operators", matchedOperators ? rewrite->anchorOrigins : Origins()},
+          {"operators", rewrite ? passes::operatorsMatchedAt(timeline, mismatch.moment) : Origins()},
           {"tensor", mismatch.tensor ? Json(mismatch.tensorName) : Json()},
           {"message", mismatch.message}};
 }

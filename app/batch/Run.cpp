@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "app/batch/Common.h"
+#include "core/formats/FileMapping.h"
 #include "core/formats/Files.h"
 #include "core/formats/ModelNotes.h"
 #include "core/formats/Npy.h"
@@ -112,6 +113,7 @@ void saveOutputs(const fs::path& folder, const passes::RunResult& result) {
 }  // namespace
 
 void runCommand(const Arguments& arguments, Report& report) {
+  mapSmallerFilesToo();
   const Model model = openModel(arguments);
   auto [inputs, options, pipeline] = prepareRun(arguments, model);
   const passes::Timeline timeline =
