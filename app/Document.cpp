@@ -117,7 +117,10 @@ void Document::load(const QString& file, const QString& member, Opening opening)
     auto timeline = std::make_shared<passes::Timeline>();
     timeline->stages.push_back({.model = loadModel(toPath(file), member.toStdString())});
     QStringList members;
-    for (const std::string& name : containerMembers(toPath(file))) members += qt(name);
+    // Listing members reads the file again, and a model that is the whole file has none.
+    if (timeline->stages[0].model.info().fileBytes != QFileInfo(file).size()) {
+      for (const std::string& name : containerMembers(toPath(file))) members += qt(name);
+    }
     const QString ownPipeline = opening == Opening::Example ? qt(examplePipeline(toPath(file))) : QString();
     return [=, this] {
       const views::Step step = isReload ? step_ : views::Step{};

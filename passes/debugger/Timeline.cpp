@@ -29,6 +29,9 @@ void stopAt(Timeline& timeline, std::string_view context) {
   } catch (const Unsupported& error) {
     stage.failure = fmt::format("{}{}", context, error.what());
     timeline.error = std::make_exception_ptr(Unsupported(stage.failure));
+  } catch (const std::bad_alloc&) {
+    stage.failure = fmt::format("{}there is not enough memory", context);
+    timeline.error = std::make_exception_ptr(Unsupported(stage.failure));
   } catch (const std::exception& error) {
     stage.failure = fmt::format("{}{}", context, error.what());
     timeline.error = std::make_exception_ptr(InvalidInput(stage.failure));
