@@ -14,6 +14,7 @@ struct ReduceOptions {
   std::optional<std::string> command;
   std::string match;
   std::optional<int> status;
+  bool anyRewrite = false;
   double timeoutSeconds = passes::FailureTest().timeoutSeconds;
   int mostTrials = passes::ReduceOptions().mostTrials;
   OutputOptions output;
@@ -31,7 +32,7 @@ passes::FailureTest testOf(const ReduceOptions& options, const Arguments& argume
   } else if (!options.against.empty()) {
     test.kind = passes::BackendTest{*backendNamed(options.against), arguments.pipeline.value_or("")};
   } else {
-    test.kind = passes::PassTest{passes::expandPipeline(arguments.pipeline.value_or("default"))};
+    test.kind = passes::PassTest{passes::expandPipeline(arguments.pipeline.value_or("default")), options.anyRewrite};
   }
   return test;
 }
@@ -81,6 +82,9 @@ void addReduceCommand(CommandLine& line) {
   command.add_option("--status", options->status, "The exit status that marks the failure")
       ->check(CLI::Range(0, 255))
       ->needs(test);
+  command.add_flag("--any-rewrite", options->anyRewrite, "Let the pass move the outputs at any operator")
+      ->excludes(test)
+      ->excludes(against);
   command.add_option("--timeout", options->timeoutSeconds, "Seconds for each trial")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();

@@ -40,7 +40,8 @@ public:
       return QFileDialog::getExistingDirectory(this, "Models to check", now);
     });
     records->setObjectName("record");
-    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+    auto* buttons = new QDialogButtonBox;
+    buttons->addButton("Cancel", QDialogButtonBox::RejectRole);
     QPushButton* start = buttons->addButton("Check", QDialogButtonBox::AcceptRole);
     start->setObjectName("start");
     start->setProperty("role", "primary");

@@ -88,6 +88,12 @@ void ExcerptDialog::offer() {
     form_->addRow("Inputs", plainLabel("As set in the Run panel", "faint"));
     form_->addRow("Save as", output_);
     form_->addRow("", replaces_);
+    // The fields came after the buttons, and would otherwise follow them.
+    for (QWidget* field : fields_->findChildren<QWidget*>()) {
+      if (field->focusPolicy() & Qt::TabFocus && field->window() == this) tabOrder_ += field;
+    }
+    tabOrder_ += {open_, close_, start_};
+    for (qsizetype i = 1; i < tabOrder_.size(); ++i) setTabOrder(tabOrder_[i - 1], tabOrder_[i]);
   }
   snapshot_ = window_.document().snapshot();
   source_ = window_.document().file();
@@ -96,6 +102,7 @@ void ExcerptDialog::offer() {
   replaces_->setChecked(false);
   replaces_->hide();
   end({}, false);
+  tabOrder_.first()->setFocus();
   open();
 }
 

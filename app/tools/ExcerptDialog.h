@@ -57,6 +57,7 @@ private:
   QString source_;
   QString saved_;
   QWidget* fields_;
+  QList<QWidget*> tabOrder_;
   views::PathField* output_;
   QCheckBox* replaces_;
   QLabel* outcome_;

@@ -61,7 +61,6 @@ private:
     operators_->setText(qt(passes::operatorList(snapshot_->model[module_], window_.graph().markedInstrs())));
     from_->clear();
     to_->clear();
-    operators_->setFocus();
   }
 
   Work prepare() const override {

@@ -1,3 +1,4 @@
+#include <QCheckBox>
 #include <QComboBox>
 #include <QFormLayout>
 #include <QLineEdit>
@@ -59,6 +60,8 @@ public:
     kind_->addItems(
         {"A pass moves the outputs, fails or crashes", "Two back ends disagree", "A command of mine fails"});
     pipeline_ = add<QLineEdit>("pipeline", "Pipeline");
+    anyRewrite_ = add<QCheckBox>("any-rewrite", "");
+    anyRewrite_->setText("Any rewrite of the pass counts, not only that of the same operator");
     backend_ = add<QComboBox>("backend", "Back end");
     against_ = add<QComboBox>("against", "Against");
     for (QComboBox* box : {backend_, against_}) box->addItems({"reference", "cpu", "vulkan"});
@@ -68,6 +71,8 @@ public:
     command_->setPlaceholderText("python3 test.py {model} {data}");
     match_ = add<QLineEdit>("match", "Its output has");
     match_->setPlaceholderText("Text that marks the failure; optional");
+    status_ = add<QLineEdit>("status", "Its exit status is");
+    status_->setPlaceholderText("The one that marks the failure; optional");
     timeout_ = add<QLineEdit>("timeout", "Seconds per trial");
     timeout_->setText(QString::number(passes::FailureTest().timeoutSeconds));
     connect(kind_, &QComboBox::currentIndexChanged, this, [this] { showFieldsOfKind(); });
@@ -86,10 +91,11 @@ private:
   void showFieldsOfKind() {
     const int kind = kind_->currentIndex();
     form_->setRowVisible(pipeline_, kind == kPass);
+    form_->setRowVisible(anyRewrite_, kind == kPass);
     form_->setRowVisible(against_, kind == kBackend);
     for (QWidget* field : std::initializer_list<QWidget*>{backend_, tolerance_})
       form_->setRowVisible(field, kind != kCommand);
-    for (QWidget* field : {command_, match_}) form_->setRowVisible(field, kind == kCommand);
+    for (QWidget* field : {command_, match_, status_}) form_->setRowVisible(field, kind == kCommand);
   }
 
   void fill() override {
@@ -110,8 +116,10 @@ private:
     passes::FailureTest test{.program = weakly_canonical(views::toPath(views::companionPath("passlens"))),
                              .timeoutSeconds = numberIn(*timeout_, "time")};
     if (kind_->currentIndex() == kCommand) {
-      test.kind =
-          passes::CommandTest{passes::splitCommand(command_->text().toStdString()), match_->text().toStdString()};
+      const std::optional<int> status = wholeNumber<std::uint8_t>(status_->text().trimmed().toStdString());
+      require(status || status_->text().trimmed().isEmpty(), "the status must be a number from 0 to 255");
+      test.kind = passes::CommandTest{passes::splitCommand(command_->text().toStdString()),
+                                      match_->text().toStdString(), status};
       return test;
     }
     test.tolerance.relative = numberIn(*tolerance_, "tolerance");
@@ -122,7 +130,7 @@ private:
     const std::vector<std::string> ids = passes::expandPipeline(pipeline_->text().toStdString());
     require(std::ranges::none_of(ids, passes::isOutsideStep), "an outside step can be reduced only as a command");
     test.plugins = pluginsOf(ids);
-    test.kind = passes::PassTest{ids};
+    test.kind = passes::PassTest{ids, anyRewrite_->isChecked()};
     return test;
   }
 
@@ -142,7 +150,8 @@ private:
   }
 
   QComboBox *kind_, *backend_, *against_;
-  QLineEdit *pipeline_, *tolerance_, *command_, *match_, *timeout_;
+  QLineEdit *pipeline_, *tolerance_, *command_, *match_, *status_, *timeout_;
+  QCheckBox* anyRewrite_;
 };
 
 }  // namespace

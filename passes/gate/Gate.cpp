@@ -125,6 +125,9 @@ std::string GateResult::summary() const {
 GateResult runGate(const RulesFile& rules, const GateOptions& options, const std::stop_token& stop) {
   const Clock::time_point start = Clock::now();
   std::vector<ListedModel> models = listModels(options.paths.empty() ? rules.models : options.paths, rules.folder);
+  for (ListedModel& model : models) {
+    if (rules.path.empty() && model.name.starts_with("../")) model.name = model.path;
+  }
   GateResult result{.found = models.size(), .notices = reviewRules(rules, models, options)};
   std::erase_if(models, [&](const ListedModel& model) { return !options.shard.takes(model); });
   result.models.resize(models.size());

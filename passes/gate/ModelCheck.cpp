@@ -164,8 +164,8 @@ private:
         if (!reason.empty()) fallbacks.push_back(describe(module, instr) + ": " + reason);
       }
     }
-    Finding finding =
-        withinBudget(fallbacks.size(), *rules_.budgets.fallbacks, fmt::format("not on {}", nameOf(rules_.backend)));
+    Finding finding = withinBudget(fallbacks.size(), *rules_.budgets.fallbacks,
+                                   fmt::format("declined by {}", nameOf(rules_.backend)));
     if (!fallbacks.empty()) finding.message += "\n" + firstOf(fallbacks);
     return finding;
   }

@@ -24,6 +24,7 @@ void watchRun(const Model& stage, std::span<const Location> objects, std::span<c
   runtime::ExecutorOptions executorOptions{options.lowering.device, true, std::vector<Location>()};
   for (const auto& [shown, object] : probes.watchedBy) executorOptions.watch->push_back(shown);
   executorOptions.backend.threads = options.threads;
+  executorOptions.runsOnce = true;
   runtime::Executor executor(probes.model, options.entry, executorOptions);
   executor.setInputs(inputs);
   executor.run(stop, [&](const runtime::StepEvent& event) {

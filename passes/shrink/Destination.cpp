@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/saving/SaveStage.h"
+#include "passes/shrink/FailureTest.h"
 #include "passes/shrink/TensorFolder.h"
 
 namespace passlens::passes {
@@ -63,6 +65,29 @@ std::vector<std::string> saveExcerpt(const Excerpt& excerpt, const Destination& 
   writeTensors(destination.data, Side::Output, excerpt.outputs);
   remove(destination.data / kReproductionScript);
   return notices;
+}
+
+void writeScript(std::span<const std::string> command, const Destination& destination, bool needsThisFolder) {
+  const auto quoted = [](const fs::path& path) { return commandText(std::array{path.string()}); };
+  const fs::path model =
+      relative(absolute(destination.model).parent_path(), destination.data) / destination.model.filename();
+  std::string script = "#!/bin/sh\n# Shows the failure that the model was reduced for.\n";
+  script += fmt::format("data=$(cd \"$(dirname \"$0\")\" && pwd -P)\nmodel=$data/{}\n", quoted(model));
+  if (needsThisFolder) script += fmt::format("cd {} || exit\n", quoted(fs::current_path()));
+  script += "exec";
+  // No argument can hold a NUL, so one can mark where a variable goes.
+  for (const std::string& word : withFiles(command, std::string("\0model\0", 7), std::string("\0data\0", 6))) {
+    script += word.empty() ? " ''" : " ";
+    bool isVariable = false;
+    for (std::size_t at = 0, end = 0; at < word.size(); at = end + 1, isVariable = !isVariable) {
+      end = std::min(word.find('\0', at), word.size());
+      if (end > at)
+        script += isVariable ? "\"${" + word.substr(at, end - at) + "}\"" : quoted(word.substr(at, end - at));
+    }
+  }
+  const fs::path file = destination.data / kReproductionScript;
+  writeFile(file, script + "\n");
+  permissions(file, fs::perms::owner_exec, fs::perm_options::add);
 }
 
 }  // namespace passlens::passes

@@ -29,4 +29,8 @@ void checkDestination(const Destination& destination);
 /// Checks the destination too. Returns notices of what the format could not hold.
 std::vector<std::string> saveExcerpt(const Excerpt& excerpt, const Destination& destination);
 
+/// Saves a command with {model} and {data} in it. The script finds those from its own place, so all can be moved
+/// together. With `needsThisFolder` it runs in the current folder, for a command that may hold relative paths.
+void writeScript(std::span<const std::string> command, const Destination& destination, bool needsThisFolder);
+
 }  // namespace passlens::passes

@@ -1,6 +1,7 @@
 #include "passes/shrink/FailureTest.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <nlohmann/json.hpp>
 
@@ -15,8 +16,6 @@ namespace {
 using Json = nlohmann::json;
 using Words = std::vector<std::string>;
 
-constexpr std::string_view kModel = "{model}";
-constexpr std::string_view kData = "{data}";
 constexpr int kFailedStatus = 1;
 constexpr int kBadInputStatus = 2;
 constexpr int kUnsupportedStatus = 3;
@@ -121,7 +120,7 @@ std::optional<Failure> failureOf(const CommandTest& test, const ProcessResult& p
   return failure;
 }
 
-Failure failureOfPass(const Json& culprit) {
+Failure failureOfPass(const Json& culprit, const PassTest& test) {
   const std::string message = culprit.at("message");
   const std::string firstLine = message.substr(0, message.find('\n'));
   Failure failure{.pass = culprit.at("pass")};
@@ -132,22 +131,24 @@ Failure failureOfPass(const Json& culprit) {
   }
   failure.message = fmt::format("after {}, {}", culprit.at("at").get<std::string>(), firstLine);
   failure.suspects = culprit.at("operators").get<Origins>();
-  failure.isPinned = !failure.suspects.empty();
-  if (failure.isPinned) failure.module = {culprit.at("subgraph").get<std::uint32_t>()};
+  failure.isPinned = !failure.suspects.empty() && !test.takesAnyRewrite;
+  if (!failure.suspects.empty()) failure.module = {culprit.at("subgraph").get<std::uint32_t>()};
   const bool moves = firstLine.find(" moved: ") != std::string::npos;
   failure.signature = failure.pass + (moves ? " moves values" : " breaks: " + withoutNumbers(firstLine));
-  if (!failure.isPinned && !isOutsideStep(failure.pass) && culprit.at("reason").is_string())
+  if (!failure.isPinned && !test.takesAnyRewrite && !isOutsideStep(failure.pass) && culprit.at("reason").is_string())
     failure.signature += withoutNumbers(culprit.at("reason").get<std::string>());
   return failure;
 }
 
-Failure failureOfBackend(const Json& comparison, const FailureTest& test) {
-  Failure failure{"the results differ", fmt::format("the results on {} are not those on {}", nameOf(test.run.backend),
-                                                    nameOf(std::get<BackendTest>(test.kind).against))};
-  if (const Json worst = comparison.value("worst", Json()); worst.is_object() && worst.at("operator").is_number()) {
-    failure.module = {0};
-    failure.suspects = {worst.at("operator").get<std::int32_t>()};
-  }
+Failure failureOfBackend(const Json& comparison, const BackendTest& test) {
+  Failure failure{"the results differ", fmt::format("the results are not those on {}", nameOf(test.against))};
+  const Json& worst = comparison.at("worst");
+  if (!worst.is_object() || !worst.at("operator").is_number()) return failure;
+  failure.module = {0};
+  failure.suspects = {worst.at("operator").get<std::int32_t>()};
+  const Json& error = worst.at("own").at("max_error");
+  failure.message += fmt::format("; {} by itself is off by {:.3g}", worst.at("operator_name").get<std::string>(),
+                                 error.is_number() ? error.get<double>() : INFINITY);
   return failure;
 }
 
@@ -161,12 +162,17 @@ Json reportIn(std::string_view output) {
 
 Words commandFor(const FailureTest& test, const Model& source, const Excerpt& excerpt) {
   if (const auto* own = std::get_if<CommandTest>(&test.kind)) {
-    require(mentions(own->words, kModel), "the test command needs {} where the model's path is to go", kModel);
+    require(mentions(own->words, kModelPlaceholder), "the test command needs {} where the model's path is to go",
+            kModelPlaceholder);
     return own->words;
   }
   const auto* passTest = std::get_if<PassTest>(&test.kind);
-  Words words{test.program,        "--batch",     passTest ? "bisect" : "compare",
-              std::string(kModel), "--input-dir", std::string(kData)};
+  Words words{test.program,
+              "--batch",
+              passTest ? "bisect" : "compare",
+              std::string(kModelPlaceholder),
+              "--input-dir",
+              std::string(kDataPlaceholder)};
   if (passTest) {
     words.insert(words.end(), {"--pipeline", passTest->passes.empty() ? "none" : join(passTest->passes, ",")});
   } else {
@@ -181,7 +187,8 @@ Words commandFor(const FailureTest& test, const Model& source, const Excerpt& ex
 Words withFiles(std::span<const std::string> command, const std::filesystem::path& model,
                 const std::filesystem::path& data) {
   const auto asWord = [](const std::string& path) { return path.starts_with('-') ? "./" + path : path; };
-  return filledIn(command, std::array{Placeholder{kModel, asWord(model)}, Placeholder{kData, asWord(data)}});
+  return filledIn(
+      command, std::array{Placeholder{kModelPlaceholder, asWord(model)}, Placeholder{kDataPlaceholder, asWord(data)}});
 }
 
 Verdict runTest(const FailureTest& test, std::span<const std::string> command, const std::filesystem::path& model,
@@ -201,8 +208,9 @@ Verdict runTest(const FailureTest& test, std::span<const std::string> command, c
   if (process.end != ProcessResult::End::Exited || (!report.is_object() && process.code != kBadInputStatus)) {
     verdict.failure = failureOfProcess(process, words[2], paths);
   } else if (process.code == kFailedStatus && !report.contains("error")) {
-    verdict.failure = std::holds_alternative<PassTest>(test.kind) ? failureOfPass(report.at("culprit"))
-                                                                  : failureOfBackend(report, test);
+    const auto* passTest = std::get_if<PassTest>(&test.kind);
+    verdict.failure = passTest ? failureOfPass(report.at("culprit"), *passTest)
+                               : failureOfBackend(report, std::get<BackendTest>(test.kind));
   }
   return verdict;
 }

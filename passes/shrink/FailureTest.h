@@ -10,9 +10,13 @@
 
 namespace passlens::passes {
 
+constexpr std::string_view kModelPlaceholder = "{model}";
+constexpr std::string_view kDataPlaceholder = "{data}";
+
 /// `bisect`: a pass moves the outputs, fails, crashes or hangs.
 struct PassTest {
   std::vector<std::string> passes;  ///< Their ids.
+  bool takesAnyRewrite = false;     ///< Whether the pass may move the outputs at other operators than it first did.
 };
 
 /// `compare`: the chosen back end gives other results than another does.

@@ -101,17 +101,18 @@ void PartFinder::findOutputs(std::span<const InstrId> selected, const InstrSet& 
   for (const OutputId output : module_.outputs()) {
     if (results.erase(module_[output].bag)) part.outputs.push_back(module_[output].bag);
   }
-  std::vector<BagId> unread;
+  std::vector<BagId> lastResort;
   for (const InstrId instr : part.instrs) {
     for (const BagId bag : bagsWritten(module_, instr)) {
       if (!results.erase(bag)) continue;
       const auto isOutside = [&](EntityRef reader) { return !kept.contains(parent(module_, reader)); };
-      if (std::ranges::any_of(readers(module_, bag), isOutside)) part.outputs.push_back(bag);
-      if (!hasReaders(module_, bag)) unread.push_back(bag);
+      const bool isTaken = std::ranges::any_of(readers(module_, bag), isOutside);
+      if (isTaken || !hasReaders(module_, bag))
+        (isTaken && !isFixed_[bag.value] ? part.outputs : lastResort).push_back(bag);
     }
   }
-  // Dead work stays dead, unless there is nothing else.
-  if (part.outputs.empty()) part.outputs = std::move(unread);
+  // Weights and dead work are outputs only if there is nothing else.
+  if (part.outputs.empty()) part.outputs = std::move(lastResort);
 }
 
 Part PartFinder::partOf(const Selection& selection, DerivedConstants constants) const {

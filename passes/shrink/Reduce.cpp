@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
-#include "core/formats/Files.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
+#include "core/ir/Verifier.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
 #include "passes/debugger/Timeline.h"
@@ -57,30 +57,6 @@ std::vector<std::size_t> distancesInGraph(const Module& module, const std::vecto
     }
   }
   return distances;
-}
-
-/// It finds its files beside itself, so the two can be moved together. A user's command may hold relative paths.
-void writeScript(std::span<const std::string> command, const Destination& destination, bool needsThisFolder) {
-  const auto quoted = [](const fs::path& path) { return commandText(std::array{path.string()}); };
-  const fs::path model =
-      relative(absolute(destination.model).parent_path(), destination.data) / destination.model.filename();
-  std::string script = "#!/bin/sh\n# Shows the failure that the model was reduced for.\n";
-  script += fmt::format("data=$(cd \"$(dirname \"$0\")\" && pwd -P)\nmodel=$data/{}\n", quoted(model));
-  if (needsThisFolder) script += fmt::format("cd {} || exit\n", quoted(fs::current_path()));
-  script += "exec";
-  // No argument can hold a NUL, so one can mark where a variable goes.
-  for (const std::string& word : withFiles(command, std::string("\0model\0", 7), std::string("\0data\0", 6))) {
-    script += word.empty() ? " ''" : " ";
-    bool isVariable = false;
-    for (std::size_t at = 0, end = 0; at < word.size(); at = end + 1, isVariable = !isVariable) {
-      end = std::min(word.find('\0', at), word.size());
-      if (end > at)
-        script += isVariable ? "\"${" + word.substr(at, end - at) + "}\"" : quoted(word.substr(at, end - at));
-    }
-  }
-  const fs::path file = destination.data / kReproductionScript;
-  writeFile(file, script + "\n");
-  permissions(file, fs::perms::owner_exec, fs::perm_options::add);
 }
 
 class Reducer {
@@ -157,12 +133,20 @@ private:
            std::ranges::find_first_of(found.suspects, original_.suspects) != found.suspects.end();
   }
 
-  Excerpt writeTrial(const Part& part) const {
+  /// Nothing if its operators do not take the shapes of inputs that could not be captured.
+  std::optional<Excerpt> soundExcerpt(const Part& part) const try {
     Excerpt excerpt = makeExcerpt(model_, part, values_, Numbering::Own);
-    const auto* own = std::get_if<CommandTest>(&test_.kind);
-    if (own && mentions(own->words, "{data}")) computeOutputs(excerpt, trusted_, stop_);
-    saveExcerpt(excerpt, trial_);
+    throwIfErrors(verify(excerpt.model));
     return excerpt;
+  } catch (const InvalidInput&) {
+    return std::nullopt;
+  }
+
+  Verdict tryOut(Excerpt& excerpt) {
+    const auto* own = std::get_if<CommandTest>(&test_.kind);
+    if (own && mentions(own->words, kDataPlaceholder)) computeOutputs(excerpt, trusted_, stop_);
+    saveExcerpt(excerpt, trial_);
+    return judge(excerpt, trial_);
   }
 
   Verdict judge(const Excerpt& excerpt, const Destination& files) {
@@ -178,8 +162,8 @@ private:
 
   void findOriginalFailure() {
     const Selection all{test_.run.entry, model_[test_.run.entry].program()};
-    const Excerpt excerpt = writeTrial(PartFinder(model_, all.module).partOf(all));
-    const Verdict verdict = judge(excerpt, trial_);
+    Excerpt excerpt = makeExcerpt(model_, PartFinder(model_, all.module).partOf(all), values_, Numbering::Own);
+    const Verdict verdict = tryOut(excerpt);
     if (!verdict.failure) throwNoFailure(test_, verdict);
     original_ = locate(*verdict.failure, excerpt);
     adopt(all, excerpt);
@@ -200,20 +184,18 @@ private:
   bool failsAs(const Selection& selection, const Part& part) {
     throwIfStopped(stop_);
     if (trials_ >= options_.mostTrials) throw OutOfTrials();
-    Excerpt excerpt;
-    try {
-      excerpt = writeTrial(part);
-    } catch (const InvalidInput&) {
-      if (!is_directory(scratch_.path())) throw;
-      return false;  // Its operators do not take the shapes that an obstacle left its inputs with.
-    }
-    const Verdict verdict = judge(excerpt, trial_);
-    const bool isSame = verdict.failure && isOriginal(locate(*verdict.failure, excerpt));
+    std::optional<Excerpt> excerpt = soundExcerpt(part);
+    if (!excerpt) return false;
+    const Verdict verdict = tryOut(*excerpt);
+    const bool isSame = verdict.failure && isOriginal(locate(*verdict.failure, *excerpt));
     if (isSame) {
-      adopt(selection, excerpt);
+      adopt(selection, *excerpt);
     } else {
       cleared_.insert(part);
-      if (verdict.failure && isUsers()) otherFailure_ = verdict.failure->message;
+      const bool couldCount =
+          verdict.failure &&
+          (isUsers() || (original_.failure.isPinned && verdict.failure->pass == original_.failure.pass));
+      if (couldCount) otherFailure_ = verdict.failure->message;
     }
     if (options_.onTrial) options_.onTrial(trials_, bestSize_);
     return isSame;
@@ -237,9 +219,15 @@ private:
       all.push_back(at);
       if (std::ranges::count(original_.suspects, Location{module.id(), program[at]})) suspects.push_back(at);
     }
+    const auto failsWith = [&](const Subset& subset) { return fails({module.id(), pick(program, subset)}); };
+    // A shared constant has any number of readers, and clearing suspects takes a trial each.
+    constexpr std::size_t kMostSuspects = 8;
+    if (suspects.size() > kMostSuspects) {
+      if (failsWith(suspects)) all = suspects;
+      suspects.clear();
+    }
     minimise(all, suspects,
-             {[&](const Subset& subset) { return fails({module.id(), pick(program, subset)}); },
-              [&](const Subset& subset) { return distancesInGraph(module, program, subset); }});
+             {failsWith, [&](const Subset& subset) { return distancesInGraph(module, program, subset); }});
   }
 
   /// Goes on in a loop's body or a branch, if that fails by itself on the values of its last call.
@@ -312,9 +300,8 @@ private:
     }
     if (!otherFailure_.empty() && bestSize_ > 1) {
       result.notices.push_back(
-          "smaller models failed in other ways; if these count too, give the text or the status "
-          "that marks the failure. The last was: " +
-          otherFailure_);
+          fmt::format("smaller models failed in other ways, which {} would let count; the last: {}",
+                      isUsers() ? "--match or --status" : "--any-rewrite", otherFailure_));
     }
   }
 

@@ -82,6 +82,30 @@ private slots:
     QCOMPARE(reduce(model, withPlugin_ + QStringList{"--pipeline", "commute"}).json()["kept"][0]["origins"][0], 200);
   }
 
+  void aLossyPassIsHeldToTheWeightsThatWereBlamed() {
+    const QStringList lossy{"--pipeline", "quantize-weights", "--rtol", "1e-3"};
+    const Json culprit =
+        batch(QStringList{"bisect", sample("shapes_float.tflite"), "--json"} + lossy).json()["culprit"];
+    QCOMPARE(reduce(sample("shapes_float.tflite"), lossy).json()["kept"][0]["origins"], culprit["operators"]);
+    QCOMPARE(reduce(sample("shapes_float.tflite"), lossy + QStringList{"--any-rewrite"}).json()["operators"], 1);
+  }
+
+  void aFaultOfAnOutsideProgramIsReducedThroughItsStep() {
+    const std::vector<std::string> words{programPath("passlens"),
+                                         "--batch",
+                                         "passes",
+                                         "{in}",
+                                         "-o",
+                                         "{out}",
+                                         "--pipeline",
+                                         "commute",
+                                         "--load-pass",
+                                         plugin("WrongPlugin.so").toStdString()};
+    const QString step = QString::fromStdString("other=" + passes::commandText(words));
+    QCOMPARE(reduce(writeModel({{13, "Sub(%in, %x)"}}, 30), {"--step", step}).status, 0);
+    QCOMPARE(operatorsLeft(), "Sub");
+  }
+
   void aFaultOfThreeOperatorsKeepsAllThree() {
     const QString model = writeModel({{99, "Neg(%in)"}, {100, "Abs(%in)"}, {101, "Neg(%in)"}});
     QCOMPARE(reduce(model, withPlugin_ + QStringList{"--pipeline", "cancel-negations"}).status, 0);
@@ -112,6 +136,22 @@ private slots:
         %a: f32[1] = Tanh(%x) %y: f32[1] = Sub(%a, %step) output %y })");
     QCOMPARE(reduce(model, withPlugin_ + QStringList{"--pipeline", "commute"}).json()["operators"], 1);
     QCOMPARE(operatorsLeft(), "Sub");
+  }
+
+  void backEndsThatRoundDifferentlyLeaveTheOperatorThatDoes() {
+    std::string text =
+        "input %x: f32[1,256] object %w: f32[8,256] = [0.37, -0.11, 0.93, 0.251, -0.7, ...]\n"
+        "%v0: f32[1,256] = Neg(%x)\n";
+    for (int i = 1; i < 220; ++i) {
+      text += i == 130 ? "%v130: f32[1,8] = FullyConnected(%v129, %w)\n"
+                       : fmt::format("%v{}: f32[1,{}] = Neg(%v{})\n", i, i < 130 ? 256 : 8, i - 1);
+    }
+    const QString model = write("rounds.coco", "module {" + text + "output %v219 }");
+    QCOMPARE(reduce(model, {"--against", "reference"}).status, 2);
+    const Outcome outcome = reduce(model, {"--against", "reference", "--rtol", "0", "--atol", "0"});
+    QVERIFY2(outcome.status == 0, outcome.err.c_str());
+    QCOMPARE(operatorsLeft(), "FullyConnected");
+    QCOMPARE(statusOf(file("small_data/reproduce.sh")), 1);
   }
 
   void aUsersCommandFindsOperatorsFarApart() {

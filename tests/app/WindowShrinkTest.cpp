@@ -121,7 +121,7 @@ private slots:
     QCOMPARE(find<QLabel>("summary")->text(), "1 passed, 1 failed");
     auto* tree = owner_->findChild<QTreeWidget*>();
     QCOMPARE(tree->topLevelItem(0)->text(0), "zoo/rounds.coco");
-    tree->setCurrentItem(tree->topLevelItem(0)->child(1));
+    tree->setCurrentItem(tree->topLevelItem(0)->child(0));
     VERIFY_CONTAINS(tree->currentItem()->text(2).toStdString(), "Floor is not allowed");
     QVERIFY(openedModel().first.endsWith("rounds.coco"));
 

@@ -146,6 +146,8 @@ private slots:
     const Excerpt shared = extractOperators(model, "3");
     QCOMPARE(operatorsOf(shared.model), "Dequantize Add");
     QCOMPARE(interfaceOf(shared), "a -> b");
+    QCOMPARE(interfaceOf(extractOperators(model, "0,3")), "a -> b");
+    QCOMPARE(interfaceOf(extractOperators(model, "0")), " -> w");
     VERIFY_EMPTY(differenceFromSource(shared, model));
     QCOMPARE(operatorsOf(extractOperators(model, "4").model), "Densify Mul");
     // Unless they are asked for as inputs.

@@ -75,10 +75,11 @@ void CheckPanel::add(const passes::gate::ModelResult& result, std::size_t done, 
   QStringList failed;
   QList<QTreeWidgetItem*> checks;
   for (const Finding& finding : result.findings) {
+    QTreeWidgetItem* check = makeRow(qt(finding.check), finding.outcome, qt(finding.message));
+    checks.insert(finding.outcome == Outcome::Passed ? checks.size() : failed.size(), check);
     if (finding.outcome != Outcome::Passed) failed += qt(finding.check);
-    checks += makeRow(qt(finding.check), finding.outcome, qt(finding.message));
     for (const QString& line : qt(finding.message).split('\n').mid(1))
-      checks.last()->addChild(new QTreeWidgetItem({"", "", line}));
+      check->addChild(new QTreeWidgetItem({"", "", line}));
   }
   QTreeWidgetItem* item = makeRow(qt(printable(result.model.name)), result.outcome(), failed.join(", "));
   item->setData(kName, kFileRole, QFile::decodeName(result.model.path.c_str()));
