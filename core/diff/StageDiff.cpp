@@ -1,9 +1,11 @@
 #include "core/diff/StageDiff.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/diff/SameWork.h"
 #include "core/diff/TensorDiff.h"
+#include "core/ir/InstrOrder.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
@@ -72,21 +74,35 @@ void diffModule(ModuleId module, const Module& before, const Module& after, Stag
 }
 
 /// Orders instructions of two stages on one scale: a removed one keeps its place behind its earlier neighbour.
-std::vector<EntityRef> inProgramOrder(const Module& before, const Module& after, std::vector<EntityRef> instrs) {
-  const ProgramOrder earlier(before);
-  const ProgramOrder later(after);
-  std::vector<InstrIndex> survivorBefore(before.idLimit<Instr>());
-  InstrIndex last;
-  for (const InstrId instr : before.program()) {
-    if (later[instr].valid()) last = later[instr];
-    survivorBefore[instr.value] = last;
-  }
-  std::ranges::stable_sort(instrs, {}, [&](EntityRef entity) {
+std::vector<EntityRef> inOneOrder(const Module& before, const Module& after, std::span<const EntityRef> instrs) {
+  std::vector<EntityRef> ordered;
+  std::vector<InstrId> removed;
+  std::set<InstrId> placed;
+  for (const EntityRef entity : instrs) {
     const InstrId instr = entity.as<Instr>();
-    if (later[instr].valid() || !earlier[instr].valid()) return std::pair(later[instr], InstrIndex{});
-    return std::pair(survivorBefore[instr.value], earlier[instr]);
-  });
-  return instrs;
+    if (after.position(instr)) {
+      placed.insert(instr);
+    } else if (before.position(instr)) {
+      removed.push_back(instr);
+    } else {
+      ordered.push_back(entity);
+    }
+  }
+  std::map<InstrId, InstrId> survivorBefore;
+  std::map<InstrId, std::vector<InstrId>> followers;
+  for (const InstrId instr : inProgramOrder(before, removed)) {
+    const InstrId previous = before.position(instr)->previous;
+    followers[survivorBefore[instr] = after.position(previous) ? previous : survivorBefore[previous]].push_back(instr);
+  }
+  std::ranges::copy(followers[InstrId{}], std::back_inserter(ordered));
+  followers.erase(InstrId{});
+  std::set<InstrId> marks = placed;
+  for (const auto& entry : followers) marks.insert(entry.first);
+  for (const InstrId mark : inProgramOrder(after, std::vector(marks.begin(), marks.end()))) {
+    if (placed.contains(mark)) ordered.emplace_back(mark);
+    std::ranges::copy(followers[mark], std::back_inserter(ordered));
+  }
+  return ordered;
 }
 
 void appendLines(const Module& before, const Module& after, const Location& where, std::vector<DiffLine>& lines) {
@@ -129,7 +145,7 @@ std::vector<DiffLine> diffLines(const Model& before, const Model& after, const S
       (entity.kind == EntityKind::Instr ? instrs : others).push_back(entity);
     }
     lines.push_back({'@', {module, {}}, fmt::format("module {} {}", module.value, quote(now.name()))});
-    if (instrs.size() > 1) instrs = inProgramOrder(was, now, std::move(instrs));
+    if (instrs.size() > 1) instrs = inOneOrder(was, now, instrs);
     for (const EntityRef entity : instrs) appendLines(was, now, {module, entity}, lines);
     for (const EntityRef entity : others) appendLines(was, now, {module, entity}, lines);
   }

@@ -1,32 +1,17 @@
 #include "passes/debugger/Slice.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <set>
 
 #include "core/ir/Casting.h"
 #include "core/ir/Editor.h"
+#include "core/ir/InstrOrder.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Renumber.h"
 
 namespace passlens::passes {
 namespace {
-
-/// They usually lie close together, so this looks outwards from one before it lists the whole program.
-std::vector<InstrId> inProgramOrder(const Module& module, std::span<const InstrId> instrs) {
-  std::set<InstrId> left(instrs.begin() + 1, instrs.end());
-  std::deque<InstrId> near{instrs[0]};
-  for (InstrId up = instrs[0], down = instrs[0]; !left.empty() && (up || down);) {
-    if (up && left.erase(up = module.position(up)->previous)) near.push_front(up);
-    if (down && left.erase(down = module.position(down)->next)) near.push_back(down);
-  }
-  if (left.empty()) return {near.begin(), near.end()};
-  std::vector<InstrId> sorted(instrs.begin(), instrs.end());
-  const ProgramOrder order(module);
-  std::ranges::sort(sorted, {}, [&](InstrId id) { return order[id]; });
-  return sorted;
-}
 
 /// Numbers each kind of entity from 0, as they are met.
 class CompactIds {
