@@ -24,9 +24,11 @@ add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitial
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
-# Newer releases of fmt leave fmt::format out of <fmt/core.h> unless asked.
+# Newer releases of fmt leave fmt::format out of <fmt/core.h> unless asked, and deprecate the only way in which
+# fmt 9 gives the text of a format string.
 if(fmt_VERSION VERSION_GREATER_EQUAL 12)
   add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 include(cmake/Layer.cmake)
 
