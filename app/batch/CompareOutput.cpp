@@ -68,8 +68,9 @@ std::string rankingText(const views::CompareReport& report, std::size_t top) {
 
   // The causes get lines of their own, in place of their column. A column without entries is left out.
   const views::Table table = views::rankingTable(report);
-  std::vector<std::size_t> widths(table.columns.size() - 2);
+  std::vector<std::size_t> widths(table.columns.size() - 1);
   for (std::size_t column = 0; column < widths.size(); ++column) {
+    if (table.columns[column].title == "Causes") continue;
     for (const std::size_t rank : ranks)
       widths[column] = std::max(widths[column], table.rows[rank].cells[column].text.size());
     if (widths[column] > 0) widths[column] = std::max(widths[column], table.columns[column].title.size());

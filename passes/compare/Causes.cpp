@@ -85,6 +85,7 @@ public:
     }
     if (inquiry_.tested && tensor_.own.exceeds({})) checkOperator();
     if (tensor_.causes.empty()) checkGainAndOffset();
+    if (tensor_.causes.empty()) checkRounding();
     return culprit_;
   }
 
@@ -123,7 +124,7 @@ private:
       note(CauseKind::Float16Overflow,
            fmt::format("float16 overflow: a weight or a product exceeds {}", kLargestFloat16));
     } else if (multiplies && tensor_.own.exceeds({})) {
-      note(CauseKind::Float16Rounding, "it multiplies in float16, which keeps about three digits");
+      note(CauseKind::Rounding, "it multiplies in float16, which keeps about three digits");
     }
   }
 
@@ -309,6 +310,14 @@ private:
     comparison_.tensors[source].causes.push_back({CauseKind::ScaleMismatch, std::move(text)});
   }
 
+  void checkRounding() {
+    const TensorSpec* grid = inquiry_.reference.flow().gridOf(evidence_.reference);
+    if (grid && evidence_.grid && sameQuantization(*grid, *evidence_.grid) && tensor_.own.exceeds({}) &&
+        tensor_.own.maxError() <= 1.5 * grid->scale()) {
+      note(CauseKind::Rounding, "it is off by one step at most, as when two kernels round differently");
+    }
+  }
+
   void checkGainAndOffset() {
     const ErrorMeasure& own = tensor_.own;
     if (!own.exceeds({}) || own.sqnr() > kPoorSqnr || !std::isfinite(own.sqnr()) || own.count() < 16) return;
@@ -346,18 +355,17 @@ void noteFirstNaN(Comparison& comparison, std::span<const Evidence> evidence) {
 double standingOf(const TensorComparison& tensor, OpKind kind) {
   constexpr double kNegligible = 80;
   const double sqnr = tensor.own.sqnr();
-  if (!tensor.own.exceeds({})) return std::max(sqnr, kNegligible);
+  if (!tensor.own.exceeds({}) || hasWreckedOperands(tensor)) return std::max(sqnr, kNegligible);
   const bool onlyRounds = tensor.step && tensor.own.maxError() <= 1.5 * *tensor.step;
-  const bool excused = hasWreckedOperands(tensor) || (onlyRounds && hasFixedRange(kind) && tensor.causes.empty());
-  return excused ? std::max(sqnr, kSoundSqnr) : sqnr;
+  return onlyRounds && hasFixedRange(kind) ? std::max(sqnr, kSoundSqnr) : sqnr;
 }
 
 }  // namespace
 
 std::string_view nameOf(CauseKind kind) {
   constexpr std::array<std::string_view, 12> kNames{
-      "first-nan",      "float16-overflow", "float16-rounding", "clipping", "few-levels", "shared-scale",
-      "scale-mismatch", "weights",          "attributes",       "gain",     "offset",     "size"};
+      "first-nan",      "float16-overflow", "rounding",   "clipping", "few-levels", "shared-scale",
+      "scale-mismatch", "weights",          "attributes", "gain",     "offset",     "size"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 

@@ -309,7 +309,7 @@ bool Comparison::differs(const runtime::Tolerance& tolerance) const {
 
 Comparison compareSides(const Side& a, const Side& b, const InputSets& inputs, const std::stop_token& stop,
                         const Progress& progress) {
-  std::array runners{Runner(a), Runner(b)};
+  std::array runners{Runner(a, inputs.count), Runner(b, inputs.count)};
   const std::size_t side = referenceOf(a, b);
   Runner& reference = runners[side];
   Runner& tested = runners[1 - side];
@@ -354,7 +354,7 @@ Comparison compareSides(const Side& a, const Side& b, const InputSets& inputs, c
 
 Comparison compareWithDump(const Side& a, const fs::path& dump, const InputSets& inputs, const std::stop_token& stop,
                            const Progress& progress) {
-  Runner runner(a);
+  Runner runner(a, inputs.count);
   const Flow& flow = runner.flow();
   const InputSet first = inputs.load(0);
   const Dump firstDump(dumpFor(dump, inputs, first), a, flow);

@@ -26,7 +26,7 @@ struct InputSets {
 enum class CauseKind : std::uint8_t {
   FirstNaN,
   Float16Overflow,
-  Float16Rounding,
+  Rounding,
   Clipping,
   FewLevels,
   SharedScale,

@@ -6,12 +6,12 @@
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
-#include "passes/debugger/Probes.h"
 #include "passes/lowering/LeastLowering.h"
 
 namespace passlens::passes::compare {
 
-Runner::Runner(Side side) : side_(std::move(side)) {
+Runner::Runner(Side side, std::size_t inputSets)
+    : side_(std::move(side)), frugal_(inputSets == 1 && usesHostMemory(side_.run.backend)) {
   throwIfErrors(verify(side_.model));
   flow_ = std::make_shared<Flow>(side_.entry());
 }
@@ -19,10 +19,11 @@ Runner::Runner(Side side) : side_(std::move(side)) {
 Runner Runner::twinOnHost() const {
   const BackendKind backend = usesHostMemory(side_.run.backend) ? side_.run.backend : BackendKind::Cpu;
   return {{withoutLowering(side_.model), {.backend = backend, .entry = side_.run.entry, .threads = side_.run.threads}},
-          flow_};
+          flow_,
+          frugal_};
 }
 
-void Runner::prepare(std::span<const Tensor> inputs, const std::stop_token& stop) {
+void Runner::lowerFor(std::span<const Tensor> inputs, const std::stop_token& stop) {
   const PipelineOptions options = pipelineOptionsFor(side_.run, inputs);
   if (preparedFor_ == options) return;
   preparedFor_.reset();
@@ -37,24 +38,27 @@ void Runner::prepare(std::span<const Tensor> inputs, const std::stop_token& stop
   std::vector<Location> watch;
   for (int tensor = flow_->inputCount(); tensor < flow_->size(); ++tensor)
     watch.push_back({options.entry, flow()[tensor].object});
-  Probes probes = addProbes(side_.model, lowered_, watch);
-  watchedBy_ = std::move(probes.watchedBy);
-  runtime::ExecutorOptions executorOptions{options.lowering.device, false, std::vector<Location>()};
-  executorOptions.backend.threads = side_.run.threads;
-  for (const auto& [shown, watched] : watchedBy_) executorOptions.watch->push_back(shown);
-  executor_ = std::make_unique<runtime::Executor>(probes.model, options.entry, executorOptions);
+  probes_ = addProbes(side_.model, lowered_, watch);
   preparedFor_ = options;
 }
 
+std::unique_ptr<runtime::Executor> Runner::makeExecutor() const {
+  runtime::ExecutorOptions options{side_.run.lowering.device, false, std::vector<Location>(), frugal_};
+  options.backend.threads = side_.run.threads;
+  for (const auto& [shown, watched] : probes_.watchedBy) options.watch->push_back(shown);
+  return std::make_unique<runtime::Executor>(probes_.model, side_.run.entry, options);
+}
+
 std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, const Observer& observer, const std::stop_token& stop) {
-  prepare(inputs, stop);
+  lowerFor(inputs, stop);
+  if (!executor_) executor_ = makeExecutor();
   executor_->resetState();
   executor_->setInputs(inputs);
   for (int input = 0; input < flow_->inputCount(); ++input) observer(input, inputs[input], {});
   executor_->run(stop, [&](const runtime::StepEvent& event) {
     for (std::size_t i = 0; i < event.objects.size(); ++i) {
       const TensorRef& result = event.results[i];
-      const Location& watched = watchedBy_.at({event.instr.module, event.objects[i]});
+      const Location& watched = probes_.watchedBy.at({event.instr.module, event.objects[i]});
       const Bytes borrowed({std::shared_ptr<void>(), result.bytes.data()}, result.bytes.size());
       observer(flow_->find(watched.entity.as<Object>()), {result, borrowed},
                result.constant ? std::span<std::byte>() : result.bytes);
@@ -64,6 +68,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, const Observer& 
 
   std::vector<Tensor> outputs;
   for (std::optional<Tensor>& output : executor_->outputs()) outputs.push_back(*std::move(output));
+  if (frugal_) executor_.reset();
   return outputs;
 }
 

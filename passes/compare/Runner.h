@@ -7,6 +7,7 @@
 
 #include "passes/compare/Flow.h"
 #include "passes/compare/Outputs.h"
+#include "passes/debugger/Probes.h"
 #include "runtime/Executor.h"
 
 namespace passlens::passes::compare {
@@ -24,8 +25,8 @@ public:
   /// cannot be written.
   using Observer = std::function<void(int tensor, const Tensor& value, std::span<std::byte> memory)>;
 
-  /// Throws InvalidInput for a model with errors.
-  explicit Runner(Side side);
+  /// For a single input set it keeps no packed weights between runs. Throws InvalidInput for a model with errors.
+  Runner(Side side, std::size_t inputSets);
   /// Another executor for the same stage, with nothing on a GPU.
   Runner twinOnHost() const;
 
@@ -42,14 +43,17 @@ public:
   bool multipliesInFloat16(InstrId instr) const;
 
 private:
-  Runner(Side side, std::shared_ptr<const Flow> flow) : side_(std::move(side)), flow_(std::move(flow)) {}
-  void prepare(std::span<const Tensor> inputs, const std::stop_token& stop);
+  Runner(Side side, std::shared_ptr<const Flow> flow, bool frugal)
+      : side_(std::move(side)), flow_(std::move(flow)), frugal_(frugal) {}
+  void lowerFor(std::span<const Tensor> inputs, const std::stop_token& stop);
+  std::unique_ptr<runtime::Executor> makeExecutor() const;
 
   Side side_;
   std::shared_ptr<const Flow> flow_;
+  bool frugal_;
   std::optional<PipelineOptions> preparedFor_;
   Model lowered_;
-  std::map<Location, Location> watchedBy_;
+  Probes probes_;
   std::unique_ptr<runtime::Executor> executor_;
 };
 

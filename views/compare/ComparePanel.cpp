@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 #include <QSplitter>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -26,19 +27,24 @@ const compare::TensorComparison* tensorAt(const CompareReport& report, const Loc
   return nullptr;
 }
 
+/// The page is too narrow for two columns.
+void writeLine(Page& page, std::string_view key, std::string_view value) {
+  page.paragraph(page.faint(key) + escaped(value));
+}
+
 void writeTensor(Page& page, const CompareReport& report, const compare::TensorComparison& tensor) {
   page.section(operatorText(tensor.sites[report.request.shown]));
   for (const compare::Cause& cause : tensor.causes)
     page.paragraph(Page::coloured(cause.text, page.theme().ink(page.theme().changed)));
   for (const auto& [name, error] :
-       {std::pair("Own error", &tensor.own), {"Inherited", &tensor.inherited}, {"Total", &tensor.total}}) {
-    page.field(name,
-               sqnrText(error->sqnr()) + (error->maxError() > 0 ? ", up to " + maxErrorText(*error, tensor.step) : ""));
-  }
+       {std::pair("Own ", &tensor.own), {"Inherited ", &tensor.inherited}, {"Total ", &tensor.total}})
+    writeLine(page, name,
+              sqnrText(error->sqnr()) + (error->maxError() > 0 ? ", up to " + maxErrorText(*error, tensor.step) : ""));
   for (std::size_t side = 0; side < 2; ++side) {
     const compare::TensorSite& site = tensor.sites[side];
-    page.field(side == 0 ? "In A" : "In B", fmt::format("{} {}{}", Page::shortened(site.name), compactSpec(site.spec),
-                                                        site.index ? ", from " + operatorText(site) : ""));
+    writeLine(page, side == 0 ? "In A " : "In B ",
+              fmt::format("{} {}{}", Page::shortened(site.name), compactSpec(site.spec),
+                          site.index ? ", from " + operatorText(site) : ""));
   }
 }
 
@@ -50,10 +56,18 @@ QString detailsPage(const CompareReport& report, const compare::TensorComparison
   page.section("Outputs");
   for (const compare::OutputComparison& output :
        std::span(result.outputs).first(std::min(result.outputs.size(), kMostOutputs)))
-    page.field(Page::shortened(output.name), outputText(output, result.inputSets));
+    writeLine(page, Page::shortened(output.name) + " ", outputText(output, result.inputSets));
   page.section("Notes");
   for (const std::string& notice : result.notices) page.paragraph(page.faint(notice));
   return std::move(page).html();
+}
+
+QString statusOf(const CompareReport& report) {
+  double lowest = INFINITY;
+  for (const compare::OutputComparison& output : report.result.outputs) lowest = std::min(lowest, output.error.sqnr());
+  return qt(fmt::format("{}A: {}  ·  B: {}  ·  {}",
+                        report.result.outputs.empty() ? "" : "Outputs: " + sqnrText(lowest) + "  ·  ",
+                        report.request.titles[0], report.request.titles[1], scopeText(report)));
 }
 
 }  // namespace
@@ -78,9 +92,7 @@ void ComparePanel::setReport(std::shared_ptr<const CompareReport> report) {
   ranking_->setSource([report = report_] {
     return report ? rankingTable(*report) : Table{.whenEmpty = "The Tools menu starts a comparison."};
   });
-  setStatus(report_ ? qt(fmt::format("A: {}  ·  B: {}  ·  {}", report_->request.titles[0], report_->request.titles[1],
-                                     scopeText(*report_)))
-                    : QString());
+  setStatus(report_ ? statusOf(*report_) : QString());
   invalidate();
 }
 

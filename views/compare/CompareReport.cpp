@@ -17,9 +17,8 @@ std::string stepsText(double steps) { return fmt::format("{:.{}f}", steps, steps
 
 Cell stepsCell(std::optional<double> steps) { return steps ? Cell{stepsText(*steps), *steps} : Cell{"", -1}; }
 
-void noteRandomInputs(const CompareRequest& request, compare::Comparison& result) {
+void noteRandomInputs(const CompareRequest& request, std::span<const std::size_t> open, compare::Comparison& result) {
   const Module& entry = request.a.entry();
-  const std::vector<std::size_t> open = inputsLeftOpen(request.a, request.inputs);
   if (!request.b) {
     const auto isInput = [](const compare::TensorComparison& tensor) { return !tensor.sites[0].instr; };
     if (!open.empty() && std::ranges::count_if(result.tensors, isInput) < std::ssize(open))
@@ -43,8 +42,10 @@ CompareReport runComparison(CompareRequest request, const std::stop_token& stop,
   compare::Comparison result =
       request.b ? compare::compareSides(request.a, *request.b, request.inputSets(), stop, progress)
                 : compare::compareWithDump(request.a, request.dump, request.inputSets(), stop, progress);
-  noteRandomInputs(request, result);
-  return {std::move(request), std::move(result)};
+  const std::vector<std::size_t> open = inputsLeftOpen(request.a, request.inputs);
+  noteRandomInputs(request, open, result);
+  const bool isRandom = request.b && !open.empty() && open.size() == request.inputs.sources.size();
+  return {std::move(request), std::move(result), isRandom};
 }
 
 std::string placeText(const passes::RunOptions& run) {
@@ -67,8 +68,8 @@ std::string operatorText(const compare::TensorSite& site) {
 std::string scopeText(const CompareReport& report) {
   const compare::Comparison& result = report.result;
   const auto [inA, inB] = result.activations;
-  return fmt::format("{} input{}; {} of {} activations are paired{}", result.inputSets,
-                     result.inputSets == 1 ? "" : "s", result.tensors.size(), inA,
+  return fmt::format("{}{} input{}; {} of {} activations are paired{}", result.inputSets,
+                     report.isRandom ? " random" : "", result.inputSets == 1 ? "" : "s", result.tensors.size(), inA,
                      inA == inB || !report.request.b ? "" : fmt::format(" (B has {})", inB));
 }
 
@@ -103,14 +104,14 @@ Location locationOf(const CompareReport& report, const compare::TensorComparison
 Table rankingTable(const CompareReport& report) {
   Table table{.columns = {{"Rank", 50, true},
                           {"Index", 56, true},
-                          {"Operator", 130},
+                          {"Operator", 144},
                           {"Own SQNR", 86, true},
                           {"Own steps", 80, true},
                           {"Total SQNR", 88, true},
+                          {"Causes", 120},
                           {"Cosine", 66, true},
                           {"Max error", 80, true},
                           {"Steps", 56, true},
-                          {"Causes", 150},
                           {"Tensor"}},
               .whenEmpty = "No tensors are paired."};
   for (const std::size_t index : rankedTensors(report.result)) {
@@ -126,10 +127,11 @@ Table rankingTable(const CompareReport& report) {
          sqnrCell(tensor.own),
          stepsCell(tensor.inSteps(tensor.own)),
          sqnrCell(tensor.total),
+         {join(tensor.causes, ", ", [](const compare::Cause& cause) { return std::string(nameOf(cause.kind)); })},
          {fmt::format("{:.4f}", tensor.total.cosine()), tensor.total.cosine()},
          {fmt::format("{:.3g}", tensor.total.maxError()), tensor.total.maxError()},
          stepsCell(tensor.inSteps(tensor.total)),
-         {join(tensor.causes, ", ", [](const compare::Cause& cause) { return std::string(nameOf(cause.kind)); })},
+
          {site.name}},
         tensor.causes.empty() ? Table::Tone::Plain : Table::Tone::Warning,
         {site.instrs.begin(), site.instrs.end()}};

@@ -21,6 +21,7 @@ struct CompareRequest {
 struct CompareReport {
   CompareRequest request;
   compare::Comparison result;
+  bool isRandom = false;  ///< No input was given.
 };
 
 /// Throws as compareSides() does.

@@ -138,7 +138,9 @@ void drawErrorProfile(Writer& out, const compare::Comparison& result) {
   for (const compare::TensorComparison& tensor : result.tensors)
     span.add(std::array{tensor.own.sqnr(), tensor.total.sqnr()});
   if (span.empty()) return;
-  span = {std::floor(span.low / 10) * 10, std::floor(span.high / 10) * 10 + 10};
+  // What lies far above or below the rest is drawn at the edge.
+  const double low = std::floor(std::max(span.low, -20.0) / 10) * 10;
+  span = {low, std::clamp(std::floor(span.high / 10) * 10 + 10, low + 10, std::max(low + 60, 80.0))};
   const auto yOf = [&](double sqnr) {
     return kTop + kHeight * (span.high - std::clamp(sqnr, span.low, span.high)) / span.width();
   };

@@ -5,7 +5,9 @@
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "passes/outside/OutsideStep.h"
 #include "views/Theme.h"
+#include "views/panels/DifferenceTable.h"
 #include "views/panels/Page.h"
 #include "views/report/ComparisonSection.h"
 #include "views/report/Figures.h"
@@ -120,7 +122,7 @@ orient="auto"><path d="M0 0L8 4L0 8z"/></marker></svg>
                                                              {sizeText(statistics.weightBytes), "of weights"}};
     if (stages_.size() > 1) {
       const ModelStatistics last = statisticsOf(stages_.back().model);
-      figures.emplace_back(std::to_string(last.instrs), "instructions after the passes");
+      figures.emplace_back(std::to_string(last.instrs), "after the passes");
       if (last.arenaBytes) figures.emplace_back(sizeText(last.arenaBytes), "of arena");
     }
     out_.figures(figures);
@@ -223,7 +225,8 @@ orient="auto"><path d="M0 0L8 4L0 8z"/></marker></svg>
     for (const Rewrite& rewrite : stage.journal.rewrites) ++reasons[rewrite.reason];
     for (const Decline& decline : stage.journal.declines) ++reasons["declined: " + decline.reason];
     if (!reasons.empty()) out_.table(tally("Reason", reasons), kMostReasons);
-    out_.table(changeTable(takeSnapshot(contents_.timeline, {index})), kMostDiffLines);
+    const Snapshot snapshot = takeSnapshot(contents_.timeline, {index});
+    out_.table(passes::isOutsideStep(stage.pass) ? differenceTable(snapshot) : changeTable(snapshot), kMostDiffLines);
     out_.markup("</details>\n");
   }
 

@@ -12,7 +12,7 @@ body { margin: 0 auto; max-width: 1120px; padding: 24px 24px 64px; background: v
 h1 { margin: 0; font-size: 26px; overflow-wrap: anywhere; }
 h2 { margin: 40px 0 12px; padding-bottom: 4px; border-bottom: 1px solid var(--border); font-size: 19px; }
 h3 { margin: 22px 0 6px; font-size: 14px; overflow-wrap: anywhere; }
-h2, h3, summary { break-after: avoid; }
+h2, h3, h3 + .faint, summary { break-after: avoid; }
 p, li { margin: 6px 0; overflow-wrap: anywhere; }
 a { color: var(--accent); text-decoration: none; }
 nav { margin-top: 10px; }
@@ -26,12 +26,12 @@ li.warning, tr.warning td:first-child { color: var(--warning); }
 .figures b { display: block; color: var(--text); font-size: 20px; white-space: nowrap; }
 .wide { overflow-x: auto; }
 table { width: 100%; border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
-th, td { padding: 3px 8px; border-bottom: 1px solid var(--border); text-align: left; vertical-align: top;
+th, td { padding: 3px 10px; border-bottom: 1px solid var(--border); text-align: left; vertical-align: top;
   white-space: nowrap; }
 th { color: var(--faint); font-weight: 600; }
-tr { break-inside: avoid; }
+tr, .figures { break-inside: avoid; }
 .n { text-align: right; }
-.long { min-width: 9em; white-space: normal; overflow-wrap: anywhere; }
+.long { width: 100%; min-width: 9em; white-space: normal; overflow-wrap: anywhere; }
 details { margin: 6px 0; }
 summary { cursor: pointer; font-weight: 500; }
 .code { margin: 6px 0; font: 12px/1.5 "DejaVu Sans Mono", ui-monospace, monospace; overflow-wrap: anywhere; }
@@ -58,7 +58,7 @@ svg .end, svg .index, svg .value { text-anchor: end; }
 .profile .rule { stroke: var(--border); }
 .profile circle { fill: var(--b); }
 .profile polyline { fill: none; stroke: var(--a); stroke-width: 1.5; }
-.graph { max-height: 85vh; overflow: auto; background: var(--canvas); border: 1px solid var(--border);
+.graph { max-height: min(85vh, 1000px); overflow: auto; background: var(--canvas); border: 1px solid var(--border);
   border-radius: 8px; }
 .graph svg { margin: auto; }
 .edge { fill: none; stroke: var(--edge); stroke-width: 1.25; marker-end: url(#head); }
