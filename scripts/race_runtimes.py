@@ -58,10 +58,19 @@ def litert_runner(model: str, inputs: list[np.ndarray], threads: int) -> Callabl
 def onert_runner(model: str, inputs: list[np.ndarray], threads: int) -> Callable[[], object]:
     os.environ["NUM_THREADS"] = str(threads)
     from onert import infer
+    from onert.native.libnnfw_api_pybind import prepare_config
 
     session = infer.session(model, "cpu")
-    session.infer(inputs)
-    return lambda: session.session.run()
+    # Not by infer(), which restates every input's type and has no name for uint8.
+    for index, (info, value) in enumerate(zip(session.get_inputs_tensorinfo(), inputs, strict=True)):
+        if -1 in info.dims[: info.rank]:
+            info.dims = list(value.shape)
+            session.set_input_tensorinfo(index, info)
+    session.set_prepare_config(prepare_config.ENABLE_INTERNAL_OUTPUT_ALLOC)
+    session.prepare()
+    session.set_inputs(len(inputs), inputs)
+    session.run()
+    return lambda: session.run()  # The session owns the buffers, so it must live on.
 
 
 def serve_as_peer(name: str, model: str, folder: str, threads: str) -> None:
