@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# fuzz.sh tflite|circle|text|npy|part|container [ARGUMENT...] fuzzes one reader for ten minutes, or until a finding.
+# The arguments go to libFuzzer: flags, or more folders of seeds. See docs/fuzzing.md.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+reader=${1:?name a reader: tflite, circle, text, npy, part or container}
+shift
+build=$root/build/address
+"$root/scripts/build-sanitized.sh" address "fuzz-$reader" make-fuzz-seeds
+[[ -d $build/seeds ]] || "$build/bin/make-fuzz-seeds" "$build/seeds"
+mkdir -p "$build/corpus/$reader" "$build/findings"
+
+# Saving waits for the disk, so the fuzzers save into memory.
+TMPDIR=$(mktemp -d -p /dev/shm)
+trap 'rm -r "$TMPDIR"' EXIT
+export TMPDIR
+export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=0:detect_leaks=0
+export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+"$build/bin/fuzz-$reader" -max_total_time=600 -max_len=8192 -timeout=10 -rss_limit_mb=4096 -print_final_stats=1 \
+  -artifact_prefix="$build/findings/$reader-" "$build/corpus/$reader" "$build/seeds/$reader" "$@"

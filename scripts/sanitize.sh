@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# sanitize.sh address|thread [SUITE...] runs the named test programs, or all, under sanitizers.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+"$root/scripts/build-sanitized.sh" "$@"
+build=$root/build/$1
+shift
+
+# Some tests ask for more memory than there is, and expect a refusal.
+export ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+export TSAN_OPTIONS=allocator_may_return_null=1
+IFS='|'
+ctest --test-dir "$build" --output-on-failure -j "${PASSLENS_JOBS:-$(nproc)}" -R "^(${*:-.*})$"

@@ -1,0 +1,20 @@
+# libFuzzer programs. scripts/fuzz.sh gives the compiler and the flags that they need.
+add_library(passlens_fuzz_support STATIC Exercise.cpp)
+target_link_libraries(passlens_fuzz_support PUBLIC passlens_passes)
+
+function(passlens_fuzzer name source)
+  add_executable(fuzz-${name} ${source})
+  target_link_libraries(fuzz-${name} PRIVATE passlens_fuzz_support)
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  target_compile_definitions(fuzz-${name} PRIVATE ${ARGN})
+endfunction()
+
+passlens_fuzzer(tflite FlatBufferFuzzer.cpp PASSLENS_FORMAT=Tflite)
+passlens_fuzzer(circle FlatBufferFuzzer.cpp PASSLENS_FORMAT=Circle)
+passlens_fuzzer(text TextFuzzer.cpp)
+passlens_fuzzer(npy NpyFuzzer.cpp)
+passlens_fuzzer(part PartitionFuzzer.cpp)
+passlens_fuzzer(container ContainerFuzzer.cpp)
+
+add_executable(make-fuzz-seeds MakeSeeds.cpp)
+target_link_libraries(make-fuzz-seeds PRIVATE passlens_test_support)

@@ -1,0 +1,168 @@
+#include "tests/fuzz/Exercise.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdio>
+#include <thread>
+
+#include <unistd.h>
+
+#include "core/diff/StageDiff.h"
+#include "core/formats/ModelFile.h"
+#include "core/formats/ModelNotes.h"
+#include "core/formats/Npy.h"
+#include "core/ir/Data.h"
+#include "core/ir/Statistics.h"
+#include "core/ir/TensorValues.h"
+#include "core/ir/Verifier.h"
+#include "core/text/Printer.h"
+#include "passes/debugger/StageRun.h"
+#include "passes/debugger/Timeline.h"
+#include "passes/saving/SaveStage.h"
+
+namespace passlens::fuzz {
+namespace {
+
+/// Larger models are legal, but would spend the time on arithmetic.
+bool isSmall(const Model& model) {
+  constexpr std::int64_t kMostElements = 1 << 14;
+  constexpr std::int64_t kMostMacs = 1 << 18;
+  const auto hasSmallViews = [](const Module& module, const auto& ids) {
+    return std::ranges::all_of(ids, [&](auto id) { return elementCount(module[id].nominalShape()) <= kMostElements; });
+  };
+  return std::ranges::all_of(model.modules(),
+                             [&](const Module& module) {
+                               return hasSmallViews(module, module.all<Object>()) &&
+                                      hasSmallViews(module, module.inputs());
+                             }) &&
+         statisticsOf(model).macs <= kMostMacs;
+}
+
+/// Cancels a run of a model that may loop, long before the limit on loops would.
+class Patience {
+public:
+  explicit Patience(const Model& model) {
+    if (model.modules().size() < 2) return;
+    timer_ = std::jthread([source = source_](const std::stop_token& finished) mutable {
+      std::mutex mutex;
+      std::unique_lock lock(mutex);
+      std::condition_variable_any().wait_for(lock, finished, std::chrono::milliseconds(100), [] { return false; });
+      source.request_stop();
+    });
+  }
+
+  std::stop_token token() const { return source_.get_token(); }
+
+private:
+  std::stop_source source_;
+  std::jthread timer_;
+};
+
+void run(const Model& stage, BackendKind backend) {
+  if (stage.modules().empty() || !isSmall(stage)) return;
+  attempt([&] {
+    const passes::RunOptions options{.backend = backend, .skipUnsupported = true};
+    const std::vector<Tensor> inputs = passes::randomInputs(stage[{0}]);
+    for (const std::optional<Tensor>& output : passes::runStage(stage, inputs, options, Patience(stage).token()).outputs) {
+      if (output) writeNpy(*output);
+    }
+  });
+}
+
+void saveAndReopen(const Model& stage, std::string_view extension) {
+  const std::string path = fmt::format("{}/saved{}", scratchFolder(), extension);
+  try {
+    passes::saveStage(stage, path);
+  } catch (const Error&) {
+    return;
+  }
+  try {
+    throwIfErrors(verify(loadModel(path)));
+  } catch (const Error& error) {
+    reportFinding(fmt::format("the saved {} file is not sound", extension), error.what());
+  }
+}
+
+/// Nothing if the pipeline refuses the model.
+std::optional<Model> afterPipeline(const Model& model, std::string_view pipeline) {
+  const passes::Timeline timeline = passes::runPipeline(model, pipeline);
+  const passes::Stage& last = timeline.stages.back();
+  if (timeline.error && !hasErrors(timeline.stages[0].diagnostics) && hasErrors(last.diagnostics))
+    reportFinding("a pass broke a sound model", last.failure);
+  return timeline.error ? std::nullopt : std::optional(last.model);
+}
+
+bool usesGpu(const Model& model) {
+  return std::ranges::any_of(model.modules(), [](const Module& module) {
+    return std::ranges::any_of(module.program(), [&](InstrId id) { return module[id].backend == BackendKind::Vulkan; });
+  });
+}
+
+/// Each input takes one of these ways besides `default`, which makes for more inputs a second.
+void takeSideRoad(const Model& model, std::uint64_t choice) {
+  constexpr auto kRoads = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"enco", ".coco"},
+      {"onert", ".coco"},
+      {"optimize", ".tflite"},
+      {"optimize", ".circle"},
+      {"quantize-weights,weights-to-f16,decompose-softmax,decompose-hard-swish,fuse-circle-operators", ".circle"},
+  });
+  const auto& [pipeline, extension] = kRoads[choice % kRoads.size()];
+  const std::optional<Model> stage = afterPipeline(model, pipeline);
+  if (!stage) return;
+  diffText(model, *stage);
+  saveAndReopen(*stage, extension);
+  if (extension == ".coco") run(*stage, BackendKind::Cpu);
+}
+
+}  // namespace
+
+Bytes exactCopy(std::span<const std::uint8_t> input) {
+  const auto copy = std::make_shared<std::vector<std::uint8_t>>(input.begin(), input.end());
+  return {{copy, reinterpret_cast<const std::byte*>(copy->data())}, input.size()};
+}
+
+const std::string& scratchFolder() {
+  static const std::string kFolder = [] {
+    const std::filesystem::path folder = std::filesystem::temp_directory_path() / fmt::format("fuzz-{}", getpid());
+    create_directory(folder);
+    return folder.string();
+  }();
+  return kFolder;
+}
+
+void reportFinding(std::string_view what, std::string_view detail) {
+  fmt::print(stderr, "FINDING: {}: {}\n", what, detail);
+  std::abort();
+}
+
+bool inspect(const Model& model) {
+  const bool sound = !hasErrors(verify(model));
+  statisticsOf(model);
+  printModel(model);
+  embeddedLabels(model, 0);
+  embeddedNormalisation(model, 0);
+  if (!isSmall(model)) return sound;
+  for (const Module& module : model.modules()) {
+    for (const ObjectId id : module.all<Object>()) {
+      if (const std::optional<Tensor> value = constantValue(module, module[id])) previewText(*value, 4);
+    }
+  }
+  return sound;
+}
+
+void exerciseModel(const Bytes& file) {
+  attempt([&] {
+    const Model model = readModel(file);
+    if (!inspect(model)) {
+      afterPipeline(model, "sort-operators");
+      return;
+    }
+    if (usesGpu(model)) return;
+    run(model, BackendKind::Reference);
+    if (const std::optional<Model> lowered = afterPipeline(model, "default")) run(*lowered, BackendKind::Cpu);
+    takeSideRoad(model, file.hash());
+  });
+}
+
+}  // namespace passlens::fuzz
