@@ -14,7 +14,8 @@ mkdir -p "$build/corpus/$reader" "$build/findings"
 TMPDIR=$(mktemp -d -p /dev/shm)
 trap 'rm -r "$TMPDIR"' EXIT
 export TMPDIR
-export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=0:detect_leaks=0
+# A Buffer turns a failed allocation into a refusal. Any other of that size is a finding.
+export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256:malloc_context_size=0:detect_leaks=0
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
 "$build/bin/fuzz-$reader" -max_total_time=600 -max_len=8192 -timeout=10 -rss_limit_mb=4096 -print_final_stats=1 \
   -artifact_prefix="$build/findings/$reader-" "$build/corpus/$reader" "$build/seeds/$reader" "$@"

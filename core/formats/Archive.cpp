@@ -6,7 +6,6 @@
 #include <zip.h>
 
 #include "core/support/Error.h"
-#include "core/support/Limits.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -42,15 +41,15 @@ std::vector<ArchiveEntry> listArchive(const Bytes& archive) {
   return entries;
 }
 
-Bytes readArchiveEntry(const Bytes& archive, const std::string& name) {
-  const Zip zip = openZip(archive);
+ArchiveReader::ArchiveReader(Bytes archive) : archive_(std::move(archive)), zip_(openZip(archive_)) {}
+
+Bytes ArchiveReader::read(const std::string& name, std::uint64_t limit) const {
   zip_stat_t status;
-  if (!zip || zip_stat(zip.get(), name.c_str(), 0, &status) != 0) invalid("the zip has no entry {}", quote(name));
-  if (status.size > std::max<std::uint64_t>(limits::kUnpackedBytes, archive.size())) {
-    invalid("the zip entry {} unpacks to {}; the limit is {}", quote(name), sizeText(status.size),
-            sizeText(limits::kUnpackedBytes));
+  if (!zip_ || zip_stat(zip_.get(), name.c_str(), 0, &status) != 0) invalid("the zip has no entry {}", quote(name));
+  if (status.size > std::max<std::uint64_t>(limit, archive_.size())) {
+    invalid("the zip entry {} unpacks to {}; the limit is {}", quote(name), sizeText(status.size), sizeText(limit));
   }
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(zip.get(), status.index, 0),
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(zip_.get(), status.index, 0),
                                                                 zip_fclose);
   Buffer content(status.size);
   // The checksum is tested only by a read that meets the end.

@@ -4,6 +4,9 @@
 #include <vector>
 
 #include "core/support/Bytes.h"
+#include "core/support/Limits.h"
+
+struct zip;
 
 namespace passlens {
 
@@ -15,8 +18,26 @@ struct ArchiveEntry {
 /// The files of the zip that ends these bytes; none if there is no zip.
 std::vector<ArchiveEntry> listArchive(const Bytes& archive);
 
-/// Throws InvalidInput if the entry is missing or damaged.
-Bytes readArchiveEntry(const Bytes& archive, const std::string& name);
+/// Reads a zip's directory once, for any number of entries. One thread at a time may use it.
+class ArchiveReader {
+public:
+  explicit ArchiveReader(Bytes archive);
+
+  /// Throws InvalidInput if the entry is missing or damaged, or unpacks to more than the limit and the zip's own size.
+  Bytes read(const std::string& name, std::uint64_t limit = limits::kUnpackedBytes) const;
+
+private:
+  Bytes archive_;
+  std::shared_ptr<zip> zip_;
+};
+
+inline Bytes readArchiveEntry(const Bytes& archive, const std::string& name,
+                              std::uint64_t limit = limits::kUnpackedBytes) {
+  return ArchiveReader(archive).read(name, limit);
+}
+
+/// The limit for a manifest or a list of labels, which take many times their size once they are parsed.
+constexpr std::uint64_t kMostUnpackedText = 16 << 20;
 
 /// The zip that is appended to a file, made to stand alone; empty if there is none.
 Bytes appendedArchive(const Bytes& file);

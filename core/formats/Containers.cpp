@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::string_view kManifest = "metadata/MANIFEST";
 constexpr int kMostNesting = 3;
+constexpr int kMostInnerZips = 64;
+constexpr std::size_t kMostMembers = 4096;
 
 std::vector<std::string> manifestModels(const Bytes& manifest) try {
   auto models = nlohmann::json::parse(manifest.text()).at("models").get<std::vector<std::string>>();
@@ -57,27 +59,54 @@ bool isModelName(std::string_view name) {
   return name.ends_with(".tflite") || name.ends_with(".circle") || name.starts_with("TF_LITE_");
 }
 
-void collectFromZip(const Bytes& zip, const std::string& prefix, int nesting, std::vector<ContainedModel>& models) {
-  const auto add = [&](const std::string& name, const std::string& entry) {
-    models.push_back({prefix + name, [zip, entry] { return readArchiveEntry(zip, entry); }});
-  };
-  const std::vector<ArchiveEntry> entries = listArchive(zip);
-  const auto manifest =
-      std::ranges::find_if(entries, [](const ArchiveEntry& entry) { return entry.name.ends_with(kManifest); });
-  if (manifest != entries.end()) {
-    const std::filesystem::path root = manifest->name.substr(0, manifest->name.size() - kManifest.size());
-    for (const std::string& name : manifestModels(readArchiveEntry(zip, manifest->name)))
-      add(name, (root / name).lexically_normal());
-    return;
+/// Finds the models in a zip and in the zips inside it. Those stay in memory, so they share one limit.
+class ZipSearch {
+public:
+  static std::vector<ContainedModel> modelsIn(const Bytes& zip) {
+    ZipSearch search;
+    search.mostBytes_ = std::max<std::uint64_t>(limits::kUnpackedBytes, kMostNesting * zip.size());
+    search.collect(zip, "", 0);
+    return std::move(search.models_);
   }
-  for (const ArchiveEntry& entry : entries) {
-    if (isModelName(entry.name)) {
-      add(entry.name, entry.name);
-    } else if (entry.name.ends_with(".task") && nesting < kMostNesting) {
-      collectFromZip(readArchiveEntry(zip, entry.name), prefix + entry.name + "/", nesting + 1, models);
+
+private:
+  void collect(const Bytes& zip, const std::string& prefix, int nesting) {
+    const auto add = [&](const std::string& name, const std::string& entry) {
+      require(models_.size() < kMostMembers, "it holds more than {} models", kMostMembers);
+      models_.push_back({prefix + name, [zip, entry] { return readArchiveEntry(zip, entry); }});
+    };
+    const std::vector<ArchiveEntry> entries = listArchive(zip);
+    const auto manifest =
+        std::ranges::find_if(entries, [](const ArchiveEntry& entry) { return entry.name.ends_with(kManifest); });
+    if (manifest != entries.end()) {
+      const std::filesystem::path root = manifest->name.substr(0, manifest->name.size() - kManifest.size());
+      for (const std::string& name : manifestModels(readArchiveEntry(zip, manifest->name, kMostUnpackedText)))
+        add(name, (root / name).lexically_normal());
+      return;
+    }
+    const auto isInnerZip = [&](const ArchiveEntry& entry) {
+      return !isModelName(entry.name) && entry.name.ends_with(".task") && nesting < kMostNesting;
+    };
+    for (const ArchiveEntry& entry : entries) {
+      if (isInnerZip(entry)) admit(entry);
+    }
+    for (const ArchiveEntry& entry : entries) {
+      if (isModelName(entry.name)) add(entry.name, entry.name);
+      if (isInnerZip(entry)) collect(readArchiveEntry(zip, entry.name), prefix + entry.name + "/", nesting + 1);
     }
   }
-}
+
+  void admit(const ArchiveEntry& innerZip) {
+    require(++zips_ <= kMostInnerZips, "it holds more than {} further zips", kMostInnerZips);
+    require(innerZip.size <= mostBytes_ - bytes_, "the zips inside it unpack to more than {}", sizeText(mostBytes_));
+    bytes_ += innerZip.size;
+  }
+
+  std::vector<ContainedModel> models_;
+  int zips_ = 0;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t mostBytes_ = 0;
+};
 
 }  // namespace
 
@@ -85,9 +114,8 @@ std::vector<ContainedModel> modelsInFile(const Bytes& file) {
   if (file.text().starts_with("LITERTLM")) return modelsInLitertlm(file);
   // A zip's offsets may leave out the padding in front of it.
   const Bytes zip = listArchive(file).empty() ? appendedArchive(file) : file;
-  std::vector<ContainedModel> models;
-  if (zip.empty()) return models;
-  collectFromZip(zip, "", 0, models);
+  if (zip.empty()) return {};
+  std::vector<ContainedModel> models = ZipSearch::modelsIn(zip);
   require(!models.empty(), "it is a zip, but holds no .tflite or .circle model");
   return models;
 }
@@ -96,7 +124,7 @@ std::vector<ContainedModel> modelsInFolder(const std::filesystem::path& folder) 
   require(exists(folder / kManifest), "it is a folder, but no nnpackage: it has no {}", kManifest);
   std::vector<ContainedModel> models;
   for (const std::string& name : manifestModels(readFile(folder / kManifest))) {
-    models.push_back({name, [folder, name] { return readFileWithin(folder, name); }});
+    models.push_back({name, [folder, name] { return readFile(pathWithin(folder, name)); }});
   }
   return models;
 }

@@ -77,9 +77,20 @@ public:
 private:
   static Bytes padding(std::uint64_t size) { return Buffer(alignUp(size, kBufferAlignment) - size).freeze(); }
 
+  /// The builder itself checks its size only in a debug build.
+  void requireRoom(std::size_t bytes) const {
+    constexpr std::size_t kMostBytes = FLATBUFFERS_MAX_BUFFER_SIZE - (64 << 20);
+    if (builder_.GetSize() + bytes > kMostBytes) unsupported("the file's tables would take more than 2 GB");
+  }
+
+  Offset<flatbuffers::Vector<std::uint8_t>> alignedVector(std::string_view bytes) {
+    requireRoom(bytes.size());
+    builder_.ForceVectorAlignment(bytes.size(), 1, kBufferAlignment);
+    return builder_.CreateVector(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+  }
+
   Offset<wire::Buffer> inlineBuffer(const Bytes& data) {
-    builder_.ForceVectorAlignment(data.size(), 1, kBufferAlignment);
-    return wire::CreateBuffer(builder_, builder_.CreateVector(data.as<std::uint8_t>().data(), data.size()));
+    return wire::CreateBuffer(builder_, alignedVector(data.text()));
   }
 
   std::uint32_t bufferFor(const Bytes& data) {
@@ -145,9 +156,7 @@ private:
     const OptionsSlot slot = expands ? OptionsSlot{} : optionsSlotOf(operation->kind);
     const Offset<void> options = slot.tag ? writeOptions(builder_, operation->kind, attributes) : 0;
     const std::string_view custom = attributes.text("custom_options");
-    builder_.ForceVectorAlignment(custom.size(), 1, custom.empty() ? 1 : kBufferAlignment);
-    const auto customOptions =
-        custom.empty() ? 0 : builder_.CreateVector(reinterpret_cast<const std::uint8_t*>(custom.data()), custom.size());
+    const auto customOptions = custom.empty() ? 0 : alignedVector(custom);
     const auto inputs = indices(operation->inputs);
     const auto outputs = indices(operation->outputs);
     const auto intermediates = operation->intermediates.empty() ? 0 : indices(operation->intermediates);
@@ -175,6 +184,7 @@ private:
     for (const Id<Entity> id : ids) {
       renumbered_ |= module[id].origins != Origins{static_cast<std::int32_t>(tables.size())};
       try {
+        requireRoom(0);
         tables.push_back(exportOne(id));
       } catch (const Unsupported&) {
         rethrowWithContext("cannot save " + describe(module, id));

@@ -129,14 +129,14 @@ Bytes readFile(const std::filesystem::path& path) {
   return std::move(content).freeze().slice(0, size);
 }
 
-Bytes readFileWithin(const std::filesystem::path& folder, const std::string& name) {
+std::filesystem::path pathWithin(const std::filesystem::path& folder, const std::string& name) {
   std::error_code error;
   const std::filesystem::path base = std::filesystem::canonical(folder, error);
-  const std::filesystem::path path = error ? base : std::filesystem::weakly_canonical(base / name, error);
+  std::filesystem::path path = error ? base : std::filesystem::weakly_canonical(base / name, error);
   if (error || std::mismatch(base.begin(), base.end(), path.begin(), path.end()).first != base.end()) {
     invalid("{} is not inside the model's folder", quote(name));
   }
-  return readFile(path);
+  return path;
 }
 
 bool mappedFileChanged() {

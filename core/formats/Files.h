@@ -10,7 +10,7 @@ namespace passlens {
 Bytes readFile(const std::filesystem::path& path);
 
 /// For a name that a model gives: refuses any that leads out of the folder, also through a link.
-Bytes readFileWithin(const std::filesystem::path& folder, const std::string& name);
+std::filesystem::path pathWithin(const std::filesystem::path& folder, const std::string& name);
 
 /// Whether a mapped file that is still in use has been changed or cut short, so that its bytes can no longer be
 /// trusted.

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 
+#include "core/support/Limits.h"
+
 namespace passlens::wire {
 namespace {
 
-void importShape(const wire::Tensor& tensor, Object& object) {
-  object.shape = listOf<std::int64_t>(tensor.shape());
+void importShape(WireFile& file, const wire::Tensor& tensor, Object& object) {
+  require(sizeOf(tensor.shape()) <= limits::kRank, "has rank {}; the limit is {}", sizeOf(tensor.shape()),
+          limits::kRank);
+  object.shape = file.list<std::int64_t>(tensor.shape());
   Shape stored = object.shape;
   std::ranges::replace(stored, kDynamic, 1);
-  const Shape signature = listOf<std::int64_t>(tensor.shape_signature());
+  const Shape signature = file.list<std::int64_t>(tensor.shape_signature());
   for (std::size_t axis = 0; signature.size() == stored.size() && axis < stored.size(); ++axis) {
     if (signature[axis] == kDynamic) object.shape[axis] = kDynamic;
   }
@@ -35,35 +39,36 @@ void importDetails(WireFile& file, const wire::Quantization& stored, std::size_t
     };
     q.blocks = {objectAt(details.scales()), details.zero_points() < 0 ? ObjectId{} : objectAt(details.zero_points()),
                 details.block_size()};
-    if (!blockwise) q.blocks->axes = listOf<std::int32_t>(details.axes());
+    if (!blockwise) q.blocks->axes = file.list<std::int32_t>(details.axes());
   }
 }
 
 std::shared_ptr<const passlens::Quantization> importQuantization(WireFile& file, const wire::Quantization& stored,
                                                                  std::size_t tensorCount) {
-  passlens::Quantization q{listOf<float>(stored.scales()), listOf<std::int64_t>(stored.zero_points()), stored.axis(),
-                           listOf<float>(stored.min()), listOf<float>(stored.max())};
+  passlens::Quantization q{file.list<float>(stored.scales()), file.list<std::int64_t>(stored.zero_points()),
+                           stored.axis(), file.list<float>(stored.min()), file.list<float>(stored.max())};
   importDetails(file, stored, tensorCount, q);
   return q == passlens::Quantization{} ? nullptr : std::make_shared<passlens::Quantization>(std::move(q));
 }
 
-std::vector<std::int32_t> importIndices(Indices tag, const void* table) {
+std::vector<std::int32_t> importIndices(WireFile& file, Indices tag, const void* table) {
   if (!table) return {};
-  if (tag == Indices::Int32Indices) return listOf<std::int32_t>(static_cast<const Int32Indices*>(table)->values());
-  if (tag == Indices::Uint16Indices) return listOf<std::int32_t>(static_cast<const Uint16Indices*>(table)->values());
-  if (tag == Indices::Uint8Indices) return listOf<std::int32_t>(static_cast<const Uint8Indices*>(table)->values());
+  if (tag == Indices::Int32Indices) return file.list<std::int32_t>(static_cast<const Int32Indices*>(table)->values());
+  if (tag == Indices::Uint16Indices) return file.list<std::int32_t>(static_cast<const Uint16Indices*>(table)->values());
+  if (tag == Indices::Uint8Indices) return file.list<std::int32_t>(static_cast<const Uint8Indices*>(table)->values());
   return {};
 }
 
-std::shared_ptr<const passlens::Sparsity> importSparsity(const wire::Sparsity& stored) {
-  passlens::Sparsity sparsity{listOf<std::int32_t>(stored.traversal_order()), listOf<std::int32_t>(stored.block_map())};
+std::shared_ptr<const passlens::Sparsity> importSparsity(WireFile& file, const wire::Sparsity& stored) {
+  passlens::Sparsity sparsity{file.list<std::int32_t>(stored.traversal_order()),
+                              file.list<std::int32_t>(stored.block_map())};
   for (std::size_t i = 0; i < sizeOf(stored.levels()); ++i) {
     const SparseLevel& level = *stored.levels()->Get(i);
     passlens::Sparsity::Level& kept = sparsity.levels.emplace_back();
     kept = {level.compressed(), level.dense_size()};
     if (!kept.compressed) continue;
-    kept.segments = importIndices(level.segments_type(), level.segments());
-    kept.indices = importIndices(level.indices_type(), level.indices());
+    kept.segments = importIndices(file, level.segments_type(), level.segments());
+    kept.indices = importIndices(file, level.indices_type(), level.indices());
   }
   return std::make_shared<passlens::Sparsity>(std::move(sparsity));
 }
@@ -86,8 +91,9 @@ void importData(WireFile& file, const wire::Tensor& tensor, Bag& bag) {
 }  // namespace
 
 void importTensor(WireFile& file, const wire::Tensor& tensor, std::size_t tensorCount, Bag& bag, Object& object) {
-  object.name = flatbuffers::GetString(tensor.name());
-  importShape(tensor, object);
+  object.name = file.text(tensor.name());
+  bag.size = 1;  // That of a scalar, as which a tensor of too high a rank is shown.
+  importShape(file, tensor, object);
   bag.size = object.count();
   object.kind = object.rank() == 4 ? ObjectKind::Feature : ObjectKind::Tensor;
 
@@ -95,7 +101,7 @@ void importTensor(WireFile& file, const wire::Tensor& tensor, std::size_t tensor
   const std::optional<ElementType> type =
       tensor.type() == TensorType::CIRCLE_UINT4 ? ElementType::UInt4 : elementTypeWithCode(code);
   object.type = bag.type = type.value_or(ElementType::Variant);
-  if (tensor.sparsity() && sizeOf(tensor.sparsity()->levels())) bag.sparsity = importSparsity(*tensor.sparsity());
+  if (tensor.sparsity() && sizeOf(tensor.sparsity()->levels())) bag.sparsity = importSparsity(file, *tensor.sparsity());
   importData(file, tensor, bag);
   if (bag.role != BagRole::Temporary) {
     object.shape = object.nominalShape();

@@ -14,7 +14,6 @@
 namespace passlens {
 namespace {
 
-using wire::listOf;
 using wire::sizeOf;
 using wire::WireFile;
 
@@ -25,7 +24,7 @@ struct OperatorCode {
   int version = 1;
 };
 
-std::vector<OperatorCode> importCodes(const WireFile& file) {
+std::vector<OperatorCode> importCodes(WireFile& file) {
   std::vector<OperatorCode> codes;
   for (std::size_t i = 0; i < sizeOf(file.model().operator_codes()); ++i) {
     const wire::OperatorCode& stored = *file.model().operator_codes()->Get(i);
@@ -34,7 +33,7 @@ std::vector<OperatorCode> importCodes(const WireFile& file) {
     const int code = file.format() == FileFormat::Circle && narrow < 0    ? narrow
                      : file.format() == FileFormat::Circle && narrow == 0 ? stored.wide_code()
                                                                           : std::max(narrow, stored.wide_code());
-    std::string customCode = flatbuffers::GetString(stored.custom_code());
+    std::string customCode = file.text(stored.custom_code());
     codes.push_back({opKindWithCode(code, customCode), code, std::move(customCode), stored.version()});
   }
   return codes;
@@ -50,6 +49,20 @@ void liftActivation(Operation& operation) {
   }
 }
 
+/// Custom options stay in the file; other lists and strings are copies.
+std::size_t copiedBytes(const Attributes& attributes) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : attributes.all()) {
+    if (name == "custom_options") continue;
+    std::visit(
+        [&](const auto& held) {
+          if constexpr (requires { held.data(); }) bytes += held.size() * sizeof(*held.data());
+        },
+        value);
+  }
+  return bytes;
+}
+
 /// Entities can be described only once the whole subgraph is there.
 struct Fault {
   Severity severity;
@@ -63,7 +76,7 @@ public:
       : file_(file), codes_(codes), graph_(graph), editor_(editor), tensorCount_(sizeOf(graph.tensors())) {}
 
   void import(std::vector<Diagnostic>& faults) {
-    Outline outline{flatbuffers::GetString(graph_.name())};
+    Outline outline{file_.text(graph_.name())};
     outline.debugIndex = file_.field<std::int32_t>(&graph_, wire::debugIndexSlot(file_.format()), -1);
     outline.channelsFirst =
         file_.format() == FileFormat::Circle && file_.field<std::int8_t>(&graph_, wire::kDataFormatSlot, 0);
@@ -100,6 +113,7 @@ private:
   /// -1 and an index out of range give no object.
   std::vector<ObjectId> objectsAt(const flatbuffers::Vector<std::int32_t>* indices, EntityRef owner,
                                   std::string_view role) {
+    file_.allowance().spend(sizeOf(indices), kEntityBytes);
     std::vector<ObjectId> objects(sizeOf(indices));
     for (std::size_t slot = 0; slot < objects.size(); ++slot) {
       const std::int32_t index = indices->Get(slot);
@@ -116,8 +130,11 @@ private:
 
   template <class Claim>
   void importArgs(const flatbuffers::Vector<std::int32_t>* indices, std::string_view role) {
+    require(sizeOf(indices) <= kMostArgs, "a subgraph has {} {}s; the limit is {}", sizeOf(indices), role, kMostArgs);
     for (const ObjectId object : objectsAt(indices, {}, role)) {
-      if (object) editor_.add(Claim{{editor_.module()[object]}});
+      if (!object) continue;
+      file_.allowance().spend(editor_.module()[object].name.size());
+      editor_.add(Claim{{editor_.module()[object]}});
     }
   }
 
@@ -154,6 +171,7 @@ private:
     try {
       require(&code != &unknown, "names operator code {}, but there are {}", stored.opcode_index(), codes_.size());
       operation.attributes = importAttributes(stored, code);
+      file_.allowance().spend(copiedBytes(operation.attributes));
     } catch (const InvalidInput& fault) {
       faults_.push_back({Severity::Error, id, fault.what()});
     }
@@ -214,7 +232,7 @@ private:
 /// Two names for one tensor go to its two claims in turn.
 template <class Claim>
 std::vector<Signature::Entry<Claim>> importEntries(
-    const flatbuffers::Vector<flatbuffers::Offset<wire::NamedTensor>>* stored, const Module& module,
+    WireFile& file, const flatbuffers::Vector<flatbuffers::Offset<wire::NamedTensor>>* stored, const Module& module,
     std::vector<Id<Claim>> (*claimsOn)(const Module&, BagId)) {
   std::vector<Signature::Entry<Claim>> entries;
   std::map<std::uint32_t, std::size_t> timesNamed;
@@ -222,22 +240,23 @@ std::vector<Signature::Entry<Claim>> importEntries(
     const std::uint32_t tensor = stored->Get(i)->tensor();
     const std::vector<Id<Claim>> claims = claimsOn(module, {tensor});
     require(!claims.empty(), "names tensor {}, which is not among its subgraph's inputs and outputs", tensor);
-    entries.push_back(
-        {flatbuffers::GetString(stored->Get(i)->name()), claims[std::min(timesNamed[tensor]++, claims.size() - 1)]});
+    file.allowance().spend(claims.size());
+    entries.push_back({file.text(stored->Get(i)->name()), claims[std::min(timesNamed[tensor]++, claims.size() - 1)]});
   }
   return entries;
 }
 
-void importSignatures(const wire::Model& stored, ModelBuilder& builder) {
+void importSignatures(WireFile& file, ModelBuilder& builder) {
+  const wire::Model& stored = file.model();
   for (std::size_t i = 0; i < sizeOf(stored.signatures()); ++i) {
     const wire::Signature& entry = *stored.signatures()->Get(i);
-    Signature signature{flatbuffers::GetString(entry.key()), {entry.subgraph()}};
+    Signature signature{file.text(entry.key()), {entry.subgraph()}};
     try {
       require(entry.subgraph() < sizeOf(stored.subgraphs()), "names subgraph {} of {}", entry.subgraph(),
               sizeOf(stored.subgraphs()));
       const Editor editor = builder.edit(signature.module);
-      signature.inputs = importEntries(entry.inputs(), editor.module(), inputsOn);
-      signature.outputs = importEntries(entry.outputs(), editor.module(), outputsOn);
+      signature.inputs = importEntries(file, entry.inputs(), editor.module(), inputsOn);
+      signature.outputs = importEntries(file, entry.outputs(), editor.module(), outputsOn);
       builder.info().signatures.push_back(std::move(signature));
     } catch (const InvalidInput& fault) {
       builder.info().readFaults.push_back(
@@ -246,7 +265,7 @@ void importSignatures(const wire::Model& stored, ModelBuilder& builder) {
   }
 }
 
-void importMetadata(const WireFile& file, ModelInfo& info) {
+void importMetadata(WireFile& file, ModelInfo& info) {
   const auto add = [&](const std::string& name, std::uint32_t buffer) {
     try {
       info.metadata.push_back({name, file.buffer(buffer)});
@@ -255,10 +274,10 @@ void importMetadata(const WireFile& file, ModelInfo& info) {
           {Severity::Warning, {}, fmt::format("metadata {}: {}; it is left out", quote(name), fault.what())});
     }
   };
-  for (const std::uint32_t buffer : listOf<std::uint32_t>(file.model().unnamed_metadata())) add("", buffer);
+  for (const std::uint32_t buffer : file.list<std::uint32_t>(file.model().unnamed_metadata())) add("", buffer);
   for (std::size_t i = 0; i < sizeOf(file.model().metadata()); ++i) {
     const wire::Metadata& entry = *file.model().metadata()->Get(i);
-    add(flatbuffers::GetString(entry.name()), entry.buffer());
+    add(file.text(entry.name()), entry.buffer());
   }
 }
 
@@ -271,7 +290,7 @@ Model importModel(const Bytes& bytes, FileFormat format, const std::filesystem::
   ModelInfo& info = builder.info();
   info.format = format;
   info.fileBytes = bytes.size();
-  info.description = flatbuffers::GetString(stored.description());
+  info.description = file.text(stored.description());
   info.archive = appendedArchive(bytes);
 
   const std::vector<OperatorCode> codes = importCodes(file);
@@ -279,7 +298,7 @@ Model importModel(const Bytes& bytes, FileFormat format, const std::filesystem::
     Editor editor = builder.edit({index});
     SubgraphImporter(file, codes, *stored.subgraphs()->Get(index), editor).import(info.readFaults);
   }
-  importSignatures(stored, builder);
+  importSignatures(file, builder);
   importMetadata(file, info);
   return std::move(builder).finish();
 }

@@ -60,7 +60,8 @@ std::optional<Normalisation> embeddedNormalisation(const Model& model, std::size
 
 std::vector<std::string> embeddedLabels(const Model& model, std::size_t outputIndex) try {
   const std::string name = labelFileName(model, outputIndex);
-  return name.empty() ? std::vector<std::string>() : parseLabels(readArchiveEntry(model.info().archive, name).text());
+  return name.empty() ? std::vector<std::string>()
+                      : parseLabels(readArchiveEntry(model.info().archive, name, kMostUnpackedText).text());
 } catch (const InvalidInput&) {
   return {};  // The metadata names a file that was not packed.
 }

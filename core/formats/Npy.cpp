@@ -9,6 +9,7 @@
 #include "core/ir/Layout.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/support/Limits.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -49,6 +50,7 @@ Shape parseShape(std::string_view text) {
     require(error == std::errc(), "the .npy header's shape is no list of numbers");
     at = text.find_first_not_of(", L", end - text.data());
   }
+  require(shape.size() <= limits::kRank, "the .npy array has rank {}; the limit is {}", shape.size(), limits::kRank);
   require(elementCount(shape) != kDynamic, "the .npy header's shape is negative or too large");
   return shape;
 }
@@ -137,9 +139,9 @@ std::string writeNpy(const Tensor& tensor) {
     const std::vector<std::string_view> strings = unpackStrings(tensor.as<std::byte>());
     std::size_t width = 1;
     for (const std::string_view text : strings) width = std::max(width, text.size());
-    std::string padded;
-    for (const std::string_view text : strings) padded.append(text).append(width - text.size(), '\0');
-    return withHeader(fmt::format("|S{}", width), tensor.shape, padded);
+    Buffer padded(strings.size() * width);
+    for (std::size_t i = 0; i < strings.size(); ++i) std::ranges::copy(strings[i], &padded.as<char>()[i * width]);
+    return withHeader(fmt::format("|S{}", width), tensor.shape, std::move(padded).freeze().text());
   }
   const auto known = std::ranges::find_if(kTypeCodes, [&](const auto& entry) { return entry.first == tensor.type; });
   if (known != kTypeCodes.end()) {

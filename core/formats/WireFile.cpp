@@ -18,10 +18,18 @@ WireFile::WireFile(const Bytes& file, FileFormat format, std::filesystem::path f
       format_(format),
       folder_(std::move(folder)),
       verifier_(file_.as<std::uint8_t>().data(), std::min<std::size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1),
-                kMostDepth, std::clamp<std::size_t>(file.size() / 4, 1'000'000, 100'000'000)) {
+                kMostDepth, std::clamp<std::size_t>(file.size() / 4, 1'000'000, 100'000'000)),
+      allowance_(file.size()) {
   require(VerifyModelBuffer(verifier_),
           "the file is cut short or corrupt: it starts as a .{} file, but its tables do not fit into its {} bytes",
           nameOf(format), file.size());
+  for (std::size_t i = 0; i < sizeOf(model().external_buffers()); ++i)
+    externalBuffers_.emplace(model().external_buffers()->Get(i)->id(), model().external_buffers()->Get(i));
+}
+
+std::string WireFile::text(const flatbuffers::String* string) {
+  allowance_.spend(string ? string->size() : 0);
+  return flatbuffers::GetString(string);
 }
 
 Bytes WireFile::inlineBytes(const flatbuffers::Vector<std::uint8_t>* vector) const {
@@ -48,25 +56,29 @@ Bytes WireFile::buffer(std::uint32_t index) const {
 }
 
 std::pair<Bytes, std::string> WireFile::externalBuffer(std::uint32_t id) {
-  for (std::size_t i = 0; i < sizeOf(model().external_buffers()); ++i) {
-    const ExternalBuffer& entry = *model().external_buffers()->Get(i);
-    if (entry.id() != id) continue;
-    require(entry.file() < sizeOf(model().external_files()), "its external buffer names group {}, but there are {}",
-            entry.file(), sizeOf(model().external_files()));
-    const std::string name = flatbuffers::GetString(model().external_files()->Get(entry.file())->path());
-    if (folder_.empty()) invalid("its weights are in the file {}, but the model has no folder", quote(name));
-    if (!externalFiles_.contains(name)) externalFiles_.emplace(name, readFileWithin(folder_, name));
-    const std::string packing = flatbuffers::GetString(entry.packing());
-    return {externalFiles_[name].slice(entry.offset(), entry.length()), packing == "unpacked" ? "" : packing};
-  }
-  invalid("names the external buffer {}, which the model does not list", id);
+  const auto found = externalBuffers_.find(id);
+  require(found != externalBuffers_.end(), "names the external buffer {}, which the model does not list", id);
+  const ExternalBuffer& entry = *found->second;
+  require(entry.file() < sizeOf(model().external_files()), "its external buffer names group {}, but there are {}",
+          entry.file(), sizeOf(model().external_files()));
+  const std::string name = text(model().external_files()->Get(entry.file())->path());
+  if (folder_.empty()) invalid("its weights are in the file {}, but the model has no folder", quote(name));
+  // One file has many spellings, and is read once.
+  const std::filesystem::path path = pathWithin(folder_, name);
+  if (!externalFiles_.contains(path))
+    allowance_.grant(externalFiles_.emplace(path, readFile(path)).first->second.size());
+  const std::string packing = text(entry.packing());
+  return {externalFiles_[path].slice(entry.offset(), entry.length()), packing == "unpacked" ? "" : packing};
 }
 
 Bytes WireFile::aligned(const Bytes& bytes, ElementType type) {
   const std::size_t alignment = std::clamp<std::size_t>(bytesOf(type), 1, 8);
   if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment == 0) return bytes;
   Bytes& copy = realigned_[{bytes.data(), bytes.size()}];
-  if (copy.empty()) copy = Bytes::copyOf(bytes.text());
+  if (copy.empty()) {
+    allowance_.spend(bytes.size());
+    copy = Bytes::copyOf(bytes.text());
+  }
   return copy;
 }
 

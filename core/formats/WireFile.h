@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/formats/Wire.h"
-#include "core/support/Error.h"
+#include "core/support/Allowance.h"
 
 namespace passlens::wire {
 
@@ -13,26 +13,31 @@ std::size_t sizeOf(const flatbuffers::Vector<T>* vector) {
   return vector ? vector->size() : 0;
 }
 
-/// A copy of a vector that may be absent or, if its elements are 8 bytes wide, misaligned.
-template <class To, class From>
-std::vector<To> listOf(const flatbuffers::Vector<From>* vector) {
-  std::vector<To> list(sizeOf(vector));
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    From value;
-    std::memcpy(&value, vector->Data() + i * sizeof value, sizeof value);
-    list[i] = value;
-  }
-  return list;
-}
-
 /// A model file whose structure has been verified, and the data that its indices and offsets lead to.
-/// All methods throw InvalidInput for what is out of range.
+/// All methods throw InvalidInput for what is out of range. Whatever is copied comes out of the allowance.
 class WireFile {
 public:
   WireFile(const Bytes& file, FileFormat format, std::filesystem::path folder);
 
   FileFormat format() const { return format_; }
   const wire::Model& model() const { return *GetModel(file_.data()); }
+  Allowance& allowance() { return allowance_; }
+
+  /// A copy of a vector that may be absent or, if its elements are 8 bytes wide, misaligned.
+  template <class To, class From>
+  std::vector<To> list(const flatbuffers::Vector<From>* vector) {
+    allowance_.spend(sizeOf(vector), sizeof(To));
+    std::vector<To> values(sizeOf(vector));
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      From value;
+      std::memcpy(&value, vector->Data() + i * sizeof value, sizeof value);
+      values[i] = value;
+    }
+    return values;
+  }
+
+  /// Empty if it is absent.
+  std::string text(const flatbuffers::String* string);
 
   /// A scalar in a slot that the schema leaves out.
   template <class T>
@@ -64,7 +69,9 @@ private:
   FileFormat format_;
   std::filesystem::path folder_;
   flatbuffers::Verifier verifier_;
-  std::map<std::string, Bytes> externalFiles_;
+  Allowance allowance_;
+  std::map<std::uint32_t, const ExternalBuffer*> externalBuffers_;
+  std::map<std::filesystem::path, Bytes> externalFiles_;
   std::map<std::pair<const std::byte*, std::size_t>, Bytes> realigned_;
 };
 

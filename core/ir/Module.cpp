@@ -72,10 +72,17 @@ std::vector<InstrId> Module::instrs(BlockId block) const {
 }
 
 std::vector<InstrId> Module::program() const {
+  // Following the rows themselves waits for one cache miss after another. These reads overlap.
+  const auto& positions = entities_.table<Position>();
+  std::vector<InstrId> next(positions.size());
+  for (std::uint32_t index = 0; index < next.size(); ++index) {
+    if (const Position* place = positions[index].get()) next[index] = place->next;
+  }
   std::vector<InstrId> list;
+  list.reserve(next.size());
   for (const BlockId block : blocks()) {
-    const std::vector<InstrId> part = instrs(block);
-    list.insert(list.end(), part.begin(), part.end());
+    const auto& ends = entities_.table<BlockEnds>()[block.value];
+    for (InstrId instr = ends ? ends->first : InstrId{}; instr; instr = next[instr.value]) list.push_back(instr);
   }
   return list;
 }

@@ -14,8 +14,15 @@ const View* viewOf(const Module& module, EntityRef entity) {
   if (const Object* object = module.find(entity.as<Object>())) return object;
   if (const Input* input = module.find(entity.as<Input>())) return input;
   if (const Output* output = module.find(entity.as<Output>())) return output;
-  const std::vector<ObjectId> objects = dependent_objects(module, entity.as<Bag>());
-  return objects.empty() ? nullptr : &module[objects.front()];
+  // Deps come first among a bag's edges.
+  const std::span<const Edge> edges = module.entities().edgesTo(entity.as<Bag>());
+  return edges.empty() ? nullptr : module.find(edges.front().other.as<Object>());
+}
+
+/// A name can be as long as its file, and any number of messages may quote it.
+std::string abridged(std::string_view name) {
+  constexpr std::size_t kMostBytes = 1000;
+  return name.size() <= kMostBytes ? std::string(name) : std::string(name.substr(0, kMostBytes)) + "...";
 }
 
 /// "tensor 7" for what the file had, and "object %12" for what a pass made.
@@ -29,7 +36,7 @@ std::string opName(const Op& op) {
   if (op.kind == OpKind::Unknown && op.attributes.find("builtin_code"))
     return fmt::format("Builtin{}", op.attributes.integer("builtin_code"));
   const std::string_view custom = op.kind == OpKind::Custom ? op.attributes.text("custom_code") : "";
-  return printable(custom.empty() ? nameOf(op.kind) : custom);
+  return custom.empty() ? std::string(nameOf(op.kind)) : printable(abridged(custom));
 }
 
 std::string instrName(const Module& module, InstrId instr) {
@@ -58,7 +65,7 @@ std::string describe(const Module& module, EntityRef entity) {
   } else if (entity.kind == EntityKind::Input || entity.kind == EntityKind::Output) {
     text = fmt::format("{} {}", entity.kind == EntityKind::Input ? "input" : "output", entity.value);
   }
-  if (const View* view = viewOf(module, entity); view && !view->name.empty()) text += " " + quote(view->name);
+  if (const View* view = viewOf(module, entity); view && !view->name.empty()) text += " " + quote(abridged(view->name));
   if (!entity) return fmt::format("subgraph {}", module.id().value);
   return module.id().value == 0 ? text : fmt::format("{} of subgraph {}", text, module.id().value);
 }

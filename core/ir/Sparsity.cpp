@@ -70,6 +70,9 @@ Tensor densify(const TensorSpec& spec, const Sparsity& sparsity, std::span<const
   require(stored.size() >= *byteSize(spec.type, count), "{} bytes are too few for {} stored values", stored.size(),
           count);
 
+  Buffer dense(*byteSize(spec.type, spec.count()));
+  if (count == 0) return {spec, std::move(dense).freeze()};
+
   // The dense offset of each position, one level at a time.
   const std::vector<LevelAxis> axes = levelAxes(sparsity, spec.shape);
   std::vector<std::int64_t> offsets{0};
@@ -86,7 +89,6 @@ Tensor densify(const TensorSpec& spec, const Sparsity& sparsity, std::span<const
     offsets = std::move(next);
   }
 
-  Buffer dense(*byteSize(spec.type, spec.count()));
   const std::size_t width = bytesOf(spec.type);
   for (std::int64_t i = 0; i < count; ++i) {
     if (width) {

@@ -1,6 +1,7 @@
 #include "core/ir/Tensor.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace passlens {
 namespace {
@@ -25,8 +26,10 @@ bool sameQuantization(const TensorSpec& a, const TensorSpec& b) {
   static const Quantization kNone;
   const Quantization& x = a.quantization ? *a.quantization : kNone;
   const Quantization& y = b.quantization ? *b.quantization : kNone;
-  return x.scales == y.scales && x.zeroPoints == y.zeroPoints && (x.scales.size() < 2 || x.axis == y.axis) &&
-         x.blocks == y.blocks && x.mxAxis == y.mxAxis && x.custom == y.custom;
+  const auto sameScale = [](float s, float t) { return s == t || (std::isnan(s) && std::isnan(t)); };
+  return std::ranges::equal(x.scales, y.scales, sameScale) && x.zeroPoints == y.zeroPoints &&
+         (x.scales.size() < 2 || x.axis == y.axis) && x.blocks == y.blocks && x.mxAxis == y.mxAxis &&
+         x.custom == y.custom;
 }
 
 bool sameSpec(const TensorSpec& a, const TensorSpec& b) {

@@ -1,12 +1,16 @@
 #include "core/support/Bytes.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
+#include <utility>
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 #include <xxhash.h>
 
 #include "core/support/Error.h"
+#include "core/support/Text.h"
 
 namespace passlens {
 namespace {
@@ -18,6 +22,36 @@ void preferHugePages([[maybe_unused]] void* first, [[maybe_unused]] std::size_t 
   if (std::align(kHugePage, kHugePage, first, size)) madvise(first, size / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
 }
+
+/// The system grants more memory than it has, and ends a process once that is used. So large buffers keep count.
+class Reservation {
+public:
+  explicit Reservation(std::size_t size) : size_(size < kLeastCounted ? 0 : size) {
+    if (size_ == 0) return;
+    if (size > kMostBytes)
+      unsupported("it needs {} in one piece; the limit for a tensor or an arena is {}", sizeText(size),
+                  sizeText(kMostBytes));
+    struct sysinfo machine{};
+    sysinfo(&machine);
+    const std::uint64_t memory = (std::uint64_t{machine.totalram} + machine.totalswap) * machine.mem_unit;
+    if (const std::uint64_t total = reserved += size; total > memory) {
+      reserved -= size;
+      unsupported("there is not enough memory: it needs {}, and this machine has {}", sizeText(total),
+                  sizeText(memory));
+    }
+  }
+  Reservation(Reservation&& other) noexcept : size_(std::exchange(other.size_, 0)) {}
+  ~Reservation() {
+    if (size_ > 0) reserved -= size_;
+  }
+
+private:
+  static constexpr std::uint64_t kLeastCounted = 1 << 20;
+  static constexpr std::uint64_t kMostBytes = std::uint64_t{16} << 30;
+  static inline std::atomic<std::uint64_t> reserved = 0;
+
+  std::size_t size_;
+};
 
 }  // namespace
 
@@ -40,14 +74,15 @@ bool operator==(const Bytes& a, const Bytes& b) {
 }
 
 Buffer::Buffer(std::size_t size) : size_(size) {
+  Reservation reservation(size);
   // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset would not.
   std::size_t space = size + kSlack + kAlignment;
-  void* block = space > size ? std::calloc(space, 1) : nullptr;
+  void* block = std::calloc(space, 1);
   if (!block) unsupported("there is not enough memory for {} bytes", size);
   preferHugePages(block, space);
   void* aligned = block;
   std::align(kAlignment, size + kSlack, aligned, space);
-  first_ = {static_cast<std::byte*>(aligned), [block](std::byte*) { std::free(block); }};
+  first_ = {static_cast<std::byte*>(aligned), [block, held = std::move(reservation)](std::byte*) { std::free(block); }};
 }
 
 }  // namespace passlens

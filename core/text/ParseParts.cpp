@@ -1,7 +1,10 @@
 #include "core/text/ParseParts.h"
 
+#include <algorithm>
+
 #include "core/ir/TensorValues.h"
 #include "core/ops/Options.h"
+#include "core/support/Limits.h"
 
 namespace passlens::text {
 namespace {
@@ -15,10 +18,22 @@ std::vector<T> parseValues(TokenStream& in, std::int64_t count, Item item) {
   in.itemsUntil("]", [&] {
     if (values.empty() || !in.accept("...")) return values.push_back(item());
     if (count > kMostRepeated) in.fail(fmt::format("`...` fills at most {} elements", kMostRepeated));
+    std::size_t bytesEach = sizeof(T);
+    if constexpr (std::is_same_v<T, std::string>) bytesEach += std::ranges::max(values, {}, &std::string::size).size();
+    in.allowance().spend(std::max<std::int64_t>(count, 0), bytesEach);
     for (std::size_t i = 0; std::ssize(values) < count; ++i) values.push_back(T(values[i]));
     values.resize(std::max<std::int64_t>(count, 0));
   });
   if (std::ssize(values) != count) in.fail(fmt::format("there are {} values for {} elements", values.size(), count));
+  return values;
+}
+
+/// No bag is larger, and the passes can compute with such numbers without overflow.
+std::vector<std::int64_t> distances(TokenStream& in, std::vector<std::int64_t> values) {
+  for (const std::int64_t value : values) {
+    if (value < -limits::kTensorElements || value > limits::kTensorElements)
+      in.fail(fmt::format("{} is too large for a layout", value));
+  }
   return values;
 }
 
@@ -28,6 +43,8 @@ Shape parseShape(TokenStream& in) {
   Shape shape;
   in.expect("[");
   in.itemsUntil("]", [&] { shape.push_back(in.accept("?") ? kDynamic : in.number<std::int64_t>()); });
+  if (shape.size() > limits::kRank)
+    in.fail(fmt::format("a shape has rank {}; the limit is {}", shape.size(), limits::kRank));
   return shape;
 }
 
@@ -80,9 +97,12 @@ Sparsity parseSparsity(TokenStream& in) {
 }
 
 Attributes parseAttributes(TokenStream& in, OpKind kind) {
+  constexpr std::size_t kMostAttributes = 256;
   Attributes attributes = defaultAttributes(kind);
   if (!in.accept("{")) return attributes;
   in.itemsUntil("}", [&] {
+    if (attributes.all().size() == kMostAttributes)
+      in.fail(fmt::format("an op may have {} attributes", kMostAttributes));
     const std::string_view name = in.take(Kind::Word, "an attribute's name");
     in.expect("=");
     AttributeValue value = in.attributeValue();
@@ -103,9 +123,9 @@ std::optional<Layout> parseLayout(TokenStream& in, const Shape& shape) {
   }
   if (in.accept("strided")) {
     in.expect("(");
-    Layout::Strided strided{in.number<std::int64_t>()};
+    Layout::Strided strided{distances(in, {in.number<std::int64_t>()})[0]};
     in.expect(",");
-    strided.strides = in.numbers<std::int64_t>();
+    strided.strides = distances(in, in.numbers<std::int64_t>());
     in.expect(")");
     return Layout{std::move(strided)};
   }
@@ -113,7 +133,7 @@ std::optional<Layout> parseLayout(TokenStream& in, const Shape& shape) {
   Layout::Generic generic;
   in.expect("(");
   in.itemsUntil(")", [&] {
-    const std::vector<std::int64_t> run = in.numbers<std::int64_t>();
+    const std::vector<std::int64_t> run = distances(in, in.numbers<std::int64_t>());
     if (run.size() != 3) in.fail("a run is [offset, stride, count]");
     generic.runs.push_back({run[0], run[1], run[2]});
   });

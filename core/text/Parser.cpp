@@ -92,6 +92,10 @@ private:
   template <class Entity>
   Id<Entity> fresh(Id<Entity> id) {
     if (module_.find(id)) in_.fail(label(id) + " is declared twice");
+    // The ids that are skipped take room in every table.
+    constexpr std::size_t kRowBytes = 16;
+    if (id && id.value > module_.idLimit<Entity>())
+      in_.allowance().spend(id.value - module_.idLimit<Entity>(), kRowBytes);
     return id ? id : Id<Entity>{module_.idLimit<Entity>()};
   }
 
@@ -233,8 +237,13 @@ private:
 
   template <class Claim>
   void parseArg() {
+    if ((std::is_same_v<Claim, Input> ? module_.inputs().size() : module_.outputs().size()) == kMostArgs)
+      in_.fail(fmt::format("a module may have {} inputs, and as many outputs", kMostArgs));
     if (in_.peek().kind == Kind::Label) {
-      editor_.add(Claim{{module_[objectOrDeclaration()]}});
+      const Object& object = module_[objectOrDeclaration()];
+      const auto* generic = std::get_if<Layout::Generic>(&object.layout.form);
+      in_.allowance().spend(kEntityBytes + object.name.size() + (generic ? generic->runs.size() * sizeof(Run) : 0));
+      editor_.add(Claim{{object}});
       return;
     }
     const Id<Claim> id = fresh(parseId<Claim>(in_));

@@ -62,7 +62,7 @@ bool looksWhole(std::string_view number) { return number.find_first_not_of("-012
 
 }  // namespace
 
-TokenStream::TokenStream(std::string_view text) {
+TokenStream::TokenStream(std::string_view text) : allowance_(text.size()) {
   text = withoutByteOrderMark(text);
   int line = 1;
   while (!text.empty()) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/ops/Attributes.h"
-#include "core/support/Error.h"
+#include "core/support/Allowance.h"
 
 namespace passlens {
 
@@ -25,6 +25,9 @@ public:
   const Token& peek(std::size_t ahead = 0) const { return tokens_[std::min(next_ + ahead, tokens_.size() - 1)]; }
   /// How many statements outside all braces begin with this word.
   std::size_t countStatements(std::string_view word) const;
+
+  /// For what the text stands for without spelling it out.
+  Allowance& allowance() { return allowance_; }
 
   bool accept(std::string_view text);
   void expect(std::string_view text);
@@ -58,12 +61,14 @@ public:
       itemsUntil("]", [&] { values.push_back(number<T>()); });
     } else {
       const Bytes raw = bytes();
+      allowance_.spend(raw.size());
       values.assign(raw.as<T>().begin(), raw.as<T>().end());
     }
     return values;
   }
 
 private:
+  Allowance allowance_;
   std::vector<Token> tokens_;
   std::size_t next_ = 0;
   std::map<std::string_view, Bytes> data_;

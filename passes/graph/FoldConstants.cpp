@@ -3,6 +3,7 @@
 
 #include "core/ir/Data.h"
 #include "core/ir/Naming.h"
+#include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Pass.h"
@@ -13,6 +14,19 @@ namespace passlens::passes {
 namespace {
 
 constexpr std::uint64_t kMostGrowth = 1024;
+
+/// The stored shapes of results are only hints, and may be far too small.
+std::uint64_t resultBytes(const OpCall& call) try {
+  const InferredShapes shapes = inferShapes(call);
+  std::uint64_t bytes = 0;
+  for (std::size_t slot = 0; slot < call.outputs.size(); ++slot) {
+    const TensorRef& output = call.outputs[slot];
+    bytes += byteSize(output.type, shapes ? elementCount((*shapes)[slot]) : output.count()).value_or(0);
+  }
+  return bytes;
+} catch (const Error&) {
+  return 0;  // Folding meets the same error, and gives it as its reason.
+}
 
 class FoldConstants final : public OperationPass {
 public:
@@ -36,8 +50,7 @@ public:
     for (const ObjectId input : operation.inputs) {
       if (isConstant(module, input) && !otherNeed(module, input)) freed += module[module[input].bag].data.size();
     }
-    std::uint64_t added = 0;
-    for (const TensorRef& output : call.outputs) added += byteSize(output.type, output.count()).value_or(0);
+    const std::uint64_t added = resultBytes(call);
     if (added > freed + kMostGrowth) return site.decline("the model would grow by " + sizeText(added - freed));
     foldOperation(
         site, operation, call,

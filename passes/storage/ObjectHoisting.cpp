@@ -4,6 +4,7 @@
 //  - to the destination of an earlier Shuffle that does the same.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "passes/storage/LiveBytes.h"
 #include "passes/storage/Moves.h"
@@ -92,12 +93,20 @@ public:
     if (isReadEarly(site.id, part, shuffle->into))
       return site.decline("the part is also read before the whole is complete");
     if (!live().admitsMerging(part, shuffle->into)) return site.decline(kRaisesPeak);
-    merge(site, part, shuffle->into, stretch->into,
+    const BagId whole = shuffle->into;
+    Writes& partWrites = writesTo(part);
+    merge(site, part, whole, stretch->into,
           fmt::format("{} can be written straight into {}, from element {}", describe(module_, part),
-                      describe(module_, shuffle->into), stretch->into));
+                      describe(module_, whole), stretch->into));
+    if (module_.find(part)) return;  // The rewrite is switched off.
+    writesTo(whole).erase({live().stepOf(site.id), site.id});
+    writesTo(whole).merge(partWrites);
   }
 
 private:
+  /// The writers of a bag, by their steps.
+  using Writes = std::set<std::pair<std::size_t, InstrId>>;
+
   LiveBytes& live() { return live_ ? *live_ : live_.emplace(module_); }
 
   const Shuffle* candidate(const Site<Instr>& site) const {
@@ -116,9 +125,17 @@ private:
       const InstrId instr = parent(module_, reader);
       if (instr != shuffle && module_.position(instr)) firstRead = std::min(firstRead, live().stepOf(instr));
     }
-    return firstRead != SIZE_MAX && std::ranges::any_of(updaters(module_, whole), [&](InstrId writer) {
-             return writer != shuffle && live().stepOf(writer) >= firstRead;
-           });
+    const Writes& writes = writesTo(whole);
+    return std::any_of(writes.lower_bound({firstRead, {0}}), writes.end(),
+                       [&](const auto& write) { return write.second != shuffle; });
+  }
+
+  /// Kept up to date, because a concatenation may have thousands of parts.
+  Writes& writesTo(BagId bag) {
+    const auto [writes, isNew] = writes_.try_emplace(bag);
+    for (const InstrId writer : isNew ? updaters(module_, bag) : std::vector<InstrId>())
+      writes->second.emplace(live().stepOf(writer), writer);
+    return writes->second;
   }
 
   void reuseEarlier(const Site<Instr>& site, const Shuffle& shuffle) {
@@ -135,6 +152,7 @@ private:
 
   const Module& module_;
   std::optional<LiveBytes> live_;
+  std::map<BagId, Writes> writes_;
   /// The bags that one move fills, by its source, offset, strides and extents.
   std::map<std::tuple<BagId, std::int64_t, std::vector<std::int64_t>, Shape>, BagId> filled_;
 };

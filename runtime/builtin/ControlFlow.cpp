@@ -9,6 +9,36 @@
 namespace passlens::runtime::builtin {
 namespace {
 
+/// Runs subgraphs for one operator. Loops and calls multiply as they nest, so all below the outermost share one limit.
+class Caller {
+public:
+  explicit Caller(RunContext& context) : context_(context), tally_(tallyIn(context.state("calls"))) {
+    if (tally_.depth++ == 0) tally_.calls = 0;
+  }
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+  ~Caller() { --tally_.depth; }
+
+  std::vector<Tensor> operator()(ModuleId module, std::vector<Tensor> arguments) const {
+    constexpr std::int64_t kMostCalls = 1 << 22;
+    if (++tally_.calls > kMostCalls) unsupported("it has not ended after {} turns, which is the limit", kMostCalls);
+    return context_.callModule(module, std::move(arguments));
+  }
+
+private:
+  struct Tally {
+    int depth = 0;
+    std::int64_t calls = 0;
+  };
+
+  static Tally& tallyIn(std::any& state) {
+    return state.has_value() ? std::any_cast<Tally&>(state) : state.emplace<Tally>();
+  }
+
+  RunContext& context_;
+  Tally& tally_;
+};
+
 std::vector<Tensor> argumentsOf(const OpCall& call, std::size_t firstSlot) {
   std::vector<Tensor> arguments;
   for (std::size_t slot = firstSlot; slot < call.inputs.size(); ++slot) {
@@ -34,7 +64,7 @@ std::int64_t soleValue(const TensorSpec& spec, const std::byte* data, ElementTyp
 void runIf(const OpCall& call, RunContext& context) {
   const bool holds = soleValue(call.input(0), call.input(0).bytes.data(), ElementType::Bool);
   const ModuleId branch = calledModules(call.attributes).at(holds ? 0 : 1);
-  deliver(call, context.callModule(branch, argumentsOf(call, 1)), context);
+  deliver(call, Caller(context)(branch, argumentsOf(call, 1)), context);
 }
 
 /// An index out of range picks the last branch.
@@ -42,18 +72,19 @@ void runCase(const OpCall& call, RunContext& context) {
   const std::vector<ModuleId> branches = calledModules(call.attributes);
   require(!branches.empty(), "has no branches");
   const std::size_t index = soleValue(call.input(0), call.input(0).bytes.data(), ElementType::Int32);
-  deliver(call, context.callModule(branches[std::min(index, branches.size() - 1)], argumentsOf(call, 1)), context);
+  deliver(call, Caller(context)(branches[std::min(index, branches.size() - 1)], argumentsOf(call, 1)), context);
 }
 
 void runWhile(const OpCall& call, RunContext& context) {
   const std::vector<ModuleId> modules = calledModules(call.attributes);
   std::vector<Tensor> values = argumentsOf(call, 0);
+  const Caller turn(context);
   while (true) {
     throwIfStopped(context.stopToken());
     const std::vector<Tensor> verdict = context.callModule(modules.at(0), values);
     require(verdict.size() == 1, "its condition has {} outputs, not one", verdict.size());
     if (!soleValue(verdict[0], verdict[0].data.data(), ElementType::Bool)) break;
-    values = context.callModule(modules.at(1), std::move(values));
+    values = turn(modules.at(1), std::move(values));
   }
   deliver(call, std::move(values), context);
 }
@@ -67,7 +98,7 @@ void runCallOnce(const OpCall& call, RunContext& context) {
 }
 
 void runCall(const OpCall& call, RunContext& context) {
-  deliver(call, context.callModule(calledModules(call.attributes).at(0), argumentsOf(call, 0)), context);
+  deliver(call, Caller(context)(calledModules(call.attributes).at(0), argumentsOf(call, 0)), context);
 }
 
 }  // namespace

@@ -18,3 +18,10 @@ passlens_fuzzer(container ContainerFuzzer.cpp)
 
 add_executable(make-fuzz-seeds MakeSeeds.cpp)
 target_link_libraries(make-fuzz-seeds PRIVATE passlens_test_support)
+
+# Sealing a set of microkernels would hide the flag by which AddressSanitizer registers a program's globals only once.
+foreach(set Baseline Avx2 Avx512)
+  if(TARGET passlens_simd_${set})
+    target_compile_options(passlens_simd_${set} PRIVATE -fno-sanitize-address-globals-dead-stripping)
+  endif()
+endforeach()

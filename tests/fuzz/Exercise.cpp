@@ -15,6 +15,7 @@
 #include "core/ir/Statistics.h"
 #include "core/ir/TensorValues.h"
 #include "core/ir/Verifier.h"
+#include "core/ops/Options.h"
 #include "core/text/Printer.h"
 #include "passes/debugger/StageRun.h"
 #include "passes/debugger/Timeline.h"
@@ -30,7 +31,11 @@ bool isSmall(const Model& model) {
   const auto hasSmallViews = [](const Module& module, const auto& ids) {
     return std::ranges::all_of(ids, [&](auto id) { return elementCount(module[id].nominalShape()) <= kMostElements; });
   };
-  return std::ranges::all_of(model.modules(),
+  const auto hasSmallBags = [](const Module& module) {
+    return std::ranges::all_of(module.all<Bag>(), [&](BagId bag) { return module[bag].size <= kMostElements; });
+  };
+  return std::ranges::all_of(model.modules(), hasSmallBags) &&
+         std::ranges::all_of(model.modules(),
                              [&](const Module& module) {
                                return hasSmallViews(module, module.all<Object>()) &&
                                       hasSmallViews(module, module.inputs());
@@ -63,7 +68,8 @@ void run(const Model& stage, BackendKind backend) {
   attempt([&] {
     const passes::RunOptions options{.backend = backend, .skipUnsupported = true};
     const std::vector<Tensor> inputs = passes::randomInputs(stage[{0}]);
-    for (const std::optional<Tensor>& output : passes::runStage(stage, inputs, options, Patience(stage).token()).outputs) {
+    for (const std::optional<Tensor>& output :
+         passes::runStage(stage, inputs, options, Patience(stage).token()).outputs) {
       if (output) writeNpy(*output);
     }
   });
@@ -144,6 +150,7 @@ bool inspect(const Model& model) {
   embeddedNormalisation(model, 0);
   if (!isSmall(model)) return sound;
   for (const Module& module : model.modules()) {
+    for (const OpId id : module.all<Op>()) decodeFlexMap(module[id].attributes.text("custom_options"));
     for (const ObjectId id : module.all<Object>()) {
       if (const std::optional<Tensor> value = constantValue(module, module[id])) previewText(*value, 4);
     }

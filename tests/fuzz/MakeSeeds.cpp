@@ -83,7 +83,8 @@ public:
     add("npy", words + "\0\0\0a\0\0\xd5\x5c"s);
     add("npy", zipOf({{"arr_0.npy", writeNpy(makeTensor<float>(ElementType::Float32, {2}, {1, 2}))}}));
     add("part", "[partition]\nbackends=cpu,acl_cl\ndefault=cpu\ncomply=opcode\n\n[OPCODE]\n_=ruy\nCONV_2D=acl_cl\n");
-    add("part", "\xef\xbb\xbf; by name\r\n[partition]\r\ndefault = cpu\r\ncomply=opname\r\n[OPNAME]\r\na=b=reference\r\n");
+    add("part",
+        "\xef\xbb\xbf; by name\r\n[partition]\r\ndefault = cpu\r\ncomply=opname\r\n[OPNAME]\r\na=b=reference\r\n");
     add("part", "1:3-9=vulkan");
   }
 

@@ -36,8 +36,10 @@ private:
 
   /// Another word that could stand in this one's place.
   std::string_view likeOf(std::string_view word) {
-    static const auto kWholes = split("0 0 1 1 2 3 4 5 7 16 17 33 -1 -2 127 -128 255 32767 65536 2147483647 "
-                                      "-2147483648 4294967296 9223372036854775807 -9223372036854775808 ?", " ");
+    static const auto kWholes = split(
+        "0 0 1 1 2 3 4 5 7 16 17 33 -1 -2 127 -128 255 32767 65536 2147483647 "
+        "-2147483648 4294967296 9223372036854775807 -9223372036854775808 ?",
+        " ");
     static const auto kReals = split("0.0 -1.0 1.0 0.5 1e-45 1e-20 1e-7 1e7 1e20 3e38 inf -inf nan", " ");
     static const auto kTypes = split("f32 f32 i8 i8 u8 i16 i32 i64 f16 f64 bool i4 i2 u16 u32 u64 c64 bf16", " ");
     if (wholeNumber<std::int64_t>(word) || word == "?") return pick(kWholes);

@@ -1,4 +1,6 @@
 // Each instruction's operands, and the shapes of its results.
+#include <algorithm>
+
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
 #include "core/ir/ShapeTable.h"
@@ -7,6 +9,14 @@
 
 namespace passlens::verifier {
 namespace {
+
+/// Lowering can resize a result only if it has its bag to itself, and outputs see it as it is.
+bool canBeResized(const Module& module, const Object& result) {
+  return coversBag(module, result) && dependent_objects(module, result.bag).size() == 1 &&
+         std::ranges::all_of(outputsOn(module, result.bag), [&](OutputId output) {
+           return module[output].layout.isDense() && module[output].shape == result.shape;
+         });
+}
 
 void checkEval(const Module& module, InstrId id, ShapeTable& shapes, Severity misfit, Faults& faults) {
   const Eval& eval = cast<Eval>(module[id]);
@@ -28,9 +38,7 @@ void checkEval(const Module& module, InstrId id, ShapeTable& shapes, Severity mi
     const Object& result = module[eval.results[slot]];
     shapes.setShape(result, inferred ? TensorSpec{result.type, (*inferred)[slot]} : withUnknownShape(result));
     if (!inferred || admits(result, (*inferred)[slot])) continue;
-    // Lowering can resize a result only if it has its bag to itself.
-    const bool isHint = coversBag(module, result) && dependent_objects(module, result.bag).size() == 1;
-    faults.add(isHint ? Severity::Warning : Severity::Error, id,
+    faults.add(canBeResized(module, result) ? Severity::Warning : Severity::Error, id,
                fmt::format("its output shape is {}, but {} is stored as {}", shapeText((*inferred)[slot]),
                            describe(module, eval.results[slot]), shapeText(result.shape)));
   }

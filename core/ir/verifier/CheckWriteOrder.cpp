@@ -1,6 +1,7 @@
 // Each element of a temporary is written once, before it is read. Inputs and constants are never written.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/ir/Casting.h"
 #include "core/ir/Dependences.h"
@@ -49,9 +50,24 @@ struct Region {
   bool whole = false;
   ElementSet elements;
   bool repeats = false;
+  bool unlisted = false;  ///< It has too many pieces to list, and is taken on trust.
 };
 
-void addElements(const Layout& layout, Shape shape, Region& region) {
+/// How many stretches of neighbouring elements there are, for a layout whose axes are in order of stride.
+std::int64_t piecesOf(const Layout& layout, const Shape& shape) {
+  std::int64_t pieces = 0;
+  if (const auto* strided = std::get_if<Layout::Strided>(&layout.form)) {
+    std::int64_t length = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0 && (strided->strides[axis] == length || shape[axis] == 1);)
+      length *= shape[axis];
+    return elementCount(shape) / length;
+  }
+  layout.forEachRun(shape, [&](const Run& run) { pieces += run.stride == 1 ? 1 : run.count; });
+  return pieces;
+}
+
+void addElements(const Layout& layout, Shape shape, Region& region, std::int64_t& piecesLeft) {
+  if (elementCount(shape) <= 0) return;
   // Walking the axes in order of stride makes the runs long, however the view is transposed.
   Layout ordered = layout;
   if (auto* strided = std::get_if<Layout::Strided>(&ordered.form)) {
@@ -65,6 +81,10 @@ void addElements(const Layout& layout, Shape shape, Region& region) {
     std::sort(axes.rbegin(), axes.rend());
     for (std::size_t i = 0; i < shape.size(); ++i) std::tie(strided->strides[i], shape[i]) = axes[i];
   }
+  const std::int64_t pieces = piecesOf(ordered, shape);
+  region.unlisted |= pieces > piecesLeft;
+  if (region.unlisted) return;
+  piecesLeft -= pieces;
   ordered.forEachRun(shape, [&](const Run& run) {
     const std::int64_t length = run.stride == 1 ? run.count : 1;
     for (std::int64_t i = 0; i < run.count; i += length) {
@@ -112,23 +132,24 @@ private:
     InstrId writer;
   };
 
-  Region regionOf(const View& view) const {
+  Region regionOf(const View& view) {
     Region region{view.bag, coversBag(module_, view)};
     if (!region.whole && view.layout.fits(view.shape, module_[view.bag].size))
-      addElements(view.layout, view.shape, region);
+      addElements(view.layout, view.shape, region, piecesLeft_);
     return region;
   }
 
-  Region regionOf(const Shuffle& shuffle, Layout Shuffle::Move::* side, BagId bag) const {
+  Region regionOf(const Shuffle& shuffle, Layout Shuffle::Move::* side, BagId bag) {
     Region region{bag};
     for (const Shuffle::Move& move : shuffle.moves) {
-      if ((move.*side).fits(move.extents, module_[bag].size)) addElements(move.*side, move.extents, region);
+      if ((move.*side).fits(move.extents, module_[bag].size))
+        addElements(move.*side, move.extents, region, piecesLeft_);
     }
     return region;
   }
 
   bool isWritten(const Region& region) {
-    if (complete_[region.bag.value] || module_[region.bag].size == 0) return true;
+    if (complete_[region.bag.value] || region.unlisted || module_[region.bag].size == 0) return true;
     const ElementSet& written = partial_[region.bag];
     return !region.whole && std::ranges::all_of(region.elements.ranges(), [&](const auto& range) {
       return written.contains(range.first, range.second);
@@ -154,6 +175,11 @@ private:
     if (bag.isConstant() || isInput(module_, region.bag)) {
       return faults_.error(instr, "writes {}, which is {}", describe(module_, result),
                            bag.isConstant() ? "a constant" : "an input");
+    }
+    if (region.unlisted || trusted_.contains(region.bag)) {
+      trusted_.insert(region.bag);
+      complete_[region.bag.value] = true;
+      return;
     }
     bool fresh = !complete_[region.bag.value] && !region.repeats;
     if (region.whole) {
@@ -186,6 +212,8 @@ private:
   Faults& faults_;
   std::vector<bool> complete_;
   std::map<BagId, ElementSet> partial_;
+  std::set<BagId> trusted_;
+  std::int64_t piecesLeft_ = 1 << 22;  ///< One line of text can describe billions.
   std::optional<ProgramOrder> order_;
   std::vector<EarlyRead> earlyReads_;
 };
