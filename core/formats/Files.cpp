@@ -95,10 +95,13 @@ Bytes mapFile(const Descriptor& file, const struct stat& status, const std::file
   unsupported("more than {} large files are open", mappings.size());
 }
 
-void writeParts(int file, std::span<const std::string_view> parts, const std::filesystem::path& path) {
+void writeParts(int file, std::span<const std::string_view> parts, const std::filesystem::path& path,
+                const std::stop_token& stop) {
+  constexpr std::size_t kChunkBytes = 16 << 20;
   for (std::string_view part : parts) {
     while (!part.empty()) {
-      const ssize_t written = write(file, part.data(), part.size());
+      throwIfStopped(stop);
+      const ssize_t written = write(file, part.data(), std::min(part.size(), kChunkBytes));
       if (written < 0 && errno != EINTR) failOn("write", path);
       if (written > 0) part.remove_prefix(written);
     }
@@ -152,13 +155,14 @@ bool mappedFileChanged() {
   return false;
 }
 
-void writeFile(const std::filesystem::path& path, std::span<const std::string_view> parts) {
+void writeFile(const std::filesystem::path& path, std::span<const std::string_view> parts,
+               const std::stop_token& stop) {
   struct stat existing{};
   const bool exists = stat(path.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {  // A device or a pipe cannot be replaced.
     const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (file < 0) failOn("write", path);
-    return writeParts(file, parts, path);
+    return writeParts(file, parts, path, stop);
   }
 
   static std::atomic<unsigned> serial = 0;
@@ -168,8 +172,10 @@ void writeFile(const std::filesystem::path& path, std::span<const std::string_vi
   if (file < 0) failOn("write", path);
   try {
     if (exists) fchmod(file, existing.st_mode & 0777);
-    writeParts(file, parts, path);
-    if (fsync(file) != 0 || rename(draft.c_str(), target.c_str()) != 0) failOn("write", path);
+    writeParts(file, parts, path, stop);
+    if (fsync(file) != 0) failOn("write", path);
+    throwIfStopped(stop);
+    if (rename(draft.c_str(), target.c_str()) != 0) failOn("write", path);
   } catch (const Error&) {
     unlink(draft.c_str());
     throw;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <stop_token>
 
 #include "core/support/Bytes.h"
 
@@ -16,8 +17,10 @@ std::filesystem::path pathWithin(const std::filesystem::path& folder, const std:
 /// trusted.
 bool mappedFileChanged();
 
-/// Writes the parts one after another, and replaces the file only once all are on disk. Throws InvalidInput.
-void writeFile(const std::filesystem::path& path, std::span<const std::string_view> parts);
+/// Writes the parts one after another, and replaces the file only once all are on disk. Throws InvalidInput and
+/// Cancelled.
+void writeFile(const std::filesystem::path& path, std::span<const std::string_view> parts,
+               const std::stop_token& stop = {});
 inline void writeFile(const std::filesystem::path& path, std::string_view content) { writeFile(path, {&content, 1}); }
 
 }  // namespace passlens

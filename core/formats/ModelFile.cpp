@@ -82,20 +82,22 @@ std::vector<std::string> containerMembers(const std::filesystem::path& path) {
   return names;
 }
 
-std::vector<std::string> saveModel(const Model& model, const std::filesystem::path& path) {
+std::vector<std::string> saveModel(const Model& model, const std::filesystem::path& path, const std::stop_token& stop) {
   const std::string extension = path.extension();
   require(extension == ".tflite" || extension == ".circle" || extension == ".coco",
           "the name of a saved model must end in .tflite, .circle or .coco");
   throwIfErrors(verify(model));
   require(!mappedFileChanged(), "the model's file has changed since it was opened; open it again");
+  throwIfStopped(stop);
   if (extension == ".coco") {
-    writeFile(path, printModel(model));
+    const std::string text = printModel(model);
+    writeFile(path, std::array{std::string_view(text)}, stop);
     return {};
   }
   ExportedFile exported = exportModel(model, extension == ".circle" ? FileFormat::Circle : FileFormat::Tflite);
   std::vector<std::string_view> parts(exported.parts.size());
   std::ranges::transform(exported.parts, parts.begin(), &Bytes::text);
-  writeFile(path, parts);
+  writeFile(path, parts, stop);
   return std::move(exported.notices);
 }
 

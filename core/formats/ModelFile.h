@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <stop_token>
 
 #include "core/ir/Model.h"
 
@@ -19,6 +20,7 @@ Model readModel(const Bytes& file, const std::filesystem::path& folder = {});
 
 /// Saves in the format that the extension names: .tflite, .circle or .coco. The file is replaced atomically.
 /// Throws Unsupported, naming the obstacle, if the format cannot hold the stage. Returns notices of what was dropped.
-std::vector<std::string> saveModel(const Model& model, const std::filesystem::path& path);
+std::vector<std::string> saveModel(const Model& model, const std::filesystem::path& path,
+                                   const std::stop_token& stop = {});
 
 }  // namespace passlens

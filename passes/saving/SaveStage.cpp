@@ -9,10 +9,10 @@ namespace passlens::passes {
 namespace {
 
 /// Returns the number of rewrites.
-std::size_t rewrite(Model& model, const Pass& pass) {
+std::size_t rewrite(Model& model, const Pass& pass, const std::stop_token& stop) {
   Rewriter rewriter(model, std::string(pass.id()));
   const PipelineOptions options;
-  PassContext context{rewriter, options, {}};
+  PassContext context{rewriter, options, stop};
   applyPass(pass, context);
   model = rewriter.model();
   return rewriter.rewriteCount();
@@ -20,14 +20,14 @@ std::size_t rewrite(Model& model, const Pass& pass) {
 
 }  // namespace
 
-std::vector<std::string> saveStage(const Model& model, const std::filesystem::path& path) {
+std::vector<std::string> saveStage(const Model& model, const std::filesystem::path& path, const std::stop_token& stop) {
   const bool tflite = path.extension() == ".tflite";
-  if (!tflite && path.extension() != ".circle") return saveModel(model, path);
+  if (!tflite && path.extension() != ".circle") return saveModel(model, path, stop);
   throwIfErrors(verify(model));
   Model prepared = model;
-  const std::size_t speltOut = tflite ? rewrite(prepared, decomposeCircleOperators()) : 0;
-  rewrite(prepared, addMissingBiases());
-  std::vector<std::string> notices = saveModel(prepared, path);
+  const std::size_t speltOut = tflite ? rewrite(prepared, decomposeCircleOperators(), stop) : 0;
+  rewrite(prepared, addMissingBiases(), stop);
+  std::vector<std::string> notices = saveModel(prepared, path, stop);
   if (speltOut > 0) {
     notices.push_back(fmt::format("{} that only .circle has {} written as ordinary operators",
                                   speltOut == 1 ? "an operator" : fmt::format("{} operators", speltOut),
