@@ -1,9 +1,13 @@
 // The text form, both model formats, containers and .npy.
 #include <QtTest>
+#include <csignal>
 #include <random>
 
 #include <litertlm_generated.h>
 #include <model_generated.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "core/formats/Archive.h"
 #include "core/formats/Exporter.h"
@@ -16,6 +20,7 @@
 #include "core/ir/TensorValues.h"
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
+#include "core/support/Text.h"
 #include "core/text/Parser.h"
 #include "core/text/Printer.h"
 #include "tests/support/Models.h"
@@ -238,7 +243,7 @@ private slots:
   void containersOfferTheirModels() {
     const Bytes tflite = readFile(test::sourcePath("resources/samples/shapes_int8.tflite"));
     const Bytes circle = readFile(test::sourcePath("resources/samples/shapes_int8.circle"));
-    constexpr std::string_view kManifest = "{\"models\": [\"z.circle\", \"a.tflite\"]}";
+    constexpr std::string_view kManifest = "\xef\xbb\xbf{\"models\":\r\n[\"z.circle\", \"a.tflite\"]}\r\n";
     writeZip(scratch("package.zip"),
              {{"net/a.tflite", tflite.text()}, {"net/z.circle", circle.text()}, {"net/metadata/MANIFEST", kManifest}});
     QCOMPARE(loadModel(scratch("package.zip")).info().format, FileFormat::Circle);
@@ -266,6 +271,44 @@ private slots:
                   .append(readFile(scratch("labels.zip")).text()));
     saveModel(loadModel(scratch("labelled.tflite")), scratch("labelled.tflite"));
     QCOMPARE(embeddedLabels(loadModel(scratch("labelled.tflite")), 0), (std::vector<std::string>{"cat", "dog"}));
+  }
+
+  void aSaveThatFailsOrIsCancelledOrKilledLeavesTheOldFile() {
+    const fs::path path = scratch("saves") / "model.tflite";
+    fs::create_directories(path.parent_path());
+    writeFile(path, "old");
+    const Model model = variedModel();
+    // Past this size a write fails as on a full disk, and raises a signal that kills unless it is ignored.
+    const auto saveInChild = [&](sighandler_t onSignal) {
+      if (fork() == 0) {
+        const rlimit hundredBytes{100, 100};
+        setrlimit(RLIMIT_CORE, &hundredBytes);
+        setrlimit(RLIMIT_FSIZE, &hundredBytes);
+        std::signal(SIGXFSZ, onSignal);
+        _exit(test::errorOf([&] { saveModel(model, path); }).starts_with("cannot write") ? 0 : 1);
+      }
+      int status = -1;
+      wait(&status);
+      return status;
+    };
+    QCOMPARE(saveInChild(SIG_IGN), 0);
+    std::stop_source cancel;
+    cancel.request_stop();
+    const std::array parts{std::string_view("new")};
+    QCOMPARE(test::errorOf([&] { writeFile(path, parts, cancel.get_token()); }), "cancelled");
+    QCOMPARE(std::distance(fs::directory_iterator(path.parent_path()), {}), 1);
+    QCOMPARE(WTERMSIG(saveInChild(SIG_DFL)), SIGXFSZ);
+    QCOMPARE(readFile(path).text(), "old");
+  }
+
+  void anyNameSurvivesEachFormat() {
+    for (int byte = 0; byte < 256; ++byte) {
+      const std::string name = "=\"<b>\\\xed\xa0\x80\xed\x95\x9c"s + static_cast<char>(byte) + "41";
+      const Model model = test::parse("input %0 " + quote(name) + ": f32[1] output %0");
+      const std::string text = printModel(readModel(fileOf(exportModel(model, FileFormat::Tflite))));
+      QCOMPARE(QString::fromStdString(text).toStdString(), text);  // So it is valid UTF-8.
+      QCOMPARE(parseModel(text)[{0}][InputId{0}].name, name);
+    }
   }
 
   void aMappedFileThatIsCutShortReadsAsZerosAndIsNoticed() {

@@ -1,4 +1,7 @@
-// Small files that ask for huge amounts of memory or time, and graphs that are very deep.
+// Small files that ask for huge amounts of memory or time, graphs that are very deep, and odd-models.cases.
+//
+// A case there starts with a line `== title`. With a line `// refused: TEXT`, each way of running it must end in an
+// error that contains TEXT. Without one, each must give outputs.
 #include <QtTest>
 
 #include <model_generated.h>
@@ -14,6 +17,7 @@
 #include "core/text/Printer.h"
 #include "passes/debugger/Timeline.h"
 #include "tests/support/Models.h"
+#include "tests/support/Paths.h"
 #include "tests/support/Zip.h"
 
 using namespace passlens;
@@ -76,6 +80,28 @@ class LimitsTest : public QObject {
   }
 
 private slots:
+  void anOddModelRunsOrIsRefused_data() {
+    QTest::addColumn<QString>("text");
+    const std::string cases(readFile(test::sourcePath("tests/passes/odd-models.cases")).text());
+    for (const QString& one : QString::fromStdString("\n" + cases).split("\n== ").mid(1))
+      QTest::newRow(qPrintable(one.section('\n', 0, 0))) << one.section('\n', 1);
+  }
+
+  void anOddModelRunsOrIsRefused() {
+    QFETCH(QString, text);
+    const std::string refusal = QRegularExpression("// refused: (.*)").match(text).captured(1).toStdString();
+    for (const std::string_view pipeline : {"none", "default", "enco", "onert"}) {
+      const std::string error = errorOf([&] {
+        const Model stage = runPipeline(test::parse(text.toStdString()), pipeline).result();
+        printModel(stage);
+        runStage(stage, randomInputs(stage[{0}]),
+                 {.backend = pipeline == "none" ? BackendKind::Reference : BackendKind::Cpu});
+      });
+      if (refusal.empty()) VERIFY_EMPTY(error);
+      VERIFY_CONTAINS(error, refusal);
+    }
+  }
+
   void aFileCannotRepeatItsPartsWithoutEnd() {
     QCOMPARE((SharedTensor{.times = 100, .nameBytes = 1000}.read()[{0}].idLimit<Object>()), 100);
     VERIFY_CONTAINS(errorOf([] { SharedTensor{.times = 10'000, .nameBytes = 1 << 20}.read(); }), "repeats its parts");
