@@ -7,6 +7,8 @@
 
 #include <unistd.h>
 
+#include "core/diff/Alignment.h"
+#include "core/diff/ModelDiff.h"
 #include "core/diff/StageDiff.h"
 #include "core/formats/ModelFile.h"
 #include "core/formats/ModelNotes.h"
@@ -117,6 +119,7 @@ void takeSideRoad(const Model& model, std::uint64_t choice) {
   const std::optional<Model> stage = afterPipeline(model, pipeline);
   if (!stage) return;
   diffText(model, *stage);
+  diffModels(model, *stage);
   saveAndReopen(*stage, extension);
   if (extension == ".coco") run(*stage, BackendKind::Cpu);
 }
@@ -163,6 +166,8 @@ void exerciseModel(const Bytes& file) {
     const Model model = readModel(file);
     if (!inspect(model)) {
       afterPipeline(model, "sort-operators");
+      diffModels(model, model);
+      alignedWith(model, model);
       return;
     }
     if (usesGpu(model)) return;

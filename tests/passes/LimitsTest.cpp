@@ -175,9 +175,14 @@ private slots:
     VERIFY_CONTAINS(runError(model), "the limit for a tensor or an arena is");
   }
 
-  void callsThatMultiplyAreStopped() {
+  void endlessLoopsAndCallsThatMultiplyAreStopped() {
+    const Model endless = test::parse(R"(
+      module { input %x: bool[] %y: bool[] = While{cond_subgraph_index=1, body_subgraph_index=2}(%x) output %y }
+      module { input %x: bool[] object %yes: bool[] = [true] output %yes }
+      module { input %x: bool[] output %x })");
+    VERIFY_CONTAINS(runError(endless), "has not ended after 4194304 turns");
     VERIFY_EMPTY(runError(test::parse(nestedCalls(10, 2))));
-    VERIFY_CONTAINS(runError(test::parse(nestedCalls(3, 1000))), "has not ended after 4194304 turns");
+    VERIFY_CONTAINS(runError(test::parse(nestedCalls(40, 2))), "has not ended after 4194304 turns");
   }
 
   void nestingHasALimit() {
