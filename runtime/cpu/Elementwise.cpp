@@ -28,7 +28,7 @@ Routine walking(std::string description, const OpCall& call, Machine machine, co
 
 /// Calls map(memory, first, count) for parts of the output.
 template <class Map>
-Routine mapping(std::string description, const OpCall& call, Machine machine, double cyclesPerElement, Map map) {
+Routine mapping(std::string description, const OpCall& call, Machine machine, double cyclesPerElement, const Map& map) {
   return walking(std::move(description), call, machine, {Axis{}, Axis{call.output().count()}}, cyclesPerElement,
                  [=](const Memory& memory, const Block& block) { map(memory, block.firstElement, block.columns); });
 }
@@ -116,7 +116,7 @@ Bytes lengthenRow(std::vector<Axis>& axes, const TensorRef& operand, std::size_t
 /// Calls combine(BinaryBlock) for parts of the output, with the operand in `lhsSlot` on the left.
 template <class Combine>
 Routine broadcasting(const OpCall& call, Machine machine, std::size_t lhsSlot, double cyclesPerElement,
-                     Combine combine) {
+                     const Combine& combine) {
   const Shape& shape = call.output().shape;
   const auto size = static_cast<std::int64_t>(bytesOf(call.output().type));
   std::vector<Axis> axes = mergedAxes(shape, shapes::broadcastStrides(call.input(lhsSlot).shape, shape),

@@ -33,7 +33,7 @@ Taps tapsInside(std::int64_t start, std::int64_t window, std::int64_t dilation, 
 /// Calls visit(memory, row of all the images' outputs, first input row under its window, taps).
 template <class Visit>
 Routine sweeping(std::string_view name, Machine machine, const Shape& input, const Sweep2D& sweep,
-                 std::int64_t channels, Visit visit) {
+                 std::int64_t channels, const Visit& visit) {
   const double cyclesPerRow = static_cast<double>(sweep.outputWidth * divideUp(channels, machine.simd.lanes)) *
                               static_cast<double>(sweep.window.height * sweep.window.width);
   return rowRoutine(

@@ -99,8 +99,9 @@ template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = 
       if (isPartial) [[unlikely]] {
         // The mask tells the compiler that the rest is whole floats.
         const std::int64_t rest = (4 * product.channels) & (kVectorBytes - 4);
-        forEachSum([&, i = 0](Floats& sum, std::int64_t at) mutable __attribute__((always_inline)) {
-          storeUpTo(output + at, sum, ++i % kVectors == 0 ? rest : kVectorBytes);
+        int stored = 0;
+        forEachSum([&](Floats& sum, std::int64_t at) __attribute__((always_inline)) {
+          storeUpTo(output + at, sum, ++stored % kVectors == 0 ? rest : kVectorBytes);
         });
         continue;
       }
