@@ -328,8 +328,12 @@ void Document::cancel() {
 
 void Document::saveStage(const QString& file) {
   if (!snapshot_) return;
-  saveJob_.start([this, file, model = snapshot_->model](const std::stop_token&) {
-    const std::vector<std::string> notices = passes::saveStage(model, toPath(file));
+  if (saveJob_.isBusy()) {
+    Q_EMIT failed("Another file is still being saved. Wait for it, or cancel it, and save again.");
+    return;
+  }
+  saveJob_.start([this, file, model = snapshot_->model](const std::stop_token& stop) {
+    const std::vector<std::string> notices = passes::saveStage(model, toPath(file), stop);
     return [this, file, notices] {
       Q_EMIT noted("Saved " + file);
       if (!notices.empty()) Q_EMIT failed(qt("Saved, but: " + join(notices, "; ")));

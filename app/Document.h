@@ -47,6 +47,8 @@ public:
   /// Stops opening, passes and running.
   void cancel();
   void saveStage(const QString& file);
+  /// Only for the user to ask: a save outlasts a reload, and the closing of its model.
+  void cancelSaving() { saveJob_.cancel(); }
 
   const QString& file() const { return file_; }
   const QString& member() const { return member_; }
@@ -62,7 +64,7 @@ public:
   const std::shared_ptr<const views::RunReport>& lastRun() const { return lastRun_; }
   bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
   bool canCancel() const {
-    return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy();
+    return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy() || saveJob_.isBusy();
   }
 
 Q_SIGNALS:

@@ -185,6 +185,7 @@ void MainWindow::setDark(bool dark) {
 
 void MainWindow::cancelAll() {
   document_.cancel();
+  document_.cancelSaving();
   graph_->cancel();
   values_->stopReading();
   for (Job* job : std::as_const(toolJobs_)) job->cancel();

@@ -232,6 +232,20 @@ private slots:
     QCOMPARE(contentOf("late.tflite").mid(4, 4), "TFL3");
   }
 
+  void onlyTheUserCancelsASave() {
+    open(sample("shapes_float.tflite"));
+    document().saveStage(folder_.filePath("first.tflite"));
+    document().saveStage(folder_.filePath("second.tflite"));
+    QVERIFY(window_->problem().contains("still being saved"));
+    document().close();
+    settle();
+    QCOMPARE(contentOf("first.tflite").mid(4, 4), "TFL3");
+    open(sample("shapes_float.tflite"));
+    document().saveStage(folder_.filePath("third.tflite"));
+    window_->findChild<QAction*>("cancel")->trigger();
+    QVERIFY(window_->activities().isEmpty());
+  }
+
   void anyWorkCanBeInterruptedAtAnyTime() {
     QRandomGenerator random(7);
     const auto key = [&](Qt::Key pressed, Qt::KeyboardModifiers modifiers = {}) {
