@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Derive from shapes_float.tflite the two samples that `compare` has something to say about (needs tensorflow-cpu 2.19)."""
+"""Derive from shapes_float.tflite two samples with a fault for `compare` to find (needs tensorflow-cpu 2.19)."""
 
 import numpy as np
 from make_samples import SAMPLES, calibrate, classify, examples, quantise, serialise

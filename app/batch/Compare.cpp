@@ -75,7 +75,8 @@ std::array<Subject, 2> subjectsOf(const Arguments& arguments, const CompareOptio
 
 views::InputChoice inputChoiceOf(Arguments arguments, const compare::Side& a) {
   views::InputChoice choice;
-  if (fs::is_directory(arguments.inputDir) && !views::holdsOneSet(arguments.inputDir, a.entry().inputs().size()))
+  const std::size_t inputCount = a.entry().inputs().size();
+  if (fs::is_directory(arguments.inputDir) && !views::holdsOneSet(arguments.inputDir, inputCount))
     choice.folder = std::exchange(arguments.inputDir, {});
   choice.sources = inputSourcesOf(arguments, a.model, pipelineOptionsOf(arguments, a.model));
   return choice;

@@ -62,10 +62,13 @@ std::vector<float> filterPeaks(const Tensor& filter, OpKind kind) {
   return peaks;
 }
 
+/// For each side, reference first: the place in the comparison of each tensor of its flow, or -1.
+using RowsByTensor = std::array<std::vector<int>, 2>;
+
 /// Looks into one paired tensor.
 class Investigation {
 public:
-  Investigation(Comparison& comparison, const Inquiry& inquiry, std::span<const int> rowOf, std::size_t row)
+  Investigation(Comparison& comparison, const Inquiry& inquiry, const RowsByTensor& rowOf, std::size_t row)
       : comparison_(comparison),
         inquiry_(inquiry),
         rowOf_(rowOf),
@@ -83,13 +86,19 @@ public:
       checkLevels();
       checkSharedScale();
     }
-    if (inquiry_.tested && tensor_.own.exceeds({})) checkOperator();
+    if (inquiry_.tested && tensor_.own.exceeds({})) {
+      const Constants constants = checkOperator();
+      if (constants != Constants::Differ && tensor_.own.sqnr() < kSoundSqnr) checkBiasScale(constants);
+      checkKeptScale();
+    }
     if (tensor_.causes.empty()) checkGainAndOffset();
     if (tensor_.causes.empty()) checkRounding();
     return culprit_;
   }
 
 private:
+  enum class Constants { Unknown, Agree, Differ };
+
   void note(CauseKind kind, std::string text) { tensor_.causes.push_back({kind, std::move(text)}); }
   double noise() const { return tensor_.own.meanSquaredError(); }
 
@@ -97,7 +106,7 @@ private:
   std::vector<Range> operandRanges() const {
     std::vector<Range> ranges;
     for (const int operand : work_.operands) {
-      if (rowOf_[operand] >= 0) ranges.push_back(inquiry_.evidence[rowOf_[operand]].expected);
+      if (const int row = rowOf_[0][operand]; row >= 0) ranges.push_back(inquiry_.evidence[row].expected);
     }
     return ranges;
   }
@@ -171,7 +180,7 @@ private:
   }
 
   /// Holds the two sides' operators against each other, where both have the same one.
-  void checkOperator() {
+  Constants checkOperator() {
     const std::array runners{&inquiry_.reference, inquiry_.tested};
     std::array<Operation, 2> operations;
     for (std::size_t side = 0; side < 2; ++side) {
@@ -180,12 +189,11 @@ private:
       const std::optional<Operation> operation =
           matchOperation(runners[side]->side().entry(), flow[evidence_.work[side]].instr);
       // A scale or a shift that follows on one side may be folded into the other's weights.
-      if (!operation || flow.uncarried(paired) != evidence_.work[side]) return;
+      if (!operation || flow.uncarried(paired) != evidence_.work[side]) return Constants::Unknown;
       operations[side] = *operation;
     }
-    if (operations[0].kind != operations[1].kind) return;
+    if (operations[0].kind != operations[1].kind) return Constants::Unknown;
     checkAttributes(operations);
-    checkKeptScale();
 
     // Reading all weights takes time, and rounding them explains a small error anyway.
     const auto isRounded = [&](std::size_t slot) {
@@ -194,7 +202,8 @@ private:
                           inquiry_.reference.side().entry()[operations[0].input(slot)].type;
     };
     for (std::size_t slot = 0; slot < operations[0].inputs.size(); ++slot) {
-      if (operations[0].input(slot) && isRounded(slot) && tensor_.own.sqnr() > kSoundSqnr - 3) return;
+      if (operations[0].input(slot) && isRounded(slot) && tensor_.own.sqnr() > kSoundSqnr - 3)
+        return Constants::Unknown;
     }
     const std::size_t known = tensor_.causes.size();
     for (std::size_t slot = 0; slot < operations[0].inputs.size(); ++slot) {
@@ -204,7 +213,7 @@ private:
       if (expected && found && expected->count() == found->count() && found->count() > 0)
         checkConstant(operations[0].kind, slot, *expected, *found);
     }
-    checkBiasScale(operations[1], tensor_.causes.size() == known);
+    return tensor_.causes.size() == known ? Constants::Agree : Constants::Differ;
   }
 
   void checkAttributes(const std::array<Operation, 2>& operations) {
@@ -254,14 +263,16 @@ private:
   }
 
   /// Kernels add the bias to the products as it is stored, whatever scale it claims.
-  void checkBiasScale(const Operation& operation, bool constantsAgree) {
+  void checkBiasScale(Constants constants) {
     const Module& module = inquiry_.tested->side().entry();
     const Flow& flow = inquiry_.tested->flow();
-    const OperatorInfo& info = infoOf(operation.kind);
+    const std::optional<Operation> operation = matchOperation(module, flow[evidence_.work[1]].instr);
     const std::vector<int>& operands = flow[evidence_.work[1]].operands;
-    if (!constantsAgree || !info.biasSlot() || !info.kernelSlot() || operands.size() != 1) return;
-    const Object* bias = module.find(operation.input(*info.biasSlot()));
-    const Object* filter = module.find(operation.input(*info.kernelSlot()));
+    if (!operation || operands.size() != 1) return;
+    const OperatorInfo& info = infoOf(operation->kind);
+    if (!info.biasSlot() || !info.kernelSlot()) return;
+    const Object* bias = module.find(operation->input(*info.biasSlot()));
+    const Object* filter = module.find(operation->input(*info.kernelSlot()));
     const TensorSpec& input = flow[operands[0]].spec;
     if (!bias || !filter || !bias->isQuantized() || !filter->isQuantized() || !input.isQuantized()) return;
     const double meant = static_cast<double>(bias->scale()) / filter->scale();
@@ -270,6 +281,8 @@ private:
     note(CauseKind::ScaleMismatch,
          fmt::format("its bias was quantised for an input scale of {:.4g}, but its input's is {:.4g}", meant,
                      input.scale()));
+    // Unless the filter is known to be right, its scale may be the wrong one.
+    if (constants == Constants::Unknown && !operandIsSuspect()) return;
     blameOperand(
         fmt::format("its scale is {:.4g}, but the bias of {} was quantised for {:.4g}", input.scale(), name(), meant));
   }
@@ -290,18 +303,15 @@ private:
     };
     note(CauseKind::ScaleMismatch,
          fmt::format("it cannot rescale, but its operand has {}, and its result {}", text(input), text(result.spec)));
-    if (const int source = operandRow(); source >= 0 && !comparison_.tensors[source].causes.empty())
+    if (operandIsSuspect())
       blameOperand(fmt::format("it has {}, but {} expects {}", text(input), name(), text(result.spec)));
   }
 
   std::string name() const { return fmt::format("operator {}", tensor_.sites[0].index.value_or(0)); }
 
-  /// The row of the one tensor that the operator reads on both sides, or -1.
-  int operandRow() const {
-    const int source = work_.operands.size() == 1 ? rowOf_[work_.operands[0]] : -1;
-    const int read = inquiry_.tested->flow()[evidence_.work[1]].operands.front();
-    return source >= 0 && inquiry_.evidence[source].tested == read ? source : -1;
-  }
+  /// The row of the one tensor that the tested operator reads, or -1.
+  int operandRow() const { return rowOf_[1][inquiry_.tested->flow()[evidence_.work[1]].operands.front()]; }
+  bool operandIsSuspect() const { return operandRow() >= 0 && !comparison_.tensors[operandRow()].causes.empty(); }
 
   void blameOperand(std::string text) {
     const int source = operandRow();
@@ -333,7 +343,7 @@ private:
 
   Comparison& comparison_;
   const Inquiry& inquiry_;
-  std::span<const int> rowOf_;
+  const RowsByTensor& rowOf_;
   TensorComparison& tensor_;
   const Evidence& evidence_;
   const FlowTensor& work_;
@@ -372,8 +382,10 @@ std::string_view nameOf(CauseKind kind) {
 void explain(Comparison& comparison, const Inquiry& inquiry) {
   const Flow& flow = inquiry.reference.flow();
   const std::size_t count = comparison.tensors.size();
-  std::vector<int> rowOf(flow.size(), -1);
-  for (std::size_t row = 0; row < count; ++row) rowOf[inquiry.evidence[row].reference] = static_cast<int>(row);
+  RowsByTensor rowOf{std::vector(flow.size(), -1),
+                     std::vector((inquiry.tested ? inquiry.tested->flow() : flow).size(), -1)};
+  for (int row = 0; row < std::ssize(inquiry.evidence); ++row)
+    rowOf[0][inquiry.evidence[row].reference] = rowOf[1][inquiry.evidence[row].tested] = row;
 
   std::vector<double> standings(count);
   std::vector<std::size_t> order;

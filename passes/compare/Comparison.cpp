@@ -245,6 +245,21 @@ private:
   Comparison result_;
 };
 
+/// The least plain back end that may run any of it, and whether that computes in float16.
+std::pair<BackendKind, bool> machineryOf(const Side& side) {
+  const LoweringOptions& lowering = side.run.lowering;
+  std::vector<BackendKind> used{side.run.backend};
+  if (lowering.scheduler == SchedulerKind::Heft)
+    used.insert(used.end(), lowering.fallbacks.begin(), lowering.fallbacks.end());
+  for (const auto& [index, backend] : lowering.byIndex) used.push_back(backend);
+  for (const auto* overrides : {&lowering.byName, &lowering.byKind}) {
+    for (const auto& [name, backend] : *overrides) used.push_back(backend);
+  }
+  for (const BlockId block : side.entry().blocks()) used.push_back(side.entry()[block].backend.value_or(used[0]));
+  const BackendKind boldest = std::ranges::max(used);
+  return {boldest, !usesHostMemory(boldest) && lowering.device.float16};
+}
+
 /// Lower for the side that is likelier to be right.
 auto coarsenessOf(const Side& side) {
   const Module& module = side.entry();
@@ -255,12 +270,12 @@ auto coarsenessOf(const Side& side) {
     if (object.bag && (object.isQuantized() || object.type == ElementType::Float16))
       (module[object.bag].isConstant() ? narrowWeights : narrowResults) = true;
   }
-  return std::tuple(narrowResults, narrowWeights, side.run.backend);
+  return std::tuple(narrowResults, narrowWeights, machineryOf(side));
 }
 
 /// 0 for A, 1 for B.
 std::size_t referenceOf(const Side& a, const Side& b) {
-  return areStagesOfOneModel(a, b) ? b.run.backend < a.run.backend : coarsenessOf(b) < coarsenessOf(a);
+  return areStagesOfOneModel(a, b) ? machineryOf(b) < machineryOf(a) : coarsenessOf(b) < coarsenessOf(a);
 }
 
 /// Names the input set in an error, if there are several.

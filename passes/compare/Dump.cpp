@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/formats/Archive.h"
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
 #include "core/ir/TensorValues.h"
@@ -133,9 +132,10 @@ std::vector<std::string> Dump::listEntries() {
       names.push_back(file->path().lexically_relative(path_).generic_string());
     require(!error, "cannot read {}: {}", printable(path_.string()), error.message());
   } else {
-    archive_ = readFile(path_);
-    require(archive_.text().starts_with("PK"), "{} is neither a folder nor a .npz file", printable(path_.string()));
-    for (ArchiveEntry& entry : listArchive(archive_)) names.push_back(std::move(entry.name));
+    const Bytes file = readFile(path_);
+    require(file.text().starts_with("PK"), "{} is neither a folder nor a .npz file", printable(path_.string()));
+    for (ArchiveEntry& entry : listArchive(file)) names.push_back(std::move(entry.name));
+    archive_.emplace(file);
   }
   std::erase_if(names, [](const std::string& name) {
     return !name.ends_with(".npy") && !name.ends_with(".bin") && !name.ends_with(".raw");
@@ -147,7 +147,7 @@ std::vector<std::string> Dump::listEntries() {
 Tensor Dump::read(int tensor, const Shape& shape) const try {
   const std::string& entry = entries_[tensor];
   const TensorSpec& spec = flow_[tensor].spec;
-  const Bytes file = archive_.empty() ? readFile(path_ / entry) : readArchiveEntry(archive_, entry);
+  const Bytes file = archive_ ? archive_->read(entry) : readFile(path_ / entry);
   Tensor array = entry.ends_with(".npy") ? readNpy(file) : fromRaw(file, {spec.type, shape});
   if (!holdsNumbers(array)) return array;
   array = withChannelsLast(array, shape);

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "core/formats/Archive.h"
 #include "passes/compare/Flow.h"
 #include "passes/compare/Outputs.h"
 
@@ -31,7 +32,7 @@ private:
 
   std::filesystem::path path_;
   const Flow& flow_;
-  Bytes archive_;
+  std::optional<ArchiveReader> archive_;
   std::vector<std::string> entries_;
   std::vector<std::string> strays_;
 };

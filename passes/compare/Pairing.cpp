@@ -212,13 +212,13 @@ private:
 
   /// Two tensors play the same part for their readers. Unless the same operators made them, one side may have moved a
   /// pad or a scale into the reader, so that the pair lies further up a chain.
-  void propose(Match match, bool readersAgree = false) {
+  void propose(Match match, bool readersAgree = false, bool readersAbsorb = false) {
     const auto isSettled = [&] {
       return fits(match) && sameStep({a_.flow().uncarried(match.a), b_.flow().uncarried(match.b)});
     };
     if (!sameKind(match)) match = {a_.shared(match.a), b_.shared(match.b)};
     if (!isSettled()) match = bestAbove(match, false).value_or(match);
-    if (fits(match) && !isSettled()) match = *bestAbove(match, true);
+    if ((readersAbsorb || readersAgree) && fits(match) && !isSettled()) match = *bestAbove(match, true);
     // In a rewritten graph, a difference that vanishes one step later is no fault but a false pair.
     if (readersAgree && !sameOperators_ && fits(match) && distance(match) > 100 * kEqual && distance(match) != 1)
       return;
@@ -261,7 +261,9 @@ private:
             likeness({a.operands[0], operands[0]}) + likeness({a.operands[1], operands[1]}) + kAlike) {
       std::swap(operands[0], operands[1]);
     }
-    for (std::size_t i = 0; i < operands.size(); ++i) propose({a.operands[i], operands[i]}, agrees);
+    // Any other reader cannot have taken over a shift, so a pair further up would only hide a lost bias.
+    const bool absorbs = !a.constants.empty() || a.stem != match.a;
+    for (std::size_t i = 0; i < operands.size(); ++i) propose({a.operands[i], operands[i]}, agrees, absorbs);
   }
 
   /// Results of the same operators that nothing reads, which the walk would never reach.

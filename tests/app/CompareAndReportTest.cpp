@@ -109,6 +109,7 @@ private Q_SLOTS:
     const QString custom =
         writeModule("custom.coco", "input %x: f32[2]\n%y: f32[2] = Custom{custom_code=\"Mine\"}(%x)\noutput %y");
     QCOMPARE(batch({"compare", custom, custom}).status, 3);
+    QCOMPARE(batch({"compare", write("empty.coco", "coco 1\n")}).status, 3);
     QCOMPARE(batch({"compare", float_, custom}).status, 2);
     QCOMPARE(batch({"compare", float_, file("missing.tflite")}).status, 2);
     QCOMPARE(batch({"compare", float_, int8_, "--dump-dir", scratch_.path()}).status, 2);
@@ -158,6 +159,8 @@ private Q_SLOTS:
     const Json worst = batch(command + QStringList{"--float16"}).json()["worst"];
     QCOMPARE(worst["operator"], 7);
     QCOMPARE(worst["causes"][0]["kind"], "float16-overflow");
+    const QStringList assigned{"compare", float_, "--assign", "3=vulkan", "--float16", "--against", "cpu", "--json"};
+    QCOMPARE(batch(assigned).json()["worst"]["operator"], 3);
   }
 
   void theReportHasEverySection() {

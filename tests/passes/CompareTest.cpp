@@ -15,6 +15,7 @@
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
 #include "tests/support/RandomGraph.h"
+#include "tests/support/Zip.h"
 
 using namespace passlens;
 using namespace passlens::passes::compare;
@@ -222,8 +223,8 @@ private Q_SLOTS:
         QCOMPARE(*result.worst()->sites[0].index, position);
         QVERIFY(!result.worst()->causes.empty());
       }
-      if (fault != "scale")
-        QCOMPARE(*compareSides({unoptimised}, {broken}, discPicture()).worst()->sites[0].index, there);
+
+      QCOMPARE(*compareSides({unoptimised}, {broken}, discPicture()).worst()->sites[0].index, there);
     }
   }
 
@@ -349,6 +350,21 @@ private Q_SLOTS:
       QCOMPARE(result.worst()->sites[0].index, 4);
       for (const TensorComparison& tensor : result.tensors) QCOMPARE(tensor.own.exceeds({}), &tensor == result.worst());
     }
+  }
+
+  void aDumpMayBeAnArchive() {
+    const Model model =
+        parseSound("input %x \"7\": f32[2]\n%y \"0\": f32[2] = Neg(%x)\n%z \"z\": f32[2] = Abs(%y)\noutput %z");
+    const auto array = [](float value) {
+      return writeNpy(makeTensor(ElementType::Float32, {2}, std::vector{value, value}));
+    };
+    const QTemporaryDir folder;
+    const std::filesystem::path file = folder.filePath("dump.npz").toStdString();
+    test::writeZip(file, {{"7.npy", array(1)}, {"0.npy", array(-2)}, {"z.npy", array(2)}});
+    const InputSets ones{1, [&](std::size_t) { return InputSet{"", {readNpy(Bytes::copyOf(array(1)))}}; }};
+    const Comparison result = compareWithDump({model}, file, ones);
+    QCOMPARE(pairsOf(result), "7=7.npy 0=0.npy z=z.npy");
+    QCOMPARE(result.ranking, std::vector<std::size_t>{1});
   }
 
   void aDumpMayRespellNames() {
