@@ -25,7 +25,7 @@ std::optional<std::string> differenceOf(const Tensor& output, const fs::path& fi
   const Tensor expected = readNpy(readFile(file));
   // As a file would hold it: without quantisation, and widened if NumPy lacks its type.
   const Tensor found = readNpy(Bytes::copyOf(writeNpy(output)));
-  const std::optional<std::string> mismatch = runtime::findMismatch(found, expected, golden.tolerance);
+  std::optional<std::string> mismatch = runtime::findMismatch(found, expected, golden.tolerance);
   if (!mismatch || !isInteger(found.type) || !sameSpec(found, expected)) return mismatch;
   compare::ErrorMeasure steps;
   steps.add(expected, found);

@@ -176,9 +176,9 @@ private slots:
   }
 
   void aHangIsAFailure() {
-    const QString command = commandFor("case $text in *Ceil*) exec /bin/sleep 60;; esac");
-    const Outcome outcome = reduce(writeModel({{1, "Ceil(%in)"}}, 2), {"--test", command, "--timeout", "1.5"});
-    QCOMPARE(operatorsLeft(), "Ceil");
+    const Outcome outcome =
+        reduce(writeModel({}, 4), {"--test", "/bin/sh -c 'exec /bin/sleep 60' {model}", "--timeout", "0.2"});
+    QCOMPARE(outcome.json()["operators"], 1);
     VERIFY_CONTAINS(outcome.json()["failure"].get<std::string>(), "ran out of time");
   }
 
