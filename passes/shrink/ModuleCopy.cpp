@@ -2,6 +2,7 @@
 
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
+#include "core/ir/Renumber.h"
 
 namespace passlens::passes {
 namespace {
@@ -29,12 +30,8 @@ ModuleCopy::ModuleCopy(const Module& source, std::span<const InstrId> instrs, st
 }
 
 View ModuleCopy::copyOf(View view) const {
-  view.bag = copyOf(view.bag);
-  if (!view.quantization || !view.quantization->blocks) return view;
-  Quantization quantization = *view.quantization;
-  quantization.blocks->scales = copyOf(quantization.blocks->scales);
-  quantization.blocks->zeroPoints = copyOf(quantization.blocks->zeroPoints);
-  view.quantization = std::make_shared<Quantization>(std::move(quantization));
+  const auto newId = [this](auto id) { return copyOf(id); };
+  renumber(newId, view);
   return view;
 }
 
