@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "core/ir/Casting.h"
 #include "core/ir/InstrOrder.h"
 #include "core/ir/Queries.h"
+#include "core/support/Error.h"
 #include "passes/shrink/ModuleCopy.h"
 
 namespace passlens::passes {
@@ -17,6 +19,13 @@ View wholeView(const Module& module, BagId bag) {
 }
 
 Slice sliceOf(const Module& module, std::span<const InstrId> instrs) {
+  for (const InstrId id : instrs) {
+    const auto* eval = safe_cast<Eval>(&module[id]);
+    for (const OpId op : eval ? subtree(module, eval->root) : std::vector<OpId>()) {
+      if (!calledModules(module[op].attributes).empty())
+        unsupported("{} calls a subgraph, so it cannot run alone", label(id));
+    }
+  }
   ModelBuilder builder(1);
   Editor editor = builder.edit({0});
   const std::map<ModuleId, ModuleId> noCallees;

@@ -11,7 +11,7 @@ struct Slice {
   std::vector<BagId> outputs;  ///< Those that they write.
 };
 
-/// The instructions must be in the program and call no subgraph. They may come in any order.
+/// The instructions must be in the program, in any order. Throws Unsupported if one calls a subgraph.
 Slice sliceOf(const Module& module, std::span<const InstrId> instrs);
 
 /// A view of the whole bag, shaped as its first such object is.

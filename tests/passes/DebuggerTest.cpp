@@ -5,6 +5,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/debugger/PassRunner.h"
+#include "passes/debugger/Slice.h"
 #include "passes/debugger/ValueCheck.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomGraph.h"
@@ -58,6 +59,21 @@ class DebuggerTest : public QObject {
   Q_OBJECT
 
 private slots:
+  void aSliceIsAsSmallAsItsInstructions() {
+    const Model model = test::parse(R"(
+      input %x: f32[2]
+      %a: f32[2] = StablehloSort{comparator_subgraph_index=1}(%x)
+      %b: f32[2] = Tanh(%a)
+      %c: f32[2] = Abs(%b)
+      output %c)");
+    const Module& module = model.modules()[0];
+    const passes::Slice slice = passes::sliceOf(module, std::array{InstrId{2}, InstrId{1}});
+    QCOMPARE(test::operatorsOf(slice.model), "Tanh Abs");
+    QCOMPARE(slice.model.modules()[0].idLimit<Bag>(), 3);
+    QVERIFY(slice.inputs == std::vector{module[test::objectNamed(module, "a")].bag});
+    VERIFY_CONTAINS(test::errorOf([&] { passes::sliceOf(module, std::array{InstrId{0}}); }), "calls a subgraph");
+  }
+
   void aBrokenRewriteStopsTheTimelineWithItsStateOnView() {
     const Timeline timeline = runScript(test::parseSound(kTwoLayers), [](const Site<Instr>& site, Operation operation) {
       if (operation.kind == OpKind::ReLU) operation.inputs.clear();
