@@ -149,7 +149,7 @@ Tensor loadShared(const Socket& a, const Socket& b, InputSource source) {
 
 using Loader = std::function<std::vector<Tensor>(const std::vector<InputSource>&)>;
 
-compare::InputSets setsOf(const compare::Side& a, const InputChoice& choice, Loader load) {
+compare::InputSets setsOf(const compare::Side& a, const InputChoice& choice, const Loader& load) {
   if (choice.folder.empty()) {
     const auto file = std::ranges::find_if(choice.sources, [](const InputSource& each) { return !each.file.empty(); });
     const std::string name = file == choice.sources.end() ? "" : file->file.filename().string();

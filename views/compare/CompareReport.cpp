@@ -103,7 +103,7 @@ Location locationOf(const CompareReport& report, const compare::TensorComparison
 
 Table rankingTable(const CompareReport& report) {
   Table table{.columns = {{"Rank", 50, true},
-                          {"Index", 56, true},
+                          {"Index", 70, true},
                           {"Operator", 144},
                           {"Own SQNR", 86, true},
                           {"Own steps", 80, true},
