@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # fuzz.sh tflite|circle|text|npy|part|container [ARGUMENT...] fuzzes one reader for ten minutes, or until a finding.
-# The arguments go to libFuzzer: flags, or more folders of seeds. See docs/fuzzing.md.
+# The arguments go to libFuzzer: flags, more folders of seeds, or a finding to replay. See docs/fuzzing.md.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 reader=${1:?name a reader: tflite, circle, text, npy, part or container}
@@ -17,5 +17,7 @@ export TMPDIR
 # A Buffer turns a failed allocation into a refusal. Any other of that size is a finding.
 export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256:malloc_context_size=0:detect_leaks=0
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+inputs=("$build/corpus/$reader" "$build/seeds/$reader")
+[[ -f ${1:-} ]] && inputs=()
 "$build/bin/fuzz-$reader" -max_total_time=600 -max_len=8192 -timeout=10 -rss_limit_mb=4096 -print_final_stats=1 \
-  -artifact_prefix="$build/findings/$reader-" "$build/corpus/$reader" "$build/seeds/$reader" "$@"
+  -artifact_prefix="$build/findings/$reader-" "${inputs[@]}" "$@"

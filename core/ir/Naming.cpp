@@ -1,6 +1,7 @@
 #include "core/ir/Naming.h"
 
 #include "core/ir/Casting.h"
+#include "core/ir/FirstObject.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
@@ -14,9 +15,7 @@ const View* viewOf(const Module& module, EntityRef entity) {
   if (const Object* object = module.find(entity.as<Object>())) return object;
   if (const Input* input = module.find(entity.as<Input>())) return input;
   if (const Output* output = module.find(entity.as<Output>())) return output;
-  // Deps come first among a bag's edges.
-  const std::span<const Edge> edges = module.entities().edgesTo(entity.as<Bag>());
-  return edges.empty() ? nullptr : module.find(edges.front().other.as<Object>());
+  return firstObject(module, entity.as<Bag>());
 }
 
 /// A name can be as long as its file, and any number of messages may quote it.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/ir/Data.h"
+#include "core/ir/FirstObject.h"
 #include "core/ir/Queries.h"
 #include "core/ir/TensorValues.h"
 #include "core/ir/verifier/Checks.h"
@@ -26,17 +27,16 @@ bool checkShape(EntityRef id, const View& view, Faults& faults) {
   return false;
 }
 
-void checkQuantization(const Module& module, ObjectId id, Faults& faults) {
-  const Object& object = module[id];
-  const Quantization& quantization = *object.quantization;
+void checkQuantization(const Module& module, EntityRef id, const View& view, Faults& faults) {
+  const Quantization& quantization = *view.quantization;
   if (const auto& blocks = quantization.blocks) {
     const auto isData = [&](ObjectId other) { return module.find(other) && isConstant(module, other); };
-    if (hasReaders(module, object.bag) &&
+    if (hasReaders(module, view.bag) &&
         (!isData(blocks->scales) || (blocks->zeroPoints && !isData(blocks->zeroPoints)))) {
       faults.error(id, "its blockwise scales or zero points are not constants");
     }
   }
-  if (!object.isQuantized()) return;
+  if (!view.isQuantized()) return;
 
   const auto scales = std::ssize(quantization.scales);
   if (std::ssize(quantization.zeroPoints) != scales) {
@@ -45,13 +45,13 @@ void checkQuantization(const Module& module, ObjectId id, Faults& faults) {
   if (!std::ranges::all_of(quantization.scales, [](float scale) { return std::isfinite(scale) && scale >= 0; })) {
     faults.warn(id, "has a scale that is negative or not finite");
   }
-  if (scales == 1 || !object.ranked) return;
-  const bool axisExists = quantization.axis >= 0 && quantization.axis < object.rank();
+  if (scales == 1 || !view.ranked) return;
+  const bool axisExists = quantization.axis >= 0 && quantization.axis < view.rank();
   if (!axisExists) {
     // Old converters gave a bias the axis of its filter.
-    faults.add(object.shape == Shape{scales} ? Severity::Warning : Severity::Error, id,
-               fmt::format("its quantized_dimension is {}, but it has rank {}", quantization.axis, object.rank()));
-  } else if (const std::int64_t extent = object.shape[quantization.axis]; extent != scales && extent != kDynamic) {
+    faults.add(view.shape == Shape{scales} ? Severity::Warning : Severity::Error, id,
+               fmt::format("its quantized_dimension is {}, but it has rank {}", quantization.axis, view.rank()));
+  } else if (const std::int64_t extent = view.shape[quantization.axis]; extent != scales && extent != kDynamic) {
     faults.error(id, "has {} scales for the {} indices of axis {}", scales, extent, quantization.axis);
   }
 }
@@ -64,6 +64,10 @@ void checkView(const Module& module, EntityRef id, const View& view, Faults& fau
     faults.error(id, "its layout does not map {} into the elements of {}", specText(view), label(view.bag));
   } else if ((bytesOf(bag.type) == 0 || bag.sparsity) && !coversBag(module, view)) {
     faults.error(id, "sub-byte, sparse and string bags have only whole views");
+  } else if (const Object* first = firstObject(module, view.bag);
+             bag.size == kDynamic && first && first->shape != view.shape) {
+    faults.error(id, "is {}, but a bag of dynamic size has one shape, and its own is {}", specText(view),
+                 specText(*first));
   }
 }
 
@@ -96,6 +100,9 @@ void checkArg(const Module& module, EntityRef id, const Arg& arg, Faults& faults
     faults.error(id, "has no bag");
   } else if (checkShape(id, arg, faults)) {
     checkView(module, id, arg, faults);
+    // What it shares with its object has been reported there.
+    const Object* object = firstObject(module, arg.bag);
+    if (arg.quantization && !(object && sameSpec(*object, arg))) checkQuantization(module, id, arg, faults);
   }
 }
 
@@ -104,7 +111,7 @@ void checkArg(const Module& module, EntityRef id, const Arg& arg, Faults& faults
 void checkStorageOf(const Module& module, EntityRef entity, Faults& faults) {
   if (const Object* object = module.find(entity.as<Object>()); object && checkShape(entity, *object, faults)) {
     if (object->bag) checkView(module, entity, *object, faults);
-    if (object->quantization) checkQuantization(module, entity.as<Object>(), faults);
+    if (object->quantization) checkQuantization(module, entity, *object, faults);
   }
   if (const Input* input = module.find(entity.as<Input>())) checkArg(module, entity, *input, faults);
   if (const Output* output = module.find(entity.as<Output>())) checkArg(module, entity, *output, faults);
