@@ -8,6 +8,7 @@ shift
 
 # Some tests ask for more memory than there is, and expect a refusal.
 export ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-export TSAN_OPTIONS=allocator_may_return_null=1 LSAN_OPTIONS="suppressions='$root/scripts/known-leaks.supp'"
+export TSAN_OPTIONS="allocator_may_return_null=1:suppressions='$root/scripts/known-races.supp'"
+export LSAN_OPTIONS="suppressions='$root/scripts/known-leaks.supp'"
 IFS='|'
 ctest --test-dir "$build" --output-on-failure -j "${PASSLENS_JOBS:-$(nproc)}" -R "^(${*:-.*})$"
