@@ -260,7 +260,8 @@ private Q_SLOTS:
         "object %k: f32[] = [100]\nobject %half: i32[1] = [0]\n%a: f32[16,4], %b: f32[16,4] = "
         "Split{num_splits=2}(%half, %x)\n"
         "%m: f32[16,4] = Mul(%a, %k)\n%y: f32[32,4] = Concatenation{axis=0}(%m, %b)";
-    VERIFY_CONTAINS(throughGrid(joined, 0.8).worst()->causes.at(0).text, "it joins a tensor that reaches");
+    const auto concatenated = throughGrid(joined, 0.8);
+    VERIFY_CONTAINS(concatenated.worst()->causes.at(0).text, "it joins a tensor that reaches");
   }
 
   void namesOverflowAndTheFirstNaN() {
