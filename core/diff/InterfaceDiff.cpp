@@ -52,6 +52,26 @@ Pairing pairByName(const std::vector<std::string>& before, const std::vector<std
   return pairing;
 }
 
+/// By shape, and by whether they hold real numbers, which a quantiser keeps.
+void pairByForm(const Claims& before, const Claims& after, Pairing& pairing) {
+  const auto formOf = [](const Arg* arg) {
+    return std::pair(arg->nominalShape(), isFloat(arg->type) || arg->isQuantized());
+  };
+  // Unless some were added or removed, one that kept both its place and its form is itself.
+  for (std::size_t i = 0; before.args.size() == after.args.size() && i < after.args.size(); ++i) {
+    if (formOf(before.args[i]) == formOf(after.args[i])) pairing.pair(i, i);
+  }
+  std::multimap<std::pair<Shape, bool>, std::size_t> free;
+  for (std::size_t i = 0; i < after.args.size(); ++i) {
+    if (pairing.before(i) == Pairing::kNone) free.emplace(formOf(after.args[i]), i);
+  }
+  for (std::size_t i = 0; i < before.args.size(); ++i) {
+    const auto found = free.lower_bound(formOf(before.args[i]));
+    if (found != free.end() && found->first == formOf(before.args[i]) && pairing.pair(i, found->second))
+      free.erase(found);
+  }
+}
+
 Pairing pairClaims(const Claims& before, const Claims& after) {
   Pairing pairing = pairByName(before.signatureNames, after.signatureNames);
   if (pairing.pairs().empty()) {
@@ -59,18 +79,7 @@ Pairing pairClaims(const Claims& before, const Claims& after) {
     const Pairing byTensor = pairByName(before.tensorNames, after.tensorNames);
     if (byTensor.pairs().size() == std::min(before.args.size(), after.args.size())) return byTensor;
   }
-  // If some were added or removed, positions have shifted, so shapes are the better guide.
-  if (before.args.size() != after.args.size()) {
-    std::multimap<Shape, std::size_t> free;
-    for (std::size_t i = 0; i < after.args.size(); ++i) {
-      if (pairing.before(i) == Pairing::kNone) free.emplace(after.args[i]->shape, i);
-    }
-    for (std::size_t i = 0; i < before.args.size(); ++i) {
-      const auto found = free.lower_bound(before.args[i]->shape);
-      if (found != free.end() && found->first == before.args[i]->shape && pairing.pair(i, found->second))
-        free.erase(found);
-    }
-  }
+  pairByForm(before, after, pairing);
   for (std::size_t was = 0, now = 0; was < before.args.size() && now < after.args.size();) {
     pairing.pair(was, now);
     was += pairing.after(was) != Pairing::kNone;

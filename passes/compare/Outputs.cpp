@@ -2,34 +2,13 @@
 
 #include <algorithm>
 
+#include "core/diff/InterfaceDiff.h"
 #include "core/ir/Naming.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 
 namespace passlens::passes::compare {
 namespace {
-
-/// An input or an output.
-struct Port {
-  const View* view;
-  std::string_view signatureName;
-};
-
-template <class Claim>
-std::vector<Port> portsOf(const Side& side, const std::vector<Id<Claim>>& claims,
-                          std::vector<Signature::Entry<Claim>> Signature::* entries) {
-  std::map<Id<Claim>, std::string_view> names;
-  for (const Signature& signature : side.model.info().signatures) {
-    if (signature.module != side.run.entry) continue;
-    for (const auto& [name, claim] : signature.*entries) names.emplace(claim, name);
-  }
-  std::vector<Port> ports;
-  ports.reserve(claims.size());
-  for (const Id<Claim> claim : claims) ports.push_back({&side.entry()[claim], names[claim]});
-  return ports;
-}
-
-bool holdsReals(const TensorSpec& spec) { return isFloat(spec.type) || spec.isQuantized(); }
 
 bool sameShape(const View& a, const View& b) { return admits(a, b.nominalShape()) || admits(b, a.nominalShape()); }
 
@@ -38,26 +17,16 @@ bool canStandFor(const View& a, const View& b) {
          (sameShape(a, b) || elementCount(a.nominalShape()) == elementCount(b.nominalShape()));
 }
 
-std::vector<std::optional<std::size_t>> matchPorts(const std::vector<Port>& from, const std::vector<Port>& to) {
-  using Rule = bool (*)(const Port&, const Port&);
-  constexpr auto kRules = std::to_array<Rule>({
-      [](const Port& a, const Port& b) { return !a.signatureName.empty() && a.signatureName == b.signatureName; },
-      [](const Port& a, const Port& b) { return !a.view->name.empty() && a.view->name == b.view->name; },
-      [](const Port& a, const Port& b) {
-        return sameShape(*a.view, *b.view) && holdsReals(*a.view) == holdsReals(*b.view);
-      },
-      [](const Port&, const Port&) { return true; },
-  });
-  std::vector<std::optional<std::size_t>> matches(to.size());
-  std::vector<bool> taken(from.size());
-  for (const Rule rule : kRules) {
-    for (std::size_t i = 0; i < to.size(); ++i) {
-      for (std::size_t j = 0; j < from.size() && !matches[i]; ++j) {
-        if (taken[j] || !rule(from[j], to[i]) || !canStandFor(*from[j].view, *to[i].view)) continue;
-        matches[i] = j;
-        taken[j] = true;
-      }
-    }
+/// For each claim of `to`, the position of the one in `from` that is paired with it and can take its values.
+template <class Claim>
+std::vector<std::optional<std::size_t>> matchClaims(const Side& from, const Side& to, Pairing InterfaceMatch::* kind,
+                                                    const std::vector<Id<Claim>>& (Module::*listOf)() const) {
+  const std::vector<Id<Claim>>& offered = (from.entry().*listOf)();
+  const std::vector<Id<Claim>>& wanted = (to.entry().*listOf)();
+  const Pairing pairing = matchInterfaces(from.model, from.run.entry, to.model, to.run.entry).*kind;
+  std::vector<std::optional<std::size_t>> matches(wanted.size());
+  for (const auto& [source, target] : pairing.pairs()) {
+    if (canStandFor(from.entry()[offered[source]], to.entry()[wanted[target]])) matches[target] = source;
   }
   return matches;
 }
@@ -72,8 +41,7 @@ const Module& Side::entry() const {
 std::vector<std::size_t> matchInputs(const Side& from, const Side& to) {
   const std::vector<InputId>& inputs = to.entry().inputs();
   std::vector<std::size_t> positions;
-  for (const std::optional<std::size_t> match :
-       matchPorts(portsOf(from, from.entry().inputs(), &Signature::inputs), portsOf(to, inputs, &Signature::inputs))) {
+  for (const std::optional<std::size_t> match : matchClaims(from, to, &InterfaceMatch::inputs, &Module::inputs)) {
     if (const InputId input = inputs[positions.size()]; !match) {
       invalid("the models take different inputs: only one has {}, which is {}", describe(to.entry(), input),
               specText(to.entry()[input]));
@@ -84,8 +52,7 @@ std::vector<std::size_t> matchInputs(const Side& from, const Side& to) {
 }
 
 std::vector<std::optional<std::size_t>> matchOutputs(const Side& from, const Side& to) {
-  return matchPorts(portsOf(from, from.entry().outputs(), &Signature::outputs),
-                    portsOf(to, to.entry().outputs(), &Signature::outputs));
+  return matchClaims(from, to, &InterfaceMatch::outputs, &Module::outputs);
 }
 
 std::vector<Tensor> inputsFor(const Side& to, const Side& from, std::span<const Tensor> inputs) {
