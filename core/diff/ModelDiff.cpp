@@ -19,7 +19,7 @@ ModuleId moduleAt(int index) { return {static_cast<std::uint32_t>(index)}; }
 
 std::string attributeText(const AttributeValue* value) {
   constexpr std::size_t kLongest = 60;
-  const std::string text = value ? valueText(*value) : "none";
+  std::string text = value ? valueText(*value) : "none";
   if (text.size() <= kLongest) return text;
   return fmt::format("{}... (hash {:08x})", printable(text.substr(0, kLongest)), fingerprintOf(text) >> 32);
 }
