@@ -51,7 +51,9 @@ class LoweringTest : public QObject {
 
 private slots:
   void initTestCase() { qputenv("PASSLENS_VULKAN_VALIDATE", "1"); }
-  void cleanup() { VERIFY_EMPTY(join(runtime::vulkan::takeValidationMessages(), "\n")); }
+  void cleanup() {
+    if (hasVulkan()) VERIFY_EMPTY(join(runtime::vulkan::takeValidationMessages(), "\n"));
+  }
 
   void thePlannersGiveOnertsWorkedExample() {
     const std::vector<Lifetime> lifetimes{{{0}, 0, 1, 640}, {{1}, 1, 2, 1280}, {{2}, 2, 2, 1920}};
