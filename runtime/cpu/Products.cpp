@@ -143,10 +143,12 @@ std::optional<Routine> tuneConvolution(const OpCall& call, Machine machine) {
 
 std::optional<Routine> tuneFullyConnected(const OpCall& call, Machine machine) {
   const TensorRef& weights = call.input(1);
-  std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, weights.dim(0));
-  if (!numerics || call.attributes.text("weights_format") != "DEFAULT") return std::nullopt;
+  if (call.attributes.text("weights_format") != "DEFAULT") return std::nullopt;
   const std::string_view unclamped = call.attributes.text("fused_activation_function");
   if (unclamped == "TANH" || unclamped == "SIGN_BIT") return std::nullopt;
+  if (weights.blocks) return call.input(kAddendSlot) ? std::nullopt : tuneBlockwise(call, machine);
+  std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, weights.dim(0));
+  if (!numerics) return std::nullopt;
   numerics->scalesEachRow = true;
   const std::int64_t rows = call.input(0).count() / weights.dim(1);
   PackedProduct product(call, machine, {0, 1, 2}, ConvolutionShape::matrixProduct(rows, weights.dim(1), weights.dim(0)),

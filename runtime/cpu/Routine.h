@@ -73,6 +73,8 @@ using Tuner = std::optional<Routine>(const OpCall& call, Machine machine);
 
 // Products.cpp
 Tuner tuneConvolution, tuneDirectConvolution, tuneTransposedConvolution, tuneFullyConnected, tuneBatchMatMul;
+// Blockwise.cpp
+Tuner tuneBlockwise;
 // Winograd.cpp
 Tuner tuneWinograd;
 // Lstm.cpp

@@ -39,8 +39,9 @@ Tuner* tunerOf(OpKind kind) {
 
 /// Whether the call has one result, and only dense tensors with something in them.
 bool isOrdinary(const OpCall& call) {
-  const auto isDense = [](const TensorRef& tensor) {
-    return !tensor || (tensor.count() > 0 && !tensor.sparsity && !tensor.blocks);
+  const auto isDense = [&](const TensorRef& tensor) {
+    const bool mayHaveBlocks = call.kind == OpKind::FullyConnected && &tensor == &call.input(1);
+    return !tensor || (tensor.count() > 0 && !tensor.sparsity && (!tensor.blocks || mayHaveBlocks));
   };
   return call.outputs.size() == 1 && call.output().count() > 0 && std::ranges::all_of(call.inputs, isDense);
 }

@@ -28,6 +28,19 @@ OpCall winogradConvolution(Dice& dice) {
       dice.among({Activation::None, Activation::ReLU}));
 }
 
+OpCall blockwiseProduct(Dice& dice) {
+  const Integer size = dice.among({8, 32, 64});
+  const Integer blocks = dice.between(1, 5);
+  const Integer channels = dice.channels();
+  TensorRef weights = dice.data(Int4, {channels, blocks * size}, true);
+  weights.quantization = std::make_shared<Quantization>(Quantization{.blocks = BlockQuantization{}});
+  weights.blocks = std::make_shared<BlockScales>(BlockScales{
+      dice.data(dice.among({Float16, Float32}), {channels, blocks}).toTensor(), {}, static_cast<std::int32_t>(size)});
+  return callOf(OpKind::FullyConnected,
+                {dice.data(Float32, {dice.between(1, 4), blocks * size}), weights, dice.bias(Float32, channels)},
+                dice.result(Float32), {}, dice.activation());
+}
+
 OpCall lstm(Dice& dice) {
   const ElementType type = dice.among({Float32, Int8});
   const Integer batches = dice.between(1, 3);
@@ -150,6 +163,7 @@ private slots:
   void depthwiseConvolutions() { compareWithReference(depthwiseConvolution, 300); }
   void transposedConvolutions() { compareWithReference(transposedConvolution, 150); }
   void fullyConnectedProducts() { compareWithReference(fullyConnected, 200); }
+  void blockwiseProducts() { compareWithReference(blockwiseProduct, 100, "blockwise"); }
   void batchProducts() { compareWithReference(batchMatMul, 150); }
   void lstms() { compareWithReference(lstm, 100); }
   void pools() { compareWithReference(pool, 200); }

@@ -98,6 +98,19 @@ struct HybridScaling {
   Bounds bounds;
 };
 
+/// One row times a panel of kMostPanelVectors vectors of 4-bit weights. Every product is taken 16 times, so that the
+/// second and fourth nibble of each half of a lane need no shift.
+struct BlockwiseProduct {
+  /// For each block the sum to start from, and for each step four pairs: inputs i and i + 4, times 16 where i is even.
+  const std::int32_t* input;
+  const std::byte* panel;  ///< For each block, the steps of eight weights plus 8 in a lane, and then the scales.
+  std::int64_t blocks, steps, channels;
+  float scale;
+  const float* bias;  ///< May be null.
+  Bounds bounds;
+  float* output;
+};
+
 /// One row of results of a depthwise convolution.
 struct DepthwiseRow {
   const std::byte* input;  ///< The first row of the window that lies inside the image.
@@ -209,6 +222,9 @@ struct Microkernels {
   void (*winogradInput)(const std::byte* image, const WinogradTile&);
   /// Says whether all results were finite, before any addend, which lies as the image does.
   bool (*winogradOutput)(const WinogradTile&, const float* bias, const std::byte* addend, Bounds, std::byte* image);
+
+  // Blockwise.cpp
+  void (*multiplyBlocks)(const BlockwiseProduct&);
 
   // Windows.cpp
   void (*depthwise)(const DepthwiseRow&);

@@ -354,6 +354,7 @@ extern "C" void PASSLENS_SIMD_ENTRY(passlens::runtime::cpu::Microkernels& table)
   table.name = kName;
   table.lanes = kLanes;
   addProducts(table);
+  addBlockwise(table);
   addWindows(table);
   addRows(table);
 }

@@ -47,6 +47,7 @@ constexpr int kRegisters = 16;
 
 /// Each source file fills in its part of the table.
 void addProducts(Microkernels& table);
+void addBlockwise(Microkernels& table);
 void addWindows(Microkernels& table);
 void addRows(Microkernels& table);
 
