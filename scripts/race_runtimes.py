@@ -106,6 +106,7 @@ def write_inputs(model: Path, folder: Path) -> bool:
     random = np.random.default_rng(0)
     for index, tensor in enumerate(info["subgraphs"][0]["inputs"] if info else []):
         kind = {"f32": "float32", "i8": "int8", "u8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64"}
+        kind["bool"] = "bool"
         if tensor["type"] not in kind:
             return False
         dtype, shape = np.dtype(kind[tensor["type"]]), [max(extent, 1) for extent in tensor["shape"]]
@@ -113,7 +114,7 @@ def write_inputs(model: Path, folder: Path) -> bool:
         values = (
             random.uniform(-1, 1, shape)
             if dtype.kind == "f"
-            else random.integers(0, 2 if dtype.itemsize > 2 else 128, shape)
+            else random.integers(0, 2 if dtype.itemsize > 2 or dtype.kind == "b" else 128, shape)
         )
         np.save(folder / f"input_{index}.npy", np.asarray(values, dtype))
     return info is not None

@@ -54,7 +54,7 @@ class OutsideStepsTest : public QObject, test::BatchDriver, app::WindowDriver {
   const QStringList path_{"PATH=" + qEnvironmentVariable("PATH"), "TMPDIR=" + scratch_.path()};
   const QString original_ = write("original.coco", kOriginal);
   const QString reordered_ = write("re, ordered@2.coco", kReordered);
-  const QString damaged_ = write("damaged.coco", QString(kReordered.data()).replace("3, 4]", "3, 5]").toStdString());
+  const QString damaged_ = write("damaged.coco", views::qt(kReordered).replace("3, 4]", "3, 5]").toStdString());
 
   template <class Dialog>
   void chooseAndAnswer(const char* tool, const std::function<void(Dialog&)>& fill) {
@@ -170,7 +170,7 @@ private slots:
     QVERIFY(document().lastRun());
 
     choose({"Tools", "List this step"});
-    write("other.coco", QString(kOriginal.data()).replace("Tanh", "Abs").toStdString());
+    write("other.coco", views::qt(kOriginal).replace("Tanh", "Abs").toStdString());
     QTRY_COMPARE_WITH_TIMEOUT(table("differences").model()->index(1, 3).data(), "Abs", kPatience);
     settle();
     QCOMPARE(scene().cards[firstCard("Abs")].mark, DiffKind::Added);
