@@ -5,6 +5,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "passes/compare/RealValues.h"
 
 namespace passlens::passes {
 namespace {
@@ -36,7 +37,7 @@ std::vector<Tensor> inputsForStage(const Module& first, const Module& stage, std
     const Input& original = first[first.inputs()[*position]];
     if (!isStoredOtherwise(original, stage[id])) continue;
     value.quantization = original.quantization;
-    value = fromRealValues({stage[id].type, value.shape, stage[id].quantization}, realValues(value));
+    value = compare::converted(value, stage[id]);
   }
   return adapted;
 }
@@ -50,10 +51,8 @@ std::optional<std::string> findRealMismatch(const Tensor& found, const Tensor& e
   if (found.shape != expected.shape || !isStoredOtherwise(found, expected) ||
       !(found.isQuantized() || expected.isQuantized()))
     return runtime::findMismatch(found, expected, tolerance);
-  const auto real = [](const Tensor& tensor) {
-    return fromRealValues({ElementType::Float32, tensor.shape}, realValues(tensor));
-  };
-  return runtime::findMismatch(real(found), real(expected), tolerance);
+  const TensorSpec real{ElementType::Float32};
+  return runtime::findMismatch(compare::converted(found, real), compare::converted(expected, real), tolerance);
 }
 
 }  // namespace passlens::passes
