@@ -29,6 +29,15 @@ ROUND_SECONDS = 0.25
 LEAST_RUNS, MOST_RUNS = 3, 2000
 ONCE_ROUNDS = 9
 PATIENCE_SECONDS = 30
+NUMPY_TYPES = {
+    "f32": "float32",
+    "i8": "int8",
+    "u8": "uint8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "bool": "bool",
+}
 
 # The whole job, with nothing imported that it does not need.
 LITERT_ONCE = """
@@ -105,11 +114,9 @@ def write_inputs(model: Path, folder: Path) -> bool:
     info = batch("info", model)
     random = np.random.default_rng(0)
     for index, tensor in enumerate(info["subgraphs"][0]["inputs"] if info else []):
-        kind = {"f32": "float32", "i8": "int8", "u8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64"}
-        kind["bool"] = "bool"
-        if tensor["type"] not in kind:
+        if tensor["type"] not in NUMPY_TYPES:
             return False
-        dtype, shape = np.dtype(kind[tensor["type"]]), [max(extent, 1) for extent in tensor["shape"]]
+        dtype, shape = np.dtype(NUMPY_TYPES[tensor["type"]]), [max(extent, 1) for extent in tensor["shape"]]
         # Wide integers are indices and counts.
         values = (
             random.uniform(-1, 1, shape)

@@ -23,8 +23,6 @@ public:
   /// The power of the expected values over that of the error, in dB. Infinite if there is no error.
   double sqnr() const;
   double cosine() const;
-  /// The largest finite magnitude among the expected values.
-  double expectedPeak() const { return expectedPeak_; }
 
   std::uint64_t count() const { return count_; }
   /// Elements that differ and are NaN or infinite on a side.
@@ -40,7 +38,7 @@ private:
   std::uint64_t notFinite_ = 0;
   bool incomparable_ = false;
   double maxError_ = 0;
-  double expectedPeak_ = 0;
+  double expectedPeak_ = 0;  ///< The largest finite magnitude among the expected values.
   double noise_ = 0;
   double offset_ = 0;
   double expectedEnergy_ = 0;
