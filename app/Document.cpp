@@ -2,6 +2,7 @@
 
 #include <QFileInfo>
 
+#include "core/formats/FileMapping.h"
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
 #include "core/support/Parsing.h"
@@ -115,12 +116,10 @@ void Document::load(const QString& file, const QString& member, Opening opening)
   opening_ = QFileInfo(file).fileName();
   openJob_.start([=, this](const std::stop_token&) {
     auto timeline = std::make_shared<passes::Timeline>();
-    timeline->stages.push_back({.model = loadModel(toPath(file), member.toStdString())});
+    LoadedFile loaded = loadFile(toPath(file), member.toStdString());
+    timeline->stages.push_back({.model = std::move(loaded.model)});
     QStringList members;
-    // Listing members reads the file again, and a model that is the whole file has none.
-    if (timeline->stages[0].model.info().fileBytes != QFileInfo(file).size()) {
-      for (const std::string& name : containerMembers(toPath(file))) members += qt(name);
-    }
+    for (const std::string& name : loaded.members) members += qt(name);
     const QString ownPipeline = opening == Opening::Example ? qt(examplePipeline(toPath(file))) : QString();
     return [=, this] {
       const views::Step step = isReload ? step_ : views::Step{};

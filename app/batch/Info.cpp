@@ -80,7 +80,7 @@ void infoCommand(const Arguments& arguments, Report& report) {
   const Model model = openModel(arguments);
   const ModelInfo& info = model.info();
   const ModelStatistics statistics = statisticsOf(model);
-  const std::vector<std::string> members = containerMembers(arguments.model);
+  const std::vector<std::string> members = loadFile(arguments.model, arguments.member).members;
   report.json.update({{"format", nameOf(info.format)},
                       {"description", info.description},
                       {"file_bytes", info.fileBytes},

@@ -5,7 +5,6 @@
 
 #include "core/diff/SameWork.h"
 #include "core/diff/TensorDiff.h"
-#include "core/ir/InstrOrder.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"

@@ -71,33 +71,9 @@ std::string storageText(const Object& object, const Bag& bag) {
   return bag.sparsity ? "a sparse constant" : object.layout.isDense() ? "a constant" : "a view of a constant";
 }
 
-/// Reads one element at a time, since whole tensors of doubles would take eight times the memory of int8 weights.
-class RealReader {
-public:
-  explicit RealReader(const Tensor& tensor) : tensor_(tensor), isQuantized_(tensor.isQuantized()) {
-    const int axis = tensor.isPerChannel() ? tensor.quantization->axis : -1;
-    if (axis < 0 || axis >= tensor.rank()) return;
-    channels_ = tensor.shape[axis];
-    stride_ = elementCount(Shape(tensor.shape.begin() + axis + 1, tensor.shape.end()));
-  }
-
-  double operator[](std::int64_t index) const {
-    const double stored = storedValue(tensor_.type, tensor_.data.data(), index);
-    if (!isQuantized_) return stored;
-    const std::size_t channel = index / stride_ % channels_;
-    return tensor_.scale(channel) * (stored - tensor_.zeroPoint(channel));
-  }
-
-private:
-  const Tensor& tensor_;
-  bool isQuantized_;
-  std::int64_t channels_ = 1;
-  std::int64_t stride_ = 1;
-};
-
 WeightChange measure(const Tensor& before, const Tensor& after) {
-  const RealReader was(before);
-  const RealReader now(after);
+  const ElementReader was(before);
+  const ElementReader now(after);
   WeightChange change{.count = before.count()};
   double signal = 0;
   double noise = 0;

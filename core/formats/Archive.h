@@ -36,9 +36,6 @@ inline Bytes readArchiveEntry(const Bytes& archive, const std::string& name,
   return ArchiveReader(archive).read(name, limit);
 }
 
-/// The limit for a manifest or a list of labels, which take many times their size once they are parsed.
-constexpr std::uint64_t kMostUnpackedText = 16 << 20;
-
 /// The zip that is appended to a file, made to stand alone; empty if there is none.
 Bytes appendedArchive(const Bytes& file);
 

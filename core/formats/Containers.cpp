@@ -9,15 +9,13 @@
 #include "core/formats/Archive.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
+#include "core/support/Limits.h"
 #include "core/support/Text.h"
 
 namespace passlens {
 namespace {
 
 constexpr std::string_view kManifest = "metadata/MANIFEST";
-constexpr int kMostNesting = 3;
-constexpr int kMostInnerZips = 64;
-constexpr std::size_t kMostMembers = 4096;
 
 std::vector<std::string> manifestModels(const Bytes& manifest) try {
   auto models = nlohmann::json::parse(manifest.text()).at("models").get<std::vector<std::string>>();
@@ -64,7 +62,7 @@ class ZipSearch {
 public:
   static std::vector<ContainedModel> modelsIn(const Bytes& zip) {
     ZipSearch search;
-    search.mostBytes_ = std::max<std::uint64_t>(limits::kUnpackedBytes, kMostNesting * zip.size());
+    search.mostBytes_ = std::max<std::uint64_t>(limits::kUnpackedBytes, limits::kZipNesting * zip.size());
     search.collect(zip, "", 0);
     return std::move(search.models_);
   }
@@ -72,7 +70,7 @@ public:
 private:
   void collect(const Bytes& zip, const std::string& prefix, int nesting) {
     const auto add = [&](const std::string& name, const std::string& entry) {
-      require(models_.size() < kMostMembers, "it holds more than {} models", kMostMembers);
+      require(models_.size() < limits::kContainedModels, "it holds more than {} models", limits::kContainedModels);
       models_.push_back({prefix + name, [zip, entry] { return readArchiveEntry(zip, entry); }});
     };
     const std::vector<ArchiveEntry> entries = listArchive(zip);
@@ -80,12 +78,12 @@ private:
         std::ranges::find_if(entries, [](const ArchiveEntry& entry) { return entry.name.ends_with(kManifest); });
     if (manifest != entries.end()) {
       const std::filesystem::path root = manifest->name.substr(0, manifest->name.size() - kManifest.size());
-      for (const std::string& name : manifestModels(readArchiveEntry(zip, manifest->name, kMostUnpackedText)))
+      for (const std::string& name : manifestModels(readArchiveEntry(zip, manifest->name, limits::kUnpackedTextBytes)))
         add(name, (root / name).lexically_normal());
       return;
     }
     const auto isInnerZip = [&](const ArchiveEntry& entry) {
-      return !isModelName(entry.name) && entry.name.ends_with(".task") && nesting < kMostNesting;
+      return !isModelName(entry.name) && entry.name.ends_with(".task") && nesting < limits::kZipNesting;
     };
     for (const ArchiveEntry& entry : entries) {
       if (isInnerZip(entry)) admit(entry);
@@ -97,7 +95,7 @@ private:
   }
 
   void admit(const ArchiveEntry& innerZip) {
-    require(++zips_ <= kMostInnerZips, "it holds more than {} further zips", kMostInnerZips);
+    require(++zips_ <= limits::kInnerZips, "it holds more than {} further zips", limits::kInnerZips);
     require(innerZip.size <= mostBytes_ - bytes_, "the zips inside it unpack to more than {}", sizeText(mostBytes_));
     bytes_ += innerZip.size;
   }

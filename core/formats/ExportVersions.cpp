@@ -1,9 +1,9 @@
 #include "core/formats/ExportVersions.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "core/ops/OperatorTable.h"
+#include "core/support/Parsing.h"
 
 namespace passlens {
 namespace {
@@ -71,7 +71,7 @@ constexpr auto kVersions = std::to_array<std::string_view>({
 });
 
 struct Rule {
-  std::vector<std::string> terms;
+  std::vector<std::string_view> terms;
   int version;
 };
 
@@ -79,14 +79,12 @@ const std::vector<Rule>& rulesOf(OpKind kind) {
   static const std::vector<std::vector<Rule>> kRules = [] {
     std::vector<std::vector<Rule>> rules(allOperators().size());
     for (const std::string_view row : kVersions) {
-      std::istringstream words{std::string(row)};
-      std::vector<OpKind> kinds;
-      for (std::string name; words >> name && name != ":";) kinds.push_back(opKindNamed(name).value());
-      for (std::string word; words >> word;) {
-        Rule rule{{}, std::stoi(word.substr(word.rfind('=') + 1))};
-        std::istringstream terms(word.substr(0, word.rfind('=')));
-        for (std::string term; std::getline(terms, term, '+');) rule.terms.push_back(term);
-        for (const OpKind each : kinds) rules[static_cast<std::size_t>(each)].push_back(rule);
+      const std::size_t colon = row.find(" : ");
+      for (const std::string_view word : split(row.substr(colon + 2), " ")) {
+        const std::size_t equals = word.rfind('=');
+        const Rule rule{split(word.substr(0, equals), "+"), wholeNumber<int>(word.substr(equals + 1)).value()};
+        for (const std::string_view name : split(row.substr(0, colon), " "))
+          rules[static_cast<std::size_t>(opKindNamed(name).value())].push_back(rule);
       }
     }
     return rules;
@@ -136,7 +134,7 @@ bool holds(const OpCall& call, std::string_view term) {
 int requiredVersion(const OpCall& call) {
   int version = 1;
   for (const Rule& rule : rulesOf(call.kind)) {
-    if (std::ranges::all_of(rule.terms, [&](const std::string& term) { return holds(call, term); }))
+    if (std::ranges::all_of(rule.terms, [&](std::string_view term) { return holds(call, term); }))
       version = std::max(version, rule.version);
   }
   return version;

@@ -13,10 +13,6 @@ Bytes readFile(const std::filesystem::path& path);
 /// For a name that a model gives: refuses any that leads out of the folder, also through a link.
 std::filesystem::path pathWithin(const std::filesystem::path& folder, const std::string& name);
 
-/// Whether a mapped file that is still in use has been changed or cut short, so that its bytes can no longer be
-/// trusted.
-bool mappedFileChanged();
-
 /// Writes the parts one after another, and replaces the file only once all are on disk. Throws InvalidInput and
 /// Cancelled.
 void writeFile(const std::filesystem::path& path, std::span<const std::string_view> parts,

@@ -9,6 +9,7 @@
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
 #include "core/ops/Options.h"
+#include "core/support/Limits.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -130,12 +131,15 @@ private:
 
   template <class Claim>
   void importArgs(const flatbuffers::Vector<std::int32_t>* indices, std::string_view role) {
-    require(sizeOf(indices) <= kMostArgs, "a subgraph has {} {}s; the limit is {}", sizeOf(indices), role, kMostArgs);
+    require(sizeOf(indices) <= limits::kArgs, "a subgraph has {} {}s; the limit is {}", sizeOf(indices), role,
+            limits::kArgs);
+    std::vector<Claim> args;
     for (const ObjectId object : objectsAt(indices, {}, role)) {
       if (!object) continue;
       file_.allowance().spend(editor_.module()[object].name.size());
-      editor_.add(Claim{{editor_.module()[object]}});
+      args.push_back({{editor_.module()[object]}});
     }
+    editor_.addArgs(std::move(args));
   }
 
   Attributes importAttributes(const wire::Operator& stored, const OperatorCode& code) {

@@ -4,6 +4,7 @@
 
 #include "core/formats/Containers.h"
 #include "core/formats/Exporter.h"
+#include "core/formats/FileMapping.h"
 #include "core/formats/Files.h"
 #include "core/formats/Importer.h"
 #include "core/ir/Verifier.h"
@@ -42,18 +43,6 @@ std::optional<FileFormat> formatOf(const Bytes& file) {
           quote(content.substr(0, 8)));
 }
 
-struct Opened {
-  Bytes file;
-  std::vector<ContainedModel> members;
-};
-
-Opened open(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (is_directory(path, ignored)) return {{}, modelsInFolder(path)};
-  Bytes file = readFile(path);
-  return {file, formatOf(file) ? std::vector<ContainedModel>() : modelsInFile(file)};
-}
-
 }  // namespace
 
 Model readModel(const Bytes& file, const std::filesystem::path& folder) {
@@ -62,25 +51,26 @@ Model readModel(const Bytes& file, const std::filesystem::path& folder) {
   return format == FileFormat::Coco ? parseModel(file.text()) : importModel(file, *format, folder);
 }
 
-Model loadModel(const std::filesystem::path& path, std::string_view member) {
-  const auto [file, members] = open(path);
+LoadedFile loadFile(const std::filesystem::path& path, std::string_view member) {
+  std::error_code ignored;
+  const bool isFolder = is_directory(path, ignored);
+  const Bytes file = isFolder ? Bytes() : readFile(path);
+  const std::filesystem::path folder = isFolder ? path : absolute(path).parent_path();
+  std::vector<ContainedModel> members;
+  if (!formatOf(file)) members = isFolder ? modelsInFolder(path) : modelsInFile(file);
   if (members.empty()) {
     require(member.empty(), "it is one model, not a container with members");
-    return readModel(file, absolute(path).parent_path());
+    return {readModel(file, folder)};
   }
+
+  std::vector<std::string> names(members.size());
+  std::ranges::transform(members, names.begin(), &ContainedModel::name);
   const auto chosen = member.empty() ? members.begin() : std::ranges::find(members, member, &ContainedModel::name);
-  if (chosen == members.end()) {
-    invalid("it has no model {}, only {}", quote(member),
-            join(members, ", ", [](const auto& m) { return quote(m.name); }));
-  }
-  return readModel(chosen->read(), file.empty() ? path : absolute(path).parent_path());
+  if (chosen == members.end()) invalid("it has no model {}, only {}", quote(member), join(names, ", ", quote));
+  return {readModel(chosen->read(), folder), std::move(names)};
 }
 
-std::vector<std::string> containerMembers(const std::filesystem::path& path) {
-  std::vector<std::string> names;
-  for (const ContainedModel& member : open(path).members) names.push_back(member.name);
-  return names;
-}
+Model loadModel(const std::filesystem::path& path, std::string_view member) { return loadFile(path, member).model; }
 
 std::vector<std::string> saveModel(const Model& model, const std::filesystem::path& path, const std::stop_token& stop) {
   const std::string extension = path.extension();

@@ -12,8 +12,13 @@ namespace passlens {
 /// `member` picks a model in a container; the default is the container's own.
 Model loadModel(const std::filesystem::path& path, std::string_view member = {});
 
-/// The names of the models in a container, its default first. Empty for a file that is one model.
-std::vector<std::string> containerMembers(const std::filesystem::path& path);
+struct LoadedFile {
+  Model model;
+  std::vector<std::string> members;  ///< The models in a container, its default first. Empty for a file that is one.
+};
+
+/// As loadModel(), and tells what else the file holds.
+LoadedFile loadFile(const std::filesystem::path& path, std::string_view member = {});
 
 /// As loadModel(), from memory. External weights are looked for in `folder`.
 Model readModel(const Bytes& file, const std::filesystem::path& folder = {});

@@ -6,6 +6,7 @@
 
 #include "core/formats/Archive.h"
 #include "core/support/Error.h"
+#include "core/support/Limits.h"
 #include "core/support/Parsing.h"
 
 namespace passlens {
@@ -61,7 +62,7 @@ std::optional<Normalisation> embeddedNormalisation(const Model& model, std::size
 std::vector<std::string> embeddedLabels(const Model& model, std::size_t outputIndex) try {
   const std::string name = labelFileName(model, outputIndex);
   return name.empty() ? std::vector<std::string>()
-                      : parseLabels(readArchiveEntry(model.info().archive, name, kMostUnpackedText).text());
+                      : parseLabels(readArchiveEntry(model.info().archive, name, limits::kUnpackedTextBytes).text());
 } catch (const InvalidInput&) {
   return {};  // The metadata names a file that was not packed.
 }

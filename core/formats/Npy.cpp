@@ -1,7 +1,6 @@
 #include "core/formats/Npy.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include <flatbuffers/util.h>
@@ -10,6 +9,7 @@
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -45,10 +45,10 @@ std::string_view headerValue(std::string_view header, std::string_view key, std:
 
 Shape parseShape(std::string_view text) {
   Shape shape;
-  for (std::size_t at = text.find_first_not_of(", L"); at != std::string_view::npos;) {
-    const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), shape.emplace_back());
-    require(error == std::errc(), "the .npy header's shape is no list of numbers");
-    at = text.find_first_not_of(", L", end - text.data());
+  for (const std::string_view word : split(text, ", L")) {
+    const std::optional<std::int64_t> extent = wholeNumber<std::int64_t>(word);
+    require(extent.has_value(), "the .npy header's shape is no list of numbers");
+    shape.push_back(*extent);
   }
   require(shape.size() <= limits::kRank, "the .npy array has rank {}; the limit is {}", shape.size(), limits::kRank);
   require(elementCount(shape) != kDynamic, "the .npy header's shape is negative or too large");
@@ -103,8 +103,8 @@ Tensor readNpy(const Bytes& file) {
   const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   const auto known = std::ranges::find_if(kTypeCodes, [&](const auto& entry) { return entry.second == code; });
   const bool utf32 = code.starts_with('U');
-  std::uint32_t characters = 0;
-  if (utf32 || code.starts_with('S')) std::from_chars(code.data() + 1, code.data() + code.size(), characters);
+  const std::uint32_t characters =
+      utf32 || code.starts_with('S') ? wholeNumber<std::uint32_t>(code.substr(1)).value_or(0) : 0;
   if (known == kTypeCodes.end() && (characters == 0 || characters > 1U << 24)) {
     invalid("the .npy type {} is not one of numbers or of fixed-length strings", quote(descr));
   }

@@ -59,6 +59,19 @@ void Editor::addAt(Id<Entity> id, Entity entity) {
   }
 }
 
+template <class Claim>
+void Editor::addArgs(std::vector<Claim> args) {
+  Outline outline = module().outline();
+  for (Claim& arg : args) {
+    const Id<Claim> id{module().idLimit<Claim>()};
+    put<Claim>(id.value, std::make_shared<Claim>(std::move(arg)));
+    listOf<Claim>(outline).push_back(id);
+  }
+  setOutline(std::move(outline));
+}
+template void Editor::addArgs(std::vector<Input>);
+template void Editor::addArgs(std::vector<Output>);
+
 template <class Entity>
 void Editor::set(Id<Entity> id, Entity entity) {
   expect(module().find(id), id, "does not exist");
@@ -302,6 +315,7 @@ Model ModelBuilder::finish() && {
 Origins mergeOrigins(const Origins& a, const Origins& b) {
   Origins merged;
   std::ranges::set_union(a, b, std::back_inserter(merged));
+  merged.resize(std::min(merged.size(), kMostOrigins));
   return merged;
 }
 

@@ -26,6 +26,10 @@ public:
   template <class Entity>
   void addAt(Id<Entity> id, Entity entity);
 
+  /// As add() for each of many Inputs or Outputs, but copies the module's list only once.
+  template <class Claim>
+  void addArgs(std::vector<Claim> args);
+
   template <class Entity>
   void set(Id<Entity> id, Entity entity);
 
@@ -105,7 +109,10 @@ private:
   Model model_;
 };
 
-/// The union of two lists of origins.
+/// Each rewrite that adds to a list keeps a copy of it, so longer lists would cost the square of their length.
+constexpr std::size_t kMostOrigins = 1024;
+
+/// The union of two lists of origins, up to the first kMostOrigins.
 Origins mergeOrigins(const Origins& a, const Origins& b);
 
 }  // namespace passlens

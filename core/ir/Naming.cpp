@@ -1,7 +1,6 @@
 #include "core/ir/Naming.h"
 
 #include "core/ir/Casting.h"
-#include "core/ir/FirstObject.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"

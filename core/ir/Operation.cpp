@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/ir/Data.h"
-#include "core/ir/Fusion.h"
 #include "core/ops/OperatorTable.h"
 
 namespace passlens {

@@ -72,6 +72,10 @@ std::vector<ObjectId> dependent_objects(const Module& module, BagId bag) {
   return owners<Object>(module, bag, EdgeKind::Dep);
 }
 
+const Object* firstObject(const Module& module, BagId bag) {
+  return module.find(firstOwner<Object>(module, bag, EdgeKind::Dep));
+}
+
 InstrId producer(const Module& module, ObjectId object) { return firstOwner<Instr>(module, object, EdgeKind::Def); }
 
 std::vector<EntityRef> consumers(const Module& module, ObjectId object) {
@@ -185,17 +189,6 @@ std::vector<Edge> edgesFrom(const Module& module, EntityRef owner) {
   if (const Input* input = module.find(owner.as<Input>())) return edgesOf(*input);
   if (const Output* output = module.find(owner.as<Output>())) return edgesOf(*output);
   return {};
-}
-
-ProgramOrder::ProgramOrder(const Module& module) : places_(module.idLimit<Instr>()) {
-  InstrIndex place{0, 0};
-  for (const BlockId block : module.blocks()) {
-    for (const InstrId instr : module.instrs(block)) {
-      places_[instr.value] = place;
-      ++place.instr;
-    }
-    place = {place.block + 1, 0};
-  }
 }
 
 }  // namespace passlens

@@ -7,6 +7,9 @@ namespace passlens {
 
 std::vector<ObjectId> dependent_objects(const Module& module, BagId bag);
 
+/// The first of those, without listing them; null if there is none.
+const Object* firstObject(const Module& module, BagId bag);
+
 /// The owner of the object's Def. An object without one may still be written through its bag.
 InstrId producer(const Module& module, ObjectId object);
 
@@ -75,5 +78,8 @@ public:
 private:
   std::vector<InstrIndex> places_;
 };
+
+/// Sorts distinct instructions, none of them free. For a few that lie close together it is quick in any module.
+std::vector<InstrId> inProgramOrder(const Module& module, std::span<const InstrId> instrs);
 
 }  // namespace passlens

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "core/ir/Fusion.h"
+#include "core/ir/Operation.h"
 
 namespace passlens {
 

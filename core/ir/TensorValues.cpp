@@ -50,12 +50,6 @@ ElementType partType(ElementType type) {
   return type == ElementType::Complex128 ? ElementType::Float64 : type;
 }
 
-/// How many consecutive elements share one scale.
-std::int64_t channelStride(const TensorSpec& spec) {
-  const int axis = spec.isPerChannel() ? spec.quantization->axis : -1;
-  return axis >= 0 && axis < spec.rank() ? std::max<std::int64_t>(denseStrides(spec.shape)[axis], 1) : 1;
-}
-
 }  // namespace
 
 bool isNumeric(ElementType type) { return isFloat(type) || isInteger(type) || type == ElementType::Bool; }
@@ -133,18 +127,30 @@ void storeValue(ElementType type, std::byte* data, std::int64_t index, double va
   }
 }
 
+ElementReader::ElementReader(Tensor tensor, bool dequantise)
+    : tensor_(std::move(tensor)), dequantise_(dequantise && tensor_.isQuantized()) {
+  if (!tensor_.isPerChannel()) return;
+  // Old converters gave a bias the axis of its filter.
+  const int axis = tensor_.rank() == 1 ? 0 : tensor_.quantization->axis;
+  channels_ = std::ssize(tensor_.quantization->scales);
+  dequantise_ = dequantise_ && axis >= 0 && axis < tensor_.rank() && tensor_.shape[axis] == channels_;
+  if (dequantise_) channelStride_ = denseStrides(tensor_.shape)[axis];
+}
+
+double ElementReader::operator[](std::int64_t index) const {
+  const double stored = storedValue(tensor_.type, tensor_.data.data(), index);
+  if (!dequantise_) return stored;
+  const std::size_t channel = channelOf(index);
+  return (stored - tensor_.zeroPoint(channel)) * tensor_.scale(channel);
+}
+
 std::vector<double> realValues(const Tensor& tensor) {
-  const ElementType type = partType(tensor.type);
-  require(isNumeric(type), "a tensor of type {} holds no numbers", nameOf(type));
-  std::vector<double> values(tensor.count() * (type == tensor.type ? 1 : 2));
-  const bool quantized = tensor.isQuantized();
-  const std::int64_t stride = channelStride(tensor);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = storedValue(type, tensor.data.data(), i);
-    if (!quantized) continue;
-    const std::size_t channel = i / stride % tensor.quantization->scales.size();
-    values[i] = (values[i] - tensor.zeroPoint(channel)) * tensor.scale(channel);
-  }
+  Tensor parts = tensor;
+  parts.type = partType(tensor.type);
+  require(isNumeric(parts.type), "a tensor of type {} holds no numbers", nameOf(parts.type));
+  std::vector<double> values(tensor.count() * (parts.type == tensor.type ? 1 : 2));
+  const ElementReader elements(std::move(parts));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = elements[i];
   return values;
 }
 
@@ -155,9 +161,9 @@ Tensor fromRealValues(const TensorSpec& spec, std::span<const double> values) {
           specText(spec));
   Buffer data(*byteSize(spec.type, spec.count()));
   const bool quantized = spec.isQuantized();
-  const std::int64_t stride = channelStride(spec);
+  const ElementReader channels({spec});
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const std::size_t channel = quantized ? i / stride % spec.quantization->scales.size() : 0;
+    const std::size_t channel = channels.channelOf(i);
     storeValue(type, data.data(), i,
                quantized ? std::round(values[i] / spec.scale(channel)) + spec.zeroPoint(channel) : values[i]);
   }

@@ -20,6 +20,25 @@ void storeValue(ElementType type, std::byte* data, std::int64_t index, double va
 /// For integer and bool types; keeps the low bits.
 void storeInteger(ElementType type, std::byte* data, std::int64_t index, std::int64_t value);
 
+/// Reads single elements of a numeric tensor, as stored or with affine quantisation undone.
+class ElementReader {
+public:
+  explicit ElementReader(Tensor tensor, bool dequantise = true);
+
+  const Tensor& tensor() const { return tensor_; }
+  /// Also false where the scales fit no axis.
+  bool dequantises() const { return dequantise_; }
+  /// Which scale and zero point an element has.
+  std::size_t channelOf(std::int64_t index) const { return channels_ == 1 ? 0 : index / channelStride_ % channels_; }
+  double operator[](std::int64_t index) const;
+
+private:
+  Tensor tensor_;
+  bool dequantise_;
+  std::int64_t channelStride_ = 1;
+  std::int64_t channels_ = 1;
+};
+
 /// Every element, with affine quantisation undone. Complex elements give two values each.
 std::vector<double> realValues(const Tensor& tensor);
 

@@ -8,6 +8,7 @@
 #include "core/ops/shapes/ShapeRules.h"
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
+#include "core/support/Parsing.h"
 
 namespace passlens {
 namespace {
@@ -40,9 +41,7 @@ constexpr std::array<std::pair<Activation, OpKind>, 3> kActivations{{
 
 std::vector<OperandRole> parseRoles(std::string_view list) {
   std::vector<OperandRole> roles;
-  while (!list.empty()) {
-    const std::string_view word = list.substr(0, list.find(' '));
-    list.remove_prefix(std::min(word.size() + 1, list.size()));
+  for (const std::string_view word : split(list, " ")) {
     const auto has = [&](char mark) { return word.find(mark) != std::string_view::npos; };
     roles.push_back(
         {word.substr(0, word.find_first_of("?*!#@+")), has('?'), has('*'), has('!'), has('#'), has('@'), has('+')});

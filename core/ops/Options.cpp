@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <flatbuffers/flexbuffers.h>
 #include <flatbuffers/reflection.h>
 #include <options_bfbs_generated.h>
 
@@ -134,17 +133,6 @@ flatbuffers::Offset<void> writeVector(flatbuffers::FlatBufferBuilder& builder, c
   });
 }
 
-AttributeValue flexValue(const flexbuffers::Reference& value) {
-  if (value.IsBool()) return value.AsBool();
-  if (value.IsIntOrUint()) return value.AsInt64();
-  if (value.IsFloat()) return value.AsFloat();
-  if (value.IsString()) return value.AsString().str();
-  if (value.IsBlob()) return Bytes::copyOf(std::span(value.AsBlob().data(), value.AsBlob().size()));
-  std::string json;
-  value.ToString(true, true, json);
-  return json;
-}
-
 }  // namespace
 
 const Attributes& defaultAttributes(OpKind kind) { return tableOf(kind).defaults; }
@@ -203,23 +191,6 @@ flatbuffers::Offset<void> writeOptions(flatbuffers::FlatBufferBuilder& builder, 
     }
   }
   return builder.EndTable(start);
-}
-
-std::optional<Attributes> decodeFlexMap(std::string_view bytes) {
-  const Bytes aligned = Bytes::copyOf(bytes);
-  const auto* data = reinterpret_cast<const std::uint8_t*>(aligned.data());
-  std::vector<std::uint8_t> visited;
-  if (bytes.size() < 3 || bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
-      !flexbuffers::VerifyBuffer(data, bytes.size(), &visited)) {
-    return std::nullopt;
-  }
-  const flexbuffers::Reference root = flexbuffers::GetRoot(data, bytes.size());
-  if (!root.IsMap()) return std::nullopt;
-  const flexbuffers::Map map = root.AsMap();
-  std::vector<Attribute> list;
-  list.reserve(map.size());
-  for (std::size_t i = 0; i < map.size(); ++i) list.push_back({map.Keys()[i].AsKey(), flexValue(map.Values()[i])});
-  return Attributes(std::move(list));
 }
 
 }  // namespace passlens

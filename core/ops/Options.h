@@ -1,8 +1,6 @@
 // Attributes to and from the option tables of options.fbs, by reflection.
 #pragma once
 
-#include <optional>
-
 #include "core/ops/Attributes.h"
 #include "core/ops/OpKind.h"
 
@@ -30,8 +28,5 @@ OptionsSlot optionsSlotOf(OpKind kind);
 
 /// Reads a verified table. Without a table every field is zero, which is what LiteRT assumes.
 Attributes readOptions(OpKind kind, const flatbuffers::Table* table);
-
-/// A FlexBuffers map as attributes, with nested values as JSON text. Nothing if the bytes are no such map.
-std::optional<Attributes> decodeFlexMap(std::string_view bytes);
 
 }  // namespace passlens

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/support/Error.h"
+#include "core/support/Limits.h"
 
 namespace passlens {
 
@@ -13,26 +14,21 @@ public:
   explicit Allowance(std::uint64_t fileBytes) { grant(fileBytes); }
 
   /// For a further file that belongs to the model.
-  void grant(std::uint64_t fileBytes) { left_ += kTimes * fileBytes; }
+  void grant(std::uint64_t fileBytes) { left_ += limits::kGrowthFactor * fileBytes; }
 
   /// Call before making `count` items of `size` bytes. Throws Unsupported once there are too many.
   void spend(std::uint64_t count, std::uint64_t size = 1) {
     if (size > 0 && count > left_ / size) {
-      unsupported("the file repeats its parts too often: the limit is {} times its size, plus {} GiB", kTimes,
-                  kGibibytes);
+      unsupported("the file repeats its parts too often: the limit is {} times its size, plus {} GiB",
+                  limits::kGrowthFactor, limits::kGrowthBytes >> 30);
     }
     left_ -= count * size;
   }
 
 private:
-  static constexpr std::uint64_t kGibibytes = 1;
-  static constexpr std::uint64_t kTimes = 16;
-
-  std::uint64_t left_ = kGibibytes << 30;
+  std::uint64_t left_ = limits::kGrowthBytes;
 };
 
-/// The most inputs, or outputs, of one subgraph. Adding one copies the list.
-constexpr std::size_t kMostArgs = 1 << 16;
 /// About what an entity takes in a module, apart from its name and lists.
 constexpr std::uint64_t kEntityBytes = 512;
 

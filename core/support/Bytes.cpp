@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 #include <xxhash.h>
 
 #include "core/support/Error.h"
+#include "core/support/Limits.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -28,9 +30,9 @@ class Reservation {
 public:
   explicit Reservation(std::size_t size) : size_(size < kLeastCounted ? 0 : size) {
     if (size_ == 0) return;
-    if (size > kMostBytes)
+    if (size > limits::kBufferBytes)
       unsupported("it needs {} in one piece; the limit for a tensor or an arena is {}", sizeText(size),
-                  sizeText(kMostBytes));
+                  sizeText(limits::kBufferBytes));
     struct sysinfo machine{};
     sysinfo(&machine);
     const std::uint64_t memory = (std::uint64_t{machine.totalram} + machine.totalswap) * machine.mem_unit;
@@ -47,7 +49,6 @@ public:
 
 private:
   static constexpr std::uint64_t kLeastCounted = 1 << 20;
-  static constexpr std::uint64_t kMostBytes = std::uint64_t{16} << 30;
   static inline std::atomic<std::uint64_t> reserved = 0;
 
   std::size_t size_;
@@ -75,13 +76,16 @@ bool operator==(const Bytes& a, const Bytes& b) {
 
 Buffer::Buffer(std::size_t size) : size_(size) {
   Reservation reservation(size);
-  // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset would not.
+  // calloc leaves large blocks untouched until they are used. It clears smaller ones by giving their pages back, and
+  // faulting those in again takes longer than memset does.
+  constexpr std::size_t kLeastUntouched = 8 << 20;
   std::size_t space = size + kSlack + kAlignment;
-  void* block = std::calloc(space, 1);
+  void* block = size < kLeastUntouched ? std::malloc(space) : std::calloc(space, 1);
   if (!block) unsupported("there is not enough memory for {} bytes", size);
   preferHugePages(block, space);
   void* aligned = block;
   std::align(kAlignment, size + kSlack, aligned, space);
+  if (size < kLeastUntouched) std::memset(aligned, 0, size + kSlack);
   first_ = {static_cast<std::byte*>(aligned), [block, held = std::move(reservation)](std::byte*) { std::free(block); }};
 }
 

@@ -59,6 +59,9 @@ private:
     } else {
       // Another thread may just have dropped its copy; its reads must come before our writes.
       std::atomic_thread_fence(std::memory_order_acquire);
+#if _GLIBCXX_TSAN
+      const std::shared_ptr<Part> counted = part;  // ThreadSanitizer sees no fence, but does see the count drop.
+#endif
     }
     return *part;
   }

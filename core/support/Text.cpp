@@ -73,6 +73,10 @@ std::string countText(std::uint64_t count) {
   return scaled(count, kUnits);
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string join(std::span<const std::string> parts, std::string_view separator) {
   return join(parts, separator, [](std::string_view part) { return part; });
 }

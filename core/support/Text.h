@@ -24,6 +24,9 @@ std::string sizeText(std::uint64_t bytes);
 /// "912", "301 M".
 std::string countText(std::uint64_t count);
 
+/// "1 operator", "2 operators".
+std::string counted(std::uint64_t count, std::string_view noun);
+
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
 template <class Range, class ToText>

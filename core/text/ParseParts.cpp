@@ -13,11 +13,11 @@ using Kind = TokenStream::Kind;
 
 template <class T, class Item>
 std::vector<T> parseValues(TokenStream& in, std::int64_t count, Item item) {
-  constexpr std::int64_t kMostRepeated = std::int64_t{1} << 26;
   std::vector<T> values;
   in.itemsUntil("]", [&] {
     if (values.empty() || !in.accept("...")) return values.push_back(item());
-    if (count > kMostRepeated) in.fail(fmt::format("`...` fills at most {} elements", kMostRepeated));
+    if (count > limits::kRepeatedValues)
+      in.fail(fmt::format("`...` fills at most {} elements", limits::kRepeatedValues));
     std::size_t bytesEach = sizeof(T);
     if constexpr (std::is_same_v<T, std::string>) bytesEach += std::ranges::max(values, {}, &std::string::size).size();
     in.allowance().spend(std::max<std::int64_t>(count, 0), bytesEach);
@@ -97,12 +97,11 @@ Sparsity parseSparsity(TokenStream& in) {
 }
 
 Attributes parseAttributes(TokenStream& in, OpKind kind) {
-  constexpr std::size_t kMostAttributes = 256;
   Attributes attributes = defaultAttributes(kind);
   if (!in.accept("{")) return attributes;
   in.itemsUntil("}", [&] {
-    if (attributes.all().size() == kMostAttributes)
-      in.fail(fmt::format("an op may have {} attributes", kMostAttributes));
+    if (attributes.all().size() == limits::kAttributes)
+      in.fail(fmt::format("an op may have {} attributes", limits::kAttributes));
     const std::string_view name = in.take(Kind::Word, "an attribute's name");
     in.expect("=");
     AttributeValue value = in.attributeValue();

@@ -1,12 +1,12 @@
 #include "core/text/Parser.h"
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
 
 #include "core/ir/Editor.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Limits.h"
+#include "core/support/Parsing.h"
 #include "core/text/ParseParts.h"
 #include "core/text/Printer.h"
 
@@ -21,11 +21,8 @@ template <class Entity>
 Id<Entity> spelledId(std::string_view word) {
   std::string prefix = label(Id<Entity>{0});
   prefix.pop_back();
-  Id<Entity> id;
-  const char* end = word.data() + word.size();
-  const bool spelled =
-      word.starts_with(prefix) && std::from_chars(word.data() + prefix.size(), end, id.value).ptr == end;
-  return spelled && id.value < limits::kEntityId ? id : Id<Entity>{};
+  const auto number = word.starts_with(prefix) ? wholeNumber<std::uint32_t>(word.substr(prefix.size())) : std::nullopt;
+  return number && *number < limits::kEntityId ? Id<Entity>{*number} : Id<Entity>{};
 }
 
 template <class Entity>
@@ -237,8 +234,8 @@ private:
 
   template <class Claim>
   void parseArg() {
-    if ((std::is_same_v<Claim, Input> ? module_.inputs().size() : module_.outputs().size()) == kMostArgs)
-      in_.fail(fmt::format("a module may have {} inputs, and as many outputs", kMostArgs));
+    if ((std::is_same_v<Claim, Input> ? module_.inputs().size() : module_.outputs().size()) == limits::kArgs)
+      in_.fail(fmt::format("a module may have {} inputs, and as many outputs", limits::kArgs));
     if (in_.peek().kind == Kind::Label) {
       const Object& object = module_[objectOrDeclaration()];
       const auto* generic = std::get_if<Layout::Generic>(&object.layout.form);

@@ -127,12 +127,9 @@ void TokenStream::expected(std::string_view what) const {
 template <class T>
 T TokenStream::number() {
   const std::string_view text = take(Kind::Number, "a number");
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    fail(fmt::format("`{}` is no {} in range", text, std::is_integral_v<T> ? "whole number" : "number"));
-  }
-  return value;
+  const std::optional<T> value = wholeNumber<T>(text);
+  if (!value) fail(fmt::format("`{}` is no {} in range", text, std::is_integral_v<T> ? "whole number" : "number"));
+  return *value;
 }
 
 template std::int32_t TokenStream::number();

@@ -18,13 +18,6 @@ void widen(const Tensor& tensor, std::int64_t first, std::span<double> values) {
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = (stored[i] - zeroPoint) * scale;
 }
 
-std::size_t channelOf(const Tensor& tensor, std::int64_t index) {
-  if (!tensor.isPerChannel()) return 0;
-  for (int axis = tensor.rank() - 1; axis > std::max(tensor.quantization->axis, 0) && tensor.shape[axis] > 0; --axis)
-    index /= tensor.shape[axis];
-  return index % tensor.quantization->scales.size();
-}
-
 }  // namespace
 
 std::size_t Range::add(std::span<const double> values) {
@@ -63,13 +56,6 @@ bool holdsNumbers(const Tensor& tensor) {
   return isNumeric(tensor.type) && size && *size <= tensor.data.size();
 }
 
-double realValueAt(const Tensor& tensor, std::int64_t index) {
-  const double stored = storedValue(tensor.type, tensor.data.data(), index);
-  if (!tensor.isQuantized()) return stored;
-  const std::size_t channel = channelOf(tensor, index);
-  return (stored - tensor.zeroPoint(channel)) * tensor.scale(channel);
-}
-
 std::span<const double> readBlock(const Tensor& tensor, std::int64_t first, ValueBlock& block) {
   const std::span<double> values = std::span(block).first(std::min(kBlockSize, tensor.count() - first));
   if (tensor.type == ElementType::Float32) {
@@ -79,7 +65,8 @@ std::span<const double> readBlock(const Tensor& tensor, std::int64_t first, Valu
   } else if (tensor.type == ElementType::UInt8 && !tensor.isPerChannel()) {
     widen<std::uint8_t>(tensor, first, values);
   } else {
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = realValueAt(tensor, first + i);
+    const ElementReader elements(tensor);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = elements[first + i];
   }
   return values;
 }
@@ -103,7 +90,8 @@ Sketch::Sketch(const Tensor& tensor) {
   if (!holdsNumbers(tensor) || tensor.count() == 0) return;
   count_ = tensor.count();
   samples_.resize(std::min(count_, kSamples));
-  for (std::size_t i = 0; i < samples_.size(); ++i) samples_[i] = realValueAt(tensor, i * kLargePrime % count_);
+  const ElementReader elements(tensor);
+  for (std::size_t i = 0; i < samples_.size(); ++i) samples_[i] = elements[i * kLargePrime % count_];
 
   const double mean = std::accumulate(samples_.begin(), samples_.end(), 0.0) / samples_.size();
   for (const float sample : samples_) spread_ += (sample - mean) * (sample - mean);

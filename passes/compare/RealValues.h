@@ -36,8 +36,6 @@ bool holdsNumbers(const Tensor& tensor);
 /// Fills `block` with the real values from element `first` on, and gives the part that it filled.
 std::span<const double> readBlock(const Tensor& tensor, std::int64_t first, ValueBlock& block);
 
-double realValueAt(const Tensor& tensor, std::int64_t index);
-
 /// The nearest tensor with the type and quantisation of `spec`. It keeps its shape.
 Tensor converted(const Tensor& tensor, const TensorSpec& spec);
 

@@ -1,6 +1,6 @@
 #include "passes/compare/Runner.h"
 
-#include "core/formats/Files.h"
+#include "core/formats/FileMapping.h"
 #include "core/ir/Data.h"
 #include "core/ir/Verifier.h"
 #include "core/ops/OperatorTable.h"

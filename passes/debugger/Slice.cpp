@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/ir/Casting.h"
-#include "core/ir/InstrOrder.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/shrink/ModuleCopy.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/formats/Files.h"
+#include "core/formats/FileMapping.h"
 #include "core/ir/Casting.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"

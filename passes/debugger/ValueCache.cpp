@@ -36,16 +36,6 @@ BagId logitsBehind(const Module& module, BagId bag) {
   }
 }
 
-/// Each new Output would copy the list of those before it, so the list is kept aside meanwhile.
-void addOutputs(Editor& editor, std::span<const BagId> bags) {
-  Outline outline = editor.module().outline();
-  for (const BagId bag : bags) {
-    editor.setOutline({});
-    outline.outputs.push_back(editor.add(Output{{wholeView(editor.module(), bag)}}));
-  }
-  editor.setOutline(std::move(outline));
-}
-
 }  // namespace
 
 ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOptions options, std::stop_token stop)
@@ -80,7 +70,10 @@ ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOp
       captured.push_back(bag);
     }
   }
-  addOutputs(change, captured);
+  std::vector<Output> claims;
+  claims.reserve(captured.size());
+  for (const BagId bag : captured) claims.push_back({{wholeView(module, bag)}});
+  change.addArgs(std::move(claims));
   change.commit();
 
   outputs_ = runStage(rewriter.model(), inputs, options_, stop_).outputs;

@@ -6,6 +6,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/ir/ShapeTable.h"
+#include "core/ir/Verifier.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "passes/graph/Dataflow.h"
@@ -201,8 +202,20 @@ private:
   std::vector<std::optional<Result>> results_;
 };
 
+/// Whether anything addresses elements by their number, and so cannot follow a change of shape.
+bool hasFixedElements(const Module& module) {
+  const auto isPartial = [&](auto id) {
+    const View& view = module[id];
+    const Object* first = firstObject(module, view.bag);
+    return first && (!coversBag(module, view) || view.shape != first->shape);
+  };
+  return std::ranges::any_of(module.all<Object>(), isPartial) || std::ranges::any_of(module.inputs(), isPartial) ||
+         std::ranges::any_of(module.outputs(), isPartial) ||
+         std::ranges::any_of(module.program(), [&](InstrId instr) { return isa<Shuffle>(module[instr]); });
+}
+
 /// One rewrite for the inputs, and one for all that follows from them.
-void applyShapes(PassContext& context, const Module& module, const ShapeTable& shapes) {
+void applyShapes(Rewriter& rewriter, const Module& module, const ShapeTable& shapes) {
   for (const bool ofInputs : {true, false}) {
     std::vector<std::pair<ObjectId, TensorSpec>> corrections;
     for (const ObjectId id : module.all<Object>()) {
@@ -215,7 +228,7 @@ void applyShapes(PassContext& context, const Module& module, const ShapeTable& s
     std::string reason =
         fmt::format("{} is {}, not {}", describe(module, first), specText(firstSpec), specText(module[first]));
     if (corrections.size() > 1) reason += fmt::format(", and {} more change likewise", corrections.size() - 1);
-    Change change = context.rewriter.begin({module.id(), first}, std::move(reason));
+    Change change = rewriter.begin({module.id(), first}, std::move(reason));
     for (const auto& [id, spec] : corrections) change.reshape(id, spec);
     change.commit();
   }
@@ -231,9 +244,22 @@ void settleShapes(PassContext& context, bool specialise) {
   } else {
     analysis.analyseAll();
   }
-  for (const Module& module : context.model().modules()) {
-    if (const ShapeTable* shapes = analysis.shapesOf(module.id())) applyShapes(context, module, *shapes);
+  const auto applyTo = [&](Rewriter& rewriter) {
+    for (const Module& module : rewriter.model().modules()) {
+      if (const ShapeTable* shapes = analysis.shapesOf(module.id())) applyShapes(rewriter, module, *shapes);
+    }
+  };
+  // A model that cannot take its real shapes is refused as it is, so that the pass is not blamed for it.
+  Rewriter trial(context.model(), "");
+  applyTo(trial);
+  if (trial.rewriteCount() == 0) return;
+  try {
+    if (std::ranges::any_of(context.model().modules(), hasFixedElements))
+      throwIfErrors(verify(withoutLowering(trial.model())));
+  } catch (const InvalidInput&) {
+    rethrowWithContext("the model's partial views and Shuffles do not fit the shapes that its tensors really have");
   }
+  applyTo(context.rewriter);
 }
 
 }  // namespace passlens::passes

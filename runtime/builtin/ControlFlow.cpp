@@ -5,6 +5,7 @@
 #include "core/ir/Operation.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/support/Limits.h"
 
 namespace passlens::runtime::builtin {
 namespace {
@@ -20,8 +21,8 @@ public:
   ~Caller() { --tally_.depth; }
 
   std::vector<Tensor> operator()(ModuleId module, std::vector<Tensor> arguments) const {
-    constexpr std::int64_t kMostCalls = 1 << 22;
-    if (++tally_.calls > kMostCalls) unsupported("it has not ended after {} turns, which is the limit", kMostCalls);
+    if (++tally_.calls > limits::kLoopTurns)
+      unsupported("it has not ended after {} turns, which is the limit", limits::kLoopTurns);
     return context_.callModule(module, std::move(arguments));
   }
 

@@ -11,6 +11,7 @@
 
 #include "core/formats/Archive.h"
 #include "core/formats/Exporter.h"
+#include "core/formats/FileMapping.h"
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
 #include "core/formats/ModelNotes.h"
@@ -190,7 +191,7 @@ private slots:
     writeFile(scratch("cut.litertlm"), file);
     VERIFY_CONTAINS(test::errorOf([&] { loadModel(scratch("cut.litertlm")); }), "section 1 lies beyond the end");
     writeFile(scratch("whole.litertlm"), file.append(model.text()));
-    QCOMPARE(containerMembers(scratch("whole.litertlm")), std::vector<std::string>{"section1"});
+    QCOMPARE(loadFile(scratch("whole.litertlm")).members, std::vector<std::string>{"section1"});
     QCOMPARE(printModel(loadModel(scratch("whole.litertlm"))), printModel(readModel(model)));
   }
 
@@ -259,7 +260,7 @@ private slots:
     const Bytes inner = readFile(scratch("inner.task"));
     writeZip(scratch("outer.task"), {{"a.tflite", tflite.text()}, {"inner.task", inner.text()}});
     writeFile(scratch("outer.task"), "\0\0"s.append(readFile(scratch("outer.task")).text()));
-    QCOMPARE(containerMembers(scratch("outer.task")), (std::vector<std::string>{"a.tflite", "inner.task/b.tflite"}));
+    QCOMPARE(loadFile(scratch("outer.task")).members, (std::vector<std::string>{"a.tflite", "inner.task/b.tflite"}));
   }
 
   void labelsInAnAppendedZipSurviveSaving() {

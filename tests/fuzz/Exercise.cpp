@@ -17,7 +17,7 @@
 #include "core/ir/Statistics.h"
 #include "core/ir/TensorValues.h"
 #include "core/ir/Verifier.h"
-#include "core/ops/Options.h"
+#include "core/ops/FlexMap.h"
 #include "core/text/Printer.h"
 #include "passes/debugger/StageRun.h"
 #include "passes/debugger/Timeline.h"

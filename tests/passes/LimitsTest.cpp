@@ -143,7 +143,7 @@ private slots:
     VERIFY_CONTAINS(errorIn(twoOfThreeGibibytes), "the zips inside it unpack to more than 4.3 GB");
     for (int i = 0; i < 65; ++i) entries[fmt::format("{}.task", i)] = inner;
     VERIFY_CONTAINS(errorIn(zipOf(entries)), "more than 64 further zips");
-    VERIFY_CONTAINS(errorIn(zipOf({{"metadata/MANIFEST", std::string(kMostUnpackedText + 1, ' ')}})),
+    VERIFY_CONTAINS(errorIn(zipOf({{"metadata/MANIFEST", std::string(limits::kUnpackedTextBytes + 1, ' ')}})),
                     "the limit is 16.8 MB");
   }
 

@@ -85,15 +85,15 @@ private slots:
     tensor.quantization = std::make_shared<Quantization>(Quantization{{0.5F, 2}, {0, 1}, 0});
     SliceModel model;
     const QAbstractItemModelTester tester(&model);
-    model.setSlice({tensor, false}, {SliceModel::kFree, 1, SliceModel::kFree});
+    model.setSlice(ElementReader(tensor, false), {SliceModel::kFree, 1, SliceModel::kFree});
     QCOMPARE(rowText(model, 0) + ", " + rowText(model, 1), "3 4 5, 9 10 127");
-    model.setSlice({tensor, true}, {SliceModel::kFree, 0, 1});
+    model.setSlice(ElementReader(tensor, true), {SliceModel::kFree, 0, 1});
     QCOMPARE(rowText(model, 0), "0.5 12");
     QCOMPARE(statisticsOf(ElementReader(tensor, true)).saturated, 1);
     QCOMPARE(statisticsOf(ElementReader(tensor, true)).channelRanges,
              (std::vector<std::pair<double, double>>{{0, 2.5}, {10, 252}}));
 
-    model.setSlice({makeTensor(ElementType::Int32, {12}, std::vector<int>(12, 7)), false}, {SliceModel::kFree});
+    model.setSlice(ElementReader(makeTensor(ElementType::Int32, {12}, std::vector<int>(12, 7))), {SliceModel::kFree});
     QCOMPARE(rowText(model, 1), "7 7");
   }
 

@@ -9,7 +9,7 @@
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
 #include "core/ir/TensorValues.h"
-#include "core/ops/Options.h"
+#include "core/ops/FlexMap.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/text/Printer.h"

@@ -15,22 +15,6 @@ constexpr std::int64_t kMostLines = 1 << 22;  // Qt's views keep a record for ea
 
 }  // namespace
 
-ElementReader::ElementReader(Tensor tensor, bool dequantise)
-    : tensor_(std::move(tensor)), dequantise_(dequantise && tensor_.isQuantized()) {
-  if (!tensor_.isPerChannel()) return;
-  const int axis = tensor_.rank() == 1 ? 0 : tensor_.quantization->axis;
-  channels_ = std::ssize(tensor_.quantization->scales);
-  dequantise_ = dequantise_ && axis >= 0 && axis < tensor_.rank() && tensor_.shape[axis] == channels_;
-  if (dequantise_) channelStride_ = denseStrides(tensor_.shape)[axis];
-}
-
-double ElementReader::operator[](std::int64_t index) const {
-  const double stored = storedValue(tensor_.type, tensor_.data.data(), index);
-  if (!dequantise_) return stored;
-  const std::int64_t channel = index / channelStride_ % channels_;
-  return tensor_.scale(channel) * (stored - tensor_.zeroPoint(channel));
-}
-
 TensorStatistics statisticsOf(const ElementReader& elements, const std::stop_token& stop) {
   const Tensor& tensor = elements.tensor();
   const std::int64_t count = isNumeric(tensor.type) ? tensor.count() : 0;

@@ -4,25 +4,9 @@
 #include <QAbstractTableModel>
 #include <stop_token>
 
-#include "core/ir/Tensor.h"
+#include "core/ir/TensorValues.h"
 
 namespace passlens::views {
-
-/// Reads single elements of a numeric tensor, as stored or with affine quantisation undone.
-class ElementReader {
-public:
-  ElementReader(Tensor tensor, bool dequantise);
-
-  const Tensor& tensor() const { return tensor_; }
-  bool dequantises() const { return dequantise_; }
-  double operator[](std::int64_t index) const;
-
-private:
-  Tensor tensor_;
-  bool dequantise_;
-  std::int64_t channelStride_ = 1;
-  std::int64_t channels_ = 1;
-};
 
 struct TensorStatistics {
   static constexpr int kBins = 48;

@@ -12,7 +12,9 @@ namespace {
 
 /// Lowering can resize a result only if it has its bag to itself, and outputs see it as it is.
 bool canBeResized(const Module& module, const Object& result) {
+  const auto isShuffle = [&](const Edge& edge) { return safe_cast<Shuffle>(module.find(edge.other.as<Instr>())); };
   return coversBag(module, result) && dependent_objects(module, result.bag).size() == 1 &&
+         std::ranges::none_of(module.entities().edgesTo(result.bag), isShuffle) &&
          std::ranges::all_of(outputsOn(module, result.bag), [&](OutputId output) {
            return module[output].layout.isDense() && module[output].shape == result.shape;
          });

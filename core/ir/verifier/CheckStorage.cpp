@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "core/ir/Data.h"
-#include "core/ir/FirstObject.h"
 #include "core/ir/Queries.h"
 #include "core/ir/TensorValues.h"
 #include "core/ir/verifier/Checks.h"

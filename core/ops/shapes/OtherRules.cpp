@@ -2,7 +2,7 @@
 #include <bit>
 #include <cmath>
 
-#include "core/ops/Options.h"
+#include "core/ops/FlexMap.h"
 #include "core/ops/shapes/Axes.h"
 #include "core/ops/shapes/Checks.h"
 #include "core/ops/shapes/Detection.h"

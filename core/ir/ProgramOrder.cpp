@@ -1,5 +1,3 @@
-#include "core/ir/InstrOrder.h"
-
 #include <algorithm>
 #include <deque>
 #include <set>
@@ -7,6 +5,17 @@
 #include "core/ir/Queries.h"
 
 namespace passlens {
+
+ProgramOrder::ProgramOrder(const Module& module) : places_(module.idLimit<Instr>()) {
+  InstrIndex place{0, 0};
+  for (const BlockId block : module.blocks()) {
+    for (const InstrId instr : module.instrs(block)) {
+      places_[instr.value] = place;
+      ++place.instr;
+    }
+    place = {place.block + 1, 0};
+  }
+}
 
 std::vector<InstrId> inProgramOrder(const Module& module, std::span<const InstrId> instrs) {
   if (instrs.empty()) return {};
