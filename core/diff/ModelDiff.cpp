@@ -250,18 +250,7 @@ void noteFileDifferences(const ModelInfo& before, const ModelInfo& after, std::v
   if (before.archive != after.archive) notes.emplace_back("the embedded files differ");
 }
 
-}  // namespace
-
-std::string ModelDiff::summary() const {
-  std::vector<std::string> parts;
-  for (const auto& [count, word] : {std::pair(added.size(), "added"), std::pair(removed.size(), "removed"),
-                                    std::pair(changed.size(), "changed"), std::pair(unchanged, "unchanged")}) {
-    if (count > 0) parts.push_back(fmt::format("{} {}", count, word));
-  }
-  return "operators: " + (parts.empty() ? "none" : join(parts, ", "));
-}
-
-ModelDiff diffModels(const Model& before, const Model& after, const std::stop_token& stop) {
+ModelDiff diffBy(MatchBy by, const Model& before, const Model& after, const std::stop_token& stop) {
   ModelDiff diff;
   for (InterfaceChange& change : diffInterfaces(before, after)) {
     if (!change.isRename) diff.interface.push_back(std::move(change.text));
@@ -270,7 +259,7 @@ ModelDiff diffModels(const Model& before, const Model& after, const std::stop_to
   Trifles trifles;
   for (std::size_t next = 0; next < modules.pairs().size() || pairAnotherModule(before, after, modules); ++next) {
     const auto [was, now] = modules.pairs()[next];
-    const ModuleMatch match(before, moduleAt(was), after, moduleAt(now));
+    const ModuleMatch match(before, moduleAt(was), after, moduleAt(now), by);
     ModuleDiffer(match, modules, trifles).addTo(diff, stop);
   }
   const auto addWhole = [](const Module& module, int counterpart, std::vector<Location>& list) {
@@ -286,6 +275,25 @@ ModelDiff diffModels(const Model& before, const Model& after, const std::stop_to
   if (trifles.zeroBiases > 0)
     diff.notes.push_back(fmt::format("biases of zeros that one file leaves out: {}", trifles.zeroBiases));
   return diff;
+}
+
+}  // namespace
+
+std::string ModelDiff::summary() const {
+  std::vector<std::string> parts;
+  for (const auto& [count, word] : {std::pair(added.size(), "added"), std::pair(removed.size(), "removed"),
+                                    std::pair(changed.size(), "changed"), std::pair(unchanged, "unchanged")}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, word));
+  }
+  return "operators: " + (parts.empty() ? "none" : join(parts, ", "));
+}
+
+ModelDiff diffModels(const Model& before, const Model& after, const std::stop_token& stop) {
+  return diffBy(MatchBy::Structure, before, after, stop);
+}
+
+ModelDiff diffAlignedModels(const Model& before, const Model& after, const std::stop_token& stop) {
+  return diffBy(MatchBy::Id, before, after, stop);
 }
 
 }  // namespace passlens

@@ -38,4 +38,7 @@ struct ModelDiff {
 /// The models need not be sound. Throws Cancelled.
 ModelDiff diffModels(const Model& before, const Model& after, const std::stop_token& stop = {});
 
+/// Likewise for two stages of one timeline, whose ids say already what is what.
+ModelDiff diffAlignedModels(const Model& before, const Model& after, const std::stop_token& stop = {});
+
 }  // namespace passlens

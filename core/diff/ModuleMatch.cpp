@@ -100,14 +100,34 @@ Pairing matchObjects(const ModuleMatch& match) {
   return matcher.decide();
 }
 
+/// A pass may give an instruction another operator, which then counts as a new one.
+Pairing operatorsWithSameIds(const OperatorGraph& before, const OperatorGraph& after) {
+  std::vector<int> nodeOf(before.module().idLimit<Instr>(), Pairing::kNone);
+  for (int node = 0; const OperatorNode& each : before.nodes()) nodeOf[each.instr.value] = node++;
+  Pairing pairing(before.nodes().size(), after.nodes().size());
+  for (std::size_t node = 0; node < after.nodes().size(); ++node) {
+    const OperatorNode& now = after.nodes()[node];
+    const int was = now.instr.value < nodeOf.size() ? nodeOf[now.instr.value] : Pairing::kNone;
+    if (was != Pairing::kNone && before.nodes()[was].name == now.name) pairing.pair(was, node);
+  }
+  return pairing;
+}
+
+Pairing objectsWithSameIds(const Module& was, const Module& now) {
+  Pairing pairing(was.idLimit<Object>(), now.idLimit<Object>());
+  for (const ObjectId id : was.all<Object>()) {
+    if (now.find(id)) pairing.pair(id.value, id.value);
+  }
+  return pairing;
+}
+
 }  // namespace
 
-ModuleMatch::ModuleMatch(const Model& earlier, ModuleId was, const Model& later, ModuleId now)
-    : before(earlier[was]),
-      after(later[now]),
-      interface(matchInterfaces(earlier, was, later, now)),
-      operators(matchOperators(before, after, interface)) {
-  objects = matchObjects(*this);
+ModuleMatch::ModuleMatch(const Model& earlier, ModuleId was, const Model& later, ModuleId now, MatchBy by)
+    : before(earlier[was]), after(later[now]), interface(matchInterfaces(earlier, was, later, now)) {
+  const bool byId = by == MatchBy::Id && was == now;
+  operators = byId ? operatorsWithSameIds(before, after) : matchOperators(before, after, interface);
+  objects = byId ? objectsWithSameIds(earlier[was], later[now]) : matchObjects(*this);
 }
 
 }  // namespace passlens

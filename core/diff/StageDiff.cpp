@@ -6,6 +6,7 @@
 #include "core/diff/SameWork.h"
 #include "core/diff/TensorDiff.h"
 #include "core/ir/Queries.h"
+#include "core/ir/Rewriter.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/text/Printer.h"
@@ -45,31 +46,74 @@ const Module& moduleOf(const Model& model, ModuleId id) {
   return id.value < model.modules().size() ? model[id] : kEmpty;
 }
 
-template <class Entity>
-void diffTable(ModuleId module, const Module& before, const Module& after, StageDiff& diff) {
-  after.entities().table<Entity>().forEachDifference(before.entities().table<Entity>(), [&](std::uint32_t index) {
-    const Id<Entity> id{index};
-    if (before.find(id) && after.find(id) && isAlike(before[id], after[id])) return;
-    diff[{module, id}] = !before.find(id) ? DiffKind::Added : !after.find(id) ? DiffKind::Removed : DiffKind::Changed;
+/// Gathers what differs in one module.
+class RowDiffer {
+public:
+  RowDiffer(const Model& before, const Model& after, ModuleId module, StageDiff& diff)
+      : module_(module), before_(moduleOf(before, module)), after_(moduleOf(after, module)), diff_(diff) {}
+
+  void addAll() {
+    addTables<Bag, Object, Instr, Op, Block, Input, Output>();
+    after_.entities().table<Position>().forEachDifference(before_.entities().table<Position>(),
+                                                          [&](std::uint32_t index) { addIfMoved({index}); });
+  }
+
+  void add(EntityRef entity) {
+    addRows<Bag, Object, Instr, Op, Block, Input, Output>(entity);
+    addIfMoved(entity.as<Instr>());
+  }
+
+private:
+  template <class... Entities>
+  void addTables() {
+    (after_.entities().table<Entities>().forEachDifference(before_.entities().table<Entities>(),
+                                                           [&](std::uint32_t index) { addRow(Id<Entities>{index}); }),
+     ...);
+  }
+
+  template <class... Entities>
+  void addRows(EntityRef entity) {
+    (addRow(entity.as<Entities>()), ...);
+  }
+
+  template <class Entity>
+  void addRow(Id<Entity> id) {
+    const Entity* was = before_.find(id);
+    const Entity* now = after_.find(id);
+    if (was == now || (was && now && isAlike(*was, *now))) return;
+    diff_[{module_, id}] = !was ? DiffKind::Added : !now ? DiffKind::Removed : DiffKind::Changed;
     if constexpr (std::is_same_v<Entity, Op>) {
-      if (const InstrId instr = parent(after, id)) diff.emplace(Location{module, instr}, DiffKind::Changed);
+      if (const InstrId instr = parent(after_, id)) diff_.emplace(Location{module_, instr}, DiffKind::Changed);
     }
-  });
+  }
+
+  void addIfMoved(InstrId instr) {
+    const auto blockIn = [&](const Module& stage) {
+      return stage.position(instr) ? stage.position(instr)->block : BlockId{};
+    };
+    if (blockIn(before_) != blockIn(after_)) diff_.emplace(Location{module_, instr}, DiffKind::Changed);
+  }
+
+  ModuleId module_;
+  const Module& before_;
+  const Module& after_;
+  StageDiff& diff_;
+};
+
+StageDiff diffOf(const Rewrite& rewrite, const Model& before, const Model& after) {
+  if (rewrite.replacesModel()) return diffStages(before, after);
+  StageDiff diff;
+  RowDiffer differ(before, after, rewrite.anchor.module, diff);
+  for (const std::vector<EntityRef>* list : {&rewrite.added, &rewrite.removed, &rewrite.changed}) {
+    for (const EntityRef entity : *list) differ.add(entity);
+  }
+  return diff;
 }
 
-void diffModule(ModuleId module, const Module& before, const Module& after, StageDiff& diff) {
-  diffTable<Bag>(module, before, after, diff);
-  diffTable<Object>(module, before, after, diff);
-  diffTable<Instr>(module, before, after, diff);
-  diffTable<Op>(module, before, after, diff);
-  diffTable<Block>(module, before, after, diff);
-  diffTable<Input>(module, before, after, diff);
-  diffTable<Output>(module, before, after, diff);
-  after.entities().table<Position>().forEachDifference(before.entities().table<Position>(), [&](std::uint32_t index) {
-    const Position* was = before.position({index});
-    const Position* now = after.position({index});
-    if (!was || !now || was->block != now->block) diff.emplace(Location{module, InstrId{index}}, DiffKind::Changed);
-  });
+std::string textOf(std::span<const DiffLine> lines) {
+  std::string text;
+  for (const DiffLine& line : lines) text += fmt::format("{} {}\n", line.mark, line.text);
+  return text;
 }
 
 /// Orders instructions of two stages on one scale: a removed one keeps its place behind its earlier neighbour.
@@ -124,7 +168,7 @@ void appendLines(const Module& before, const Module& after, const Location& wher
 StageDiff diffStages(const Model& before, const Model& after) {
   StageDiff diff;
   for (ModuleId id{0}; id.value < std::max(before.modules().size(), after.modules().size()); ++id.value)
-    diffModule(id, moduleOf(before, id), moduleOf(after, id), diff);
+    RowDiffer(before, after, id, diff).addAll();
   return diff;
 }
 
@@ -152,11 +196,20 @@ std::vector<DiffLine> diffLines(const Model& before, const Model& after, const S
 }
 
 std::string diffText(const Model& before, const Model& after) {
-  std::string text;
-  for (const DiffLine& line : diffLines(before, after, diffStages(before, after))) {
-    text += fmt::format("{} {}\n", line.mark, line.text);
+  return textOf(diffLines(before, after, diffStages(before, after)));
+}
+
+std::vector<std::string> diffTexts(const Model& start, std::span<const Rewrite> rewrites) {
+  // Both are edited in place. A fresh copy for each rewrite would cost time in proportion to the model.
+  Model before = start;
+  Model after = start;
+  std::vector<std::string> texts;
+  for (const Rewrite& rewrite : rewrites) {
+    rewrite.redo(after);
+    texts.push_back(textOf(diffLines(before, after, diffOf(rewrite, before, after))));
+    rewrite.redo(before);
   }
-  return text;
+  return texts;
 }
 
 }  // namespace passlens

@@ -6,6 +6,8 @@
 
 namespace passlens {
 
+class Rewrite;
+
 enum class DiffKind : std::uint8_t { Added, Removed, Changed };
 
 /// What differs between two stages of one model. An instruction also counts as changed if an op in its tree did.
@@ -24,5 +26,8 @@ struct DiffLine {
 std::vector<DiffLine> diffLines(const Model& before, const Model& after, const StageDiff& diff);
 
 std::string diffText(const Model& before, const Model& after);
+
+/// The same for each of the rewrites that follow `start`, in time that does not grow with the model.
+std::vector<std::string> diffTexts(const Model& start, std::span<const Rewrite> rewrites);
 
 }  // namespace passlens

@@ -74,7 +74,7 @@ std::optional<Model> runCommand(std::span<const std::string> command, const Mode
 }
 
 Rewrite recordOf(const Model& before, const Model& after, const PassContext& context) {
-  const ModelDiff diff = diffModels(before, after, context.stop);
+  const ModelDiff diff = diffAlignedModels(before, after, context.stop);
   Rewrite record;
   record.anchor = {context.options.entry};
   record.reason = diff.summary() + (diff.interface.empty() ? "" : "; the interface changed");

@@ -232,6 +232,20 @@ private slots:
       VERIFY_EMPTY(textOf(other, aligned));
       VERIFY_EMPTY(test::outputDifference(other, aligned, 0));
       QVERIFY(aligned[kMain].idLimit<Instr>() >= model[kMain].idLimit<Instr>());
+      QCOMPARE(diffAlignedModels(model, aligned).summary(), diffModels(model, other).summary());
+    }
+  }
+
+  void theDiffOfARewriteIsThatOfItsTwoStages() {
+    for (int seed = 0; seed < 8; ++seed) {
+      const passes::Timeline timeline =
+          passes::runPipeline(parseSound(test::randomGraph(seed)), seed % 2 ? "enco" : "default");
+      for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
+        const std::vector<Rewrite>& rewrites = timeline.stages[stage].journal.rewrites;
+        const std::vector<std::string> texts = diffTexts(timeline.stages[stage - 1].model, rewrites);
+        for (std::size_t done = 0; done < rewrites.size(); ++done)
+          QCOMPARE(texts.at(done), diffText(timeline.modelAt(stage, done), timeline.modelAt(stage, done + 1)));
+      }
     }
   }
 
