@@ -10,7 +10,8 @@ namespace {
 
 class LoneContext final : public RunContext {
 public:
-  LoneContext(std::size_t scratchBytes, std::vector<Tensor>& outputs) : scratch_(scratchBytes), outputs_(outputs) {}
+  LoneContext(std::size_t scratchBytes, std::vector<Tensor>& outputs, const std::stop_token& stop)
+      : scratch_(scratchBytes), outputs_(outputs), stop_(stop) {}
 
   std::span<std::byte> scratch() override { return scratch_.as(); }
   void setOutput(std::size_t slot, Tensor value) override { outputs_.at(slot) = std::move(value); }
@@ -24,13 +25,13 @@ private:
 
   Buffer scratch_;
   std::vector<Tensor>& outputs_;
+  const std::stop_token& stop_;
   std::map<std::string, std::any> state_;
-  std::stop_token stop_;
 };
 
 }  // namespace
 
-std::vector<Tensor> evaluate(OpCall call, Backend& backend) {
+std::vector<Tensor> evaluate(OpCall call, Backend& backend, const std::stop_token& stop) {
   checkOperands(call);
   if (const std::optional<std::string> reason = backend.decline(call)) throw Unsupported(*reason);
   const InferredShapes shapes = inferShapes(call);
@@ -48,7 +49,7 @@ std::vector<Tensor> evaluate(OpCall call, Backend& backend) {
     }
   }
   const std::unique_ptr<Kernel> kernel = backend.prepare(call);
-  LoneContext context(kernel->scratchBytes(), outputs);
+  LoneContext context(kernel->scratchBytes(), outputs, stop);
   kernel->run(call, context);
   return outputs;
 }

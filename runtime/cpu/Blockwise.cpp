@@ -100,7 +100,7 @@ std::optional<Routine> tuneBlockwise(const OpCall& call, Machine machine) {
     machine.pool.forRanges(blocks.panels(), cycles, [&](std::int64_t panel, std::int64_t end) {
       for (; panel < end; ++panel) {
         const std::int64_t first = panel * blocks.panelWidth;
-        for (std::int64_t row = 0; row < rows; ++row) {
+        for (std::int64_t row = 0; row < rows && !memory.stop.requested(); ++row) {
           machine.simd.multiplyBlocks(
               {staged + row * blocks.rowUnits(),
                reinterpret_cast<const std::byte*>(packed->data() + panel * blocks.panelUnits()), blocks.count(),

@@ -31,7 +31,7 @@ std::optional<Routine> tuneAsFloats(const OpCall& call, Machine machine, std::si
     std::ranges::copy(memory.inputs, inputs.begin());
     inputs[1] = addressOf(floats);
     inputs[inputSlot] = memory.scratch + coarseAt;
-    inner->run({inputs, memory.output, memory.scratch});
+    inner->run({inputs, memory.output, memory.scratch, memory.stop});
   };
   return Routine{"hybrid " + inner->description, std::move(run),
                  static_cast<std::size_t>(storedAt + scratchPart(length))};

@@ -116,7 +116,6 @@ void Convolver::planBands() {
                                   std::min(sweep.stride.vertical, sweep.window.height) *
                                   std::min(sweep.stride.horizontal, sweep.window.width);
   // Light weights pass again and again over a few pixels. Heavy ones come from afar, so each should meet many.
-
   const std::int64_t fitting = (isHeavy() ? kFarBytes : kNearBytes) / pixelBytes / kPixelMultiple * kPixelMultiple;
   const std::int64_t wanted = std::max(fitting, kPiecePixels);
 
@@ -127,7 +126,6 @@ void Convolver::planBands() {
 
   // Threads divide whichever is larger, the pixels or the weights, and all read the other.
   const std::int64_t pixels = outputPixels(shape_);
-
   if (threads_ > 1 && shape_.images * bands < 4 * threads_) {
     if (pixels < 8 * threads_ || (layout_.dividesAmong(threads_) && layout_.bytes() > 2 * pixels * pixelBytes)) {
       slices_ = std::min<std::int64_t>(threads_, std::ssize(layout_.panels()));
@@ -262,6 +260,7 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
       const std::int64_t end = std::min(begin + sweepPixels_, linePixels);
       for (const Panel& panel : band.panels) {
         for (std::int64_t first = begin; first < end; first += kPiecePixels) {
+          if (memory.stop.requested()) return;
           multiply(panel, line * width + first, std::min(kPiecePixels, end - first), output + first * stride);
         }
       }

@@ -27,6 +27,7 @@ struct ProductMemory {
   const std::byte* packed;
   std::byte* output;
   std::byte* scratch;
+  Stop stop;
   const RowScale* scales = nullptr;   ///< Of a hybrid product, whose input is int8.
   const std::byte* addend = nullptr;  ///< Floats that lie as the output does, to add before the activation.
 };

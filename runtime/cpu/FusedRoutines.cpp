@@ -1,5 +1,6 @@
 #include "runtime/cpu/FusedRoutines.h"
 
+#include "core/support/Error.h"
 #include "runtime/cpu/Fusable.h"
 #include "runtime/cpu/InstructionSets.h"
 #include "runtime/cpu/Quantized.h"
@@ -57,14 +58,15 @@ public:
 
   std::size_t scratchBytes() const override { return strips_ ? strips_->scratchBytes() : kernels_[0]->scratchBytes(); }
 
-  void run(std::byte* scratch, std::span<double> weights) override {
+  void run(std::byte* scratch, const std::stop_token& stop, std::span<double> weights) override {
     std::byte* output = addressOf(calls_.back().call.output());
     std::vector<double> seconds(weights.empty() ? 0 : callOfLink_.size(), 1e-12);
     if (strips_) {
-      strips_->run(output, scratch, seconds);
+      strips_->run(output, scratch, {&stop}, seconds);
     } else {
-      kernels_[0]->routine().run({kernels_[0]->inputsOf(calls_[0].call), output, scratch});
+      kernels_[0]->routine().run({kernels_[0]->inputsOf(calls_[0].call), output, scratch, {&stop}});
     }
+    throwIfStopped(stop);
     for (std::size_t link = 0; link < seconds.size(); ++link) weights[callOfLink_[link]] = seconds[link];
   }
 

@@ -55,8 +55,8 @@ public:
   }
 
   std::int64_t scratchBytes() const { return convolver_.scratchBytes(); }
-  void operator()(const std::byte* rows, std::byte* sums, std::byte* scratch) const {
-    convolver_.run({rows, packed_.get(), sums, scratch});
+  void operator()(const Memory& memory, const std::byte* rows, std::byte* sums) const {
+    convolver_.run({rows, packed_.get(), sums, memory.scratch, memory.stop});
   }
 
 private:
@@ -180,9 +180,9 @@ std::optional<Routine> tuneLstm(const OpCall& call, Machine machine) {
   const auto run = [=, timeMajor = pass.timeMajor, hiddenSlot = pass.hidden - call.inputs.data(),
                     cellSlot = pass.cell - call.inputs.data()](const Memory& memory) {
     std::byte* hidden = memory.variable(hiddenSlot);
-    ofInput(memory.input(), memory.scratch + inputSumsAt, memory.scratch);
-    for (std::int64_t time = 0; time < steps; ++time) {
-      ofHidden(hidden, memory.scratch + hiddenSumsAt, memory.scratch);
+    ofInput(memory, memory.input(), memory.scratch + inputSumsAt);
+    for (std::int64_t time = 0; time < steps && !memory.stop.requested(); ++time) {
+      ofHidden(memory, hidden, memory.scratch + hiddenSumsAt);
       for (std::int64_t batch = 0; batch < batches; ++batch) {
         const std::int64_t row = timeMajor ? time * batches + batch : batch * steps + time;
         const CellStep step{memory.scratch + inputSumsAt + row * sumBytes,

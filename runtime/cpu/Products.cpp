@@ -52,7 +52,7 @@ public:
 private:
   ProductMemory productMemory(const Memory& memory, const std::byte* input, const RowScale* scales) const {
     const std::byte* addend = takesAddend_ ? memory.input(kAddendSlot) : nullptr;
-    return {input, packed_.get(), memory.output + resultOffset_, memory.scratch, scales, addend};
+    return {input, packed_.get(), memory.output + resultOffset_, memory.scratch, memory.stop, scales, addend};
   }
 
   void pack(const Memory& memory, std::byte* scratch) const {
@@ -251,15 +251,16 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
     weights.data = operand(1, columns, transposesRhs, scratch + rhsAt);
     if (!isPacked) convolver->pack(weights, scratch + packedAt, scratch);
     return ProductMemory{operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
-                         memory.output + batch * rows * columns * size, scratch};
+                         memory.output + batch * rows * columns * size, scratch, memory.stop};
   };
   const auto run = [=](const Memory& memory) {
     machine.pool.forEach(batches, threads, [&](std::int64_t batch, int thread) {
+      if (memory.stop.requested()) return;
       convolver->run(batchMemory(memory, batch, machine.pool.scratchOf(thread, memory.scratch), false));
     });
   };
   const auto runRows = [=](const Memory& memory, RowRange range) {
-    for (std::int64_t batch = range.first / rows; batch * rows < range.end; ++batch) {
+    for (std::int64_t batch = range.first / rows; batch * rows < range.end && !memory.stop.requested(); ++batch) {
       const RowRange part{std::max<std::int64_t>(range.first - batch * rows, 0),
                           std::min(range.end - batch * rows, rows)};
       convolver->runRows(batchMemory(memory, batch, memory.scratch, range.continues && part.first > 0), part);

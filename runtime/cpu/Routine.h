@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <stop_token>
 
 #include "core/ops/OpCall.h"
 #include "runtime/cpu/ThreadPool.h"
@@ -17,11 +18,20 @@ struct Machine {
   WeightStore& weights;
 };
 
+/// Work that grows faster than its tensors asks this now and then. Helper threads cannot throw, so it just leaves the
+/// rest undone, and its kernel throws afterwards.
+struct Stop {
+  const std::stop_token* token = nullptr;
+
+  bool requested() const { return token && token->stop_requested(); }
+};
+
 /// Where the tensors of one run lie.
 struct Memory {
   std::span<std::byte* const> inputs;  ///< By slot, and null for one that is left out.
   std::byte* output;
   std::byte* scratch;
+  Stop stop;
 
   template <class T = std::byte>
   const T* input(std::size_t slot = 0) const {
@@ -42,7 +52,7 @@ struct RowWork {
   std::int64_t rows = 0;
   std::int64_t multiple = 1;  ///< It is quickest on so many rows at a time.
   double cycles = 0;          ///< Of all rows.
-  /// On the calling thread. Of an input, it needs only what reachOf() says.
+  /// On the calling thread. Of an input, it needs only what its Reach says.
   std::function<void(const Memory&, RowRange)> run;
   std::size_t scratchBytes = 0;
 };

@@ -116,7 +116,7 @@ void StripRunner::planRooms() {
   }
 }
 
-void StripRunner::runTask(std::span<const Piece> task, std::byte* output, std::byte* scratch,
+void StripRunner::runTask(std::span<const Piece> task, std::byte* output, std::byte* scratch, Stop stop,
                           std::span<double> seconds) const {
   using Clock = std::chrono::steady_clock;
   Clock::time_point time = seconds.empty() ? Clock::time_point() : Clock::now();
@@ -141,16 +141,16 @@ void StripRunner::runTask(std::span<const Piece> task, std::byte* output, std::b
     std::array<std::byte*, kMostInputs> inputs{};
     std::ranges::copy(link.inputs, inputs.begin());
     for (const Link::Source& source : link.sources) inputs[source.slot] = tensors[source.link];
-    link.work.run({inputs, tensors[index], scratch + room.scratchAt}, rows);
+    link.work.run({inputs, tensors[index], scratch + room.scratchAt, stop}, rows);
     if (seconds.empty()) continue;
     const Clock::time_point before = std::exchange(time, Clock::now());
     seconds[index] += std::chrono::duration<double>(time - before).count();
   }
 }
 
-void StripRunner::run(std::byte* output, std::byte* scratch, std::span<double> seconds) const {
+void StripRunner::run(std::byte* output, std::byte* scratch, Stop stop, std::span<double> seconds) const {
   pool_.forEach(std::ssize(tasks_), threads_, [&](std::int64_t task, int thread) {
-    runTask(tasks_[task], output, pool_.scratchOf(thread, scratch), thread == 0 ? seconds : std::span<double>());
+    runTask(tasks_[task], output, pool_.scratchOf(thread, scratch), stop, thread == 0 ? seconds : std::span<double>());
   });
 }
 

@@ -34,7 +34,7 @@ public:
 
   std::size_t scratchBytes() const { return threadBytes_; }
   /// Unless `seconds` is empty, adds to it how long the calling thread spent in each link.
-  void run(std::byte* output, std::byte* scratch, std::span<double> seconds) const;
+  void run(std::byte* output, std::byte* scratch, Stop stop, std::span<double> seconds) const;
 
 private:
   /// What one link does for one strip.
@@ -51,7 +51,8 @@ private:
   std::vector<Piece> planTask(std::int64_t first, std::int64_t end, std::int64_t stripRows, std::int64_t ofRows) const;
   bool sharesRows(std::span<const Piece> task) const;
   void planRooms();
-  void runTask(std::span<const Piece> task, std::byte* output, std::byte* scratch, std::span<double> seconds) const;
+  void runTask(std::span<const Piece> task, std::byte* output, std::byte* scratch, Stop stop,
+               std::span<double> seconds) const;
 
   ThreadPool& pool_;
   std::vector<Link> links_;

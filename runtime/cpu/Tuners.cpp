@@ -1,5 +1,6 @@
 #include "runtime/cpu/Tuners.h"
 
+#include "core/support/Error.h"
 #include "runtime/cpu/Fusable.h"
 
 namespace passlens::runtime::cpu {
@@ -87,8 +88,12 @@ std::span<std::byte* const> TunedKernel::inputsOf(const OpCall& call) {
 }
 
 void TunedKernel::run(const OpCall& call, RunContext& context) {
-  routine_.run({inputsOf(call), call.outputs.front().bytes.data(),
-                routine_.scratchBytes > 0 ? context.scratch().data() : nullptr});
+  const std::stop_token& stop = context.stopToken();
+  routine_.run({inputsOf(call),
+                call.outputs.front().bytes.data(),
+                routine_.scratchBytes > 0 ? context.scratch().data() : nullptr,
+                {&stop}});
+  throwIfStopped(stop);
 }
 
 }  // namespace passlens::runtime::cpu

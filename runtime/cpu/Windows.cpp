@@ -13,6 +13,8 @@ namespace {
 /// Sums of so many products of two centred bytes are exact in a float.
 constexpr std::int64_t kMostByteTaps = (1 << 24) / (255 * 255);
 constexpr std::int64_t kMostAveragedBytes = 1 << 15;
+/// About how many products one call of the depthwise microkernel makes, so that even a vast row can be stopped.
+constexpr std::int64_t kProductsAtOnce = std::int64_t{1} << 28;
 
 /// The taps of a window that fall inside the image, along one axis.
 struct Taps {
@@ -101,13 +103,17 @@ std::optional<Routine> tuneDepthwise(const OpCall& call, Machine machine) {
   const std::int64_t multiplier = channels / input[3];
   const std::int64_t width = input[2];
   const std::int64_t rowBytes = width * channels * size;
+  const std::int64_t columnsAtOnce = divideUp(kProductsAtOnce, taps * channels);
   const auto convolveRow = [=](const Memory& memory, std::int64_t row, std::int64_t inputRow, Taps rows) {
     const std::byte* pixels = multiplier > 1 ? memory.scratch : memory.input();
-    machine.simd.depthwise({pixels + inputRow * rowBytes, sweep.dilation.vertical * rowBytes, rows.first, rows.count,
-                            sweep.window.height, sweep.window.width, width, channels, sweep.stride.horizontal,
-                            sweep.dilation.horizontal, sweep.padding.left, sweep.outputWidth,
-                            weights.as<float>().data(), memory.output + row * sweep.outputWidth * channels * size,
-                            numerics->bounds, numerics->input, quantized ? &*numerics->rescaling : nullptr});
+    for (std::int64_t x = 0; x < sweep.outputWidth && !memory.stop.requested(); x += columnsAtOnce) {
+      machine.simd.depthwise({pixels + inputRow * rowBytes, sweep.dilation.vertical * rowBytes, rows.first, rows.count,
+                              sweep.window.height, sweep.window.width, width, channels, sweep.stride.horizontal,
+                              sweep.dilation.horizontal, sweep.padding.left - x * sweep.stride.horizontal,
+                              std::min(columnsAtOnce, sweep.outputWidth - x), weights.as<float>().data(),
+                              memory.output + (row * sweep.outputWidth + x) * channels * size, numerics->bounds,
+                              numerics->input, quantized ? &*numerics->rescaling : nullptr});
+    }
   };
   Routine routine = sweeping("depthwise", machine, input, sweep, channels, convolveRow);
   if (packsOnce && multiplier == 1) return routine;
@@ -145,7 +151,7 @@ std::optional<Routine> tunePool(const OpCall& call, Machine machine) {
 
   const auto poolRow = [=](const Memory& memory, std::int64_t row, std::int64_t inputRow, Taps rows) {
     std::byte* output = memory.output + row * sweep.outputWidth * pixelBytes;
-    for (std::int64_t x = 0; x < sweep.outputWidth; ++x, output += pixelBytes) {
+    for (std::int64_t x = 0; x < sweep.outputWidth && !memory.stop.requested(); ++x, output += pixelBytes) {
       const Taps columns =
           tapsInside(x * sweep.stride.horizontal - sweep.padding.left, sweep.window.width, 1, input[2]);
       const std::byte* corner = memory.input() + inputRow * rowBytes + columns.position * pixelBytes;

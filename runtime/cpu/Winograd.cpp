@@ -87,6 +87,7 @@ public:
       std::byte* inputs = machine_.pool.scratchOf(thread, memory.scratch);
       transformInputs(memory.input(), first, count, inputs);
       for (const Panel& panel : layout_.slice(task / blocks, slices_)) {
+        if (memory.stop.requested()) return;
         if (!finishPanel(panel, first, count, inputs, memory)) finite = false;
       }
     });
@@ -182,7 +183,7 @@ std::optional<Routine> tuneWinograd(const OpCall& call, Machine machine) {
       direct = tuneDirectConvolution(call, machine).value();
       scratch = Buffer(direct->scratchBytes);
     }
-    direct->run({memory.inputs, memory.output, scratch.data()});
+    direct->run({memory.inputs, memory.output, scratch.data(), memory.stop});
   };
   return Routine{"Winograd F(4x4, 3x3)", std::move(run), static_cast<std::size_t>(winograd.scratchBytes())};
 }

@@ -19,7 +19,7 @@ public:
 
   virtual std::size_t scratchBytes() const = 0;
   /// Unless `weights` is empty, it gets for each call a number in proportion to the time that went into it.
-  virtual void run(std::byte* scratch, std::span<double> weights) = 0;
+  virtual void run(std::byte* scratch, const std::stop_token& stop, std::span<double> weights) = 0;
   /// To describe a call by.
   virtual const Kernel& kernelOf(std::size_t call) const = 0;
 };

@@ -213,10 +213,10 @@ void ModuleRunner::runAlone(Step& step) {
 
 void ModuleRunner::runFused(std::span<Step> steps) {
   FusedKernel& fused = *steps.front().fused;
-  if (!host_.observer) return fused.run(scratch_.data(), {});
+  if (!host_.observer) return fused.run(scratch_.data(), host_.stop, {});
   std::vector<double> weights(steps.size());
   double start = host_.secondsIntoRun();
-  fused.run(scratch_.data(), weights);
+  fused.run(scratch_.data(), host_.stop, weights);
   const double scale = (host_.secondsIntoRun() - start) / std::reduce(weights.begin(), weights.end());
   for (std::size_t i = 0; i < steps.size(); start += scale * weights[i++])
     report(steps[i], &fused.kernelOf(i), {.start = start, .seconds = scale * weights[i]});

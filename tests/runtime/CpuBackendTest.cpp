@@ -1,6 +1,7 @@
 // Every tuned kernel against the reference kernel, on seeded random calls, in each instruction set of this machine.
 #include <QTest>
 #include <cmath>
+#include <thread>
 
 #include "core/support/Error.h"
 #include "runtime/Comparison.h"
@@ -15,6 +16,10 @@ using namespace passlens::runtime;
 using namespace passlens::test::calls;
 
 namespace {
+
+std::vector<Attribute> sliding(Integer stride) {
+  return {{"padding", Symbol{"SAME"}}, {"stride_h", stride}, {"stride_w", stride}};
+}
 
 OpCall winogradConvolution(Dice& dice) {
   const Shape image{dice.between(1, 2), dice.between(20, 28), dice.between(20, 28), dice.between(32, 60)};
@@ -182,6 +187,44 @@ private slots:
       return call;
     };
     compareWithReference(draw, 2, "Winograd");
+  }
+
+  void aVastDepthwiseRowIsTakenInParts() {
+    const auto draw = [](Dice& dice) {
+      return callOf(OpKind::DepthwiseConv2D,
+                    {dice.data(Float32, {1, 1, 1400, 512}), dice.data(Float32, {1, 1, 900, 512}, true)},
+                    dice.result(Float32), sliding(2));
+    };
+    compareWithReference(draw, 1);
+  }
+
+  /// Each of these would take minutes.
+  void longOperatorsCanBeCancelled() {
+    Dice dice(0);
+    const auto zeros = [](const Shape& shape) {
+      return TensorRef::constantOf({{Float32, shape}, Buffer(4 * elementCount(shape)).freeze()});
+    };
+    const Integer length = 1 << 21;
+    const TensorRef line = zeros({1, 1, length, 1});
+    const TensorRef result = dice.result(Float32);
+    std::vector<Attribute> window = sliding(1);
+    window.insert(window.end(), {{"filter_height", Integer{1}}, {"filter_width", length}});
+    const std::vector calls{
+        callOf(OpKind::Conv2D, {line, zeros({1, 1, length / 8, 1})}, result, sliding(1)),
+        callOf(OpKind::DepthwiseConv2D, {line, zeros({1, 1, length / 8, 1})}, result, sliding(1)),
+        callOf(OpKind::MaxPool2D, {line}, result, window),
+        callOf(OpKind::LocalResponseNormalization, {zeros({1, 1, 1, length})}, result, {{"radius", length}}),
+        callOf(OpKind::LSHProjection, {zeros({1, 32}), zeros({length * length >> 6, 0})}, dice.result(Int32),
+               {{"type", Symbol{"DENSE"}}})};
+    const std::unique_ptr<Backend> backend = cpu::makeCpuBackend({.threads = 2});
+    for (const OpCall& call : calls) {
+      const std::stop_source stop;
+      const std::jthread user([&] {
+        QTest::qSleep(20);
+        stop.request_stop();
+      });
+      QVERIFY_THROWS_EXCEPTION(Cancelled, evaluate(call, *backend, stop.get_token()));
+    }
   }
 
   void thePoolRunsEveryTaskOnce() {

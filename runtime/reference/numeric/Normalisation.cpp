@@ -1,6 +1,7 @@
 // Norms, and the rotary position embedding, which like them works on rows.
 #include <cmath>
 
+#include "core/support/Error.h"
 #include "runtime/quantization/Parameters.h"
 #include "runtime/reference/numeric/Elements.h"
 #include "runtime/reference/numeric/Families.h"
@@ -58,13 +59,14 @@ void quantizedL2Norm(const OpCall& call) {
   });
 }
 
-void localResponseNorm(const OpCall& call) {
+void localResponseNorm(const OpCall& call, const std::stop_token& stop) {
   const Integer radius = std::max<Integer>(call.attributes.integer("radius"), 0);
   const float bias = call.attributes.real("bias");
   const float alpha = call.attributes.real("alpha");
   const float beta = call.attributes.real("beta");
   mapRows(call, [&](std::span<const float> x, std::span<float> y) {
     for (Integer i = 0; i < std::ssize(x); ++i) {
+      throwIfStopped(stop);
       const Integer before = std::min(radius, i);
       const Integer after = std::min(radius, std::ssize(x) - 1 - i);
       const auto sum = static_cast<float>(sumOfSquares(x.subspan(i - before, before + 1 + after)));

@@ -181,10 +181,11 @@ bool takesBasicLstm(const OpCall& call) {
          haveTypes(call.outputs, {kFloat, kFloat, kFloat, kFloat});
 }
 
-void basicLstm(const OpCall& call, RunContext& /*context*/) {
+void basicLstm(const OpCall& call, RunContext& context) {
   Products products(call);
   const std::int64_t units = call.output().dim(1);
   for (std::int64_t batch = 0; batch < call.output().dim(0); ++batch) {
+    throwIfStopped(context.stopToken());
     const Vector joined = joinedRow<float>(call, batch);
     const Vector sums = rowOf<float>(call.output(3), batch);
     setToBias(sums, &call.input(3));
@@ -204,7 +205,7 @@ bool takesSvdf(const OpCall& call) {
          call.output().type == kFloat;
 }
 
-void svdf(const OpCall& call, RunContext& /*context*/) {
+void svdf(const OpCall& call, RunContext& context) {
   const TensorRef& timeWeights = call.input(2);
   const std::int64_t memory = timeWeights.dim(1);
   const std::int64_t perUnit = memory * call.attributes.integer("rank");
@@ -212,6 +213,7 @@ void svdf(const OpCall& call, RunContext& /*context*/) {
   Products products(call);
   ageMemory(call.input(4));
   for (std::int64_t batch = 0; batch < call.output().dim(0); ++batch) {
+    throwIfStopped(context.stopToken());
     const Vector state = rowOf<float>(call.input(4), batch, timeWeights.count());
     std::vector<float> features(timeWeights.dim(0));
     products.add(call.input(1), rowOf<float>(call.input(0), batch), features);

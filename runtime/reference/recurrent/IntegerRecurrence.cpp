@@ -242,12 +242,13 @@ bool takesBasicLstm(const OpCall& call) {
 }
 
 /// Activations are (stored - 128) / 128, and the cell state is in Q4.
-void basicLstm(const OpCall& call, RunContext& /*context*/) {
+void basicLstm(const OpCall& call, RunContext& context) {
   const TensorRef& weights = call.input(2);
   const Multiplier toGate = splitMultiplier(4096.0 * call.input(3).scale());
   const std::int64_t weightZero = checkedZeroPoint(weights);
   const std::int64_t units = call.output().dim(1);
   for (std::int64_t batch = 0; batch < call.output().dim(0); ++batch) {
+    throwIfStopped(context.stopToken());
     const std::span joined = joinedRow<std::uint8_t>(call, batch);
     const std::span gates = rowOf<Short>(call.output(3), batch);
     for (std::size_t row = 0; row < gates.size(); ++row) {
@@ -274,7 +275,7 @@ bool takesSvdf(const OpCall& call) {
 
 /// LiteRT keeps the memory in int16, and TFLite Micro also in int8. Neither applies the activation.
 template <class T>
-void svdf(const OpCall& call, RunContext& /*context*/) {
+void svdf(const OpCall& call, RunContext& context) {
   const TensorRef& input = call.input(0);
   const TensorRef& timeWeights = call.input(2);
   const TensorRef& state = call.input(4);
@@ -287,6 +288,7 @@ void svdf(const OpCall& call, RunContext& /*context*/) {
   ageMemory(state);
 
   for (std::int64_t batch = 0; batch < output.dim(0); ++batch) {
+    throwIfStopped(context.stopToken());
     const std::span<T> remembered = rowOf<T>(state, batch, timeWeights.count());
     for (std::int64_t filter = 0; filter < timeWeights.dim(0); ++filter) {
       const std::int64_t sum = rowProduct(call.input(1), filter, rowOf<Byte>(input, batch), input.zeroPoint());

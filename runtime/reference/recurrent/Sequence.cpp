@@ -17,9 +17,9 @@ void runPass(const OpCall& call, const Recurrence& pass, RunContext& context, co
   if (pass.hidden->count() == 0) return;
 
   for (std::int64_t done = 0; done < steps; ++done) {
-    throwIfStopped(context.stopToken());
     const std::int64_t time = pass.backward ? steps - 1 - done : done;
     for (std::int64_t batch = 0; batch < batches; ++batch) {
+      throwIfStopped(context.stopToken());
       const std::int64_t row = pass.timeMajor ? time * batches + batch : batch * steps + time;
       step(row, batch);
       std::ranges::copy(rowOf<std::byte>(*pass.hidden, batch, pass.units() * width),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <queue>
 
+#include "core/support/Error.h"
 #include "runtime/reference/numeric/Elements.h"
 #include "runtime/reference/structural/Families.h"
 #include "runtime/reference/structural/Signature.h"
@@ -42,7 +43,7 @@ struct Candidate {
   bool operator<(const Candidate& other) const { return score < other.score; }
 };
 
-void suppress(const OpCall& call, RunContext& /*context*/) {
+void suppress(const OpCall& call, RunContext& context) {
   const bool soft = call.kind == OpKind::NonMaxSuppressionV5;
   const Box* boxes = call.input(0).data<Box>();
   const float overlapThreshold = *call.input(3).data<float>();
@@ -58,6 +59,7 @@ void suppress(const OpCall& call, RunContext& /*context*/) {
   auto* selected = call.output().data<std::int32_t>();
   std::int32_t& count = *call.outputs.back().data<std::int32_t>();
   while (count < most && !queue.empty()) {
+    throwIfStopped(context.stopToken());
     Candidate next = queue.top();
     queue.pop();
     const float oldScore = next.score;
@@ -117,8 +119,9 @@ void keepBest(std::vector<Detection>& detections, std::size_t most = SIZE_MAX) {
 
 class Detector {
 public:
-  Detector(const OpCall& call, const DetectionOptions& options)
+  Detector(const OpCall& call, const DetectionOptions& options, const std::stop_token& stop)
       : options_(options),
+        stop_(stop),
         boxes_(decodeBoxes(call, options)),
         scores_(floatsOf(call.input(1))),
         columns_(call.input(1).dim(2)) {}
@@ -128,6 +131,7 @@ public:
   std::vector<Detection> suppressEachClass() const {
     std::vector<Detection> all;
     for (std::int64_t label = 0; label < options_.classes; ++label) {
+      throwIfStopped(stop_);
       std::vector<Detection> candidates(boxes_.size());
       for (std::int64_t box = 0; box < std::ssize(boxes_); ++box) candidates[box] = detection(box, label);
       const std::vector<Detection> kept = survivors(std::move(candidates), options_.detectionsPerClass);
@@ -163,6 +167,7 @@ private:
     keepBest(candidates);
     std::vector<Detection> kept;
     for (const Detection& candidate : candidates) {
+      throwIfStopped(stop_);
       const auto hides = [&](const Detection& better) {
         return overlapOf(boxes_[better.box], boxes_[candidate.box]) > options_.overlapThreshold;
       };
@@ -172,6 +177,7 @@ private:
   }
 
   DetectionOptions options_;
+  const std::stop_token& stop_;
   std::vector<Box> boxes_;
   std::vector<float> scores_;
   std::int64_t columns_;
@@ -183,9 +189,9 @@ bool takesRealValues(const OpCall& call) {
          });
 }
 
-void postProcess(const OpCall& call, RunContext& /*context*/) {
+void postProcess(const OpCall& call, RunContext& context) {
   const DetectionOptions options = shapes::detectionOptionsOf(call);
-  const Detector detector(call, options);
+  const Detector detector(call, options, context.stopToken());
   clearOutputs(call);
   const auto emit = [&](std::int64_t position, const Detection& detection) {
     call.output(0).data<Box>()[position] = detector.box(detection.box);

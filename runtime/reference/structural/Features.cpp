@@ -72,12 +72,13 @@ void rfft2D(const OpCall& call, RunContext& /*context*/) {
 }
 
 /// The sign of the weighted sum of the rows' hashes. A row is a share of the bytes, even for strings.
-bool projectedBit(const OpCall& call, const float& seed) {
+bool projectedBit(const OpCall& call, const float& seed, const std::stop_token& stop) {
   const TensorRef& input = call.input(1);
   const std::size_t rowBytes = input.bytes.size() / input.dim(0);
   std::string key(reinterpret_cast<const char*>(&seed), sizeof seed);
   double score = 0;
   for (std::int64_t row = 0; row < input.dim(0); ++row) {
+    throwIfStopped(stop);
     key.resize(sizeof seed);
     key.append(input.data<char>() + row * rowBytes, rowBytes);
     const auto hash = static_cast<double>(static_cast<std::int64_t>(fingerprint(key)));
@@ -86,7 +87,7 @@ bool projectedBit(const OpCall& call, const float& seed) {
   return score > 0;
 }
 
-void projectByHashes(const OpCall& call, RunContext& /*context*/) {
+void projectByHashes(const OpCall& call, RunContext& context) {
   const TensorRef& seeds = call.input(0);
   const bool sparse = call.attributes.text("type") == "SPARSE";
   const std::int64_t bits = sparse ? seeds.dim(1) : 1;
@@ -94,7 +95,7 @@ void projectByHashes(const OpCall& call, RunContext& /*context*/) {
     // The number of the hash function goes in front, so that different functions never collide.
     std::uint32_t signature = sparse ? i : 0;
     for (std::int64_t bit = 0; bit < bits; ++bit) {
-      signature = signature << 1 | projectedBit(call, seeds.data<float>()[i * bits + bit]);
+      signature = signature << 1 | projectedBit(call, seeds.data<float>()[i * bits + bit], context.stopToken());
     }
     call.output().data<std::uint32_t>()[i] = signature;
   }
