@@ -51,10 +51,8 @@ Routine tabulated(const OpCall& call, std::size_t slot, Machine machine) {
 std::optional<UnaryFunction> floatFunction(const OpCall& call) {
   // clang-format off
   switch (call.kind) {
-    case OpKind::ReLU: return UnaryFunction{UnaryOp::Clamp, {0, kUnbounded.max}};
-    case OpKind::ReLU6: return UnaryFunction{UnaryOp::Clamp, boundsOf(Activation::ReLU6)};
-    case OpKind::ReLUN1To1: return UnaryFunction{UnaryOp::Clamp, boundsOf(Activation::ReLUN1To1)};
-    case OpKind::ReLU0To1: return UnaryFunction{UnaryOp::Clamp, {0, 1}};
+    case OpKind::ReLU: case OpKind::ReLU0To1: case OpKind::ReLU6: case OpKind::ReLUN1To1:
+      return UnaryFunction{UnaryOp::Clamp, {reluBounds(call.kind).min, reluBounds(call.kind).max}};
     case OpKind::LeakyReLU: return UnaryFunction{UnaryOp::LeakyReLU, {}, call.attributes.real("alpha")};
     case OpKind::HardSwish: return UnaryFunction{UnaryOp::HardSwish};
     case OpKind::Logistic: return UnaryFunction{UnaryOp::Logistic};

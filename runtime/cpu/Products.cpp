@@ -131,9 +131,8 @@ std::optional<Routine> tuneDirectConvolution(const OpCall& call, Machine machine
   PackedProduct product(call, machine, {0, 1, 2}, shape, *numerics, denseFilter(filter));
   const std::string description = describe("direct convolution", *numerics);
   if (numerics->kind != Kind::Hybrid) return plainRoutine(description, std::move(product));
-  const std::vector<float>& scales = filter.quantization->scales;
-  const bool asymmetric = shape.groups > 1 || std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
-  return hybridRoutine(description, call, machine, product, shape.images, asymmetric);
+  return hybridRoutine(description, call, machine, product, shape.images,
+                       convolvesAsymmetrically(call.input(0), filter));
 }
 
 std::optional<Routine> tuneConvolution(const OpCall& call, Machine machine) {

@@ -44,6 +44,12 @@ Clamp<float> floatClamp(Activation activation) {
   return {-FLT_MAX, FLT_MAX};
 }
 
+Clamp<float> reluBounds(OpKind kind) {
+  if (kind == OpKind::ReLU) return {0, INFINITY};
+  if (kind == OpKind::ReLU0To1) return {0, 1};
+  return floatClamp(kind == OpKind::ReLU6 ? Activation::ReLU6 : Activation::ReLUN1To1);
+}
+
 std::int32_t checkedZeroPoint(const TensorSpec& tensor, std::size_t channel) {
   const std::int32_t zeroPoint = tensor.zeroPoint(channel);
   const IntegerRange range = rangeOf(tensor.type);
@@ -100,6 +106,18 @@ MulParameters mulParameters(const OpCall& call) {
 
 Multiplier requantizeMultiplier(const TensorSpec& input, const TensorSpec& output) {
   return splitMultiplier(double{input.scale()} / output.scale());
+}
+
+bool rescalesPart(const OpCall& call, std::size_t slot) {
+  const TensorSpec& part = call.input(slot);
+  const TensorSpec& whole = call.output();
+  return call.kind == OpKind::Concatenation && bytesOf(part.type) == 1 && part.isQuantized() && whole.isQuantized() &&
+         (part.scale() != whole.scale() || part.zeroPoint() != whole.zeroPoint());
+}
+
+bool convolvesAsymmetrically(const TensorRef& input, const TensorRef& weights) {
+  const std::vector<float>& scales = weights.quantization->scales;
+  return weights.dim(3) != input.dim(3) || std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
 }
 
 Multiplier meanMultiplier(const TensorSpec& input, const TensorSpec& output, std::int64_t count) {

@@ -22,6 +22,9 @@ struct Clamp {
 /// Where the activation sets no bound, the largest finite float is one: LiteRT saturates infinities.
 Clamp<float> floatClamp(Activation activation);
 
+/// Of ReLU, ReLU0To1, ReLU6 and ReLUN1To1 as operators of their own. ReLU lets an infinity through.
+Clamp<float> reluBounds(OpKind kind);
+
 /// The last step of a quantised operator: add the zero point and clamp.
 struct OutputStage {
   std::int32_t zeroPoint = 0;
@@ -78,6 +81,12 @@ MulParameters mulParameters(const OpCall& call);
 
 /// For Quantize between integer types, and Requantize.
 Multiplier requantizeMultiplier(const TensorSpec& input, const TensorSpec& output);
+
+/// Whether a part of a Concatenation is rescaled: bytes are, as in LiteRT's uint8 kernel, and other types are copied.
+bool rescalesPart(const OpCall& call, std::size_t slot);
+
+/// Whether a hybrid Conv2D gives its input an asymmetric range.
+bool convolvesAsymmetrically(const TensorRef& input, const TensorRef& weights);
 
 /// For the sum of `count` elements, each less its zero point.
 Multiplier meanMultiplier(const TensorSpec& input, const TensorSpec& output, std::int64_t count);

@@ -107,6 +107,13 @@ OpCall rowFunction(Dice& dice) {
   }
 }
 
+OpCall rescalingJoin(Dice& dice) {
+  const ElementType type = dice.among({Int8, UInt8});
+  const Shape shape{2, dice.between(3, 6), dice.channels()};
+  return callOf(Kind::Concatenation, {dice.data(type, shape), dice.data(type, shape)}, dice.result(type),
+                {{"axis", dice.between(0, 2)}});
+}
+
 OpCall otherMovement(Dice& dice) {
   const Shape shape{2, dice.between(3, 6), dice.between(3, 5), 4 * dice.between(1, 5)};
   const TensorRef input = dice.data(dice.among({Float32, Int8, Int16, Int64}), shape);
@@ -122,8 +129,7 @@ OpCall otherMovement(Dice& dice) {
       return call;
     }
     case 3:
-      return callOf(Kind::Concatenation, {dice.data(UInt8, shape), dice.data(UInt8, shape)}, dice.result(UInt8),
-                    {{"axis", dice.between(0, 3)}});
+      return rescalingJoin(dice);
     case 4: {
       const TensorRef deep = dice.data(input.type, Shape(8, 2));
       return callOf(Kind::Transpose, {deep, Dice::integers({7, 6, 5, 4, 3, 2, 1, 0})}, like(deep));
@@ -217,6 +223,7 @@ private slots:
   void rowFunctions() { compareWithReference(rowFunction, 24); }
   void movements() { compareWithReference(movement, 60); }
   void otherMovements() { compareWithReference(otherMovement, 54); }
+  void rescalingJoins() { compareWithReference(rescalingJoin, 6); }
 
   void smallLayersAreSplitToFillALargeGpu() {
     const std::unique_ptr<Backend> backend = vulkan::makeVulkanBackend({}, kLargeGpu);

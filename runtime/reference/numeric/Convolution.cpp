@@ -1,5 +1,4 @@
-#include <algorithm>
-
+#include "runtime/quantization/Parameters.h"
 #include "runtime/reference/numeric/Families.h"
 #include "runtime/reference/numeric/Product.h"
 #include "runtime/reference/numeric/Windows.h"
@@ -24,11 +23,8 @@ shapes::Sweep3D anySweepOf(const OpCall& call) {
 Product convolutionOperands(const OpCall& call) {
   Product product = productOperands(call);
   product.hybridRun = product.input.count() / product.input.dim(0);
-  if (call.kind == Conv2D && product.weights.isQuantized()) {
-    const std::vector<float>& scales = product.weights.quantization->scales;
-    product.hybridAsymmetric = std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end() ||
-                               product.weights.dim(3) != product.input.dim(3);
-  }
+  if (call.kind == Conv2D && product.weights.isQuantized())
+    product.hybridAsymmetric = convolvesAsymmetrically(product.input, product.weights);
   if (call.kind == Conv3D) product.weightsExchange = {product.weights.dim(3), product.weights.dim(4)};
   return product;
 }

@@ -14,11 +14,6 @@ namespace {
 
 using enum OpKind;
 
-Clamp<float> boundsOf(OpKind kind) {
-  if (kind == ReLU) return {0, INFINITY};
-  return kind == ReLU0To1 ? Clamp<float>{0, 1} : floatClamp(kind == ReLU6 ? Activation::ReLU6 : Activation::ReLUN1To1);
-}
-
 float gelu(float x) { return 0.5F * x * std::erfc(x * -static_cast<float>(std::numbers::sqrt2 / 2)); }
 
 float approximateGelu(float x) {
@@ -53,7 +48,7 @@ RealFunction realFunction(const OpCall& call) {
     case Sqrt: return [](float x) { return std::sqrt(x); };
     case Square: return [](float x) { return x * x; };
     case Tanh: return [](float x) { return std::tanh(x); };
-    default: return boundsOf(call.kind);
+    default: return reluBounds(call.kind);
   }
   // clang-format on
 }
@@ -105,7 +100,7 @@ Multiplier slopeMultiplier(const OpCall& call, float slope) {
 }
 
 void quantizedClamp(const OpCall& call) {
-  mapCentred(call, outputStage(call.output(), boundsOf(call.kind)),
+  mapCentred(call, outputStage(call.output(), reluBounds(call.kind)),
              [factor = slopeMultiplier(call, 1)](std::int32_t x) { return rescale(x, factor); });
 }
 

@@ -6,6 +6,7 @@
 #include "core/ops/shapes/Axes.h"
 #include "core/ops/shapes/Sweeps.h"
 #include "core/support/Error.h"
+#include "runtime/quantization/Parameters.h"
 #include "runtime/reference/structural/Cells.h"
 #include "runtime/reference/structural/Families.h"
 #include "runtime/reference/structural/Signature.h"
@@ -35,14 +36,10 @@ void copyViews(const OpCall& call, CellAccess& cells) {
   for (std::size_t slot = 0; slot < views.size(); ++slot) cells.output(slot).gatherFrom(input, views[slot]);
 }
 
-/// LiteRT rescales the parts of a uint8 concatenation, refuses int8 ones that need it, and copies all others.
 Cells partOf(const OpCall& call, CellAccess& cells, std::size_t slot) {
+  if (!rescalesPart(call, slot)) return cells.input(slot);
   const TensorRef& input = call.input(slot);
   const TensorRef& output = call.output();
-  if (call.kind != OpKind::Concatenation || bytesOf(input.type) != 1 || !input.isQuantized() || !output.isQuantized() ||
-      (input.scale() == output.scale() && input.zeroPoint() == output.zeroPoint())) {
-    return cells.input(slot);
-  }
   const float ratio = input.scale() * (1.0F / output.scale());
   const float offset = -static_cast<float>(input.zeroPoint()) * ratio;
   std::array<std::byte, 256> rescaled{};

@@ -40,12 +40,6 @@ std::optional<Functions> functionsOf(OpKind kind) {
   return found == kFunctions.end() ? std::nullopt : std::optional(found->second);
 }
 
-Clamp<float> boundsOf(const OpCall& call) {
-  if (call.kind == ReLU) return {0, INFINITY};
-  if (call.kind == ReLU0To1) return {0, 1};
-  return floatClamp(activationOf(call.kind).value_or(call.activation));
-}
-
 Bytes pairTable(const OpCall& call) {
   std::vector<std::uint8_t> lhs(65536);
   std::vector<std::uint8_t> rhs(65536);
@@ -88,7 +82,7 @@ int floatFunction(Planner& planner, Dispatch& dispatch, int function) {
     dispatch.sources[C] = planner.pack({"thresholds", 1024, {}, [call] { return thresholdTable(call); }});
     return function;
   }
-  setBounds(dispatch, boundsOf(call));
+  setBounds(dispatch, function == kClamp ? reluBounds(call.kind) : floatClamp(call.activation));
   dispatch.arguments.alpha = call.attributes.real("alpha");
   return function == kGelu && call.attributes.flag("approximate") ? kTanhGelu : function;
 }

@@ -200,8 +200,7 @@ void planJoin(Planner& planner) {
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     const TensorRef& part = call.input(slot);
     if (part.count() == 0) continue;
-    const bool rescales = call.kind == OpKind::Concatenation && part.type == ElementType::UInt8 &&
-                          output.isQuantized() && !sameQuantization(part, output);
+    const bool rescales = rescalesPart(call, slot);
     Dispatch& dispatch = addCopy(planner, {slot}, {}, {Layout::Strided{first, {extent * inner, 1}}},
                                  {outer, part.count() / outer}, bytesOf(output.type), rescales);
     first += part.count() / outer;
