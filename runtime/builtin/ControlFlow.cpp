@@ -57,13 +57,14 @@ void deliver(const OpCall& call, std::vector<Tensor> results, RunContext& contex
   }
 }
 
-std::int64_t soleValue(const TensorSpec& spec, const std::byte* data, ElementType type) {
-  if (spec.type != type || spec.count() != 1) invalid("its condition is {}, not one {}", specText(spec), nameOf(type));
-  return storedInteger(type, data, 0);
+std::int64_t soleValue(const Tensor& condition, ElementType type) {
+  if (condition.type != type || condition.count() != 1)
+    invalid("its condition is {}, not one {}", specText(condition), nameOf(type));
+  return storedInteger(type, condition.data.data(), 0);
 }
 
 void runIf(const OpCall& call, RunContext& context) {
-  const bool holds = soleValue(call.input(0), call.input(0).bytes.data(), ElementType::Bool);
+  const bool holds = soleValue(call.input(0).toTensor(), ElementType::Bool);
   const ModuleId branch = calledModules(call.attributes).at(holds ? 0 : 1);
   deliver(call, Caller(context)(branch, argumentsOf(call, 1)), context);
 }
@@ -72,7 +73,7 @@ void runIf(const OpCall& call, RunContext& context) {
 void runCase(const OpCall& call, RunContext& context) {
   const std::vector<ModuleId> branches = calledModules(call.attributes);
   require(!branches.empty(), "has no branches");
-  const std::size_t index = soleValue(call.input(0), call.input(0).bytes.data(), ElementType::Int32);
+  const std::size_t index = soleValue(call.input(0).toTensor(), ElementType::Int32);
   deliver(call, Caller(context)(branches[std::min(index, branches.size() - 1)], argumentsOf(call, 1)), context);
 }
 
@@ -84,7 +85,7 @@ void runWhile(const OpCall& call, RunContext& context) {
     throwIfStopped(context.stopToken());
     const std::vector<Tensor> verdict = context.callModule(modules.at(0), values);
     require(verdict.size() == 1, "its condition has {} outputs, not one", verdict.size());
-    if (!soleValue(verdict[0], verdict[0].data.data(), ElementType::Bool)) break;
+    if (!soleValue(verdict[0], ElementType::Bool)) break;
     values = turn(modules.at(1), std::move(values));
   }
   deliver(call, std::move(values), context);

@@ -7,7 +7,7 @@
 #include "runtime/cpu/Quantized.h"
 #include "runtime/cpu/Strides.h"
 #include "runtime/cpu/Subnormals.h"
-#include "runtime/reference/KernelTable.h"
+#include "runtime/reference/numeric/Elements.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -41,7 +41,7 @@ Routine tabulated(const OpCall& call, std::size_t slot, Machine machine) {
   everyValue.quantization = call.input(slot).quantization;
   OpCall probe = call;
   probe.inputs[slot] = TensorRef::constantOf(everyValue);
-  const Bytes table = evaluate(probe, *reference::makeTableBackend(reference::referenceKernels())).front().data;
+  const Bytes table = evaluate(probe, *makeBackend(BackendKind::Reference)).front().data;
 
   return mapping("table of 256", call, machine, 1, [=](const Memory& memory, std::int64_t first, std::int64_t count) {
     machine.simd.lookUp(memory.input(slot) + first, count, table.data(), memory.output + first);
@@ -117,8 +117,10 @@ Routine broadcasting(const OpCall& call, Machine machine, std::size_t lhsSlot, d
                      const Combine& combine) {
   const Shape& shape = call.output().shape;
   const auto size = static_cast<std::int64_t>(bytesOf(call.output().type));
-  std::vector<Axis> axes = mergedAxes(shape, shapes::broadcastStrides(call.input(lhsSlot).shape, shape),
-                                      shapes::broadcastStrides(call.input(1 - lhsSlot).shape, shape), size);
+  const auto stridesOf = [&](std::size_t slot) {
+    return shapes::broadcastStrides(reference::numeric::operandShape(call, slot), shape);
+  };
+  std::vector<Axis> axes = mergedAxes(shape, stridesOf(lhsSlot), stridesOf(1 - lhsSlot), size);
   const std::array<Bytes, 2> longRows{lengthenRow(axes, call.input(lhsSlot), 0),
                                       lengthenRow(axes, call.input(1 - lhsSlot), 1)};
   const auto visit = [=, down = axes[axes.size() - 2], across = axes.back()](const Memory& memory, const Block& block) {
@@ -214,7 +216,7 @@ std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {
                           machine.simd.binary(op, block, bounds);
                         });
   }
-  if (!allAre(isQuantizedByte)) return std::nullopt;
+  if (!allAre(isQuantizedByte) || call.kind == OpKind::BiasAdd) return std::nullopt;
   for (std::size_t slot = 0; slot < 2; ++slot) {
     if (const TensorRef& other = call.input(1 - slot); other.constant && other.count() == 1)
       return tabulated(call, slot, machine);

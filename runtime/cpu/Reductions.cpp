@@ -43,9 +43,12 @@ Routine reducingStrips(Machine machine, shapes::AxisSplit split, std::int64_t si
 Routine reducingFloats(const OpCall& call, Machine machine, shapes::AxisSplit split) {
   const Reduction reduction = call.kind == OpKind::ReduceMax ? Reduction::Max : Reduction::Sum;
   const float divisor = call.kind == OpKind::Mean ? static_cast<float>(split.extent) : 1;
+  // As in the reference kernel, a maximum starts from the least finite float.
+  const Bounds bounds{reduction == Reduction::Max ? std::numeric_limits<float>::lowest() : kUnbounded.min,
+                      kUnbounded.max};
   if (split.inner > 1) {
     return reducingStrips(machine, split, 4, [=](const PixelWindow& window, std::byte* output) {
-      machine.simd.reduceFloats(reduction, window, divisor, kUnbounded, output);
+      machine.simd.reduceFloats(reduction, window, divisor, bounds, output);
     });
   }
   return rowRoutine(

@@ -47,9 +47,12 @@ bool isOrdinary(const OpCall& call) {
   return call.outputs.size() == 1 && call.output().count() > 0 && std::ranges::all_of(call.inputs, isDense);
 }
 
-/// As opposed to weights and parameters.
-bool isData(OpKind kind, std::size_t slot) {
-  if (kind == OpKind::Conv2D || kind == OpKind::FullyConnected) return slot == 0 || slot == kAddendSlot;
+/// Whether microkernels read the input where it lies, as opposed to weights that are packed and parameters.
+bool isData(const OpCall& call, std::size_t slot) {
+  const OpKind kind = call.kind;
+  const bool isUnpackedBias = slot == 2 && call.input(1).blocks;
+  if (kind == OpKind::Conv2D || kind == OpKind::FullyConnected)
+    return slot == 0 || slot == kAddendSlot || isUnpackedBias;
   return tunerOf(kind) == tuneBinary || kind == OpKind::Concatenation ||
          slot == (kind == OpKind::TransposeConv ? 2 : 0);
 }
@@ -75,7 +78,7 @@ TunedKernel::TunedKernel(Routine routine, const OpCall& call, std::string_view i
   // Microkernels read past the end of their data, for which constants have no slack.
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     const TensorRef& input = call.inputs[slot];
-    if (!input.constant || !isData(call.kind, slot)) continue;
+    if (!input.constant || !isData(call, slot)) continue;
     copies_[slot] = Buffer(input.bytes.size());
     std::ranges::copy(input.bytes, copies_[slot].data());
   }

@@ -151,11 +151,11 @@ void ModuleRunner::reserveScratch(std::size_t bytes) {
 
 void ModuleRunner::bind(Step& step) {
   OpCall& call = step.call;
-  bool changed = !step.kernel;
   const auto bindOne = [&](ObjectId object, TensorRef& ref) {
     const Shape before = ref.shape;
     memory_.bind(module_[object], ref);
-    changed |= ref.shape != before;
+    // At once, since an error below must not leave a kernel for other shapes to the next run.
+    if (ref.shape != before) step.kernel.reset();
   };
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     if (call.inputs[slot] && !call.inputs[slot].constant) bindOne(step.operation->inputs[slot], call.inputs[slot]);
@@ -167,7 +167,7 @@ void ModuleRunner::bind(Step& step) {
       bindOne(step.operation->outputs[slot], call.outputs[slot]);
     }
   }
-  if (!changed) return;
+  if (step.kernel) return;
   step.kernel = host_.backend(*module_[step.instr].backend).prepare(call);
   reserveScratch(step.kernel->scratchBytes());
 }

@@ -3,12 +3,17 @@
 #include <cmath>
 #include <thread>
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "core/support/Error.h"
 #include "runtime/Comparison.h"
 #include "runtime/Evaluate.h"
+#include "runtime/Executor.h"
 #include "runtime/cpu/CpuBackend.h"
 #include "runtime/cpu/InstructionSets.h"
 #include "runtime/cpu/ThreadPool.h"
+#include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 
 using namespace passlens;
@@ -120,6 +125,18 @@ private:
   std::string description_;
 };
 
+/// A copy that cannot be read beyond, like a constant at the end of a mapped file.
+Bytes beforeAGap(std::span<const std::byte> bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t room = alignUp(bytes.size(), page);
+  void* pages = mmap(nullptr, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(pages != MAP_FAILED, "there is no memory for a constant");
+  std::byte* gap = static_cast<std::byte*>(pages) + room;
+  require(mprotect(gap, page, PROT_NONE) == 0, "the gap cannot be protected");
+  std::ranges::copy_backward(bytes, gap);
+  return {{gap - bytes.size(), [=](const std::byte*) { munmap(pages, room + page); }}, bytes.size()};
+}
+
 /// Runs the call on copies of what is not constant, since it may update its variables.
 Tensor resultOf(OpCall call, Backend& backend) {
   for (TensorRef& input : call.inputs) {
@@ -142,7 +159,12 @@ void compareWithReference(const std::function<OpCall(Dice&)>& draw, int calls, s
   std::size_t tuned = 0;
   for (int seed = 0; seed < calls; ++seed) {
     Dice dice(seed);
-    const OpCall call = draw(dice);
+    OpCall call = draw(dice);
+    for (TensorRef& input : call.inputs) {
+      if (!input.constant) continue;
+      input.owner = beforeAGap(input.bytes);
+      input.bytes = {const_cast<std::byte*>(input.owner.data()), input.owner.size()};
+    }
     try {
       const Tensor wanted = resultOf(call, *reference);
       for (Witness& backend : backends) {
@@ -187,6 +209,42 @@ private slots:
       return call;
     };
     compareWithReference(draw, 2, "Winograd");
+  }
+
+  void aBiasOfAnyShapeIsARow() {
+    const auto draw = [](Dice& dice) {
+      const ElementType type = dice.oneIn(8) ? Int8 : Float32;
+      const Integer channels = dice.between(1, 3);
+      return callOf(OpKind::BiasAdd, {dice.data(type, {50, channels}), dice.data(type, {channels, 1}, true)},
+                    dice.result(type));
+    };
+    compareWithReference(draw, 100);
+  }
+
+  void theMaximumOfMaskedScoresIsFinite() {
+    const auto draw = [](Dice& dice) {
+      const TensorRef scores = TensorRef::constantOf(makeTensor(Float32, {3, 3}, std::vector(9, -INFINITY)));
+      return callOf(OpKind::ReduceMax, {scores, Dice::integers({dice.between(0, 1)})}, like(scores));
+    };
+    compareWithReference(draw, 6);
+  }
+
+  void aFailedRunLeavesNoKernelForOtherShapes() {
+    Executor executor(test::parseSound(R"(
+      input %x: f32[1,1,?,1]
+      input %size: i32[2]
+      %y: f32[1,?,?,1] = ResizeNearestNeighbor(%x, %size) backend(cpu)
+      output %y)"),
+                      {0});
+    const auto resize = [&](const std::vector<float>& row, int width) {
+      executor.setInputs(std::array{makeTensor(Float32, {1, 1, std::ssize(row), 1}, row),
+                                    makeTensor(Int32, {2}, std::vector{1, width})});
+      executor.run();
+    };
+    resize({1, 2, 3, 4}, 2);
+    QVERIFY_THROWS_EXCEPTION(InvalidInput, resize({5, 6}, -1));
+    resize({5, 6}, 2);
+    QCOMPARE(executor.outputs()[0]->as<float>()[1], 6.0F);
   }
 
   void aVastDepthwiseRowIsTakenInParts() {

@@ -9,7 +9,6 @@
 #include "core/support/Error.h"
 #include "runtime/Comparison.h"
 #include "runtime/Evaluate.h"
-#include "runtime/reference/KernelTable.h"
 #include "runtime/reference/numeric/FixedPointFunctions.h"
 
 using namespace passlens;
@@ -37,7 +36,7 @@ Tensor resultOf(OpKind kind, const std::vector<Tensor>& inputs, const std::vecto
   for (const Attribute& attribute : attributes) call.attributes = call.attributes.with(attribute.name, attribute.value);
   for (const Tensor& input : inputs) call.inputs.push_back(TensorRef::constantOf(input));
   call.outputs.push_back({output.value_or(inputs.back()), true});
-  return evaluate(call, *reference::makeTableBackend(reference::referenceKernels())).at(0);
+  return evaluate(call, *makeBackend(BackendKind::Reference)).at(0);
 }
 
 std::vector<Attribute> sliding(const char* padding, std::int64_t stride, std::vector<Attribute> more = {}) {
@@ -159,9 +158,32 @@ private slots:
     const Reals x{1, 2, 3, 4};
     const Reals bias{10, -20};
     QCOMPARE(realValues(resultOf(OpKind::BiasAdd, {floats({2, 2}, x), floats({2}, bias)})), (Reals{11, -18, 13, -16}));
+    QCOMPARE(realValues(resultOf(OpKind::BiasAdd, {floats({2, 2}, x), floats({2, 1}, bias)})),
+             (Reals{11, -18, 13, -16}));
     const Tensor bytes = fromRealValues(scaled(ElementType::Int8, {2, 2}, 0.5F, 3), x);
     const Tensor wideBias = fromRealValues(scaled(ElementType::Int32, {2}, 0.125F), bias);
     QCOMPARE(realValues(resultOf(OpKind::BiasAdd, {bytes, wideBias}, {}, bytes)), (Reals{11, -18, 13, -16}));
+  }
+
+  void sparseOperandsAreExpanded() {
+    const auto evaluated = [](OpKind kind, const std::vector<Tensor>& inputs, std::size_t sparseSlot) {
+      OpCall call{.kind = kind, .attributes = defaultAttributes(kind), .outputs = {{inputs[0], true}}};
+      std::ranges::transform(inputs, std::back_inserter(call.inputs), TensorRef::constantOf);
+      // Of each row, only the first element is stored.
+      TensorRef& sparse = call.inputs[sparseSlot];
+      Sparsity sparsity;
+      for (int axis = 0; axis < sparse.rank(); ++axis) sparsity.traversalOrder.push_back(axis);
+      sparsity.levels.resize(sparse.rank(), {.denseSize = 1});
+      sparsity.levels.back() = {.compressed = true, .segments = {0, 1}, .indices = {0}};
+      sparse.sparsity = std::make_shared<Sparsity>(sparsity);
+      sparse.bytes = sparse.bytes.first(bytesOf(sparse.type));
+      return realValues(evaluate(call, *makeBackend(BackendKind::Reference)).at(0));
+    };
+    const Tensor bytes = fromRealValues(scaled(ElementType::Int8, {3}, 0.5F), Reals{0, 9, 9});
+    QCOMPARE(evaluated(OpKind::Exp, {bytes}, 0), (Reals{1, 1, 1}));
+    const std::vector resized{floats({1, 1, 1, 2}, {5, 9}), int64s({1, 2})};
+    QCOMPARE(evaluated(OpKind::ResizeNearestNeighbor, resized, 0), (Reals{5, 0, 5, 0}));
+    QVERIFY_THROWS_EXCEPTION(Unsupported, evaluated(OpKind::ResizeNearestNeighbor, resized, 1));
   }
 
   void requantizeRescalesAndSaturates() {

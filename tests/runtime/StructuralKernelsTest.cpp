@@ -95,6 +95,12 @@ private slots:
     }
   }
 
+  void refusesEndlessValuesForAScalar() {
+    const Tensor indices{{ElementType::Int64, {std::int64_t{1} << 36, 0}}};
+    const Tensor value = makeTensor(ElementType::Int64, {}, Integers{1});
+    QVERIFY_THROWS_EXCEPTION(InvalidInput, moved(OpKind::SparseToDense, {indices, list({}), value, value}));
+  }
+
   void shortFunctionsAreAccurate() {
     for (int x = INT16_MIN; x <= INT16_MAX; x += 7) {
       QVERIFY(std::abs(reference::recurrent::shortLogistic(x) - 32768 / (1 + std::exp(-x / 4096.0))) < 16);

@@ -50,7 +50,7 @@ OpCall mediaPipePool(Dice& dice) {
 OpCall otherFunction(Dice& dice) {
   const Shape shape = dice.shape(1);
   const auto floats = [&](const Shape& extents) { return spreadFloats(dice, extents, 2, true); };
-  switch (dice.between(0, 5)) {
+  switch (dice.between(0, 6)) {
     case 0:
       return callOf(dice.among({Kind::Ceil, Kind::ELU, Kind::Floor, Kind::Log, Kind::Round, Kind::Sign}),
                     {floats(shape)}, dice.result(Float32));
@@ -69,6 +69,8 @@ OpCall otherFunction(Dice& dice) {
                     dice.result(Int32));
     case 4:
       return callOf(Kind::Cast, {dice.data(Int32, shape)}, dice.result(Float32));
+    case 5:
+      return callOf(Kind::BiasAdd, {floats(shape), floats({shape.back(), 1})}, dice.result(Float32));
     default: {
       const Tensor exponent = makeTensor(Float32, {}, std::vector{dice.among({0.0F, 0.5F, 2.0F, 3.0F, -1.0F})});
       return callOf(Kind::Pow, {floats(shape), TensorRef::constantOf(exponent)}, dice.result(Float32));

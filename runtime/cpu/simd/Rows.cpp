@@ -162,7 +162,7 @@ void reduceRows(Reduction reduction, const float* input, std::int64_t rows, std:
                 float* output) {
   const auto add = [](Floats a, Floats b) { return a + b; };
   for (std::int64_t row = 0; row < rows; ++row, input += columns) {
-    output[row] = reduction == Reduction::Max ? rowMax(input, columns, -INFINITY)
+    output[row] = reduction == Reduction::Max ? rowMax(input, columns, std::numeric_limits<float>::lowest())
                                               : eigen::predux(foldRow(input, columns, 0, add)) / divisor;
   }
 }

@@ -21,7 +21,7 @@ using Operation = std::function<T(T, T)>;
 
 template <class Visit>
 void forEachPair(const OpCall& call, Visit visit) {
-  forEachBroadcast(call.output().shape, call.input(0).shape, call.input(1).shape, visit);
+  forEachBroadcast(call.output().shape, operandShape(call, 0), operandShape(call, 1), visit);
 }
 
 template <class T>

@@ -78,8 +78,7 @@ void undoBlocks(const BlockScales& blocks, std::span<float> values) {
 
 template <class T>
 Buffer convertedCopy(const TensorRef& tensor) {
-  const Bytes dense = tensor.sparsity ? densify(tensor, *tensor.sparsity, tensor.bytes).data : Bytes();
-  const std::byte* bytes = tensor.sparsity ? dense.data() : tensor.bytes.data();
+  const std::byte* bytes = tensor.bytes.data();
   Buffer buffer = bufferOf<T>(valueCount(tensor));
   const std::span<T> values = buffer.as<T>();
   const bool isNative = visitNative(tensor.type, [&]<class Native>(Native) {
@@ -95,8 +94,7 @@ Buffer convertedCopy(const TensorRef& tensor) {
 
 template <class T>
 Values<T> readStored(const TensorRef& tensor) {
-  if (isStoredAs<T>(tensor.type) && !tensor.sparsity)
-    return {std::span(tensor.data<const T>(), valueCount(tensor)), {}};
+  if (isStoredAs<T>(tensor.type)) return {std::span(tensor.data<const T>(), valueCount(tensor)), {}};
   return Values<T>::of(convertedCopy<T>(tensor));
 }
 

@@ -25,7 +25,7 @@ Buffer bufferOf(std::int64_t count) {
 template <class T>
 using Fill = std::function<void(std::span<T>)>;
 
-/// The elements as they are stored, sparse ones expanded. A complex element gives two values.
+/// The elements of a dense tensor as they are stored. A complex element gives two values.
 template <class T>
 Values<T> readStored(const TensorRef& tensor);
 
@@ -49,6 +49,11 @@ void mapReals(const OpCall& call, const std::function<float(float)>& function);
 
 /// The extent of the last axis; 1 for a scalar.
 inline std::int64_t rowLength(const TensorSpec& tensor) { return tensor.shape.empty() ? 1 : tensor.shape.back(); }
+
+/// The shape by which an input of an elementwise operator broadcasts. A bias is a row, whatever its own shape.
+inline Shape operandShape(const OpCall& call, std::size_t slot) {
+  return call.kind == OpKind::BiasAdd && slot == 1 ? Shape{call.input(1).count()} : call.input(slot).shape;
+}
 
 /// Consecutive elements of a shape, and where two shapes that broadcast to it have theirs. A step is 0 or 1.
 struct BroadcastRun {

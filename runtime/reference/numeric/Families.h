@@ -18,10 +18,16 @@ void addResizeKernels(KernelTable& table);
 void addSoftmaxKernels(KernelTable& table);
 void addUnaryKernels(KernelTable& table);
 
-/// A function of the call, or of the call and a stop token, as a KernelFunction. It never sees an empty result.
+/// The call with its sparse inputs expanded; nothing if it has none.
+std::optional<OpCall> withDenseInputs(const OpCall& call);
+
+/// A function of the call, or of the call and a stop token, as a KernelFunction. It never sees an empty result or a
+/// sparse input.
 template <auto Function>
-void kernel(const OpCall& call, RunContext& context) {
-  if (call.output().count() == 0) return;
+void kernel(const OpCall& given, RunContext& context) {
+  if (given.output().count() == 0) return;
+  const std::optional<OpCall> dense = withDenseInputs(given);
+  const OpCall& call = dense ? *dense : given;
   if constexpr (std::is_invocable_v<decltype(Function), const OpCall&>) {
     Function(call);
   } else {

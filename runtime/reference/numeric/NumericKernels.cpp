@@ -1,6 +1,22 @@
+#include <algorithm>
+
+#include "core/support/Error.h"
 #include "runtime/reference/numeric/Families.h"
 
 namespace passlens::runtime::reference {
+
+std::optional<OpCall> numeric::withDenseInputs(const OpCall& call) {
+  if (std::ranges::none_of(call.inputs, [](const TensorRef& input) { return input.sparsity != nullptr; })) return {};
+  if (!call.output().hasBytes) unsupported("the shape of its result depends on a sparse operand");
+  OpCall dense = call;
+  for (TensorRef& input : dense.inputs) {
+    if (!input.sparsity) continue;
+    TensorRef expanded = TensorRef::constantOf(input.toTensor());
+    expanded.blocks = input.blocks;
+    input = std::move(expanded);
+  }
+  return dense;
+}
 
 void addNumericKernels(KernelTable& table) {
   numeric::addBinaryKernels(table);

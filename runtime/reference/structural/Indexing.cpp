@@ -146,10 +146,13 @@ void lookUpSorted(const OpCall& call, CellAccess& cells) {
 
 void sparseToDense(const OpCall& call, CellAccess& cells) {
   const TensorRef& indices = call.input(0);
+  const std::int64_t count = indices.rank() > 0 ? indices.dim(0) : 1;
+  // The index vectors of a scalar are empty, so no memory bounds their number.
+  require(call.output().rank() > 0 || count <= 1, "a scalar is given {} values", count);
   const Cells output = cells.output();
   output.fill(cells.input(3), call.output().count());
   Cells value = cells.input(2);
-  for (const std::int64_t start : sliceStarts(indices, indices.rank() > 0 ? indices.dim(0) : 1, call.output().shape)) {
+  for (const std::int64_t start : sliceStarts(indices, count, call.output().shape)) {
     (output + start).copyFrom(value);
     if (call.input(2).rank() > 0) value = value + 1;
   }

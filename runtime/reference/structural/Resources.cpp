@@ -1,4 +1,5 @@
 // Resource variables and hash tables. They live in the run's state, and a resource tensor holds the number of one.
+#include <map>
 #include <unordered_map>
 
 #include "core/ops/shapes/Checks.h"
@@ -15,13 +16,11 @@ std::any& resourceOf(const OpCall& call, RunContext& context, std::string_view k
 }
 
 void variableHandle(const OpCall& call, RunContext& context) {
-  using Names = std::vector<std::pair<std::string, std::string>>;
+  using Handles = std::map<std::pair<std::string, std::string>, std::int32_t>;
   std::any& state = context.state("variable names");
-  Names& names = state.has_value() ? std::any_cast<Names&>(state) : state.emplace<Names>();
-  const Names::value_type name(call.attributes.text("container"), call.attributes.text("shared_name"));
-  const auto found = std::ranges::find(names, name);
-  *call.output().data<std::int32_t>() = found - names.begin();
-  if (found == names.end()) names.push_back(name);
+  Handles& handles = state.has_value() ? std::any_cast<Handles&>(state) : state.emplace<Handles>();
+  const Handles::key_type name(call.attributes.text("container"), call.attributes.text("shared_name"));
+  *call.output().data<std::int32_t>() = handles.try_emplace(name, handles.size()).first->second;
 }
 
 void assignVariable(const OpCall& call, RunContext& context) {

@@ -6,6 +6,7 @@
 #include "core/ir/TensorValues.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
+#include "runtime/reference/numeric/Elements.h"
 #include "runtime/vulkan/plans/Planner.h"
 
 namespace passlens::runtime::vulkan {
@@ -150,7 +151,7 @@ void planElementwise(Planner& planner) {
   std::vector<passlens::Shape> operands;
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     planner.bindInput(dispatch, static_cast<Binding>(slot), slot);
-    operands.push_back(call.input(slot).shape);
+    operands.push_back(reference::numeric::operandShape(call, slot));
     // The condition of the older operator lines up with the first axis.
     if (call.kind == Select) operands.back().resize(shape.size(), 1);
   }

@@ -48,6 +48,8 @@ Dispatch& addRuns(Planner& planner, Ends ends, const Layout& from, const Layout&
                                   source.stride * parts, target.stride * parts})
         table.push_back(static_cast<std::int32_t>(value));
     }
+    // As it grows, since it may be ten times the size of the tensor.
+    planner.needRoom(4 * table.size());
   };
   std::vector<Run> targets;
   into.forEachRun(extents, [&](const Run& run) { targets.push_back(run); });

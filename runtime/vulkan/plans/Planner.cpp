@@ -50,13 +50,6 @@ Backend& referenceBackend() {
   return *kBackend;
 }
 
-void checkSize(std::uint64_t bytes, const Traits& traits) {
-  if (bytes > traits.operandBytes) {
-    unsupported("it needs {} in one piece, and a shader can address only {} on this device", sizeText(bytes),
-                sizeText(traits.operandBytes));
-  }
-}
-
 /// Leaves only what is known before the run, and gives the results their shapes.
 void settle(Planner& planner, OpCall& call) {
   for (TensorRef& input : call.inputs) input.hasBytes = input.constant;
@@ -71,7 +64,7 @@ void settle(Planner& planner, OpCall& call) {
       if (!tensor) continue;
       if (tensor.sparsity || tensor.blocks) unsupported("no shader reads sparse or blockwise weights");
       planner.needTypes(bytesOf(tensor.type) > 0 && tensor.type != ElementType::Resource && tensor.isStatic());
-      checkSize(tensor.count() * bytesOf(tensor.type), planner.traits);
+      planner.needRoom(tensor.count() * bytesOf(tensor.type));
     }
   }
 }
@@ -198,9 +191,16 @@ void Planner::bindInput(Dispatch& dispatch, Binding binding, std::size_t slot) c
 }
 
 Source Planner::pack(Packing packing) {
-  checkSize(packing.bytes, traits);
+  needRoom(packing.bytes);
   plan.packings.push_back(std::move(packing));
   return {Source::Kind::Packed, plan.packings.size() - 1};
+}
+
+void Planner::needRoom(std::uint64_t bytes) const {
+  if (bytes > traits.operandBytes) {
+    unsupported("it needs {} in one piece, and a shader can address only {} on this device", sizeText(bytes),
+                sizeText(traits.operandBytes));
+  }
 }
 
 void Planner::needTypes(bool condition) const {

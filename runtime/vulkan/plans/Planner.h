@@ -53,6 +53,8 @@ public:
   Dispatch& addMapping(std::string_view shader, Integer count, Integer perInvocation = 1, std::size_t slot = 0);
   void bindInput(Dispatch& dispatch, Binding binding, std::size_t slot) const;
   Source pack(Packing packing);
+  /// Declines the call unless a shader can address so many bytes.
+  void needRoom(std::uint64_t bytes) const;
 
   /// Declines the call's types unless the condition holds.
   void needTypes(bool condition) const;
