@@ -1,6 +1,7 @@
 #include "runtime/cpu/ThreadPool.h"
 
 #include <chrono>
+#include <system_error>
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -40,10 +41,17 @@ void ThreadPool::reserveScratch(int threads, std::size_t bytes) {
   }
 }
 
-void ThreadPool::share(const Job& job, std::int64_t count) {
-  while (std::ssize(helpers_) + 1 < job.threads) {
+void ThreadPool::startHelpers(int threads) try {
+  while (mayStartHelpers_ && std::ssize(helpers_) + 1 < threads) {
     helpers_.emplace_back(&ThreadPool::help, this, static_cast<int>(helpers_.size()) + 1);
   }
+} catch (const std::system_error&) {
+  // The system allows no more, so those that there are take over the other shares.
+  mayStartHelpers_ = false;
+}
+
+void ThreadPool::share(const Job& job, std::int64_t count) {
+  startHelpers(job.threads);
   job_ = job;
   for (int thread = 0; thread < job.threads; ++thread) {
     shares_[thread].next.store(count * thread / job.threads, std::memory_order_relaxed);

@@ -67,6 +67,7 @@ private:
     std::int64_t end;
   };
 
+  void startHelpers(int threads);
   void share(const Job& job, std::int64_t count);
   void work(int thread);
   void help(int thread);
@@ -74,9 +75,12 @@ private:
   std::vector<Share> shares_;
   std::vector<Buffer> scratch_;
   Job job_{};
+  /// These two are sequentially consistent, as help() needs. The epoch publishes the job and its shares to the helpers,
+  /// and leaving the job publishes their results.
   alignas(64) std::atomic<std::uint32_t> epoch_ = 0;  ///< Odd while a job may be joined.
   std::atomic<int> joined_ = 0;
   std::atomic<bool> stopping_ = false;
+  bool mayStartHelpers_ = true;
   std::vector<std::jthread> helpers_;
 };
 

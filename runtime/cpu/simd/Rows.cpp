@@ -118,9 +118,12 @@ template <Rounding kRounding, BinaryOp kOp>
     const std::byte* lhs = start(block.lhs, copies[0]);
     const std::byte* rhs = start(block.rhs, copies[1]);
     for (std::int64_t i = 0; i < block.columns; i += kVectorBytes) {
+      // As a whole, since the later quarters may start beyond the row.
+      const Bytes operands[] = {load<Bytes>(lhs), load<Bytes>(rhs)};
       const Bytes results = narrow([&](int quarter) {
-        const Ints a = loadCentred(lhs + quarter * kLanes, arithmetic.lhs);
-        const Ints b = loadCentred(rhs + quarter * kLanes, arithmetic.rhs);
+        const auto* lanes = reinterpret_cast<const std::byte*>(operands) + quarter * kLanes;
+        const Ints a = loadCentred(lanes, arithmetic.lhs);
+        const Ints b = loadCentred(lanes + kVectorBytes, arithmetic.rhs);
         if constexpr (kOp == BinaryOp::Mul) return rescaler(a * b);
         const Ints aligned = align(b * arithmetic.rhsFactor);
         return rescaler(a * arithmetic.lhsFactor + (kOp == BinaryOp::Sub ? -aligned : aligned));

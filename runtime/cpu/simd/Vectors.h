@@ -13,6 +13,14 @@
 #define PASSLENS_UNROLL _Pragma("GCC unroll 32")
 #define PASSLENS_INLINE [[gnu::always_inline]] inline
 
+#if defined(__SANITIZE_THREAD__)
+#define PASSLENS_CHECKS_RACES
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define PASSLENS_CHECKS_RACES
+#endif
+#endif
+
 namespace passlens::runtime::cpu::simd {
 
 using Eigen::internal::pmadd;
@@ -58,10 +66,25 @@ PASSLENS_INLINE To as(From bits) {
   return __builtin_bit_cast(To, bits);
 }
 
+#ifdef PASSLENS_CHECKS_RACES
+/// Volatile, so that it never becomes a call of memcpy, which ThreadSanitizer intercepts.
+__attribute__((noinline, no_sanitize("thread"))) inline void copyUnchecked(void* to, const void* from,
+                                                                           std::size_t size) {
+  for (std::size_t i = 0; i < size; ++i) static_cast<char*>(to)[i] = static_cast<const volatile char*>(from)[i];
+}
+#endif
+
+/// The first byte must lie within an operand. The others may reach into a neighbour that another thread writes, if
+/// nothing is made of them, so ThreadSanitizer is shown only the first.
 template <class Value = Floats>
 PASSLENS_INLINE Value load(const void* from) {
   Value value;
+#ifdef PASSLENS_CHECKS_RACES
+  [[maybe_unused]] const char first = *static_cast<const volatile char*>(from);
+  copyUnchecked(&value, from, sizeof value);
+#else
   std::memcpy(&value, from, sizeof value);
+#endif
   return value;
 }
 
