@@ -3,7 +3,6 @@
 #include "runtime/cpu/FusedRoutines.h"
 #include "runtime/cpu/InstructionSets.h"
 #include "runtime/cpu/Tuners.h"
-#include "runtime/reference/KernelTable.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -27,7 +26,7 @@ private:
   const Microkernels* simd_;
   ThreadPool pool_;
   WeightStore weights_;
-  std::unique_ptr<Backend> reference_ = reference::makeTableBackend(reference::referenceKernels());
+  std::unique_ptr<Backend> reference_ = makeBackend(BackendKind::Reference);
 };
 
 }  // namespace

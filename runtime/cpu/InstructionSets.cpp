@@ -1,10 +1,10 @@
 #include "runtime/cpu/InstructionSets.h"
 
 #include <cstdlib>
-#include <string>
 #include <vector>
 
 #include "core/support/Error.h"
+#include "core/support/Text.h"
 
 extern "C" {
 void passlensMicrokernelsBaseline(passlens::runtime::cpu::Microkernels& table);
@@ -35,12 +35,11 @@ std::span<const Microkernels> instructionSets() {
 const Microkernels& defaultInstructionSet() {
   const char* wanted = std::getenv("PASSLENS_CPU");
   if (!wanted || !*wanted) return instructionSets().back();
-  std::string names;
   for (const Microkernels& set : instructionSets()) {
     if (std::string_view(set.name) == wanted) return set;
-    names += (names.empty() ? "" : ", ") + std::string(set.name);
   }
-  unsupported("PASSLENS_CPU must name an instruction set of this processor: {}", names);
+  unsupported("PASSLENS_CPU must name an instruction set of this processor: {}",
+              join(instructionSets(), ", ", [](const Microkernels& set) { return set.name; }));
 }
 
 }  // namespace passlens::runtime::cpu

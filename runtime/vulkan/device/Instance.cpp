@@ -1,7 +1,6 @@
 // Loads Vulkan, makes the process's one instance and surveys its devices.
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <mutex>
 #include <optional>
@@ -10,6 +9,7 @@
 #include <dlfcn.h>
 
 #include "core/support/Error.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "runtime/vulkan/device/Api.h"
 
@@ -200,11 +200,10 @@ std::vector<std::string> takeValidationMessages() { return Instance::get().takeM
 
 const Adapter& chooseAdapter(const std::string& choice) {
   const std::vector<Adapter>& all = adapters();
-  std::size_t position = 0;
-  const auto [end, error] = std::from_chars(choice.data(), choice.data() + choice.size(), position);
-  if (error == std::errc() && end == choice.data() + choice.size() && position < all.size()) return all[position];
+  const std::optional<std::size_t> position = wholeNumber<std::size_t>(choice);
+  if (position && *position < all.size()) return all[*position];
   // One digit is never meant as part of a name, but "4090" is.
-  const bool isDigit = choice.size() == 1 && error == std::errc();
+  const bool isDigit = position && choice.size() == 1;
   for (const Adapter& adapter : all) {
     if (!isDigit && strcasestr(adapter.info.name.c_str(), choice.c_str())) return adapter;
   }
