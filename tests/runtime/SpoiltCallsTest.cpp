@@ -1,4 +1,5 @@
-// Spoils the calls of the sweep at random. Every operator must then give a result or an Error, and never crash.
+// Spoils the calls of the sweep at random. Every operator must then give a result or an Error, and never crash, and
+// `cpu` must give the same integers as `reference`.
 // The environment variable PASSLENS_FUZZ_TRIALS asks for more trials, which pays with a sanitizer.
 #include <QDir>
 #include <QTest>
@@ -10,10 +11,13 @@
 #include "core/ir/TensorValues.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
+#include "runtime/Comparison.h"
 #include "runtime/Evaluate.h"
 #include "runtime/RandomTensor.h"
 #include "runtime/reference/KernelTable.h"
+#include "tests/support/Models.h"
 #include "tests/support/Paths.h"
+#include "tests/support/RandomCalls.h"
 #include "tests/support/SweepCases.h"
 
 using namespace passlens;
@@ -154,15 +158,36 @@ bool isQuick(const OpCall& call) {
   return std::ranges::none_of(inferShapes(call).value_or(std::vector<Shape>()), isLarge, elementCount);
 }
 
+/// Tuned kernels need slack after their inputs, and some of them constants, which are those of the unspoilt `example`.
+OpCall forTuning(OpCall call, const OpCall& example) {
+  for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
+    TensorRef& input = call.inputs[slot];
+    input.owner = Bytes::copyOf(input.bytes);
+    input.bytes = {const_cast<std::byte*>(input.owner.data()), input.owner.size()};
+    input.constant = input && example.input(slot).constant;
+  }
+  return call;
+}
+
+/// Empty unless both back ends compute integers from integers, and differ.
+std::string findDisagreement(const OpCall& call, runtime::Backend& backend, const std::vector<Tensor>& wanted) {
+  const auto isExact = [](const TensorRef& tensor) { return !tensor || isInteger(tensor.type); };
+  const std::vector<Tensor> found = runtime::evaluate(call, backend);
+  if (found.empty() || !std::ranges::all_of(call.inputs, isExact) || !isExact(call.output())) return {};
+  const std::optional<std::string> mismatch = runtime::findMismatch(found[0], wanted[0]);
+  return mismatch ? test::calls::callText(call) + ": " + *mismatch : "";
+}
+
 }  // namespace
 
-class StructuralFuzzTest : public QObject {
+class SpoiltCallsTest : public QObject {
   Q_OBJECT
 
 private slots:
   void spoiltCallsNeverCrash() {
     const int trials = std::max(400, qEnvironmentVariableIntValue("PASSLENS_FUZZ_TRIALS"));
     const auto backend = runtime::makeBackend(BackendKind::Reference);
+    const auto cpu = runtime::makeBackend(BackendKind::Cpu);
     const auto calls = sweepCalls();
     QVERIFY(calls.size() > 150);
     int results = 0;
@@ -171,13 +196,17 @@ private slots:
       Spoiler spoiler(kind);
       for (int trial = 0; trial < trials; ++trial) {
         try {
-          const OpCall call = spoiler.spoil(spoiler.anyOf(examples));
+          const OpCall& example = spoiler.anyOf(examples);
+          const OpCall call = spoiler.spoil(example);
           if (!isQuick(call)) continue;
-          for (const Tensor& output : runtime::evaluate(call, *backend)) {
+          const OpCall copy = forTuning(call, example);
+          const std::vector<Tensor> outputs = runtime::evaluate(call, *backend);
+          for (const Tensor& output : outputs) {
             QVERIFY2(byteSize(output.type, output.count()).value_or(output.data.size()) == output.data.size(),
                      signatureText(call).c_str());
           }
           ++results;
+          VERIFY_EMPTY(findDisagreement(copy, *cpu, outputs));
         } catch (const Error&) {
           ++errors;
         }
@@ -188,5 +217,5 @@ private slots:
   }
 };
 
-QTEST_APPLESS_MAIN(StructuralFuzzTest)
-#include "StructuralFuzzTest.moc"
+QTEST_APPLESS_MAIN(SpoiltCallsTest)
+#include "SpoiltCallsTest.moc"
