@@ -1,8 +1,10 @@
 // Every tuned kernel against the reference kernel, on seeded random calls, in each instruction set of this machine.
+#include <QScopeGuard>
 #include <QTest>
 #include <cmath>
 #include <thread>
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -297,6 +299,20 @@ private slots:
       // Long enough for the helpers to fall asleep.
       if (round % 500 == 0) QTest::qSleep(5);
     }
+  }
+
+  void thePoolDoesWithoutThreadsThatCannotStart() {
+    pthread_attr_t usual;
+    pthread_attr_t impossible;
+    pthread_getattr_default_np(&usual);
+    pthread_attr_init(&impossible);
+    pthread_attr_setstacksize(&impossible, std::size_t{1} << 60);
+    QCOMPARE(pthread_setattr_default_np(&impossible), 0);
+    const auto restore = qScopeGuard([&] { pthread_setattr_default_np(&usual); });
+
+    std::vector<int> threadOf(9, -1);
+    cpu::ThreadPool(3).forEach(9, 3, [&](Integer task, int thread) { threadOf[task] = thread; });
+    QCOMPARE(threadOf, std::vector(9, 0));
   }
 
   void theEnvironmentChoosesTheInstructionSet() {
