@@ -13,7 +13,6 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(PASSLENS_GUI "Build the program, which needs Qt and Graphviz" ON)
-option(PASSLENS_FUZZ "Build the fuzzers, which need clang; see scripts/fuzz.sh" OFF)
 
 # Contraction into FMA would make the reference kernels round differently from one processor to the next.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off
@@ -56,6 +55,3 @@ if(TARGET Qt6::Test)
   add_subdirectory(tests)
 endif()
 add_subdirectory(tests/bench)
-if(PASSLENS_FUZZ)
-  add_subdirectory(tests/fuzz)
-endif()

@@ -7,8 +7,8 @@ exec >&2
 
 flags="-O1 -gline-tables-only -fno-omit-frame-pointer"
 case ${1:-} in
-  address) fuzz=ON flags+=" -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function" ;;
-  thread) fuzz=OFF flags+=" -fsanitize=thread" ;;
+  address) flags+=" -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function" ;;
+  thread) flags+=" -fsanitize=thread" ;;
   *) echo "name a sanitizer: address or thread" && exit 2 ;;
 esac
 build=$root/build/$1
@@ -19,7 +19,6 @@ if [[ ! -f $build/build.ninja ]]; then
   "$root/scripts/build.sh" build.ninja # Installs the libraries.
   "$root/scripts/install-packages.sh" clang-19 libclang-rt-19-dev lld llvm-19
   cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER=clang++-19 \
-    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_CXX_FLAGS="$flags" \
-    -DPASSLENS_FUZZ="$fuzz"
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_CXX_FLAGS="$flags"
 fi
 ninja -C "$build" -j "${PASSLENS_JOBS:-$(nproc)}" "$@"

@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "passlens-tidy")
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 
 
 def compiler_flags(entry: dict[str, str]) -> list[str]:
@@ -27,7 +27,7 @@ def fingerprint(entry: dict[str, str]) -> str:
     flags = compiler_flags(entry)
     rule = subprocess.run(["g++", *flags, "-MM", entry["file"]], capture_output=True, text=True, check=True).stdout
     files = [name.replace("\\ ", " ") for name in re.findall(r"(?:\\ |[^\s\\])+", rule)[1:]]
-    digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
+    digest = hashlib.sha256(" ".join(TIDY + flags).replace(str(ROOT), "").encode())
     for name in [ROOT / ".clang-tidy", *(file for file in files if not file.endswith(".moc"))]:
         digest.update(Path(name).read_bytes())
     return digest.hexdigest()

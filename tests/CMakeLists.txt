@@ -23,3 +23,5 @@ endforeach()
 
 set_source_files_properties(support/Paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "PASSLENS_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PASSLENS_BIN_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
+
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)

@@ -1,4 +1,4 @@
-# libFuzzer programs. scripts/fuzz.sh gives the compiler and the flags that they need.
+# libFuzzer programs. scripts/fuzz.sh gives the compiler and the flags that they need; other builds only lint them.
 add_library(passlens_fuzz_support STATIC Exercise.cpp)
 target_link_libraries(passlens_fuzz_support PUBLIC passlens_passes)
 
@@ -21,7 +21,7 @@ target_link_libraries(make-fuzz-seeds PRIVATE passlens_test_support)
 
 # Sealing a set of microkernels would hide the flag by which AddressSanitizer registers a program's globals only once.
 foreach(set Baseline Avx2 Avx512)
-  if(TARGET passlens_simd_${set})
+  if(TARGET passlens_simd_${set} AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
     target_compile_options(passlens_simd_${set} PRIVATE -fno-sanitize-address-globals-dead-stripping)
   endif()
 endforeach()
