@@ -4,6 +4,7 @@
 
 #include "core/ir/Casting.h"
 #include "core/support/Error.h"
+#include "passes/Walks.h"
 
 namespace passlens::passes {
 namespace {
@@ -37,6 +38,26 @@ void OperationPass::run(PassContext& context) const {
         callback({context, module, id}, *operation);
     }
   }
+}
+
+void forEachInstr(PassContext& context, const Module& module, const std::function<void(const Site<Instr>&)>& visit,
+                  Direction direction) {
+  std::vector<InstrId> program = module.program();
+  if (direction == Direction::Backwards) std::ranges::reverse(program);
+  for (const InstrId instr : program) {
+    throwIfStopped(context.stop);
+    if (module.position(instr)) visit({context, module, instr});
+  }
+}
+
+void forEachInstr(PassContext& context, const std::function<void(const Site<Instr>&)>& visit, Direction direction) {
+  for (const Module& module : context.model().modules()) forEachInstr(context, module, visit, direction);
+}
+
+std::optional<Operation> matchOneOf(const Site<Instr>& site, std::span<const OpKind> kinds) {
+  const auto* eval = safe_cast<Eval>(&site.module[site.id]);
+  if (!eval || std::ranges::count(kinds, site.module[mainOp(site.module, *eval)].kind) == 0) return std::nullopt;
+  return matchOperation(site.module, site.id);
 }
 
 void dropPlan(Editor& editor) {

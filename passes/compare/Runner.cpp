@@ -29,11 +29,7 @@ void Runner::lowerFor(std::span<const Tensor> inputs, const std::stop_token& sto
   preparedFor_.reset();
   executor_.reset();
   lowered_ = lowerToRun(side_.model, options, stop);
-  try {
-    throwIfErrors(findUnsupported(lowered_, options.entry));
-  } catch (const InvalidInput& list) {
-    throw Unsupported(list.what());
-  }
+  throwIfUnsupported(findUnsupported(lowered_, options.entry));
 
   std::vector<Location> watch;
   for (int tensor = flow_->inputCount(); tensor < flow_->size(); ++tensor)
@@ -42,23 +38,19 @@ void Runner::lowerFor(std::span<const Tensor> inputs, const std::stop_token& sto
   preparedFor_ = options;
 }
 
-std::unique_ptr<runtime::Executor> Runner::makeExecutor() const {
-  runtime::ExecutorOptions options{side_.run.lowering.device, false, std::vector<Location>(), frugal_};
-  options.backend.threads = side_.run.threads;
-  for (const auto& [shown, watched] : probes_.watchedBy) options.watch->push_back(shown);
-  return std::make_unique<runtime::Executor>(probes_.model, side_.run.entry, options);
-}
-
 std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, const Observer& observer, const std::stop_token& stop) {
   lowerFor(inputs, stop);
-  if (!executor_) executor_ = makeExecutor();
+  if (!executor_) {
+    executor_ = std::make_unique<runtime::Executor>(probes_.model, side_.run.entry,
+                                                    probes_.executorOptions(side_.run, frugal_));
+  }
   executor_->resetState();
   executor_->setInputs(inputs);
   for (int input = 0; input < flow_->inputCount(); ++input) observer(input, inputs[input], {});
   executor_->run(stop, [&](const runtime::StepEvent& event) {
     for (std::size_t i = 0; i < event.objects.size(); ++i) {
       const TensorRef& result = event.results[i];
-      const Location& watched = probes_.watchedBy.at({event.instr.module, event.objects[i]});
+      const Location& watched = probes_.watchedAs(event, i);
       const Bytes borrowed({std::shared_ptr<void>(), result.bytes.data()}, result.bytes.size());
       observer(flow_->find(watched.entity.as<Object>()), {result, borrowed},
                result.constant ? std::span<std::byte>() : result.bytes);

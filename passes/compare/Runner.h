@@ -46,7 +46,6 @@ private:
   Runner(Side side, std::shared_ptr<const Flow> flow, bool frugal)
       : side_(std::move(side)), flow_(std::move(flow)), frugal_(frugal) {}
   void lowerFor(std::span<const Tensor> inputs, const std::stop_token& stop);
-  std::unique_ptr<runtime::Executor> makeExecutor() const;
 
   Side side_;
   std::shared_ptr<const Flow> flow_;

@@ -34,6 +34,13 @@ ObjectId addProbe(Editor& editor, ObjectId watched, const ProgramOrder& order) {
 
 }  // namespace
 
+runtime::ExecutorOptions Probes::executorOptions(const RunOptions& run, bool runsOnce) const {
+  runtime::ExecutorOptions options{run.lowering.device, run.skipUnsupported, std::vector<Location>(), runsOnce};
+  options.backend.threads = run.threads;
+  for (const auto& [shown, watched] : watchedBy) options.watch->push_back(shown);
+  return options;
+}
+
 Probes addProbes(const Model& stage, const Model& lowered, std::span<const Location> watch) {
   Probes probes;
   Rewriter rewriter(lowered, "");

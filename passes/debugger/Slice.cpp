@@ -3,27 +3,21 @@
 #include <algorithm>
 #include <set>
 
-#include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/shrink/ModuleCopy.h"
+#include "passes/shrink/Part.h"
 
 namespace passlens::passes {
 
 View wholeView(const Module& module, BagId bag) {
-  for (const ObjectId object : dependent_objects(module, bag)) {
-    if (coversBag(module, module[object])) return module[object];
-  }
+  if (const ObjectId object = wholeObjectOf(module, bag)) return module[object];
   return {{module[bag].type, {module[bag].size}}, bag};
 }
 
 Slice sliceOf(const Module& module, std::span<const InstrId> instrs) {
   for (const InstrId id : instrs) {
-    const auto* eval = safe_cast<Eval>(&module[id]);
-    for (const OpId op : eval ? subtree(module, eval->root) : std::vector<OpId>()) {
-      if (!calledModules(module[op].attributes).empty())
-        unsupported("{} calls a subgraph, so it cannot run alone", label(id));
-    }
+    if (!calleesOf(module, id).empty()) unsupported("{} calls a subgraph, so it cannot run alone", label(id));
   }
   ModelBuilder builder(1);
   Editor editor = builder.edit({0});

@@ -49,7 +49,7 @@ runtime::StepObserver makeObserver(const RunOptions& options, const Probes& prob
           result.profile[row->second].milliseconds += 1e3 * event.seconds;
         }
         for (std::size_t i = 0; i < event.objects.size(); ++i)
-          result.watched[probes.watchedBy.at({event.instr.module, event.objects[i]})] = event.results[i].toTensor();
+          result.watched[probes.watchedAs(event, i)] = event.results[i].toTensor();
       };
 }
 
@@ -69,20 +69,12 @@ RunResult runStage(const Model& stage, std::span<const Tensor> inputs, const Run
 
   RunResult result{lowerToRun(stage, pipelineOptionsFor(options, inputs), stop)};
   result.unsupported = findUnsupported(result.lowered, options.entry);
-  try {
-    if (!options.skipUnsupported) throwIfErrors(result.unsupported);
-  } catch (const InvalidInput& list) {
-    throw Unsupported(list.what());
-  }
+  if (!options.skipUnsupported) throwIfUnsupported(result.unsupported);
   describePlan(result);
   const Probes probes = addProbes(stage, result.lowered, options.watch);
   result.watched = probes.constants;
 
-  runtime::ExecutorOptions executorOptions{options.lowering.device, options.skipUnsupported, std::vector<Location>()};
-  for (const auto& [shown, watched] : probes.watchedBy) executorOptions.watch->push_back(shown);
-  executorOptions.backend.threads = options.threads;
-  executorOptions.runsOnce = options.repeat <= 1;
-  runtime::Executor executor(probes.model, options.entry, executorOptions);
+  runtime::Executor executor(probes.model, options.entry, probes.executorOptions(options, options.repeat <= 1));
   executor.setInputs(inputs);
   std::vector<double> times(std::max(options.repeat, 1));
   for (double& time : times) {

@@ -4,12 +4,10 @@
 #include "core/ops/Options.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
-#include "passes/graph/Dataflow.h"
+#include "passes/graph/Geometry.h"
 
 namespace passlens::passes {
 namespace {
-
-constexpr std::array kReshapes{OpKind::Reshape, OpKind::Squeeze, OpKind::ExpandDims};
 
 class CancelReshapes final : public OperationPass {
 public:

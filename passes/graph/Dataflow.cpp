@@ -43,6 +43,10 @@ std::optional<std::string> otherNeed(const Module& module, ObjectId object) {
   return std::nullopt;
 }
 
+bool isNeeded(const Module& module, BagId bag) {
+  return hasReaders(module, bag) || isOutput(module, bag) || module[bag].role == BagRole::Variable;
+}
+
 bool isSteady(const Module& module, ObjectId object) { return module[module[object].bag].role != BagRole::Variable; }
 
 bool isPure(const Module& module, InstrId instr) {
@@ -111,10 +115,7 @@ void inheritOrigins(Editor& editor, InstrId heir, InstrId from) {
 
 bool eraseIfUnread(Editor& editor, InstrId instr, InstrId heir) {
   const Module& module = editor.module();
-  const auto isNeeded = [&](BagId bag) {
-    return hasReaders(module, bag) || isOutput(module, bag) || module[bag].role == BagRole::Variable;
-  };
-  if (std::ranges::any_of(bagsWritten(module, instr), isNeeded)) return false;
+  if (std::ranges::any_of(bagsWritten(module, instr), [&](BagId bag) { return isNeeded(module, bag); })) return false;
   inheritOrigins(editor, heir, instr);
   eraseWithOperands(editor, instr);
   return true;

@@ -20,6 +20,9 @@ std::optional<Producer> producerOf(const Module& module, ObjectId object);
 /// Why the object is needed by more than its one reader, or nothing if it is not.
 std::optional<std::string> otherNeed(const Module& module, ObjectId object);
 
+/// Whether an instruction, the caller or a later run can see what is written into the bag.
+bool isNeeded(const Module& module, BagId bag);
+
 /// Whether the object has the same value wherever it is read.
 bool isSteady(const Module& module, ObjectId object);
 

@@ -5,6 +5,8 @@
 
 namespace passlens::passes {
 
+inline constexpr std::array kReshapes{OpKind::Reshape, OpKind::Squeeze, OpKind::ExpandDims};
+
 /// Axis i of a transpose's result is axis permutation[i] of its input.
 using Permutation = std::vector<std::int64_t>;
 

@@ -5,6 +5,7 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
+#include "passes/Walks.h"
 #include "passes/graph/Dataflow.h"
 
 namespace passlens::passes {
@@ -25,23 +26,13 @@ void removeFreeEntities(PassContext& context, const Module& module) {
   }
 }
 
-/// Backwards, so that a dead chain goes in one sweep.
-void removeDeadInstrs(PassContext& context, const Module& module) {
-  const auto isLive = [&](BagId bag) {
-    return hasReaders(module, bag) || isOutput(module, bag) || module[bag].role == BagRole::Variable;
-  };
-  const std::vector<InstrId> program = module.program();
-  for (auto instr = program.rbegin(); instr != program.rend(); ++instr) {
-    if (std::ranges::any_of(bagsWritten(module, *instr), isLive)) continue;
-    const Site<Instr> site{context, module, *instr};
-    if (!isPure(module, *instr)) {
-      site.decline("nothing reads its results, but it may have side effects");
-      continue;
-    }
-    Change change = site.begin(fmt::format("nothing reads the result of {}", instrName(module, *instr)));
-    eraseWithOperands(change, *instr);
-    change.commit();
-  }
+void removeIfDead(const Site<Instr>& site) {
+  const Module& module = site.module;
+  if (std::ranges::any_of(bagsWritten(module, site.id), [&](BagId bag) { return isNeeded(module, bag); })) return;
+  if (!isPure(module, site.id)) return site.decline("nothing reads its results, but it may have side effects");
+  Change change = site.begin(fmt::format("nothing reads the result of {}", instrName(module, site.id)));
+  eraseWithOperands(change, site.id);
+  change.commit();
 }
 
 void removeUnusedStorage(PassContext& context, const Module& module) {
@@ -70,7 +61,7 @@ public:
   void run(PassContext& context) const override {
     for (const Module& module : context.model().modules()) {
       removeFreeEntities(context, module);
-      removeDeadInstrs(context, module);
+      forEachInstr(context, module, removeIfDead, Direction::Backwards);  // A dead chain goes in one sweep.
       removeUnusedStorage(context, module);
     }
   }

@@ -182,15 +182,13 @@ void FusionPass::run(PassContext& context) const {
   for (const Module& module : context.model().modules()) {
     // Members only move down to the end of their group, so this order still holds among the ends of units.
     const ProgramOrder order(module);
-    std::vector<InstrId> program = module.program();
-    if (direction_ == Direction::Backwards) std::ranges::reverse(program);
-    for (const InstrId instr : program) {
-      throwIfStopped(context.stop);
-      const auto* eval = safe_cast<Eval>(&module[instr]);
+    const auto offer = [&](const Site<Instr>& site) {
+      const auto* eval = safe_cast<Eval>(&module[site.id]);
       const Object* result = eval && eval->results.size() == 1 ? module.find(eval->results[0]) : nullptr;
-      if (!result || !wants(module[mainOp(module, *eval)].kind, *result) || !endsItsUnit(module, instr)) continue;
-      if (Grouping grouping({context, module, instr}, order); !grouping.units()[0].instrs.empty()) fuse(grouping);
-    }
+      if (!result || !wants(module[mainOp(module, *eval)].kind, *result) || !endsItsUnit(module, site.id)) return;
+      if (Grouping grouping(site, order); !grouping.units()[0].instrs.empty()) fuse(grouping);
+    };
+    forEachInstr(context, module, offer, direction_);
   }
 }
 

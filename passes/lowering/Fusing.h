@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "core/ir/Queries.h"
-#include "passes/Pass.h"
+#include "passes/Walks.h"
 
 namespace passlens::passes {
 
@@ -55,8 +55,6 @@ private:
 /// Offers each operator that ends a unit, if `cpu` is the preferred back end.
 class FusionPass : public Pass {
 public:
-  enum class Direction { Forwards, Backwards };
-
   FusionPass(const PassInfo& info, Direction direction) : Pass(info), direction_(direction) {}
   void run(PassContext& context) const override;
 

@@ -8,6 +8,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Verifier.h"
+#include "core/support/Error.h"
 #include "passes/lowering/BackendChoices.h"
 #include "passes/lowering/LowerInfo.h"
 #include "passes/lowering/LoweringPasses.h"
@@ -105,6 +106,12 @@ std::vector<Diagnostic> findUnsupported(const Model& lowered, ModuleId entry) {
     }
   }
   return found;
+}
+
+void throwIfUnsupported(std::span<const Diagnostic> found) try {
+  throwIfErrors(found);
+} catch (const InvalidInput& list) {
+  throw Unsupported(list.what());
 }
 
 }  // namespace passlens::passes

@@ -14,4 +14,7 @@ Model lowerToRun(const Model& stage, const PipelineOptions& options, const std::
 /// The instructions that no back end took, in the entry module and in those that it calls.
 std::vector<Diagnostic> findUnsupported(const Model& lowered, ModuleId entry);
 
+/// Throws Unsupported with the list that findUnsupported() gave, unless that is empty.
+void throwIfUnsupported(std::span<const Diagnostic> found);
+
 }  // namespace passlens::passes

@@ -81,18 +81,6 @@ void fillLowerInfo(Editor& editor) {
   for (const BagId id : module.all<Bag>()) store(editor, id, infos[id.value]);
 }
 
-void replaceUsesIn(Editor& editor, InstrId instr, ObjectId from, ObjectId to) {
-  const Module& module = editor.module();
-  if (const auto* copy = safe_cast<Copy>(&module[instr]); copy && copy->from == from) {
-    editor.update(instr, [&](Instr& changed) { std::get<Copy>(changed.body).from = to; });
-  } else if (const auto* eval = safe_cast<Eval>(&module[instr])) {
-    for (const OpId id : subtree(module, eval->root)) {
-      if (std::ranges::count(module[id].operands, Operand{.use = from}) == 0) continue;
-      editor.update(id, [&](Op& op) { std::ranges::replace(op.operands, Operand{.use = from}, Operand{.use = to}); });
-    }
-  }
-}
-
 void cloneConstantFor(Editor& editor, BagId constant, std::span<const InstrId> instrs) {
   const Module& module = editor.module();
   Bag bag = module[constant];

@@ -19,9 +19,6 @@ void refreshLowerInfo(Editor& editor, BagId bag);
 /// The same for all bags. The caller's buffers belong to `builtin`, and constants get no def back end.
 void fillLowerInfo(Editor& editor);
 
-/// Makes one instruction read `to` wherever it read `from`.
-void replaceUsesIn(Editor& editor, InstrId instr, ObjectId from, ObjectId to);
-
 /// Gives these readers of a constant a bag of their own, which shares its bytes.
 void cloneConstantFor(Editor& editor, BagId constant, std::span<const InstrId> instrs);
 

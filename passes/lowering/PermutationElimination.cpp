@@ -1,6 +1,7 @@
 // x' = Permute(x); g(x') becomes g(x) where both back ends use host memory: one borrows the other's tensor.
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
+#include "passes/Walks.h"
 #include "passes/graph/Dataflow.h"
 #include "passes/lowering/LowerInfo.h"
 
@@ -27,17 +28,12 @@ public:
               Exactness::Exact}) {}
   bool keepsLowering() const override { return true; }
 
-  void run(PassContext& context) const override {
-    for (const Module& module : context.model().modules()) {
-      for (const InstrId instr : module.program()) {
-        if (isPermute(module[instr])) eliminate({context, module, instr});
-      }
-    }
-  }
+  void run(PassContext& context) const override { forEachInstr(context, eliminate); }
 
 private:
   static void eliminate(const Site<Instr>& site) {
     const Module& module = site.module;
+    if (!isPermute(module[site.id])) return;
     const auto [from, into] = cast<Copy>(module[site.id]);
     if (const char* obstacle = findObstacle(module, module[from], into)) return site.decline(obstacle);
 

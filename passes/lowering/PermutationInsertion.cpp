@@ -7,6 +7,7 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/lowering/LowerInfo.h"
+#include "passes/storage/Storage.h"
 
 namespace passlens::passes {
 namespace {
@@ -112,10 +113,7 @@ private:
       if (!crossesMemory(bag, backend)) continue;
       Change change = begin(object, backend, *owner(bag));
       const ObjectId twin = addTwin(change, object);
-      change.update(instr, [&](Instr& changed) {
-        if (auto* eval = std::get_if<Eval>(&changed.body)) std::ranges::replace(eval->results, object, twin);
-        if (auto* copy = std::get_if<Copy>(&changed.body)) copy->into = twin;
-      });
+      replaceDef(change, object, twin);
       change.insertAfter(instr, addPermute(change, twin, object));
       refreshLowerInfo(change, module_[twin].bag);
       refreshLowerInfo(change, bag);

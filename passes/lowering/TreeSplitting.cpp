@@ -3,7 +3,7 @@
 #include "core/ir/Casting.h"
 #include "core/ir/ShapeTable.h"
 #include "core/support/Error.h"
-#include "passes/Pass.h"
+#include "passes/Walks.h"
 
 namespace passlens::passes {
 namespace {
@@ -66,11 +66,9 @@ public:
       : Pass({"tree-splitting", "Gives each operator of a deeper tree an Eval of its own.", Exactness::Exact}) {}
 
   void run(PassContext& context) const override {
-    for (const Module& module : context.model().modules()) {
-      for (const InstrId instr : module.program()) {
-        if (const auto* eval = safe_cast<Eval>(&module[instr])) split({context, module, instr}, *eval);
-      }
-    }
+    forEachInstr(context, [](const Site<Instr>& site) {
+      if (const auto* eval = safe_cast<Eval>(&site.module[site.id])) split(site, *eval);
+    });
   }
 };
 

@@ -59,7 +59,7 @@ std::optional<Model> runCommand(std::span<const std::string> command, const Mode
     name = placeholder(name, stated);
     files.push_back({name, file});
   }
-  saveStage(model, files[0].value);
+  saveStage(model, files[0].value, stop);
   const std::uint64_t given = readFile(files[0].value).hash();
   const ProcessResult result = runProcess(filledIn(command, files), 0, stop);
   if (!result.succeeded()) invalid("{} {}", quote(command[0]), result.failureText());

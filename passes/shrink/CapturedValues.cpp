@@ -21,15 +21,13 @@ void watchRun(const Model& stage, std::span<const Location> objects, std::span<c
   const Probes probes = addProbes(stage, lowered, objects);
   for (const auto& [object, value] : probes.constants) keep(object, value);
 
-  runtime::ExecutorOptions executorOptions{options.lowering.device, true, std::vector<Location>()};
-  for (const auto& [shown, object] : probes.watchedBy) executorOptions.watch->push_back(shown);
-  executorOptions.backend.threads = options.threads;
-  executorOptions.runsOnce = true;
+  runtime::ExecutorOptions executorOptions = probes.executorOptions(options, true);
+  executorOptions.skipUnsupported = true;
   runtime::Executor executor(probes.model, options.entry, executorOptions);
   executor.setInputs(inputs);
   executor.run(stop, [&](const runtime::StepEvent& event) {
     for (std::size_t i = 0; i < event.objects.size(); ++i)
-      keep(probes.watchedBy.at({event.instr.module, event.objects[i]}), event.results[i].toTensor());
+      keep(probes.watchedAs(event, i), event.results[i].toTensor());
   });
 }
 

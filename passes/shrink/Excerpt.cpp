@@ -16,20 +16,11 @@ namespace {
 /// What is true of any part of a model. Other metadata describes its interface, or holds indices.
 constexpr auto kLastingMetadata = std::to_array<std::string_view>({"min_runtime_version", "reduced_precision_support"});
 
-/// The part's module, and then all that it calls, directly or not.
 std::vector<ModuleId> modulesOf(const Model& stage, const Part& part) {
-  std::vector<ModuleId> modules{part.module};
-  std::set<ModuleId> seen{part.module};
-  const auto reach = [&](ModuleId module) {
-    if (seen.insert(module).second) modules.push_back(module);
-  };
-  for (const Module& module : part.isWhole ? stage.modules() : std::span<const Module>()) reach(module.id());
-  for (std::size_t next = 0; next < modules.size(); ++next) {
-    const Module& module = stage[modules[next]];
-    for (const InstrId instr : next == 0 ? part.instrs : module.program())
-      std::ranges::for_each(calleesOf(module, instr), reach);
-  }
-  return modules;
+  if (!part.isWhole) return modulesReachedFrom(stage, part.module, part.instrs);
+  std::vector<ModuleId> all(stage.modules().size());
+  std::ranges::transform(stage.modules(), all.begin(), &Module::id);
+  return all;
 }
 
 class ExcerptMaker {

@@ -86,4 +86,18 @@ std::vector<ModuleId> calleesOf(const Module& module, InstrId instr) {
   return callees;
 }
 
+std::vector<ModuleId> modulesReachedFrom(const Model& model, ModuleId first, std::span<const InstrId> instrs) {
+  std::vector<ModuleId> modules{first};
+  std::set<ModuleId> seen{first};
+  for (std::size_t next = 0; next < modules.size(); ++next) {
+    const Module& module = model[modules[next]];
+    for (const InstrId instr : next == 0 ? std::vector(instrs.begin(), instrs.end()) : module.program()) {
+      for (const ModuleId callee : calleesOf(module, instr)) {
+        if (seen.insert(callee).second) modules.push_back(callee);
+      }
+    }
+  }
+  return modules;
+}
+
 }  // namespace passlens::passes

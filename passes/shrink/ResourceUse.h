@@ -23,4 +23,7 @@ std::map<InstrId, ResourceUse> resourceUses(const Model& model, ModuleId module)
 /// The modules that any op of an instruction calls.
 std::vector<ModuleId> calleesOf(const Module& module, InstrId instr);
 
+/// A module, and then all that these of its instructions call, directly or not.
+std::vector<ModuleId> modulesReachedFrom(const Model& model, ModuleId first, std::span<const InstrId> instrs);
+
 }  // namespace passlens::passes

@@ -7,34 +7,11 @@
 
 namespace passlens::passes {
 
-void forEachInstr(PassContext& context, const Module& module, const std::function<void(const Site<Instr>&)>& visit,
-                  Direction direction) {
-  std::vector<InstrId> program = module.program();
-  if (direction == Direction::Backwards) std::ranges::reverse(program);
-  for (const InstrId instr : program) {
-    throwIfStopped(context.stop);
-    if (module.position(instr)) visit({context, module, instr});
-  }
-}
-
-void forEachInstr(PassContext& context, const std::function<void(const Site<Instr>&)>& visit, Direction direction) {
-  for (const Module& module : context.model().modules()) forEachInstr(context, module, visit, direction);
-}
-
-std::optional<Operation> matchOneOf(const Site<Instr>& site, std::span<const OpKind> kinds) {
-  const auto* eval = safe_cast<Eval>(&site.module[site.id]);
-  if (!eval || std::ranges::count(kinds, site.module[mainOp(site.module, *eval)].kind) == 0) return std::nullopt;
-  return matchOperation(site.module, site.id);
-}
-
 bool isAddressable(const Bag& bag) {
   return bytesOf(bag.type) > 0 && bag.type != ElementType::Resource && !bag.sparsity && bag.encoding.empty();
 }
 
-bool isDead(const Module& module, BagId bag) {
-  return module[bag].role != BagRole::Variable && !hasReaders(module, bag) && !isInput(module, bag) &&
-         !isOutput(module, bag);
-}
+bool isDead(const Module& module, BagId bag) { return !isNeeded(module, bag) && !isInput(module, bag); }
 
 std::optional<std::string> obstacleToErasing(const Module& module, InstrId instr) {
   if (!isPure(module, instr)) return "nothing reads it, but its producer may have side effects";
@@ -49,6 +26,18 @@ void setBody(Editor& editor, InstrId instr, decltype(Instr::body) body) {
   const OpId tree = eval ? eval->root : OpId{};
   editor.set(instr, Instr{std::move(body), editor.module()[instr].origins});
   editor.destroyTree(tree);
+}
+
+void replaceUsesIn(Editor& editor, InstrId instr, ObjectId from, ObjectId to) {
+  const Module& module = editor.module();
+  if (const auto* copy = safe_cast<Copy>(&module[instr]); copy && copy->from == from) {
+    editor.update(instr, [&](Instr& changed) { std::get<Copy>(changed.body).from = to; });
+  } else if (const auto* eval = safe_cast<Eval>(&module[instr])) {
+    for (const OpId id : subtree(module, eval->root)) {
+      if (std::ranges::count(module[id].operands, Operand{.use = from}) == 0) continue;
+      editor.update(id, [&](Op& op) { std::ranges::replace(op.operands, Operand{.use = from}, Operand{.use = to}); });
+    }
+  }
 }
 
 void replaceDef(Editor& editor, ObjectId from, ObjectId to) {
@@ -87,10 +76,7 @@ bool passThroughDense(Editor& editor, InstrId instr, ObjectId id) {
     editor.insertAfter(instr, editor.add(Instr{Copy{twin, id}, module[instr].origins}));
     return true;
   }
-  for (const OpId op : subtree(module, eval.root)) {
-    if (std::ranges::count(module[op].operands, Operand{.use = id}) == 0) continue;
-    editor.update(op, [&](Op& user) { std::ranges::replace(user.operands, Operand{.use = id}, Operand{.use = twin}); });
-  }
+  replaceUsesIn(editor, instr, id, twin);
   editor.insertBefore(instr, editor.add(Instr{Copy{id, twin}, module[instr].origins}));
   return true;
 }

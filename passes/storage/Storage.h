@@ -1,4 +1,4 @@
-// The walks, questions and edits that storage passes share.
+// The questions and edits that storage passes share.
 #pragma once
 
 #include <functional>
@@ -7,7 +7,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
-#include "passes/Pass.h"
+#include "passes/Walks.h"
 
 namespace passlens::passes {
 
@@ -17,18 +17,6 @@ constexpr std::int64_t kViewAlignment = 16;
 inline bool isAligned(ElementType type, std::int64_t element) {
   return element * static_cast<std::int64_t>(bytesOf(type)) % kViewAlignment == 0;
 }
-
-enum class Direction : std::uint8_t { Forwards, Backwards };
-
-/// Visits the instructions that execute. Those that are added or removed meanwhile are not visited.
-void forEachInstr(PassContext& context, const Module& module, const std::function<void(const Site<Instr>&)>& visit,
-                  Direction direction = Direction::Forwards);
-/// Likewise, in every module.
-void forEachInstr(PassContext& context, const std::function<void(const Site<Instr>&)>& visit,
-                  Direction direction = Direction::Forwards);
-
-/// The instruction as an operation, if it is one of these kinds.
-std::optional<Operation> matchOneOf(const Site<Instr>& site, std::span<const OpKind> kinds);
 
 /// Whether Shuffles and partial views can address its elements.
 bool isAddressable(const Bag& bag);
@@ -41,6 +29,9 @@ std::optional<std::string> obstacleToErasing(const Module& module, InstrId instr
 
 /// Gives an instruction another body. An Eval's tree goes.
 void setBody(Editor& editor, InstrId instr, decltype(Instr::body) body);
+
+/// Makes one instruction read `to` wherever it read `from`.
+void replaceUsesIn(Editor& editor, InstrId instr, ObjectId from, ObjectId to);
 
 /// The producer of `from` writes `to` instead.
 void replaceDef(Editor& editor, ObjectId from, ObjectId to);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/shapes/Views.h"
-#include "passes/graph/Dataflow.h"
+#include "passes/graph/Geometry.h"
 #include "passes/storage/Moves.h"
 #include "passes/storage/SettledShapes.h"
 #include "passes/storage/Storage.h"
@@ -11,7 +11,6 @@
 namespace passlens::passes {
 namespace {
 
-constexpr std::array kReshapes{OpKind::Reshape, OpKind::Squeeze, OpKind::ExpandDims};
 constexpr std::array kSelections{OpKind::Transpose, OpKind::Slice,  OpKind::StridedSlice,
                                  OpKind::Split,     OpKind::SplitV, OpKind::Unpack};
 
