@@ -10,6 +10,9 @@
 namespace passlens::passes {
 namespace {
 
+/// Beyond this many operators that differ only in their attributes, the search would become quadratic.
+constexpr std::size_t kMostVariants = 32;
+
 bool repeats(const Module& module, const Operation& a, const Operation& b) {
   return a.inputs == b.inputs && a.activation == b.activation && a.attributes == b.attributes &&
          a.intermediates == b.intermediates && std::ranges::equal(a.outputs, b.outputs, [&](ObjectId x, ObjectId y) {
@@ -41,7 +44,7 @@ void merge(const Site<Instr>& site, const Operation& second, std::vector<InstrId
     skip(change, site.id, first.outputs[0], second.outputs[0]);
     return change.commit();
   }
-  earlier.push_back(site.id);
+  if (earlier.size() < kMostVariants) earlier.push_back(site.id);
 }
 
 class CommonSubexpressions final : public Pass {

@@ -1,6 +1,7 @@
 // Conv(x * s + t, W, b) becomes Conv(x, W * s, b + W t), for s and t with one value per input channel or one in all.
 // Each Mul, Div, Add or Sub is one rewrite.
 #include <algorithm>
+#include <cmath>
 
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
@@ -48,8 +49,17 @@ std::optional<std::string> findObstacle(const Module& module, const Operation& l
   return std::nullopt;
 }
 
+/// A shift that goes into the bias must cancel against the sum again. Beyond this size, float32 leaves an error of over
+/// 1e-5 in doing so, as when (x - mean) / deviation has a mean of thousands of deviations.
+constexpr double kLargestShift = 256;
+
+struct Folded {
+  Weights weights;
+  double shift = 0;  ///< The largest sum of the magnitudes that went into one bias.
+};
+
 /// There is one map in all, or one for each input channel.
-Weights foldedWeights(const Module& module, const Operation& linear, std::span<const Affine> maps) {
+Folded folded(const Module& module, const Operation& linear, std::span<const Affine> maps) {
   Weights weights(module, linear, maps);
   const std::span<const float> from = weights.oldFilter.as<float>();
   const std::span<float> into = weights.filter.as<float>();
@@ -58,16 +68,19 @@ Weights foldedWeights(const Module& module, const Operation& linear, std::span<c
   const bool depthwise = linear.kind == OpKind::DepthwiseConv2D;
   const std::size_t outputsPerGroup =
       outputs / (depthwise ? maps.size() : std::max<std::size_t>(maps.size() / depth, 1));
+  std::vector<double> shifts(outputs);
   for (std::size_t first = 0; first < from.size(); first += depth) {
     const std::size_t row = first / (from.size() / outputs);
     for (std::size_t i = 0; i < depth; ++i) {
       const std::size_t channel = depthwise ? i / outputsPerGroup : row / outputsPerGroup * depth + i;
       const Affine& map = maps[maps.size() == 1 ? 0 : channel];
-      weights.bias[depthwise ? i : row] += from[first + i] * map.shift;
+      const std::size_t output = depthwise ? i : row;
+      weights.bias[output] += from[first + i] * map.shift;
+      shifts[output] += std::abs(from[first + i] * map.shift);
       if (!into.empty()) into[first + i] = from[first + i] * map.scale;
     }
   }
-  return weights;
+  return {std::move(weights), std::ranges::max(shifts)};
 }
 
 void fuse(const Site<Instr>& site) {
@@ -79,9 +92,10 @@ void fuse(const Site<Instr>& site) {
   const std::size_t constantSlot = isWeight(module, arithmetic.input(1)) ? 1 : 0;
   if (!isWeight(module, arithmetic.input(constantSlot))) return;
   if (const auto obstacle = findObstacle(module, fused, arithmetic, constantSlot)) return site.decline(*obstacle);
-  Weights weights = foldedWeights(
+  auto [weights, shift] = folded(
       module, fused, affineMaps(module, arithmetic, constantSlot, module[arithmetic.input(constantSlot)].count()));
   if (!weights.areFinite()) return site.decline("the fused weights would not be finite");
+  if (shift > kLargestShift) return site.decline("the shift is so large that the sums would lose their last digits");
 
   Change change = site.begin(fmt::format("the per-channel {} before {} can go into its {}", nameOf(arithmetic.kind),
                                          nameOf(fused.kind), weights.filter.size() ? "weights" : "bias"));

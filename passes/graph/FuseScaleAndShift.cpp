@@ -10,6 +10,9 @@
 namespace passlens::passes {
 namespace {
 
+/// The heads of a detector may each get a copy of their weights, but not the steps of an unrolled loop.
+constexpr std::size_t kMostSharers = 8;
+
 std::optional<std::string> findObstacle(const Module& module, const Operation& linear, const Operation& arithmetic,
                                         std::size_t constantSlot) {
   const std::string_view name = nameOf(linear.kind);
@@ -25,6 +28,9 @@ std::optional<std::string> findObstacle(const Module& module, const Operation& l
     return "the constant changes the shape";
   if (!isPerChannel(constant, channels)) return "the constant is not one value per channel";
   if (!ownsItsBag(module, arithmetic.outputs[0])) return "its result shares its bag with other views";
+  const bool scales = arithmetic.kind != OpKind::Add && (arithmetic.kind != OpKind::Sub || constantSlot == 0);
+  if (scales && module.entities().edgesTo(linear.input(1)).size() > kMostSharers)
+    return "many operators share the weights, and a copy for each would grow the model";
   return std::nullopt;
 }
 

@@ -28,7 +28,11 @@ namespace {
 using Node = Pattern::Node;
 using Form = Node::Form;
 
-constexpr double kNumberTolerance = 1e-5;
+/// Converters round 1/6 or sqrt(2) in their own ways. But 0.999999 is no 1: it keeps a logarithm finite.
+bool standsFor(const Tensor& scalar, double number) {
+  const bool canBeExact = scalar.type == ElementType::Float32 && static_cast<float>(number) == number;
+  return std::abs(realValues(scalar)[0] - number) <= (canBeExact ? 0 : 1e-5 * std::abs(number));
+}
 
 bool commutes(OpKind kind) {
   using enum OpKind;
@@ -75,8 +79,7 @@ private:
     if (!isConstant(module_, object) || module_[object.bag].sparsity || !isNumeric(object.type)) return false;
     if (node.form == Form::Constant) return true;
     if (object.count() != 1) return false;
-    return node.form == Form::Scalar || std::abs(realValues(constantValue(module_, object).value())[0] - node.number) <=
-                                            kNumberTolerance * std::abs(node.number);
+    return node.form == Form::Scalar || standsFor(constantValue(module_, object).value(), node.number);
   }
 
   bool fitsOperator(const Goal& goal) {

@@ -11,7 +11,7 @@ class Pattern {
 public:
   struct Node;
 
-  /// A constant of one element with this value, give or take how converters round it.
+  /// A constant of one element with this value, give or take rounding if float32 cannot hold it.
   Pattern(double number);
   explicit Pattern(Node node);
 

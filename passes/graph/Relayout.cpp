@@ -90,8 +90,10 @@ std::optional<std::vector<std::size_t>> featureSlots(const Module& module, const
   std::vector<std::size_t> slots;
   for (std::size_t slot = 0; slot < operation.inputs.size(); ++slot) {
     const ObjectId input = operation.inputs[slot];
-    if (arguments[slot] == Argument::Unchanged) continue;
-    if (arguments[slot] != Argument::Feature) {
+    if (arguments[slot] == Argument::Unchanged) {
+      // A value of this rank may itself be about to change its layout.
+      if (isFeature(input) && !isConstant(module, input)) return std::nullopt;
+    } else if (arguments[slot] != Argument::Feature) {
       const std::optional<Shape> values = constantIntegers(module, input);
       const int length = arguments[slot] == Argument::PairPerAxis ? 2 * rank : rank;
       if (!values ||

@@ -63,6 +63,7 @@ public:
       const auto given = context_.options.inputShapes.find(inputs.size());
       inputs.push_back({entry[input].type,
                         given == context_.options.inputShapes.end() ? entry[input].nominalShape() : given->second});
+      storedExtentsHold_ &= admits(entry[input], inputs.back().shape);
     }
     analyse(entry.id(), inputs, true);
   }
@@ -171,6 +172,7 @@ private:
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       if (!large) {
         results[slot] = withUnknownShape(results[slot]);
+        if (!storedExtentsHold_) std::ranges::fill(results[slot].shape, kDynamic);
       } else if (results[slot].isStatic()) {
         widen(results[slot], {results[slot].type, (*small)[slot]});
         widen(results[slot], {results[slot].type, (*large)[slot]});
@@ -199,6 +201,7 @@ private:
   PassContext& context_;
   const Model model_;
   bool specialise_;
+  bool storedExtentsHold_ = true;  ///< Not if an input has another size than the file allows.
   std::vector<std::optional<Result>> results_;
 };
 

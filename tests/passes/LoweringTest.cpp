@@ -214,6 +214,20 @@ private slots:
         "[-3]");
   }
 
+  void anInputOfAnotherSizeOutdatesTheStaticExtentsOfDynamicTensors() {
+    const Model model = test::parseSound(R"ir(
+      input %x: f32[1,2]
+      input %wanted: i32[1]
+      %rows: i32[?], %places: i32[1] = Unique{idx_out_type=INT32}(%wanted)
+      %picked: f32[?,2] = Gather(%x, %rows)
+      %y: f32[1,?,2] = Pack{values_count=1}(%picked)
+      output %y)ir");
+    const std::vector inputs{makeTensor<float>(ElementType::Float32, {1, 4}, {1, 2, 3, 4}),
+                             makeTensor<std::int32_t>(ElementType::Int32, {1}, {0})};
+    const Model stage = runPipeline(model, "default", pipelineOptionsFor({}, inputs)).result();
+    QCOMPARE(runStage(stage, inputs).outputs[0]->shape, (Shape{1, 1, 4}));
+  }
+
   void whatDoesNotDependOnAnUnsupportedOperatorCanRun() {
     const Model model = test::parseSound(R"ir(
       input %x: f32[2]
