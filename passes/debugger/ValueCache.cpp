@@ -1,7 +1,6 @@
 #include "passes/debugger/ValueCache.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/diff/SameWork.h"
 #include "core/ir/Casting.h"
@@ -12,6 +11,7 @@
 #include "passes/graph/Dataflow.h"
 #include "passes/lowering/LowerInfo.h"
 #include "passes/outside/Interfaces.h"
+#include "passes/shrink/ResourceUse.h"
 
 namespace passlens::passes {
 namespace {
@@ -48,6 +48,7 @@ ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOp
 
   Rewriter rewriter(withoutLowering(stage), "");
   const Module& module = rewriter.model()[options_.entry];
+  for (const ModuleId id : modulesReachedFrom(stage, module.id(), module.program())) reached_.insert(id);
   const std::size_t outputCount = module.outputs().size();
   std::vector<BagId> captured;
   Change change = rewriter.begin({module.id()}, "");
@@ -162,7 +163,8 @@ bool ValueCache::keepsValue(const Module& before, const Module& after, OutputId 
 
 bool ValueCache::absorbs(const Rewrite& rewrite, const Model& before, const Model& after,
                          const runtime::Tolerance& tolerance) try {
-  if (rewrite.replacesModel() || rewrite.anchor.module != options_.entry) return false;
+  if (rewrite.replacesModel()) return false;
+  if (rewrite.anchor.module != options_.entry) return !reached_.contains(rewrite.anchor.module);
   const Module& module = after[options_.entry];
   const std::optional<std::vector<InstrId>> touched = touchedInstrs(rewrite, before[options_.entry], module);
   if (!touched) return false;

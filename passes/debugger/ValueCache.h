@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "core/ir/Rewriter.h"
 #include "passes/debugger/StageRun.h"
 #include "runtime/Comparison.h"
@@ -32,6 +34,7 @@ private:
 
   RunOptions options_;
   std::stop_token stop_;
+  std::set<ModuleId> reached_;  ///< The modules that a run may enter.
   std::map<BagId, Tensor> values_;
   std::vector<std::optional<Tensor>> outputs_;
   std::vector<std::optional<Tensor>> logits_;

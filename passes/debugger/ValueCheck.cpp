@@ -24,6 +24,13 @@ bool hasLowering(const Model& model) {
   });
 }
 
+/// A whole run for each rewrite, as in a loop's body, would take quadratic time. So after the first few runs of a pass,
+/// each takes in twice as many further rewrites.
+std::size_t rewritesToTakeAlong(std::size_t wholeRuns) {
+  constexpr std::size_t kSingleRuns = 4;
+  return wholeRuns < kSingleRuns ? 0 : std::size_t{1} << (wholeRuns - kSingleRuns);
+}
+
 class ValueChecker {
 public:
   ValueChecker(const Timeline& timeline, std::size_t start, std::span<const Tensor> inputs, const RunOptions& options,
@@ -46,18 +53,21 @@ public:
     const runtime::Tolerance negligible{tolerance_.relative / 10, tolerance_.absolute / 10};
     Model before = timeline_.stages[index - 1].model;
     Model after = before;
-    for (std::size_t i = 0; i < stage.journal.rewrites.size(); ++i) {
+    const std::vector<Rewrite>& rewrites = stage.journal.rewrites;
+    for (std::size_t done = 0, wholeRuns = 0; done < rewrites.size();) {
       throwIfStopped(stop_);
-      const Rewrite& rewrite = stage.journal.rewrites[i];
+      const Rewrite& rewrite = rewrites[done++];
       rewrite.redo(after);
-      if (!cache_.absorbs(rewrite, before, after, negligible)) {
-        if (auto mismatch = recompute({index, i + 1}, after, atStart))
-          return blameWithin(*std::move(mismatch), atStart);
+      if (cache_.absorbs(rewrite, before, after, negligible)) {
+        rewrite.redo(before);
+        continue;
       }
-      rewrite.redo(before);
+      const std::size_t until = std::min(rewrites.size(), done + rewritesToTakeAlong(wholeRuns++));
+      while (done < until) rewrites[done++].redo(after);
+      if (auto mismatch = recompute({index, done}, after, atStart)) return blameWithin(*std::move(mismatch), atStart);
+      before = after;
     }
-
-    const Moment end{index, stage.journal.rewrites.size()};
+    const Moment end{index, rewrites.size()};
     const std::optional<std::string> moved = runAsItIs(stage.model);
     return moved ? std::optional(blameWithin({end, {}, {}, *moved}, atStart)) : std::nullopt;
   }
@@ -124,12 +134,16 @@ private:
     return ValueMismatch{moment, tensor, tensor ? describe(model[options_.entry], tensor) : "", *moved};
   }
 
-  /// Changes that were each too small to count can add up, so an earlier rewrite of the pass may be the first to show.
+  /// An earlier rewrite of the pass may be the first to show: one that was taken along, or the last of several changes
+  /// that were each too small to count.
   ValueMismatch blameWithin(ValueMismatch found, const ValueCache& atStart) {
     const std::size_t stage = found.moment.stage;
     std::size_t good = 0;
     for (std::size_t probe = found.moment.rewrites - 1; probe > good; probe = (good + found.moment.rewrites) / 2) {
-      if (const std::optional<std::string> moved = runAsItIs(timeline_.modelAt(stage, probe))) {
+      const Model model = timeline_.modelAt(stage, probe);
+      if (std::optional<ValueMismatch> earlier = recompute({stage, probe}, model, atStart)) {
+        found = *std::move(earlier);
+      } else if (const std::optional<std::string> moved = runAsItIs(model)) {
         found = {{stage, probe}, {}, {}, *moved};
       } else {
         good = probe;

@@ -193,6 +193,23 @@ private slots:
     QVERIFY(caught > 20);
   }
 
+  void theValueCheckBlamesTheRightOneOfManyRewritesInACalledSubgraph() {
+    std::string body = "input %t0: f32[2]";
+    for (int i = 0; i < 40; ++i) body += fmt::format(" %t{}: f32[2] = Neg(%t{})", i + 1, i);
+    const Model model = test::parseSound(fmt::format(
+        "module {{ input %x: f32[2] %y: f32[2] = Call{{subgraph=1}}(%x) output %y }} module {{ {} output %t40 }}",
+        body));
+    for (std::size_t wrong = 1; wrong <= 40; ++wrong) {
+      std::size_t visited = 0;
+      const Timeline timeline = runScript(model, [&](const Site<Instr>& site, Operation operation) {
+        if (operation.kind != OpKind::Neg) return;
+        if (++visited == wrong) operation.kind = OpKind::Sin;
+        replace(site, operation);
+      });
+      QCOMPARE(checkValues(timeline, randomInputs(model[{0}]), {}).value().moment, (Moment{1, wrong}));
+    }
+  }
+
   void soundPipelinesPassTheValueCheck() {
     for (int seed = 0; seed < 15; ++seed) {
       const Model model = test::parseSound(test::randomGraph(5000 + seed));
