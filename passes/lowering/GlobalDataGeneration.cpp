@@ -18,7 +18,9 @@ public:
   std::uint64_t size() const { return size_; }
 
   std::uint64_t place(const Bytes& data, std::uint64_t alignment) {
-    std::vector<std::pair<Bytes, std::uint64_t>>& alike = placed_[sampleHash(data)];
+    // Only bytes that start as others do, yet differ from them, are hashed in full.
+    auto& sampled = placed_[sampleHash(data)];
+    auto& alike = sampled.empty() || sampled.front().first == data ? sampled : placed_[data.hash()];
     for (const auto& [other, offset] : alike) {
       if (offset % alignment == 0 && other == data) return offset;
     }
