@@ -36,6 +36,46 @@ BagId logitsBehind(const Module& module, BagId bag) {
   }
 }
 
+/// Only such a bag can be made an output.
+bool isWrittenInFull(const Module& module, BagId bag) {
+  const std::vector<InstrId> writers = updaters(module, bag);
+  const auto isWhole = [&](ObjectId id) { return module[id].bag == bag && coversBag(module, module[id]); };
+  const auto writesAll = [&](InstrId writer) {
+    return module.position(writer) && std::ranges::any_of(objectsWritten(module, writer), isWhole);
+  };
+  const auto runs = [&](EntityRef reader) { return module.position(parent(module, reader)); };
+  const auto isReadWhole = [&](ObjectId id) { return isWhole(id) && std::ranges::any_of(consumers(module, id), runs); };
+  return isInput(module, bag) || isOutput(module, bag) || std::ranges::any_of(writers, writesAll) ||
+         (!writers.empty() && std::ranges::any_of(dependent_objects(module, bag), isReadWhole));
+}
+
+/// Whether it changes the module's interface, or removes an instruction with side effects.
+bool reachesBeyondInstrs(const Rewrite& rewrite, const Module& before, const Module& after) {
+  const auto isClaim = [](EntityRef entity) { return entity.as<Input>() || entity.as<Output>(); };
+  const auto isAlteredInput = [&](EntityRef entity) {
+    const InputId input = entity.as<Input>();
+    return input && !sameView(before[input], after[input]);
+  };
+  const auto wasSeenOutside = [&](EntityRef entity) {
+    return entity.as<Output>() || (before.position(entity.as<Instr>()) && !isPure(before, entity.as<Instr>()));
+  };
+  return std::ranges::any_of(rewrite.added, isClaim) || std::ranges::any_of(rewrite.changed, isAlteredInput) ||
+         std::ranges::any_of(rewrite.removed, wasSeenOutside);
+}
+
+/// A bag is computed whole or not at all. Nothing if one of the instructions has side effects.
+std::optional<std::vector<InstrId>> withFellowWriters(const Module& module, std::vector<InstrId> instrs) {
+  std::set<InstrId> closed;
+  for (std::size_t next = 0; next < instrs.size(); ++next) {
+    const InstrId instr = instrs[next];
+    if (!module.position(instr) || !closed.insert(instr).second) continue;
+    if (!isPure(module, instr)) return std::nullopt;
+    for (const BagId bag : bagsWritten(module, instr))
+      std::ranges::copy(updaters(module, bag), std::back_inserter(instrs));
+  }
+  return std::vector(closed.begin(), closed.end());
+}
+
 }  // namespace
 
 ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOptions options, std::stop_token stop)
@@ -53,23 +93,7 @@ ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOp
   std::vector<BagId> captured;
   Change change = rewriter.begin({module.id()}, "");
   for (const BagId bag : module.all<Bag>()) {
-    if (module[bag].role != BagRole::Temporary) continue;
-    // Only a bag that is known to be written in full can be an output.
-    const std::vector<InstrId> writers = updaters(module, bag);
-    const auto writesAll = [&](InstrId writer) {
-      return module.position(writer) && std::ranges::any_of(objectsWritten(module, writer), [&](ObjectId id) {
-               return module[id].bag == bag && coversBag(module, module[id]);
-             });
-    };
-    const auto isReadWhole = [&](ObjectId id) {
-      return coversBag(module, module[id]) && std::ranges::any_of(consumers(module, id), [&](EntityRef use) {
-               return module.position(parent(module, use));
-             });
-    };
-    if (isInput(module, bag) || isOutput(module, bag) || std::ranges::any_of(writers, writesAll) ||
-        (!writers.empty() && std::ranges::any_of(dependent_objects(module, bag), isReadWhole))) {
-      captured.push_back(bag);
-    }
+    if (module[bag].role == BagRole::Temporary && isWrittenInFull(module, bag)) captured.push_back(bag);
   }
   std::vector<Output> claims;
   claims.reserve(captured.size());
@@ -91,47 +115,25 @@ ValueCache::ValueCache(const Model& stage, std::span<const Tensor> inputs, RunOp
 /// Nothing if the rewrite reaches further than its instructions.
 std::optional<std::vector<InstrId>> ValueCache::touchedInstrs(const Rewrite& rewrite, const Module& before,
                                                               const Module& after) const {
-  std::vector<InstrId> touched;
-  for (const std::vector<EntityRef>* list : {&rewrite.added, &rewrite.changed}) {
-    for (const EntityRef entity : *list) {
-      const bool isNew = list == &rewrite.added;
-      if (const InstrId instr = entity.as<Instr>()) {
-        if (!before.position(instr) || !doSameWork(before[instr], after[instr])) touched.push_back(instr);
-      } else if (entity.kind == EntityKind::Op) {
-        touched.push_back(parent(after, entity));
-      } else if (const ObjectId object = entity.as<Object>();
-                 object && !isNew && !sameView(before[object], after[object])) {
-        for (const EntityRef consumer : consumers(after, object)) touched.push_back(parent(after, consumer));
-        touched.push_back(producer(after, object));
-      } else if (const BagId bag = entity.as<Bag>(); bag && !isNew && after[bag].isConstant()) {
-        const auto cached = values_.find(bag);
-        if (after[bag].data ==
-            (cached == values_.end() || before[bag].isConstant() ? before[bag].data : cached->second.data))
-          continue;
-        if (isOutput(after, bag)) return std::nullopt;
-        std::ranges::copy(readingInstrs(after, bag), std::back_inserter(touched));
-      } else if (const InputId input = entity.as<Input>();
-                 isNew ? input || entity.as<Output>() : input && !sameView(before[input], after[input])) {
-        return std::nullopt;
-      }
+  if (reachesBeyondInstrs(rewrite, before, after)) return std::nullopt;
+  std::vector<InstrId> touched(rewrite.added.size());
+  std::ranges::transform(rewrite.added, touched.begin(), [&](EntityRef entity) { return parent(after, entity); });
+  for (const EntityRef entity : rewrite.changed) {
+    if (const InstrId instr = entity.as<Instr>()) {
+      if (!before.position(instr) || !doSameWork(before[instr], after[instr])) touched.push_back(instr);
+    } else if (entity.kind == EntityKind::Op) {
+      touched.push_back(parent(after, entity));
+    } else if (const ObjectId object = entity.as<Object>(); object && !sameView(before[object], after[object])) {
+      for (const EntityRef consumer : consumers(after, object)) touched.push_back(parent(after, consumer));
+      touched.push_back(producer(after, object));
+    } else if (const BagId bag = entity.as<Bag>(); bag && after[bag].isConstant()) {
+      const bool wasComputed = !before[bag].isConstant() && values_.contains(bag);
+      if (after[bag].data == (wasComputed ? values_.at(bag).data : before[bag].data)) continue;
+      if (isOutput(after, bag)) return std::nullopt;
+      std::ranges::copy(readingInstrs(after, bag), std::back_inserter(touched));
     }
   }
-  for (const EntityRef entity : rewrite.removed) {
-    if (entity.kind == EntityKind::Output ||
-        (before.position(entity.as<Instr>()) && !isPure(before, entity.as<Instr>())))
-      return std::nullopt;
-  }
-
-  // A bag is computed whole or not at all.
-  std::set<InstrId> closed;
-  for (std::size_t next = 0; next < touched.size(); ++next) {
-    const InstrId instr = touched[next];
-    if (!after.position(instr) || !closed.insert(instr).second) continue;
-    if (!isPure(after, instr)) return std::nullopt;
-    for (const BagId bag : bagsWritten(after, instr))
-      std::ranges::copy(updaters(after, bag), std::back_inserter(touched));
-  }
-  return std::vector(closed.begin(), closed.end());
+  return withFellowWriters(after, std::move(touched));
 }
 
 bool ValueCache::rerun(const Module& module, std::span<const InstrId> instrs, const runtime::Tolerance& tolerance) {
