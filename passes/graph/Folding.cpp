@@ -16,8 +16,8 @@ bool hasConstantInputs(const OpCall& call) {
   });
 }
 
-std::vector<Tensor> computeNow(const OpCall& call) {
-  return runtime::evaluate(call, *runtime::makeBackend(BackendKind::Reference));
+std::vector<Tensor> computeNow(const OpCall& call, const std::stop_token& stop) {
+  return runtime::evaluate(call, *runtime::makeBackend(BackendKind::Reference), stop);
 }
 
 void foldOperation(const Site<Instr>& site, const Operation& operation, const OpCall& call, std::string reason) {
@@ -28,8 +28,9 @@ void foldOperation(const Site<Instr>& site, const Operation& operation, const Op
   }
   std::vector<Tensor> values;
   try {
-    values = computeNow(call);
+    values = computeNow(call, site.context.stop);
   } catch (const Error& error) {
+    throwIfStopped(site.context.stop);
     return site.decline(fmt::format("it cannot be computed: {}", error.what()));
   }
 

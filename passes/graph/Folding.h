@@ -8,7 +8,7 @@ namespace passlens::passes {
 bool hasConstantInputs(const OpCall& call);
 
 /// The results of such a call, from the reference kernels. Throws as they do.
-std::vector<Tensor> computeNow(const OpCall& call);
+std::vector<Tensor> computeNow(const OpCall& call, const std::stop_token& stop);
 
 /// Replaces an operation by its results, or declines if a result is a model output or cannot be computed.
 void foldOperation(const Site<Instr>& site, const Operation& operation, const OpCall& call, std::string reason);

@@ -147,12 +147,13 @@ private:
     }
   }
 
-  static void follow(const OpCall& call, const Eval& eval, ShapeTable& shapes) try {
-    const std::vector<Tensor> values = computeNow(call);
+  void follow(const OpCall& call, const Eval& eval, ShapeTable& shapes) const try {
+    const std::vector<Tensor> values = computeNow(call, context_.stop);
     for (std::size_t slot = 0; slot < values.size(); ++slot) {
       if (eval.results[slot]) shapes.setValue(eval.results[slot], values[slot]);
     }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the run reports it, if it gets that far.
+  } catch (const Error&) {
+    throwIfStopped(context_.stop);  // The run reports anything else, if it gets that far.
   }
 
   Specs resultsOf(const OpCall& call) {

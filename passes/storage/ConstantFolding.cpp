@@ -31,7 +31,7 @@ Tensor valueOf(const Module& module, const std::optional<Operation>& operation, 
   for (std::size_t slot = 0; slot < operands.size(); ++slot) {
     call.inputs[slot] = TensorRef::constantOf(constantValue(module, module[operands[slot]]).value());
   }
-  return computeNow(call).at(0);
+  return computeNow(call, {}).at(0);  // Elementwise arithmetic is never slow.
 }
 
 void fold(const Site<Instr>& site) {

@@ -36,6 +36,13 @@ constexpr std::string_view kChain = R"ir(
 
 bool hasVulkan() { return test::errorOf(runtime::vulkan::listDevices).empty(); }
 
+std::jthread cancelSoon(std::stop_source& source) {
+  return std::jthread([&source] {
+    QThread::msleep(50);
+    source.request_stop();
+  });
+}
+
 std::string placementOf(const Model& model, const PipelineOptions& options) {
   const Timeline timeline = runPipeline(model, "onert", options, Verification::EveryPass);
   const Module& module = timeline.result()[{0}];
@@ -257,16 +264,24 @@ private slots:
     QCOMPARE(runStage(model, inputs, {.repeat = 3, .keepState = true}).outputs[0]->as<float>()[0], 6.F);
   }
 
+  void aSlowFoldCanBeCancelled() {
+    const Model model = test::parseSound(R"ir(
+      object %x: f32[1,1024,1024,1] = [1, ...]
+      %m: f32[1,1024,1024,1] = MaxPool2D{padding=SAME, stride_h=1, stride_w=1, filter_height=1024, filter_width=1024}(%x)
+      %y: f32[1,1024,1024,1] = Abs(%m)
+      output %y)ir");
+    std::stop_source source;
+    const std::jthread canceller = cancelSoon(source);
+    QVERIFY_THROWS_EXCEPTION(Cancelled, runPipeline(model, "fold-constants", {}, {}, source.get_token()));
+  }
+
   void anEndlessLoopCanBeCancelled() {
     const Model model = test::parseSound(R"ir(
       module { input %x: bool[] %y: bool[] = While{cond_subgraph_index=1, body_subgraph_index=1}(%x) output %y }
       module { input %x: bool[] output %x })ir");
     const std::vector inputs{makeTensor<std::uint8_t>(ElementType::Bool, {}, {1})};
     std::stop_source source;
-    const std::jthread canceller([&] {
-      QThread::msleep(50);
-      source.request_stop();
-    });
+    const std::jthread canceller = cancelSoon(source);
     QVERIFY_THROWS_EXCEPTION(Cancelled, runStage(model, inputs, {}, source.get_token()));
   }
 };
