@@ -15,7 +15,6 @@
 
 #include "core/ir/Naming.h"
 #include "views/Discard.h"
-#include "views/StyleSheet.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/BackendsPanel.h"
 #include "views/panels/ChartPanel.h"

@@ -1,5 +1,7 @@
 #include "views/Job.h"
 
+#include <QPointer>
+
 namespace passlens::views {
 
 Job::Job(QObject* parent, QString activity) : QObject(parent), activity_(std::move(activity)) {
@@ -23,14 +25,23 @@ void Job::start(Work work) {
     } catch (const std::exception& error) {
       finish = [this, message = QString::fromUtf8(error.what())] { Q_EMIT failed(message); };
     }
-    const auto deliver = [this, finish, stop] {
-      if (stop.stop_requested()) return;
-      busy_ = false;
-      finish();
-      Q_EMIT busyChanged();
+    if (stop.stop_requested()) return;  // What nobody wants is freed here, and not on the GUI thread.
+    auto deliver = [this, finish = std::move(finish), stop] {
+      if (!stop.stop_requested()) end(finish);
     };
-    QMetaObject::invokeMethod(this, deliver, Qt::QueuedConnection);
+    QMetaObject::invokeMethod(this, std::move(deliver), Qt::QueuedConnection);
   });
+}
+
+void Job::end(const Finish& finish) {
+  const QPointer<Job> self(this);
+  busy_ = false;
+  try {
+    finish();
+  } catch (const std::exception& error) {
+    if (self) Q_EMIT failed(QString::fromUtf8(error.what()));
+  }
+  if (self) Q_EMIT busyChanged();
 }
 
 void Job::cancel() {

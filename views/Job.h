@@ -12,7 +12,7 @@ class Job : public QObject {
   Q_OBJECT
 
 public:
-  /// Runs on the GUI thread, unless the job was restarted, cancelled or destroyed first.
+  /// Runs on the GUI thread, unless the job was restarted, cancelled or destroyed first. It may do any of those itself.
   using Finish = std::function<void()>;
   /// Runs on another thread, so it may touch only what it captured by value.
   using Work = std::function<Finish(const std::stop_token&)>;
@@ -29,10 +29,11 @@ public:
 
 Q_SIGNALS:
   void busyChanged();
-  /// The work threw.
+  /// The work or its Finish threw.
   void failed(const QString& message);
 
 private:
+  void end(const Finish& finish);
   void setBusy(bool busy);
 
   QString activity_;

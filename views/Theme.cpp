@@ -7,8 +7,6 @@
 #include <QPalette>
 #include <QProxyStyle>
 
-#include "views/StyleSheet.h"
-
 namespace passlens::views {
 namespace {
 

@@ -29,6 +29,9 @@ const Theme& darkTheme();
 const Theme& currentTheme();
 /// Restyles the whole application. Widgets hear of it as a QEvent::PaletteChange.
 void applyTheme(const Theme& theme);
+/// Gives the application resources/themes/widgets.qss in the current theme's colours, which applyTheme() then keeps up
+/// to date. Under a style sheet each change of parent restyles all below it, so a window is best built before this.
+void applyStyleSheet();
 
 QRgb colourOf(OpCategory category);
 QRgb colourOf(BackendKind backend);

@@ -7,6 +7,7 @@
 #include <QToolButton>
 
 #include "views/Theme.h"
+#include "views/Wording.h"
 
 namespace passlens::views {
 
@@ -57,7 +58,9 @@ QBoxLayout* stack(QWidget* owner, std::initializer_list<QWidget*> widgets) {
 QString escaped(std::string_view text) { return qt(text).toHtmlEscaped(); }
 
 QString plainTip(const QString& text) {
-  return text.isEmpty() ? text : "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";
+  constexpr std::size_t kLongest = 2000;
+  if (text.isEmpty()) return text;
+  return "<p style='white-space:pre-wrap'>" + escaped(shortened(text.toStdString(), kLongest)) + "</p>";
 }
 
 ElidedLabel::ElidedLabel(const char* role) {

@@ -82,7 +82,7 @@ std::string rankingText(const views::CompareReport& report, std::size_t top) {
       text += table.columns[column].numeric ? fmt::format("{:>{}}  ", textOf(column), widths[column])
                                             : fmt::format("{:{}}  ", textOf(column), widths[column]);
     }
-    return text + views::Page::shortened(textOf(table.columns.size() - 1), 36) + "\n";
+    return text + views::shortened(textOf(table.columns.size() - 1), 36) + "\n";
   };
 
   std::string text = line([&](std::size_t column) { return table.columns[column].title; });

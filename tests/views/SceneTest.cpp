@@ -1,12 +1,20 @@
+#include <QDir>
 #include <QImage>
+#include <QPainter>
 #include <QProcess>
+#include <QSvgRenderer>
 #include <QTemporaryDir>
 #include <QTest>
 #include <QXmlStreamReader>
+#include <random>
 
+#include "core/formats/ModelFile.h"
 #include "core/ir/Editor.h"
 #include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "tests/support/Paths.h"
 #include "views/Paths.h"
+#include "views/Theme.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/SceneQueries.h"
 
@@ -73,6 +81,20 @@ QString titlesOf(const Scene& scene, const std::vector<bool>& chosen) {
     if (chosen[card]) titles += QString::fromStdString(scene.cards[card].title);
   }
   return titles.join(' ');
+}
+
+/// All that its cards and arrows say.
+QStringList wordsOf(const Scene& scene) {
+  const auto markText = [](const Mark& mark) { return mark ? wordFor(*mark) : ""; };
+  QStringList lines = arrowsOf(scene);
+  for (const Card& card : scene.cards) {
+    const std::string rows = join(card.rows, "; ", [&](const CardRow& row) {
+      return fmt::format("{} {} {} {}", row.key, row.value, label(row.entity), markText(row.mark));
+    });
+    lines += qt(fmt::format("{} {} {} {} {} {} {} {} {}", card.title, card.tag, card.badge, card.detail, card.colour,
+                            card.phase.value, markText(card.mark), rows, card.keywords));
+  }
+  return lines;
 }
 
 QByteArray contentsOf(const QString& name) {
@@ -157,6 +179,82 @@ private slots:
     QCOMPARE(scene.cards[scene.changed[1]].mark, DiffKind::Changed);
   }
 
+  void anOperatorIsMarkedWhenOnlyItsResultChanges() {
+    const Model before = smallModel();
+    const InstrId add{2};
+    const ObjectId sum = matchOperation(before[kMain], add)->outputs[0];
+    Object scaled = before[kMain][sum];
+    scaled.quantization = std::make_shared<Quantization>(Quantization{{0.5F}, {0}});
+    Rewriter rewriter(before, "test");
+    Change change = rewriter.begin({kMain, add}, "give it a scale");
+    change.set(sum, scaled);
+    change.commit();
+
+    const StepDiff diff{before, diffStages(before, rewriter.model())};
+    const Scene ops = buildScene(rewriter.model(), kMain, GraphView::Op, diff);
+    QCOMPARE(ops.changed, std::vector({ops.cardFor(add)}));
+    const Scene objects = buildScene(rewriter.model(), kMain, GraphView::Object, diff);
+    QCOMPARE(objects.changed, std::vector({objects.cardFor(sum)}));
+  }
+
+  void cardsKeptFromAnotherStepAreAsIfMadeAnew_data() {
+    QTest::addColumn<QString>("file");
+    const QDir resources(qt(test::sourcePath("resources").string()));
+    QTest::newRow("sample") << resources.filePath("samples/shapes_unoptimised.tflite");
+    for (const QFileInfo& example : QDir(resources.filePath("examples")).entryInfoList({"*.coco"}))
+      QTest::newRow(qPrintable(example.baseName())) << example.filePath();
+  }
+
+  void cardsKeptFromAnotherStepAreAsIfMadeAnew() {
+    QFETCH(QString, file);
+    const Model model = loadModel(toPath(file));
+    std::mt19937 random(QFileInfo(file).size());
+    const auto timeline =
+        std::make_shared<const passes::Timeline>(passes::runPipeline(model, random() % 4 ? "default" : "enco"));
+    std::vector<Step> steps{{}};
+    while (nextRewrite(*timeline, steps.back()) != steps.back()) steps.push_back(nextRewrite(*timeline, steps.back()));
+    for (const GraphView view : kViews) {
+      SharedDeck deck;
+      for (std::size_t visit = 0; visit < 2 * steps.size(); ++visit) {
+        const Snapshot snapshot = takeSnapshot(timeline, steps[visit < steps.size() ? visit : random() % steps.size()]);
+        // Without its marks, only the stages themselves say what has changed.
+        const StageDiff marks = random() % 2 ? snapshot.diff.entities : StageDiff();
+        deck = makeDeck(snapshot.model, kMain, view, marks, deck, {});
+        const Cards fresh = makeDeck(snapshot.model, kMain, view, marks, nullptr, {})->cards;
+        QCOMPARE(wordsOf({.cards = deck->cards}), wordsOf({.cards = fresh}));
+      }
+    }
+  }
+
+  void aStepMakesOnlyTheCardsAroundItsChange() {
+    Sketch sketch;
+    ObjectId value = sketch.input();
+    for (int link = 0; link < 50; ++link) value = sketch.apply(OpKind::Tanh, {value});
+    const Model before = sketch.finish(value);
+    const Operation skipped = *matchOperation(before[kMain], InstrId{20});
+    Rewriter rewriter(before, "test");
+    Change change = rewriter.begin({kMain, InstrId{20}}, "skip it");
+    change.replaceUses(skipped.outputs[0], skipped.inputs[0]);
+    change.erase(InstrId{20});
+    change.commit();
+
+    const StepDiff diff{before, diffStages(before, rewriter.model())};
+    const Scene first = buildScene(before, kMain, GraphView::Op);
+    const Scene second = buildScene(rewriter.model(), kMain, GraphView::Op, diff, {}, {}, first.deck);
+    QCOMPARE(wordsOf(second), wordsOf(buildScene(rewriter.model(), kMain, GraphView::Op, diff)));
+    const auto isNew = [&](const SharedCard& card) { return std::ranges::count(first.cards.shared, card) == 0; };
+    QVERIFY(std::ranges::count_if(second.cards.shared, isNew) <= 5);
+    QCOMPARE(buildScene(before, kMain, GraphView::Op, {}, {Folding::By::Repeats}, {}, first.deck).deck, first.deck);
+  }
+
+  void aLongNameIsNotCopiedWholeIntoEveryReader() {
+    Sketch sketch;
+    const Tensor ones = makeTensor(ElementType::Float32, {1, 8}, std::vector(8, 1.F));
+    const ObjectId weights = sketch.editor.addConstant(ones, std::string(1 << 20, 'w'), ObjectKind::Tensor);
+    const Model model = sketch.finish(sketch.apply(OpKind::Mul, {sketch.input(std::string(1 << 20, 'x')), weights}));
+    for (const GraphView view : kViews) QVERIFY(wordsOf(buildScene(model, kMain, view)).join("").size() < 30'000);
+  }
+
   void repeatsAndScopesFoldAndOpen() {
     Sketch sketch;
     ObjectId value = sketch.input();
@@ -199,8 +297,8 @@ private slots:
   }
 
   void exportsKeepNamesAsText() {
-    const std::string name = "<b>\"a\\&;";
-    const Model model = smallModel(name);
+    const Model model = smallModel("<b>\"a\\N&;]]>\xff\x01");
+    const QString name = "<b>\"a\\N&;]]>\\xff\\x01";
     const QTemporaryDir folder;
     for (const char* file : {"g.svg", "g.png", "g.pdf", "g.dot"})
       exportGraph(model, kMain, GraphView::Op, toPath(folder.filePath(file)));
@@ -212,9 +310,29 @@ private slots:
       QString text;
       while (!xml.atEnd()) text += xml.readNext() == QXmlStreamReader::Characters ? xml.text().toString() : "";
       QVERIFY(!xml.hasError());
-      QVERIFY2(text.contains(QString::fromStdString(name)) && text.contains("Tanh"), file);
+      QVERIFY2(text.contains(name) && text.contains("Tanh"), file);
     }
     QVERIFY_THROWS_EXCEPTION(InvalidInput, exportGraph(model, kMain, GraphView::Op, toPath(folder.filePath("g.bmp"))));
+  }
+
+  void anSvgLooksAsThePngDoes() {
+    const Scene scene = buildScene(smallModel(), kMain, GraphView::Op);
+    const QTemporaryDir folder;
+    for (const char* file : {"g.svg", "g.png"}) exportScene(scene, toPath(folder.filePath(file)));
+    const QImage png(folder.filePath("g.png"));
+    QImage svg(png.size(), png.format());
+    QPainter painter(&svg);
+    QSvgRenderer(folder.filePath("g.svg")).render(&painter);
+    // QtSvg does not read a list of fonts, so the two are compared at a size where glyphs blur.
+    const auto blurred = [](const QImage& image) {
+      return image.scaled(image.size() / 16, {}, Qt::SmoothTransformation);
+    };
+    const QImage expected = blurred(png);
+    const QImage found = blurred(svg);
+    for (int y = 0; y < expected.height(); ++y) {
+      for (int x = 0; x < expected.width(); ++x)
+        QVERIFY(std::abs(qGray(expected.pixel(x, y)) - qGray(found.pixel(x, y))) < 64);
+    }
   }
 };
 

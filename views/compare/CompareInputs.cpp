@@ -36,7 +36,8 @@ std::vector<fs::path> listSets(const fs::path& folder, std::size_t inputCount) {
     } else if (holdsOneSet(path, inputCount)) {
       entry.disable_recursion_pending();
       sets.push_back(path);
-    } else if (suffixes.contains(qt(path.extension().native()).mid(1).toLower().toUtf8()) && entry->is_regular_file()) {
+    } else if (std::error_code ignored; suffixes.contains(qt(path.extension().native()).mid(1).toLower().toUtf8()) &&
+                                        entry->is_regular_file(ignored)) {
       sets.push_back(path);
     }
   }

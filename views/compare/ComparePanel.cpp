@@ -43,7 +43,7 @@ void writeTensor(Page& page, const CompareReport& report, const compare::TensorC
   for (std::size_t side = 0; side < 2; ++side) {
     const compare::TensorSite& site = tensor.sites[side];
     writeLine(page, side == 0 ? "In A " : "In B ",
-              fmt::format("{} {}{}", Page::shortened(site.name), compactSpec(site.spec),
+              fmt::format("{} {}{}", shortened(site.name), compactSpec(site.spec),
                           site.index ? ", from " + operatorText(site) : ""));
   }
 }
@@ -56,7 +56,7 @@ QString detailsPage(const CompareReport& report, const compare::TensorComparison
   page.section("Outputs");
   for (const compare::OutputComparison& output :
        std::span(result.outputs).first(std::min(result.outputs.size(), kMostOutputs)))
-    writeLine(page, Page::shortened(output.name) + " ", outputText(output, result.inputSets));
+    writeLine(page, shortened(output.name) + " ", outputText(output, result.inputSets));
   page.section("Notes");
   for (const std::string& notice : result.notices) page.paragraph(page.faint(notice));
   return std::move(page).html();

@@ -131,7 +131,6 @@ Table rankingTable(const CompareReport& report) {
          {fmt::format("{:.4f}", tensor.total.cosine()), tensor.total.cosine()},
          {fmt::format("{:.3g}", tensor.total.maxError()), tensor.total.maxError()},
          stepsCell(tensor.inSteps(tensor.total)),
-
          {site.name}},
         tensor.causes.empty() ? Table::Tone::Plain : Table::Tone::Warning,
         {site.instrs.begin(), site.instrs.end()}};

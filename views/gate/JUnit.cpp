@@ -3,6 +3,7 @@
 #include <QXmlStreamWriter>
 #include <algorithm>
 
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 
 namespace passlens::views {
@@ -12,10 +13,8 @@ using passes::gate::Finding;
 using passes::gate::ModelResult;
 using passes::gate::Outcome;
 
-/// Of printable text, XML refuses only these two characters.
-QString xmlText(const std::string& text) {
-  return QString::fromStdString(text).replace(QChar(0xfffe), "\\ufffe").replace(QChar(0xffff), "\\uffff");
-}
+/// XML cannot hold control characters, not even escaped. Line ends stay.
+QString xmlText(std::string_view text) { return QString::fromStdString(join(linesOf(text), "\n", printable)); }
 
 void writeTotals(QXmlStreamWriter& xml, std::span<const ModelResult> models, double seconds) {
   std::size_t tests = 0;

@@ -9,25 +9,6 @@
 namespace passlens::views {
 namespace {
 
-/// So many that their values fit in memory together.
-std::vector<std::vector<Location>> batchesOf(const Module& module) {
-  constexpr std::uint64_t kMostBytes = std::uint64_t{256} << 20;
-  std::vector<std::vector<Location>> batches;
-  std::uint64_t bytes = 0;
-  for (const ObjectId id : module.all<Object>()) {
-    const Object& object = module[id];
-    if (!isNumeric(object.type) || !module.find(object.bag) || !module[object.bag].data.empty()) continue;
-    const std::uint64_t size = byteSize(object.type, elementCount(object.nominalShape())).value_or(0);
-    if (batches.empty() || bytes + size > kMostBytes) {
-      batches.emplace_back();
-      bytes = 0;
-    }
-    batches.back().push_back({module.id(), id});
-    bytes += size;
-  }
-  return batches;
-}
-
 double spanOf(const std::vector<double>& values) {
   if (values.empty()) return 0;
   if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) return INFINITY;
@@ -58,12 +39,28 @@ void record(Amounts& amounts, const Module& module, ObjectId object, double amou
   const InstrId maker = producer(module, object);
   for (const InstrId writer : maker ? std::vector{maker} : updaters(module, bag)) raise(writer);
   for (const InputId input : inputsOn(module, bag)) raise(input);
-  for (const OutputId output : module.outputs()) {
-    if (module[output].bag == bag) raise(output);
-  }
+  for (const OutputId output : outputsOn(module, bag)) raise(output);
 }
 
 }  // namespace
+
+std::vector<std::vector<Location>> activationBatches(const Module& module) {
+  constexpr std::uint64_t kMostBytes = std::uint64_t{256} << 20;
+  std::vector<std::vector<Location>> batches;
+  std::uint64_t bytes = 0;
+  for (const ObjectId id : module.all<Object>()) {
+    const Object& object = module[id];
+    if (!isNumeric(object.type) || !module.find(object.bag) || !module[object.bag].data.empty()) continue;
+    const std::uint64_t size = byteSize(object.type, elementCount(object.nominalShape())).value_or(0);
+    if (batches.empty() || bytes + size > kMostBytes) {
+      batches.emplace_back();
+      bytes = 0;
+    }
+    batches.back().push_back({module.id(), id});
+    bytes += size;
+  }
+  return batches;
+}
 
 Amounts measureActivations(const Model& stage, ModuleId module, const Model* baseline, std::span<const Tensor> inputs,
                            passes::RunOptions options, const std::stop_token& stop) {
@@ -74,7 +71,7 @@ Amounts measureActivations(const Model& stage, ModuleId module, const Model* bas
   plain.lowering = {};
 
   Amounts amounts;
-  for (const std::vector<Location>& batch : batchesOf(stage[module])) {
+  for (const std::vector<Location>& batch : activationBatches(stage[module])) {
     options.watch = plain.watch = batch;
     const std::map<Location, Tensor> found = passes::runStage(stage, inputs, options, stop).watched;
     if (!baseline) {

@@ -7,6 +7,9 @@ namespace passlens::views {
 
 using Amounts = std::map<Location, double>;
 
+/// The numeric objects that a run computes, in batches whose values fit in memory together.
+std::vector<std::vector<Location>> activationBatches(const Module& module);
+
 /// Runs the stage, and gives each activation's greatest value less its least. With a baseline, which runs on the
 /// reference back end, it gives the greatest distance from the same tensor there, as a share of that one's greatest
 /// magnitude. A stray NaN or infinity gives infinity. Bags, writers, Inputs and Outputs get the most among their

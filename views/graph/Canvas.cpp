@@ -105,7 +105,7 @@ void Canvas::setMarked(const std::vector<EntityRef>& entities) {
   markCount_ = 0;
   for (const EntityRef entity : entities) {
     if (!scene_ || !scene_->cardOf.contains(entity)) continue;
-    emphasis_.markedCards.insert(scene_->cardOf.at(entity));
+    emphasis_.markedCards.insert(scene_->cardOf[entity]);
     ++markCount_;
   }
   redrawAll();
@@ -237,7 +237,7 @@ void Canvas::paintEvent(QPaintEvent* /*event*/) {
     return;
   }
   painter.setTransform(sceneToWidget());
-  paintScene(painter, *scene_, visibleScene(), zoom_, theme, emphasis_);
+  paintScene(painter, {*scene_, visibleScene(), zoom_, theme, emphasis_});
   painter.resetTransform();
   paintMap(painter);
   if (!emphasis_.heat.empty()) paintLegend(painter);

@@ -1,8 +1,6 @@
 #include "views/graph/Card.h"
 
-#include <QFontMetricsF>
 #include <algorithm>
-#include <cmath>
 
 #include "core/ir/Data.h"
 #include "core/ir/FusedGroups.h"
@@ -23,7 +21,6 @@ constexpr std::size_t kMostRows = 12;
 constexpr std::size_t kUsualKeywordBytes = 240;
 constexpr int kMostFoldDepth = 8;
 constexpr std::int64_t kMostShownValues = 4;
-constexpr QRgb kNeutral = 0x5b6478;
 constexpr QRgb kFeatureColour = 0x1f7f8c;
 constexpr QRgb kKernelColour = 0x6a4fc7;
 constexpr QRgb kTensorColour = 0x4a6296;
@@ -32,10 +29,6 @@ constexpr QRgb kStorageColour = 0x565d94;
 void append(std::string& line, std::string_view part) {
   if (!line.empty() && !part.empty()) line += " · ";
   line += part;
-}
-
-std::string tagOf(const Module& module, InstrId id) {
-  return module[id].origins.empty() ? label(id) : originsText(module[id].origins);
 }
 
 /// The few attributes that say most about an op.
@@ -73,10 +66,10 @@ std::string attributeSummary(const Module& module, const Op& op) {
 class CardMaker {
 public:
   CardMaker(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff)
-      : model_(model), module_(flow.module()), flow_(flow), view_(view), diff_(diff) {}
+      : model_(model), module_(flow.module()), flow_(flow), rules_(rulesOf(view)), diff_(diff) {}
 
   Card make(EntityRef entity) && {
-    card_ = {.entity = entity, .colour = kNeutral, .title = label(entity), .mark = markOf(entity)};
+    card_ = {.entity = entity, .colour = colourOf(OpCategory::Other), .title = label(entity), .mark = markOf(entity)};
     card_.keywords.reserve(kUsualKeywordBytes);
     try {
       if (entity.kind == EntityKind::Instr) describeInstr(entity.as<Instr>());
@@ -100,8 +93,6 @@ public:
   }
 
 private:
-  bool showsValues() const { return view_ == GraphView::Object || view_ == GraphView::Bag; }
-
   Mark markOf(EntityRef entity) const {
     const auto entry = diff_.find({module_.id(), entity});
     return entry == diff_.end() ? Mark() : entry->second;
@@ -113,23 +104,16 @@ private:
     }
   }
 
-  void addKeywords(const View& view) { addKeywords({printable(view.name), specText(view)}); }
+  void addKeywords(const View& view) { addKeywords({nameText(view.name), specText(view)}); }
 
   void addKeywords(const Origins& origins) {
     for (const std::int32_t origin : origins) addKeywords({fmt::format("#{}", origin)});
   }
 
-  std::string storageText(BagId id) const {
-    const std::optional<std::uint64_t> bytes = module_[id].bytes();
-    return bytes ? sizeText(*bytes) : "dynamic size";
-  }
-
   /// The bytes that a Copy or a Shuffle moves, which may be only part of a bag.
   std::string movedText(const Instr& instr) const {
-    if (const Copy* copy = safe_cast<Copy>(&instr)) {
-      const std::optional<std::uint64_t> bytes = byteSize(module_[copy->into].type, module_[copy->into].count());
-      return bytes ? sizeText(*bytes) : "dynamic size";
-    }
+    if (const Copy* copy = safe_cast<Copy>(&instr))
+      return storageText(byteSize(module_[copy->into].type, module_[copy->into].count()));
     const Shuffle& shuffle = cast<Shuffle>(instr);
     std::uint64_t bytes = 0;
     for (const Shuffle::Move& move : shuffle.moves) {
@@ -139,9 +123,10 @@ private:
   }
 
   std::string inlineText(const Flow::Access& value, bool isWeight) const {
-    if (view_ == GraphView::Bag || !value.object) return label(value.bag) + "  " + storageText(value.bag);
+    if (rules_.valueCards == EntityKind::Bag || !value.object)
+      return label(value.bag) + "  " + storageText(module_[value.bag].bytes());
     const Object& object = module_[value.object];
-    if (view_ == GraphView::Object) return label(value.object) + "  " + compactSpec(object);
+    if (rules_.valueCards == EntityKind::Object) return label(value.object) + "  " + compactSpec(object);
     if (!isWeight && !object.isQuantized() && object.count() > 0 && object.count() <= kMostShownValues) {
       if (const auto tensor = constantValue(module_, object)) return previewText(*tensor, kMostShownValues);
     }
@@ -152,18 +137,19 @@ private:
   void addOperand(std::string key, const Flow::Access& value, bool isWeight = false) {
     if (!module_.find(value.bag)) return;
     if (!flow_.isInline(value.bag)) {
-      if (!showsValues() && flow_.sources(value).empty() && module_[value.bag].size != 0) {
+      if (!rules_.showsValues() && flow_.sources(value).empty() && module_[value.bag].size != 0) {
         card_.rows.push_back({std::move(key), "never written", value.entity()});
       }
       return;
     }
-    CardRow row{std::move(key), inlineText(value, isWeight), view_ == GraphView::Bag ? value.bag : value.entity()};
+    CardRow row{std::move(key), inlineText(value, isWeight),
+                rules_.valueCards == EntityKind::Bag ? value.bag : value.entity()};
     if (module_[value.bag].role == BagRole::Variable) row.value = "state " + row.value;
     if (const InstrId writer = flow_.foldedWriter(value)) {
       const std::string name = instrName(module_, writer);
       const std::string_view storedType = nameOf(module_[flow_.reads(writer)[0].bag].type);
-      row.value = fmt::format("{} → {}", name == "Dequantize" && !showsValues() ? storedType : name, row.value);
-      if (!showsValues()) row.entity = writer;
+      row.value = fmt::format("{} → {}", name == "Dequantize" && !rules_.showsValues() ? storedType : name, row.value);
+      if (!rules_.showsValues()) row.entity = writer;
     }
     Flow::Access link = value;
     for (int depth = 0; depth < kMostFoldDepth; ++depth) {
@@ -213,7 +199,7 @@ private:
   void describeEval(InstrId id, const Eval& eval) {
     const Op& op = module_[mainOp(module_, eval)];
     card_.colour = colourOf(infoOf(op.kind).category);
-    if (!showsValues() && calledModules(op.attributes).empty()) card_.detail = attributeSummary(module_, op);
+    if (!rules_.showsValues() && calledModules(op.attributes).empty()) card_.detail = attributeSummary(module_, op);
     addKeywords({infoOf(op.kind).fileName});
     for (const Attribute& attribute : op.attributes.all()) {
       if (std::holds_alternative<Bytes>(attribute.value)) continue;
@@ -226,7 +212,7 @@ private:
     }
     for (const ModuleId callee : calledModules(op.attributes)) {
       if (callee.value >= model_.modules().size()) continue;
-      card_.rows.push_back({"calls", fmt::format("{} {} ↗", callee.value, printable(model_[callee].name()))});
+      card_.rows.push_back({"calls", fmt::format("{} {} ↗", callee.value, nameText(model_[callee].name()))});
       card_.rows.back().callee = callee;
     }
   }
@@ -235,31 +221,17 @@ private:
   void describeFusion(InstrId id) {
     const std::optional<std::int64_t> group = fusionOf(module_, id);
     if (!group) return;
-    const InstrId last{static_cast<std::uint32_t>(*group)};
+    const InstrId last = card_.fusedInto = {static_cast<std::uint32_t>(*group)};
     if (last == id || !module_.find(last))
       return card_.rows.push_back({"fused", last == id ? "with those above" : "yes"});
-    card_.rows.push_back({"fused into", instrName(module_, last) + ' ' + tagOf(module_, last), last});
-  }
-
-  void describeLowering(InstrId id) {
-    const Instr& instr = module_[id];
-    card_.colour = instr.backend ? colourOf(*instr.backend) : kNeutral;
-    if (const Position* position = module_.position(id)) card_.phase = position->block;
-    card_.rows.push_back({"back end", instr.backend ? std::string(nameOf(*instr.backend)) : "none"});
-    if (!instr.fallbackReason.empty()) card_.rows.push_back({"because", printable(instr.fallbackReason)});
-    for (const Flow::Access& written : flow_.writes(id)) {
-      if (const Bag* bag = module_.find(written.bag); bag && bag->slot) {
-        card_.rows.push_back(
-            {"arena", fmt::format("{} at {}", storageText(written.bag), bag->slot->offset), written.bag});
-      }
-    }
+    card_.rows.push_back({"fused into", instrName(module_, last) + ' ' + instrTag(module_, last), last});
   }
 
   void describeInstr(InstrId id) {
     const Instr& instr = module_[id];
-    card_.style = showsValues() ? Card::Style::Outlined : Card::Style::Solid;
+    card_.style = rules_.showsValues() ? Card::Style::Outlined : Card::Style::Solid;
     card_.title = instrName(module_, id);
-    card_.tag = tagOf(module_, id);
+    card_.tag = instrTag(module_, id);
     addKeywords(instr.origins);
     if (instr.backend) addKeywords({nameOf(*instr.backend)});
     if (const Eval* eval = safe_cast<Eval>(&instr)) {
@@ -270,10 +242,13 @@ private:
       card_.detail = movedText(instr);
     }
     if (!module_.position(id)) append(card_.detail, "in no block");
-    if (view_ == GraphView::Lowering) describeLowering(id);
-    if (showsValues()) return;
+    if (rules_.extendCard) rules_.extendCard(flow_, id, card_);
+    if (rules_.showsValues()) return;
     for (const Flow::Access& written : flow_.writes(id)) {
-      if (written.object) addKeywords(module_[written.object]);
+      if (!written.object) continue;
+      addKeywords(module_[written.object]);
+      // The result has no card on which to show that its type or scale is another.
+      if (!card_.mark && markOf(written.object) == DiffKind::Changed) card_.mark = DiffKind::Changed;
     }
   }
 
@@ -283,7 +258,7 @@ private:
     card_.colour = kColours[static_cast<std::size_t>(object.kind)];
     card_.title = compactSpec(object);
     card_.tag = label(id);
-    card_.detail = printable(object.name);
+    card_.detail = nameText(object.name);
     card_.rows.push_back({std::string(nameOf(object.kind)),
                           fmt::format("{} on {}", layoutName(object), object.bag ? label(object.bag) : "no bag")});
     if (object.isQuantized()) card_.rows.push_back({"", quantizationText(object)});
@@ -294,7 +269,7 @@ private:
   void describeBag(BagId id) {
     const Bag& bag = module_[id];
     card_.colour = kStorageColour;
-    card_.title = fmt::format("{} {}", storageText(id), nameOf(bag.type));
+    card_.title = fmt::format("{} {}", storageText(bag.bytes()), nameOf(bag.type));
     card_.tag = label(id);
     if (bag.role != BagRole::Temporary) card_.badge = nameOf(bag.role);
     if (bag.slot) card_.detail = fmt::format("{} arena at {}", nameOf(bag.slot->backend), bag.slot->offset);
@@ -309,7 +284,7 @@ private:
 
   void describeTerminal(const View& view, std::string_view role) {
     card_.style = Card::Style::Terminal;
-    if (!view.name.empty()) card_.title = printable(view.name);
+    if (!view.name.empty()) card_.title = nameText(view.name);
     card_.tag = role;
     addKeywords(view);
     addKeywords({role});
@@ -319,7 +294,7 @@ private:
   const Model& model_;
   const Module& module_;
   const Flow& flow_;
-  GraphView view_;
+  const ViewRules& rules_;
   const StageDiff& diff_;
   Card card_;
 };
@@ -329,85 +304,5 @@ private:
 Card makeCard(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff, EntityRef entity) {
   return CardMaker(model, flow, view, diff).make(entity);
 }
-
-std::string compactSpec(const TensorSpec& spec) {
-  const std::string extents = join(spec.shape, "×", [](std::int64_t extent) {
-    return extent == kDynamic ? std::string("?") : std::to_string(extent);
-  });
-  return fmt::format("{}[{}]", nameOf(spec.type), spec.ranked ? extents : "*");
-}
-
-std::string lowerCase(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
-std::string quantizationText(const TensorSpec& spec) {
-  if (spec.isPerChannel()) return fmt::format("per channel, axis {}", spec.quantization->axis);
-  return spec.isQuantized() ? fmt::format("scale {:.4g}, zero {}", spec.scale(), spec.zeroPoint()) : "";
-}
-
-std::string originsText(const Origins& origins, std::size_t most) {
-  if (origins.empty()) return {};
-  if (origins.size() > most) return fmt::format("#{} +{}", origins[0], origins.size() - 1);
-  return '#' + join(origins, ", ", [](std::int32_t origin) { return std::to_string(origin); });
-}
-
-std::string_view nameOf(ObjectKind kind) {
-  return kind == ObjectKind::Feature ? "feature" : kind == ObjectKind::Kernel ? "kernel" : "tensor";
-}
-
-std::string_view nameOf(BagRole role) {
-  return role == BagRole::Constant ? "constant" : role == BagRole::Variable ? "variable" : "temporary";
-}
-
-namespace metrics {
-
-const QFont& font(Face face) {
-  // A font must not be shared between threads that draw.
-  thread_local const std::array kFonts{textFont(13, QFont::DemiBold), textFont(11), textFont(10, QFont::Medium)};
-  return kFonts[static_cast<std::size_t>(face)];
-}
-
-double width(std::string_view text, Face face) {
-  using Advances = std::array<double, 256>;
-  const auto measure = [](Face measured) {
-    const QFontMetricsF fontMetrics(font(measured));
-    Advances advances{};  // By byte of UTF-8: a character's first byte stands for all of it.
-    for (int byte = ' '; byte < 0x7f; ++byte) advances[byte] = fontMetrics.horizontalAdvance(QChar(byte));
-    // Cards that differ only in their numbers get one size, and so share a layout.
-    std::fill(advances.begin() + '1', advances.begin() + '9' + 1, advances['0']);
-    std::fill(advances.begin() + 0xc0, advances.begin() + 0xe0, advances['+']);
-    std::fill(advances.begin() + 0xe0, advances.end(), font(measured).pixelSize());
-    return advances;
-  };
-  static const std::array kAdvances{measure(Face::Title), measure(Face::Body), measure(Face::Small)};
-  double sum = 0;
-  for (const unsigned char byte : text) sum += kAdvances[static_cast<std::size_t>(face)][byte];
-  return sum;
-}
-
-QSize sizeOf(const Card& card) {
-  constexpr int kGap = 14;
-  constexpr int kStep = 16;  // Few distinct widths make for many hits in the layout's cache.
-  constexpr double kWidestDetail = 200;
-  constexpr double kWidest = 320;
-  double content = width(card.title, Face::Title) + kGap + width(card.tag, Face::Small);
-  if (!card.badge.empty()) content += width(card.badge, Face::Small) + kGap + kPadding;
-  content = std::max(content, std::min(width(card.detail, Face::Body), kWidestDetail));
-  for (const CardRow& row : card.rows) {
-    content = std::max(content, width(row.key, Face::Body) + kGap + width(row.value, Face::Body));
-  }
-  const int lines = static_cast<int>(card.rows.size()) + (card.detail.empty() ? 0 : 1);
-  return {static_cast<int>(std::ceil(std::min(content + 2 * kPadding + 4, kWidest) / kStep)) * kStep,
-          kHeader + (lines ? lines * kRow + 2 * kBodyMargin + lines % 2 : 0)};
-}
-
-QRectF rowRect(const Card& card, const QRectF& box, int row) {
-  return {box.left(), box.top() + kHeader + kBodyMargin + (row + (card.detail.empty() ? 0 : 1)) * kRow, box.width(),
-          kRow};
-}
-
-}  // namespace metrics
 
 }  // namespace passlens::views

@@ -1,13 +1,10 @@
-// What a node of the graph says, and how much room that takes.
+// What a node of the graph says.
 #pragma once
 
-#include <QRectF>
-
 #include "core/diff/StageDiff.h"
+#include "views/Wording.h"
 #include "views/graph/Flow.h"
 #include "views/graph/GraphView.h"
-
-class QFont;
 
 namespace passlens::views {
 
@@ -40,40 +37,38 @@ struct Card {
   std::string keywords;  ///< In lower case: all that a search may find it by.
   std::string fold;      ///< What a Stack is known by.
   BlockId phase;         ///< Only in the lowering view.
+  InstrId fusedInto;     ///< The last of its fused group, which one of the rows tells of.
   Mark mark;
 };
 
+using SharedCard = std::shared_ptr<const Card>;
+
+/// A list of cards, each of which may be in other lists too.
+struct Cards {
+  struct Iterator {
+    using value_type = Card;
+    using difference_type = std::ptrdiff_t;
+
+    const SharedCard* place = nullptr;
+
+    const Card& operator*() const { return **place; }
+    const Card* operator->() const { return place->get(); }
+    Iterator& operator++() { return *this = {place + 1}; }
+    Iterator operator++(int) { return {place++}; }
+    bool operator==(const Iterator&) const = default;
+  };
+
+  std::vector<SharedCard> shared;
+
+  const Card& operator[](std::size_t index) const { return *shared[index]; }
+  std::size_t size() const { return shared.size(); }
+  bool empty() const { return shared.empty(); }
+  Iterator begin() const { return {shared.data()}; }
+  Iterator end() const { return {shared.data() + shared.size()}; }
+};
+
 /// Makes the card of an instruction, object, bag, Input or Output, marked as the diff says.
+/// Deck.cpp knows which entities a card tells of, and so when to make it again.
 Card makeCard(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff, EntityRef entity);
-
-/// "f32[1×224×224×3]".
-std::string compactSpec(const TensorSpec& spec);
-/// Empty if it is not quantised.
-std::string quantizationText(const TensorSpec& spec);
-/// Of ASCII letters only.
-std::string lowerCase(std::string text);
-/// "#3", or "#3, 4, 5" for an entity that came from several; empty if the file has no index for it.
-std::string originsText(const Origins& origins, std::size_t most = 3);
-std::string_view nameOf(ObjectKind kind);
-std::string_view nameOf(BagRole role);
-using passlens::nameOf;
-
-namespace metrics {
-
-constexpr int kPadding = 9;
-constexpr int kHeader = 26;
-constexpr int kRow = 17;
-constexpr int kBodyMargin = 4;
-
-enum class Face { Title, Body, Small };
-const QFont& font(Face face);
-/// A close estimate that needs no text shaping.
-double width(std::string_view text, Face face);
-
-QSize sizeOf(const Card& card);
-/// Row -1 is the line of detail.
-QRectF rowRect(const Card& card, const QRectF& box, int row);
-
-}  // namespace metrics
 
 }  // namespace passlens::views

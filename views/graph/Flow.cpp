@@ -39,8 +39,11 @@ Flow::Flow(const Module& module)
     inline_[bag.value] = module[bag].role != BagRole::Temporary && writers_[bag.value].empty() && !isInput(module, bag);
   }
   for (const InstrId instr : instrs_) {
-    if (!foldsAway(instr)) continue;
-    folded_[instr.value] = true;
+    folded_[instr.value] = foldsAway(instr);
+    if (!isFolded(instr)) {
+      shown_.push_back(instr);
+      continue;
+    }
     for (const Access& written : writes(instr)) inline_[written.bag.value] = true;
   }
 }

@@ -19,8 +19,8 @@ public:
   explicit Flow(const Module& module);
 
   const Module& module() const { return *module_; }
-  /// In program order, then the free ones.
-  const std::vector<InstrId>& instrs() const { return instrs_; }
+  /// All that are not folded: in program order, then the free ones.
+  const std::vector<InstrId>& shownInstrs() const { return shown_; }
 
   Access access(ObjectId object) const;
   std::vector<Access> reads(InstrId instr) const;
@@ -45,6 +45,7 @@ private:
 
   const Module* module_;
   std::vector<InstrId> instrs_;
+  std::vector<InstrId> shown_;
   std::vector<int> places_;                     ///< By instruction.
   std::vector<bool> folded_;                    ///< By instruction.
   std::vector<bool> inline_;                    ///< By bag.

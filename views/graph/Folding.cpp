@@ -2,11 +2,11 @@
 #include "views/graph/Folding.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include <fmt/core.h>
 
 #include "core/ir/Queries.h"
-#include "core/support/Text.h"
 #include "views/graph/SceneQueries.h"
 
 namespace passlens::views {
@@ -112,17 +112,17 @@ std::vector<Fold> foldScopes(const Scene& scene, const Folding& folding) {
       if (isTrunk || folding.opened.contains(std::string(scope))) {
         ranges.emplace_back(run, scope.size());
       } else {
-        folds.push_back({run, std::string(scope), printable(scope.substr(prefix, slash - prefix))});
+        folds.push_back({run, std::string(scope), nameText(scope.substr(prefix, slash - prefix))});
       }
     }
   }
   return folds;
 }
 
-Card cardFor(const Fold& fold, std::span<const Card> members) {
+Card cardFor(const Fold& fold, std::span<const SharedCard> members) {
   constexpr std::size_t kMostKinds = 3;
   constexpr std::uint32_t kFoldColour = 0x475069;
-  Card card{.entity = members[0].entity,
+  Card card{.entity = members[0]->entity,
             .style = Card::Style::Stack,
             .colour = kFoldColour,
             .title = fold.title,
@@ -130,11 +130,11 @@ Card cardFor(const Fold& fold, std::span<const Card> members) {
             .detail = fold.detail,
             .keywords = lowerCase(fold.title) + '\n',
             .fold = fold.key,
-            .phase = members[0].phase};
+            .phase = members[0]->phase};
   std::map<std::string, int> counts;
-  for (const Card& member : members) {
-    ++counts[member.title];
-    card.keywords += member.keywords;
+  for (const SharedCard& member : members) {
+    ++counts[member->title];
+    card.keywords += member->keywords;
   }
   std::vector<std::pair<std::string, int>> kinds(counts.begin(), counts.end());
   std::ranges::stable_sort(kinds, std::greater(), [](const auto& kind) { return kind.second; });
@@ -147,22 +147,22 @@ Card cardFor(const Fold& fold, std::span<const Card> members) {
 }  // namespace
 
 void foldCards(Scene& scene, const Folding& folding) {
-  if (folding.by == Folding::By::Nothing || scene.view == GraphView::Object || scene.view == GraphView::Bag) return;
+  if (folding.by == Folding::By::Nothing || rulesOf(scene.view).showsValues()) return;
   std::vector<Fold> folds =
       folding.by == Folding::By::Repeats ? foldRepeats(scene, folding) : foldScopes(scene, folding);
   std::ranges::sort(folds, {}, [](const Fold& fold) { return fold.cards.begin; });
 
-  std::vector<Card> cards;
+  std::vector<SharedCard> cards;
   std::vector<int> renumbered;
   for (auto fold = folds.begin(); renumbered.size() < scene.cards.size();) {
-    const std::span<Card> rest = std::span(scene.cards).subspan(renumbered.size());
+    const std::span<SharedCard> rest = std::span(scene.cards.shared).subspan(renumbered.size());
     const bool isFolded = fold != folds.end() && fold->cards.begin == renumbered.size();
     const int count = isFolded ? fold->cards.size() : 1;
     renumbered.insert(renumbered.end(), count, static_cast<int>(cards.size()));
-    cards.push_back(isFolded ? cardFor(*fold++, rest.first(count)) : std::move(rest[0]));
+    cards.push_back(isFolded ? std::make_shared<const Card>(cardFor(*fold++, rest.first(count))) : std::move(rest[0]));
   }
-  scene.cards = std::move(cards);
-  for (auto& entry : scene.cardOf) entry.second = renumbered[entry.second];
+  scene.cards.shared = std::move(cards);
+  scene.cardOf.renumber(renumbered);
 
   std::set<std::tuple<int, int, EntityRef>> joined;
   for (Arrow& arrow : std::exchange(scene.arrows, {})) {
@@ -178,14 +178,14 @@ void isolateCards(Scene& scene, const Isolation& isolation) {
   const int root = scene.cardFor(isolation.root);
   if (root < 0) return;
   const std::vector<bool> kept = relatives(scene, root, isolation.descendants ? Direction::Down : Direction::Up);
-  std::vector<int> renumbered(kept.size());
-  for (int index = 0; Card & card : std::exchange(scene.cards, {})) {
-    renumbered[index] = static_cast<int>(scene.cards.size());
-    if (kept[index++]) scene.cards.push_back(std::move(card));
+  std::vector<int> renumbered;
+  for (SharedCard& card : std::exchange(scene.cards.shared, {})) {
+    const bool isKept = kept[renumbered.size()];
+    renumbered.push_back(isKept ? static_cast<int>(scene.cards.size()) : -1);
+    if (isKept) scene.cards.shared.push_back(std::move(card));
   }
   scene.hiddenCards = kept.size() - scene.cards.size();
-  std::erase_if(scene.cardOf, [&](const auto& entry) { return !kept[entry.second]; });
-  for (auto& entry : scene.cardOf) entry.second = renumbered[entry.second];
+  scene.cardOf.renumber(renumbered);
   std::erase_if(scene.arrows, [&](const Arrow& arrow) { return !kept[arrow.from] || !kept[arrow.to]; });
   for (Arrow& arrow : scene.arrows) {
     arrow.from = renumbered[arrow.from];

@@ -16,7 +16,7 @@ struct Isolation {
   bool descendants = false;
 };
 
-/// How runs of instructions are put away behind single cards, in the op and lowering views.
+/// How runs of instructions are put away behind single cards, in the views where values have no cards.
 struct Folding {
   enum class By { Nothing, Repeats, Scope };
 

@@ -14,26 +14,28 @@
 #include "core/support/Text.h"
 #include "views/Png.h"
 #include "views/graph/ScenePainter.h"
+#include "views/graph/SceneSvg.h"
 
 namespace passlens::views {
 namespace {
 
+enum class Format { Svg, Png, Pdf, Dot };
+
+Format formatOf(const std::filesystem::path& file) {
+  const std::string extension = lowerCase(file.extension().string());
+  if (extension == ".svg") return Format::Svg;
+  if (extension == ".png") return Format::Png;
+  if (extension == ".pdf") return Format::Pdf;
+  if (extension == ".dot") return Format::Dot;
+  invalid("cannot draw to {}: the name must end in .svg, .png, .pdf or .dot", quote(file.string()));
+}
+
+/// Something that a QPainter can draw.
 struct Drawing {
   QRectF page;
   /// Paints part of the page, with the detail that suits a zoom.
   std::function<void(QPainter&, const QRectF& part, double zoom)> paint;
-  const Scene* scene = nullptr;
 };
-
-using Writer = void (*)(const Drawing&, QIODevice&);
-
-Drawing drawingOf(const Scene& scene, const std::vector<float>& heat, const std::stop_token& stop = {}) {
-  const auto paint = [&scene, stop, emphasis = Emphasis{.heat = heat}](QPainter& painter, const QRectF& part,
-                                                                       double zoom) {
-    paintScene(painter, scene, part, zoom, lightTheme(), emphasis, stop);
-  };
-  return {scene.geometry.bounds.adjusted(-60, -30, 60, 30), paint, &scene};
-}
 
 void paintPart(QPainter& painter, const Drawing& drawing, const QRectF& part, double scale, double detail) {
   painter.save();
@@ -48,8 +50,8 @@ void writeSvg(const Drawing& drawing, QIODevice& device) {
   const QRectF page = drawing.page;
   QSvgGenerator svg;
   svg.setOutputDevice(&device);
-  svg.setTitle("PassLens graph");
-  svg.setDescription("One module of a model");
+  svg.setTitle("PassLens chart");
+  svg.setDescription("One panel of the window");
   svg.setResolution(96);
   svg.setSize(page.size().toSize());
   svg.setViewBox(QRectF({}, page.size()));
@@ -94,14 +96,39 @@ void writePdf(const Drawing& drawing, QIODevice& device) {
   }
 }
 
-std::string dotEscaped(std::string_view text) {
-  constexpr qsizetype kLongest = 1000;  // Graphviz refuses very long strings.
-  return qt(text).left(kLongest).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").toStdString();
+void writePainted(const Drawing& drawing, const std::filesystem::path& file, const std::stop_token& stop = {}) {
+  const Format format = formatOf(file);
+  require(format != Format::Dot, "only a graph can be written as DOT");
+  QBuffer buffer;
+  buffer.open(QIODevice::WriteOnly);
+  (format == Format::Svg ? writeSvg : format == Format::Png ? writePng : writePdf)(drawing, buffer);
+  throwIfStopped(stop);
+  writeFile(file, std::string_view(buffer.data().constData(), buffer.data().size()));
 }
 
-void writeDot(const Drawing& drawing, QIODevice& device) {
-  require(drawing.scene != nullptr, "only a graph can be written as DOT");
-  const Scene& scene = *drawing.scene;
+void writeSceneSvg(const Scene& scene, const QRectF& page, const std::vector<float>& heat,
+                   const std::filesystem::path& file, const std::stop_token& stop) {
+  const std::string head = fmt::format(
+      R"(<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="{2:.0f}" height="{3:.0f}" viewBox="{0:.0f} {1:.0f} {2:.0f} {3:.0f}">
+<title>PassLens graph</title>
+<rect x="{0:.0f}" y="{1:.0f}" width="{2:.0f}" height="{3:.0f}" fill="{4}"/>
+)",
+      page.x(), page.y(), page.width(), page.height(), lightTheme().canvas.name().toStdString());
+  const std::string shapes = svgShapes(scene, page, heat, SvgThemes::Light, stop);
+  writeFile(file, std::array<std::string_view, 3>{head, shapes, "</svg>\n"}, stop);
+}
+
+std::string dotEscaped(std::string_view text) {
+  constexpr std::size_t kLongest = 1000;  // Graphviz refuses very long strings.
+  return qt(printable(shortened(text, kLongest)))
+      .replace('\\', "\\\\")
+      .replace('"', "\\\"")
+      .replace('&', "&amp;")
+      .toStdString();
+}
+
+std::string dotText(const Scene& scene) {
   std::string text = "digraph passlens {\n  node [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\"];\n";
   for (int index = 0; const Card& card : scene.cards) {
     std::string lines = dotEscaped(card.title + (card.badge.empty() ? "" : " + " + card.badge) + "  " + card.tag);
@@ -117,41 +144,30 @@ void writeDot(const Drawing& drawing, QIODevice& device) {
                     module.contains(arrow.entity) ? dotEscaped(displayName(module, arrow.entity)) : "",
                     arrow.indirect || arrow.ghost ? ", style=dashed" : "");
   }
-  device.write((text + "}\n").c_str());
-}
-
-Writer writerFor(const std::filesystem::path& file) {
-  const QString extension = qt(file.extension().string()).toLower();
-  if (extension == ".svg") return writeSvg;
-  if (extension == ".png") return writePng;
-  if (extension == ".pdf") return writePdf;
-  if (extension == ".dot") return writeDot;
-  invalid("cannot draw to {}: the name must end in .svg, .png, .pdf or .dot", quote(file.string()));
-}
-
-void write(Writer writer, const Drawing& drawing, const std::filesystem::path& file, const std::stop_token& stop = {}) {
-  QBuffer buffer;
-  buffer.open(QIODevice::WriteOnly);
-  writer(drawing, buffer);
-  throwIfStopped(stop);
-  writeFile(file, std::string_view(buffer.data().constData(), buffer.data().size()));
+  return text + "}\n";
 }
 
 }  // namespace
 
 void exportGraph(const Model& model, ModuleId module, GraphView view, const std::filesystem::path& file) {
-  const Writer writer = writerFor(file);
-  write(writer, drawingOf(buildScene(model, module, view), {}), file);
+  formatOf(file);  // A wrong name is refused before the layout.
+  exportScene(buildScene(model, module, view), file);
 }
 
 void exportScene(const Scene& scene, const std::filesystem::path& file, const std::vector<float>& heat,
                  const std::stop_token& stop) {
-  write(writerFor(file), drawingOf(scene, heat, stop), file, stop);
+  const QRectF page = scene.geometry.bounds.adjusted(-60, -30, 60, 30);
+  if (formatOf(file) == Format::Svg) return writeSceneSvg(scene, page, heat, file, stop);
+  if (formatOf(file) == Format::Dot) return writeFile(file, std::array<std::string_view, 1>{dotText(scene)}, stop);
+  const Emphasis emphasis{.heat = heat};
+  const auto paint = [&](QPainter& painter, const QRectF& part, double zoom) {
+    paintScene(painter, {scene, part, zoom, lightTheme(), emphasis, stop});
+  };
+  writePainted({page, paint}, file, stop);
 }
 
 void exportWidget(QWidget& widget, const std::filesystem::path& file) {
-  write(writerFor(file), {widget.rect(), [&](QPainter& painter, const QRectF&, double) { widget.render(&painter); }},
-        file);
+  writePainted({widget.rect(), [&](QPainter& painter, const QRectF&, double) { widget.render(&painter); }}, file);
 }
 
 }  // namespace passlens::views

@@ -21,7 +21,7 @@ constexpr int kRoomyWidth = 660;
 
 /// GlobalData's offsets change nearly every instruction, and their marks would hide the colours of the back ends.
 bool showsFinishedPlan(const Snapshot& snapshot, GraphView view) {
-  return view == GraphView::Lowering && snapshot.stage().pass == "global-data-generation" && !snapshot.rewrite() &&
+  return rulesOf(view).needsLowering && snapshot.stage().pass == "global-data-generation" && !snapshot.rewrite() &&
          !snapshot.base;
 }
 
@@ -89,8 +89,9 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
   QWidget* bar = row({buttons_[1], buttons_[2], viewBox_}, "bar");
   bar->setMinimumWidth(kLeastWidth);
   auto* line = static_cast<QBoxLayout*>(bar->layout());
-  for (int index = 0; const char* name : {"Op", "Object", "Bag", "Lowering"}) {
-    QAction* action = views_->addAction(keyedAction(this, name + QString(" view"), Qt::Key_1 + index));
+  for (int index = 0; const std::string& word : graphViewNames()) {
+    const QString name = qt(word).left(1).toUpper() + qt(word).mid(1);
+    QAction* action = views_->addAction(keyedAction(this, name + " view", Qt::Key_1 + index));
     action->setIconText(name);
     action->setCheckable(true);
     action->setChecked(index == 0);
@@ -214,7 +215,7 @@ void GraphPane::setView(GraphView view) {
   if (std::exchange(view_, view) == view) return;
   views_->actions()[static_cast<int>(view)]->setChecked(true);
   viewBox_->setCurrentIndex(static_cast<int>(view));
-  foldBy_->setEnabled(view == GraphView::Op || view == GraphView::Lowering);
+  foldBy_->setEnabled(!rulesOf(view).showsValues());
   rebuild();
   Q_EMIT viewChanged();
 }
@@ -228,11 +229,12 @@ void GraphPane::setFolding(Folding::By by) {
 void GraphPane::rebuild() {
   if (!snapshot_) return;
   layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_,
-                    showsDiff = showsDiff(),
+                    earlier = canvas_->scene() ? canvas_->scene()->deck : nullptr, showsDiff = showsDiff(),
                     isSplit = stepBar_->isSideBySide() && snapshot_->hasDiff()](const std::stop_token& stop) {
     const auto build = [&](const Model& model, const StepDiff& diff) {
       const StepDiff none;
-      return std::make_shared<const Scene>(buildScene(model, module, view, showsDiff ? diff : none, folding, stop));
+      return std::make_shared<const Scene>(
+          buildScene(model, module, view, showsDiff ? diff : none, folding, stop, earlier));
     };
     const StepDiff& diff = snapshot->diff;
     auto scene = isSplit ? build(snapshot->model, withoutRemovals(diff)) : build(snapshot->model, diff);
@@ -315,7 +317,7 @@ void GraphPane::showMarks() { canvas_->setMarked({marked_.begin(), marked_.end()
 
 std::vector<InstrId> GraphPane::markedInstrs() const {
   const Scene* scene = canvas_->scene().get();
-  if (!snapshot_ || !scene || scene->module != module_) return {};
+  if (!snapshot_ || !scene || !scene->deck || scene->module != module_) return {};
   std::vector<InstrId> instrs;
   std::ranges::copy_if(marked_, std::back_inserter(instrs),
                        [&](InstrId instr) { return snapshot_->model.contains({module_, instr}); });

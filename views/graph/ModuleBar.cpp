@@ -3,18 +3,11 @@
 #include <QComboBox>
 #include <algorithm>
 
-#include "core/support/Text.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
+#include "views/Wording.h"
 
 namespace passlens::views {
-namespace {
-
-std::string titleOf(const Module& module) {
-  return module.name().empty() ? "subgraph " + std::to_string(module.id().value) : printable(module.name());
-}
-
-}  // namespace
 
 ModuleBar::ModuleBar() : crumbs_(new QLabel), modules_(new QComboBox) {
   const auto enter = [this](int index) { Q_EMIT chosen(ModuleId{static_cast<std::uint32_t>(index)}); };
@@ -34,7 +27,8 @@ void ModuleBar::show(const Model& model, ModuleId current) {
   setVisible(all.size() > 1);
   if (all.size() <= 1 || current.value >= all.size()) return;
   QStringList titles;
-  for (const Module& module : all) titles += QString("%1  ").arg(module.id().value) + qt(titleOf(module));
+  for (const Module& module : all)
+    titles += QString("%1  ").arg(module.id().value) + qt(moduleName(model, module.id()));
   if (std::exchange(listed_, titles) != titles) {
     modules_->clear();
     modules_->addItems(titles);
@@ -46,9 +40,9 @@ void ModuleBar::show(const Model& model, ModuleId current) {
   QString text;
   for (const ModuleId id : trail_) {
     text += QString("<a href='%1' style='text-decoration:none'>%2</a> &nbsp;›&nbsp; ")
-                .arg(QString::number(id.value), escaped(titleOf(model[id])));
+                .arg(QString::number(id.value), escaped(moduleName(model, id)));
   }
-  crumbs_->setText(text + "<b>" + escaped(titleOf(model[current])) + "</b>");
+  crumbs_->setText(text + "<b>" + escaped(moduleName(model, current)) + "</b>");
   trail_.push_back(current);
 }
 

@@ -3,6 +3,8 @@
 #include <QLineF>
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "core/ir/Queries.h"
 
 namespace passlens::views {
@@ -83,7 +85,7 @@ std::span<const int> HeightIndex::near(double top, double bottom) const {
 int Scene::cardFor(EntityRef entity) const {
   constexpr int kMostSteps = 32;
   for (int step = 0; entity && !cards.empty() && step < kMostSteps; ++step) {
-    if (const auto found = cardOf.find(entity); found != cardOf.end()) return found->second;
+    if (cardOf.contains(entity)) return cardOf[entity];
     entity = neighbour(model[module], entity);
   }
   return -1;
@@ -133,6 +135,13 @@ QRectF Scene::labelRect(int arrow) const {
 int Scene::farEnd(int stub) const {
   const Arrow& arrow = arrows[geometry.stubs[stub].links[0]];
   return geometry.stubs[stub].outgoing ? arrow.to : arrow.from;
+}
+
+std::string Scene::stubLabel(int index) const {
+  const layout::Stub& stub = geometry.stubs[index];
+  if (stub.links.size() > 1) return fmt::format("{} {} places", stub.outgoing ? "↓ to" : "↑ from", stub.links.size());
+  const Card& other = cards[farEnd(index)];
+  return (stub.outgoing ? "↓ " : "↑ ") + other.title + (other.style == Card::Style::Terminal ? "" : ' ' + other.tag);
 }
 
 }  // namespace passlens::views

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "views/Snapshot.h"
-#include "views/graph/Card.h"
+#include "views/graph/CardMetrics.h"
+#include "views/graph/Deck.h"
 #include "views/graph/Folding.h"
 #include "views/layout/GraphLayout.h"
 
@@ -13,7 +12,7 @@ struct Arrow {
   int from = 0;
   int to = 0;
   EntityRef entity;       ///< The object or bag that it carries.
-  bool indirect = false;  ///< The value passes through a bag, not through a Def and a Use of one object.
+  bool indirect = false;  ///< As its Wire is.
   bool ghost = false;
   std::string label;  ///< Only the first of a value's arrows has one.
 };
@@ -55,16 +54,16 @@ struct Scene {
   Model model;
   ModuleId module;
   GraphView view = GraphView::Op;
-  std::vector<Card> cards;
+  SharedDeck deck;  ///< Null if there is no such module.
+  Cards cards;
   std::vector<Arrow> arrows;
-  std::vector<std::string> stubLabels;
   std::vector<PhaseBand> bands;
   layout::Geometry geometry;
   std::vector<QRectF> arrowBounds;
   std::vector<int> changed;  ///< The cards that the diff touches, from the top down.
   HeightIndex cardIndex, arrowIndex, stubIndex;
-  std::unordered_map<EntityRef, int> cardOf;  ///< Also for the entities of rows.
-  std::size_t hiddenCards = 0;                ///< By an isolation.
+  EntityIndex cardOf;           ///< Also for the entities of rows.
+  std::size_t hiddenCards = 0;  ///< By an isolation.
 
   /// The card that shows an entity, or else the one nearest to it in the IR; -1 if there is none.
   int cardFor(EntityRef entity) const;
@@ -72,10 +71,12 @@ struct Scene {
   QRectF labelRect(int arrow) const;
   /// The card at the other end of a stub's first arrow.
   int farEnd(int stub) const;
+  std::string stubLabel(int stub) const;
 };
 
-/// The module need not exist, nor be sound. Removed entities appear as ghosts. Throws Cancelled.
+/// The module need not exist, nor be sound. Removed entities appear as ghosts. With the deck of an earlier scene,
+/// it makes only the cards that differ. Throws Cancelled.
 Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff = {},
-                 const Folding& folding = {}, const std::stop_token& stop = {});
+                 const Folding& folding = {}, const std::stop_token& stop = {}, const SharedDeck& earlier = {});
 
 }  // namespace passlens::views

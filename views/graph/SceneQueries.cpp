@@ -79,9 +79,9 @@ double bytesOf(const Module& module, EntityRef entity) {
 /// Calls visit(entity, card) for each card's own entity, and for all within a fold.
 template <class Visit>
 void forEachMember(const Scene& scene, Visit visit) {
-  for (const auto& [entity, card] : scene.cardOf) {
+  scene.cardOf.forEach([&](EntityRef entity, int card) {
     if (entity == scene.cards[card].entity || !scene.cards[card].fold.empty()) visit(entity, card);
-  }
+  });
 }
 
 }  // namespace

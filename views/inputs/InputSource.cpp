@@ -5,6 +5,7 @@
 #include <QImageReader>
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "core/formats/Archive.h"
 #include "core/formats/Files.h"
@@ -12,6 +13,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/support/Limits.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/debugger/StageRun.h"
@@ -68,6 +70,7 @@ Tensor fromPicture(const QImage& picture, const TensorSpec& spec, const Normalis
   const QImage full = picture.convertToFormat(axes->channels == 4 ? QImage::Format_ARGB32 : QImage::Format_RGB32);
   const QImage scaled = resized(full, QSize(axes->width, axes->height), resizing)
                             .convertToFormat(axes->channels == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGBA8888);
+  require(!scaled.isNull(), "there is not enough memory to scale the picture to {}", specText(spec));
   const int pixelBytes = scaled.depth() / 8;
   std::vector<double> values(spec.count());
   for (std::int64_t y = 0; y < axes->height; ++y) {
@@ -113,6 +116,9 @@ Tensor convert(Tensor array, const Input& input) {
 
 /// Null if it is none.
 QImage readPicture(const Bytes& file) {
+  // Qt's own limit refuses the photos of a 48-megapixel camera.
+  static std::once_flag once;
+  std::call_once(once, QImageReader::setAllocationLimit, static_cast<int>(limits::kUnpackedBytes >> 20));
   QByteArray bytes = QByteArray::fromRawData(file.as<char>().data(), file.size());
   QBuffer device(&bytes);
   QImageReader reader(&device);
@@ -178,8 +184,9 @@ std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::strin
   std::set<std::size_t> positions;
   for (const Signature& signature : model.info().signatures) {
     for (const auto& [entryName, input] : signature.inputs) {
-      if (signature.module == entry && entryName == name)
-        positions.insert(std::ranges::find(inputs, input) - inputs.begin());
+      if (signature.module != entry || entryName != name) continue;
+      if (const auto found = std::ranges::find(inputs, input); found != inputs.end())
+        positions.insert(found - inputs.begin());
     }
   }
   if (!positions.empty()) return positions;

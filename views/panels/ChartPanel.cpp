@@ -31,26 +31,9 @@ double roundStep(double least) {
 
 }  // namespace
 
-ChartPanel::ChartPanel(const QString& name) {
-  setObjectName(name);
+ChartPanel::ChartPanel(const QString& name) : SourcedPanel(name, "Charting") {
   setMinimumSize(240, 66);
   setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-  connect(&job_, &Job::failed, this, [this](const QString& message) {
-    adopt(std::make_shared<Chart>(Chart{.whenEmpty = message.toStdString()}));
-  });
-}
-
-void ChartPanel::setSource(std::function<Chart()> source) {
-  source_ = std::move(source);
-  job_.cancel();
-  invalidate();
-}
-
-void ChartPanel::refresh() {
-  if (!source_) return;
-  job_.start([this, source = source_](const std::stop_token&) {
-    return [this, chart = std::make_shared<const Chart>(source())] { adopt(chart); };
-  });
 }
 
 void ChartPanel::adopt(std::shared_ptr<const Chart> chart) {
@@ -191,7 +174,7 @@ bool ChartPanel::event(QEvent* event) {
   if (event->type() != QEvent::ToolTip) return LazyPanel::event(event);
   const auto* help = static_cast<QHelpEvent*>(event);
   const Chart::Box* box = boxAt(help->pos());
-  QToolTip::showText(help->globalPos(), box ? "<p>" + escaped(box->tip) + "</p>" : "", this);
+  QToolTip::showText(help->globalPos(), box ? plainTip(qt(box->tip)) : "", this);
   return true;
 }
 

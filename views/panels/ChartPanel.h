@@ -1,20 +1,17 @@
 #pragma once
 
-#include "views/Job.h"
-#include "views/Widgets.h"
 #include "views/panels/Chart.h"
+#include "views/panels/SourcedPanel.h"
 
 namespace passlens::views {
 
 /// Draws a Chart whose boxes stand for entities. The wheel zooms along its axis, and a drag pans.
-class ChartPanel : public LazyPanel {
+class ChartPanel : public SourcedPanel<Chart> {
   Q_OBJECT
 
 public:
   explicit ChartPanel(const QString& name);
 
-  /// It is called on another thread, once the panel can be seen.
-  void setSource(std::function<Chart()> source);
   void setSelection(const Location& selection);
 
   const Chart& chart() const { return *chart_; }
@@ -33,8 +30,7 @@ protected:
   void mouseReleaseEvent(QMouseEvent* event) override;
 
 private:
-  void refresh() override;
-  void adopt(std::shared_ptr<const Chart> chart);
+  void adopt(std::shared_ptr<const Chart> chart) override;
   QRectF plotRect() const;
   QRectF laneRect(BackendKind backend) const;
   double pixelsPerUnit() const;
@@ -48,14 +44,12 @@ private:
   void paintPeak(QPainter& painter, BackendKind backend, const Chart::Lane& lane) const;
   void paintAxis(QPainter& painter) const;
 
-  std::function<Chart()> source_;
   std::shared_ptr<const Chart> chart_ = std::make_shared<Chart>();
   Location selection_;
   double start_ = 0;  ///< The point of the axis at the left edge.
   double zoom_ = 1;
   QPointF pressedAt_;
   double grabbed_ = 0;
-  Job job_{this, "Charting"};
 };
 
 }  // namespace passlens::views

@@ -57,7 +57,7 @@ Table differenceTable(const Snapshot& snapshot) {
     table.rows.push_back({where, {{change}, {"", -1}, {"", -1}, {}, {"", -1}, {std::move(text)}}, tone});
   };
 
-  const ModelDiff diff = diffModels(before, after);
+  const ModelDiff diff = diffAlignedModels(before, after);
   for (const std::string& change : diff.interface) addLine("interface", change, Table::Tone::Warning);
   for (const Location& where : diff.removed) addOperator("removed", {.before = where}, Table::Tone::Removed);
   for (const Location& where : diff.added) addOperator("added", {.after = where}, Table::Tone::Added);

@@ -13,7 +13,6 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/text/Printer.h"
-#include "views/graph/Card.h"
 
 namespace passlens::views {
 namespace {
@@ -39,13 +38,8 @@ std::string firstValues(const std::vector<Value>& values) {
   return values.size() > kMost ? fmt::format("{}, … ({} in all)", text, values.size()) : text;
 }
 
-std::string moduleName(const Model& model, ModuleId id) {
-  const bool isNamed = id.value < model.modules().size() && !model[id].name().empty();
-  return isNamed ? printable(model[id].name()) : fmt::format("subgraph {}", id.value);
-}
-
 QString viewLink(const Page& page, const Module& module, EntityRef entity, const View& view) {
-  return page.link({module.id(), entity}, Page::shortened(displayName(module, entity))) + "<br>" +
+  return page.link({module.id(), entity}, shortened(displayName(module, entity))) + "<br>" +
          page.faint(compactSpec(view)) + (view.isQuantized() ? "<br>" + page.faint(quantizationText(view)) : "");
 }
 
@@ -78,12 +72,9 @@ private:
       return owner ? self + page_.faint(" in ") + linkTo(owner) : self;
     }
     if (const InstrId instr = entity.as<Instr>()) {
-      const Origins& origins = module_[instr].origins;
-      return page_.link(where,
-                        instrName(module_, instr) + ' ' + (origins.empty() ? label(instr) : originsText(origins)));
+      return page_.link(where, instrName(module_, instr) + ' ' + instrTag(module_, instr));
     }
-    return page_.link(where,
-                      entity.kind == EntityKind::Bag ? label(entity) : Page::shortened(displayName(module_, entity)));
+    return page_.link(where, entity.kind == EntityKind::Bag ? label(entity) : shortened(displayName(module_, entity)));
   }
 
   void linkField(std::string_view key, EntityRef entity) { page_.markupField(page_.faint(key), linkTo(entity)); }
@@ -243,11 +234,21 @@ void writeHeading(Page& page, const Module& module, EntityRef entity) {
   } else if (const Op* op = module.find(entity.as<Op>())) {
     title = opName(*op);
   }
-  page.title(Page::shortened(title), subtitle, page.theme().text);
+  page.title(shortened(title), subtitle, page.theme().text);
+}
+
+/// The entity's own, or else that of an instruction's result, which its card is marked for too.
+StageDiff::const_iterator changeShownFor(const Snapshot& snapshot, const Location& where) {
+  const StageDiff& diff = snapshot.diff.entities;
+  if (diff.contains(where) || where.entity.kind != EntityKind::Instr) return diff.find(where);
+  for (const ObjectId result : objectsWritten(*snapshot.moduleWith(where), where.entity.as<Instr>())) {
+    if (const auto change = diff.find({where.module, result}); change != diff.end()) return change;
+  }
+  return diff.end();
 }
 
 void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
-  const auto change = snapshot.diff.entities.find(where);
+  const auto change = changeShownFor(snapshot, where);
   if (change == snapshot.diff.entities.end()) return;
   const Theme& theme = page.theme();
   page.paragraph(Page::coloured(
@@ -255,8 +256,8 @@ void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
                   snapshot.base ? "against the base, " + snapshot.baseTitle() : "by " + snapshot.title()),
       theme.ink(theme.colourOf(change->second))));
   if (change->second != DiffKind::Changed) return;
-  page.code("- " + printEntity(snapshot.diff.before[where.module], where.entity), theme.removed);
-  page.code("+ " + printEntity(snapshot.model[where.module], where.entity), theme.added);
+  page.code("- " + printEntity(snapshot.diff.before[where.module], change->first.entity), theme.removed);
+  page.code("+ " + printEntity(snapshot.model[where.module], change->first.entity), theme.added);
 }
 
 /// Where it came from, what became of it, and which passes left it alone.

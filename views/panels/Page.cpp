@@ -9,17 +9,11 @@ namespace {
 
 /// Escaped, and cut to a length that is quick to lay out.
 QString bounded(std::string_view text) {
-  constexpr qsizetype kLongest = 2000;
-  return escaped(Page::shortened(text, kLongest));
+  constexpr std::size_t kLongest = 2000;
+  return escaped(shortened(text, kLongest));
 }
 
 }  // namespace
-
-std::string Page::shortened(std::string_view text, qsizetype most) {
-  const QString whole = qt(text);
-  return whole.size() <= most ? std::string(text)
-                              : (whole.left(most / 3) + "…" + whole.right(most - most / 3)).toStdString();
-}
 
 void Page::add(const QString& markup, bool isRow) {
   if (inTable_ && (!isRow || !pendingHeading_.isEmpty())) {

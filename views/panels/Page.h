@@ -4,6 +4,7 @@
 
 #include "views/Snapshot.h"
 #include "views/Theme.h"
+#include "views/Wording.h"
 
 namespace passlens::views {
 
@@ -29,9 +30,6 @@ public:
   QString link(Step step, std::string_view text) const;
   QString faint(std::string_view text) const { return coloured(text, theme_.faintText); }
   static QString coloured(std::string_view text, const QColor& colour);
-
-  /// Without its middle, if it has more than `most` characters.
-  static std::string shortened(std::string_view text, qsizetype most = 52);
 
   const Theme& theme() const { return theme_; }
   QString html() &&;

@@ -20,7 +20,6 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "views/Paths.h"
-#include "views/graph/Card.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
@@ -86,7 +85,8 @@ std::vector<Number> numbersIn(const QLineEdit& edit) {
 
 std::string interfaceOf(const Model& model) {
   std::string text;
-  for (const Signature& signature : model.info().signatures) text += signature.key + '\n';
+  for (const Signature& signature : model.info().signatures)
+    text += fmt::format("{} {}\n", signature.key, signature.module.value);
   for (const Module& module : model.modules()) {
     for (const InputId input : module.inputs()) text += module[input].name + specText(module[input]);
     text += '\n';
@@ -158,19 +158,21 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
 
 void RunPanel::show(SharedSnapshot snapshot) {
   snapshot_ = std::move(snapshot);
-  const std::string interface = snapshot_ ? interfaceOf(snapshot_->timeline->stages[0].model) : "";
+  const std::string interface = snapshot_ ? interfaceOf(opened()) : "";
   if (std::exchange(interface_, interface) == interface) return;
   listEntries();
   listInputs();
 }
+
+const Model& RunPanel::opened() const { return snapshot_->timeline->stages[0].model; }
 
 ModuleId RunPanel::entry() const { return {entries_->currentData().toUInt()}; }
 
 void RunPanel::listEntries() {
   entries_->clear();
   if (!snapshot_) return;
-  const std::vector<Signature>& signatures = snapshot_->model.info().signatures;
-  for (const Signature& signature : signatures) entries_->addItem(qt(printable(signature.key)), signature.module.value);
+  const std::vector<Signature>& signatures = opened().info().signatures;
+  for (const Signature& signature : signatures) entries_->addItem(qt(nameText(signature.key)), signature.module.value);
   if (entries_->findData(0U) < 0) entries_->insertItem(0, "The first subgraph", 0U);
   entries_->setCurrentIndex(entries_->findData(0U));
   entries_->setVisible(entries_->count() > 1);
@@ -179,13 +181,13 @@ void RunPanel::listEntries() {
 void RunPanel::listInputs() {
   while (inputForm_->rowCount() > 0) inputForm_->removeRow(0);
   inputs_.clear();
-  if (!snapshot_ || entry().value >= snapshot_->model.modules().size()) return;
-  const std::size_t count = std::min(snapshot_->model[entry()].inputs().size(), kMostInputFields);
+  if (!snapshot_ || entry().value >= opened().modules().size()) return;
+  const std::size_t count = std::min(opened()[entry()].inputs().size(), kMostInputFields);
   for (std::size_t index = 0; index < count; ++index) addInput(index);
 }
 
 void RunPanel::addInput(std::size_t index) {
-  const Model& model = snapshot_->timeline->stages[0].model;
+  const Model& model = opened();
   const InputId id = model[entry()].inputs()[index];
   const Input& input = model[entry()][id];
   const bool isPicture = takesPicture(input);
@@ -193,7 +195,7 @@ void RunPanel::addInput(std::size_t index) {
   fields.file = field(isPicture ? "Random; or a number, picture or array" : "Random; or a number, .npy, .npz or .bin");
   connect(fields.file, &QLineEdit::textEdited, this, [this](const QString& file) { shareOut(file, false); });
   fields.file->setObjectName(QString("input%1").arg(index));
-  const QString name = fontMetrics().elidedText(qt(displayName(model[entry()], id)), Qt::ElideMiddle, 230);
+  const QString name = fontMetrics().elidedText(qt(nameText(displayName(model[entry()], id))), Qt::ElideMiddle, 230);
   inputForm_->addRow(row({plainLabel(name), nullptr, plainLabel(qt(compactSpec(input)), "faint")}));
   inputForm_->addRow(
       fileField(fields.file, "Inputs (*.npy *.npz *.bin *.raw *.png *.jpg *.jpeg *.bmp *.gif);;All files (*)"));
@@ -218,7 +220,7 @@ bool RunPanel::shareOut(const QString& file, bool replaces) {
   if (!file.endsWith(".npz") || !QFileInfo(file).isReadable()) return false;
   std::set<std::size_t> filled;
   try {
-    filled = inputsFilledBy(snapshot_->timeline->stages[0].model, entry(), toPath(file));
+    filled = inputsFilledBy(opened(), entry(), toPath(file));
   } catch (const Error& error) {
     setProblem(error.what());
   }
@@ -236,12 +238,12 @@ void RunPanel::offerInput(const QString& file) {
 }
 
 RunRequest RunPanel::request() const {
-  require(snapshot_ && entry().value < snapshot_->model.modules().size(), "the model has no graph to run");
+  require(snapshot_ && entry().value < opened().modules().size(), "the model has no graph to run");
   RunRequest request{.options = {.entry = entry(),
                                  .threads = threads_->value(),
                                  .repeat = repeat_->value(),
                                  .keepState = keepState_->isChecked()},
-                     .sources = std::vector<InputSource>(snapshot_->model[entry()].inputs().size(),
+                     .sources = std::vector<InputSource>(opened()[entry()].inputs().size(),
                                                          {.seed = static_cast<std::uint64_t>(seed_->value())}),
                      .labels = toPath(labels_->text())};
   for (std::size_t index = 0; const InputFields& fields : inputs_) {

@@ -51,6 +51,8 @@ private:
   };
 
   void refresh() override;
+  /// The fields are for its inputs, whichever stage is on view: an outside step may have others.
+  const Model& opened() const;
   ModuleId entry() const;
   void listEntries();
   void listInputs();

@@ -9,7 +9,6 @@
 #include "core/ir/TensorValues.h"
 #include "core/support/Text.h"
 #include "views/Paths.h"
-#include "views/graph/Card.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
@@ -66,15 +65,14 @@ void writeOutput(Page& page, const RunReport& report, std::size_t index) {
   const Module& module = report.result.lowered[report.request.options.entry];
   const OutputId id = module.outputs()[index];
   const std::optional<Tensor>& value = report.result.outputs[index];
-  page.paragraph(page.link({module.id(), id}, Page::shortened(displayName(module, id))) + " &nbsp; " +
+  page.paragraph(page.link({module.id(), id}, shortened(displayName(module, id))) + " &nbsp; " +
                  page.faint(value ? compactSpec(*value) : "not computed"));
   const std::vector<RankedClass>& classes = report.classes[index];
   if (value && classes.empty()) page.code(previewText(*value, kPreviewValues), page.theme().faintText);
   for (const RankedClass& entry : classes) {
     const bool isBest = &entry == classes.data();
     if (!isBest && entry.score == 0) continue;  // Ties at zero say nothing.
-    const QString name =
-        Page::coloured(entry.label.empty() ? "class" : Page::shortened(printable(entry.label), 40), page.theme().text);
+    const QString name = Page::coloured(entry.label.empty() ? "class" : shortened(entry.label, 40), page.theme().text);
     page.bar((isBest ? "<b>" + name + "</b> " : name + ' ') + page.faint(std::to_string(entry.index)),
              entry.score / std::max(1.0, classes[0].score), fmt::format("{:.4g}", entry.score),
              isBest ? page.theme().accent : page.theme().edge);

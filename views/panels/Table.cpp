@@ -7,7 +7,7 @@
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Text.h"
-#include "views/graph/Card.h"
+#include "views/Wording.h"
 
 namespace passlens::views {
 namespace {

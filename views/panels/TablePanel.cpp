@@ -10,6 +10,7 @@
 #include <QScopedValueRollback>
 #include <QStyledItemDelegate>
 #include <QTableView>
+#include <cmath>
 #include <numeric>
 
 #include "core/formats/Files.h"
@@ -84,8 +85,8 @@ void TableModel::reorder() {
   std::iota(order_.begin(), order_.end(), 0);
   if (sortColumn_ < 0 || sortColumn_ >= table_->columns.size()) return;
   const auto cellOf = [this](int row) -> const Table::Cell& { return table_->rows[row].cells[sortColumn_]; };
-  if (table_->columns[sortColumn_].numeric)
-    return sortRows(order_, sortOrder_, [&](int row) { return cellOf(row).number; });
+  const auto numberOf = [&](int row) { return std::isnan(cellOf(row).number) ? INFINITY : cellOf(row).number; };
+  if (table_->columns[sortColumn_].numeric) return sortRows(order_, sortOrder_, numberOf);
   sortRows(order_, sortOrder_, [&](int row) { return std::string_view(cellOf(row).text); });
 }
 
@@ -115,8 +116,8 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
   return role == Qt::DisplayRole ? qt(table_->columns[section].title) : QVariant();
 }
 
-TablePanel::TablePanel(const QString& name) : view_(new QTableView), placeholder_(plainLabel({}, "faint")) {
-  setObjectName(name);
+TablePanel::TablePanel(const QString& name)
+    : SourcedPanel(name, "Listing"), view_(new QTableView), placeholder_(plainLabel({}, "faint")) {
   placeholder_->setAlignment(Qt::AlignCenter);
   view_->setModel(&model_);
   view_->setItemDelegate(new CellDelegate(view_));
@@ -149,22 +150,6 @@ TablePanel::TablePanel(const QString& name) : view_(new QTableView), placeholder
     if (isFollowing_ || !current.isValid()) return;
     selection_ = model_.rowAt(current.row()).where;
     if (selection_.module) Q_EMIT selected(selection_);
-  });
-  connect(&job_, &Job::failed, this, [this](const QString& message) {
-    adopt(std::make_shared<Table>(Table{.whenEmpty = message.toStdString()}));
-  });
-}
-
-void TablePanel::setSource(std::function<Table()> source) {
-  source_ = std::move(source);
-  job_.cancel();
-  invalidate();
-}
-
-void TablePanel::refresh() {
-  if (!source_) return;
-  job_.start([this, source = source_](const std::stop_token&) {
-    return [this, table = std::make_shared<const Table>(source())] { adopt(table); };
   });
 }
 
@@ -209,9 +194,12 @@ void TablePanel::copySelectedRows() const {
 }
 
 void TablePanel::exportRows() {
+  // A reload may replace the table while the dialog is open.
+  const std::shared_ptr<const Table> table = model_.sharedTable();
+  const std::vector<int> rows = model_.order();
   const QString file = QFileDialog::getSaveFileName(this, "Export the table", objectName() + ".csv", "CSV (*.csv)");
   if (file.isEmpty()) return;
-  exportJob_.start([file, table = model_.sharedTable(), rows = model_.order()](const std::stop_token&) {
+  exportJob_.start([file, table, rows](const std::stop_token&) {
     writeFile(toPath(file), csvText(*table, rows));
     return [] {};
   });

@@ -2,8 +2,7 @@
 
 #include <QAbstractTableModel>
 
-#include "views/Job.h"
-#include "views/Widgets.h"
+#include "views/panels/SourcedPanel.h"
 #include "views/panels/Table.h"
 
 class QTableView;
@@ -37,14 +36,12 @@ private:
 };
 
 /// A sortable table whose rows stand for entities.
-class TablePanel : public LazyPanel {
+class TablePanel : public SourcedPanel<Table> {
   Q_OBJECT
 
 public:
   explicit TablePanel(const QString& name);
 
-  /// It is called on another thread, once the panel can be seen.
-  void setSource(std::function<Table()> source);
   void setSelection(const Location& selection);
 
 Q_SIGNALS:
@@ -52,19 +49,16 @@ Q_SIGNALS:
   void problemFound(const QString& message);
 
 private:
-  void refresh() override;
-  void adopt(std::shared_ptr<const Table> table);
+  void adopt(std::shared_ptr<const Table> table) override;
   void markSelection();
   void copySelectedRows() const;
   void exportRows();
 
-  std::function<Table()> source_;
   Location selection_;
   bool isFollowing_ = false;
   TableModel model_;
   QTableView* view_;
   QLabel* placeholder_;
-  Job job_{this, "Listing"};
   Job exportJob_{this, "Exporting"};
 };
 

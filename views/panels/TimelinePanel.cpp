@@ -18,7 +18,7 @@
 #include "passes/Registry.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
-#include "views/graph/Card.h"
+#include "views/Wording.h"
 
 namespace passlens::views {
 namespace {
@@ -186,7 +186,7 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
     case kEffectRole:
       return step.stage && !step.rewrite && !isIdle(stage) ? effectOf(step.stage) : QVariant();
     case Qt::ToolTipRole:
-      if (!step.stage || step.rewrite || hasFailed) return "<p>" + escaped(hasFailed ? stage.failure : name) + "</p>";
+      if (!step.stage || step.rewrite || hasFailed) return plainTip(qt(hasFailed ? stage.failure : name));
       return QString("Rewrites: %1 · %2").arg(rewrites.size()).arg(effectOf(step.stage));
     case Qt::TextAlignmentRole:
       return static_cast<int>((isCount ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
@@ -209,7 +209,7 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
       settings_(new QWidget) {
   for (const passes::PipelineInfo& info : passes::allPipelines()) {
     pipeline_->addItem(qt(info.name));
-    pipeline_->setItemData(pipeline_->count() - 1, qt(info.summary), Qt::ToolTipRole);
+    pipeline_->setItemData(pipeline_->count() - 1, plainTip(qt(info.summary)), Qt::ToolTipRole);
   }
   pipeline_->setObjectName("pipeline");
   pipeline_->setToolTip("A pipeline, or pipelines and passes joined by commas");

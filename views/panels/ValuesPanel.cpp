@@ -12,72 +12,16 @@
 
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
-#include "core/ir/Data.h"
-#include "core/ir/Naming.h"
-#include "core/ir/Operation.h"
-#include "core/ir/Queries.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "views/Discard.h"
 #include "views/Paths.h"
-#include "views/graph/Card.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
 namespace {
 
-/// The object whose values stand for an entity's.
-ObjectId objectFor(const Module& module, EntityRef entity) {
-  BagId bag = entity.as<Bag>();
-  if (const Input* input = module.find(entity.as<Input>())) bag = input->bag;
-  if (const Output* output = module.find(entity.as<Output>())) bag = output->bag;
-  std::vector<ObjectId> objects{entity.as<Object>()};
-  if (const InstrId instr = parent(module, entity)) {
-    objects = objectsWritten(module, instr);
-    if (const Shuffle* shuffle = safe_cast<Shuffle>(&module[instr])) bag = shuffle->into;
-  }
-  if (module.find(bag)) objects = dependent_objects(module, bag);
-  const auto whole = std::ranges::find_if(objects, [&](ObjectId id) { return bag && coversBag(module, module[id]); });
-  return whole != objects.end() ? *whole : objects.empty() ? ObjectId{} : objects[0];
-}
-
-/// What an object is unpacked from by Dequantize and Densify, as float16 and sparse weights are; else the object
-/// itself.
-ObjectId storedFormOf(const Module& module, ObjectId object) {
-  constexpr int kMostSteps = 2;
-  for (int step = 0; object && step < kMostSteps; ++step) {
-    const InstrId maker = producer(module, object);
-    const std::optional<Operation> operation = maker ? matchOperation(module, maker) : std::nullopt;
-    const bool unpacks = operation && (operation->kind == OpKind::Dequantize || operation->kind == OpKind::Densify);
-    if (unpacks && !operation->inputs.empty() && module.find(operation->inputs[0])) object = operation->inputs[0];
-  }
-  return object;
-}
-
-/// Throws an Error that tells the user why there are none.
-Tensor valuesOf(const Snapshot& snapshot, const Module& module, EntityRef entity, const RunReport* run,
-                const std::stop_token& stop) {
-  const ObjectId object = run ? objectFor(module, entity) : storedFormOf(module, objectFor(module, entity));
-  if (object && module.find(module[object].bag) && module[module[object].bag].isConstant()) {
-    const std::optional<Tensor> constant = constantValue(module, module[object]);
-    require(constant.has_value(), "The data of this constant is malformed, or in an encoding that is not decoded.");
-    return *constant;
-  }
-  require(run != nullptr, "Run the model (Ctrl+R) to see the values that it computes.");
-  require(snapshot.model.contains({module.id(), entity}), "This step removed it.");
-  passes::RunOptions options = run->request.options;
-  const bool isEntry = module.id() == options.entry;
-  const auto placeIn = [&](const auto& list) { return std::find(list.begin(), list.end(), entity) - list.begin(); };
-  if (isEntry && entity.kind == EntityKind::Input) return run->inputs.at(placeIn(module.inputs()));
-
-  if (!options.keepState) options.repeat = 1;
-  if (object) options.watch = {{module.id(), object}};
-  const passes::RunResult result = passes::runStage(snapshot.model, run->inputs, options, stop);
-  if (isEntry && entity.kind == EntityKind::Output && result.outputs.at(placeIn(module.outputs()))) {
-    return *result.outputs[placeIn(module.outputs())];
-  }
-  require(!result.watched.empty(), "The run computes no value for this.");
-  return result.watched.begin()->second;
-}
+constexpr std::size_t kLongestName = 300;
 
 QString summaryOf(const ElementReader& elements, const TensorStatistics& statistics) {
   const Tensor& tensor = elements.tensor();
@@ -181,6 +125,8 @@ void ValuesPanel::resizeEvent(QResizeEvent* /*event*/) {
 }
 
 void ValuesPanel::show(SharedSnapshot snapshot, const Location& selection, std::shared_ptr<const RunReport> run) {
+  if (snapshot != snapshot_ || run != run_)
+    discard(std::exchange(values_, std::make_shared<StageValues>(snapshot, run)));
   snapshot_ = std::move(snapshot);
   selection_ = selection;
   run_ = std::move(run);
@@ -204,13 +150,11 @@ void ValuesPanel::refresh() {
   if (!snapshot_ || !snapshot_->moduleWith(selection_)) {
     return showMessage("Select a weight, an edge or an operator to see its values.");
   }
-  job_.start([this, snapshot = snapshot_, where = selection_, run = run_,
+  job_.start([this, values = values_, where = selection_,
               dequantise = dequantise_->isChecked()](const std::stop_token& stop) {
-    const Module& module = *snapshot->moduleWith(where);
-    const ElementReader elements(valuesOf(*snapshot, module, where.entity, run.get(), stop), dequantise);
-    const ObjectId object = objectFor(module, where.entity);
-    const std::string name =
-        compactSpec(elements.tensor()) + "   " + displayName(module, object ? object : where.entity);
+    const StageValues::Found found = values->find(where, stop);
+    const ElementReader elements(found.tensor, dequantise);
+    const std::string name = compactSpec(found.tensor) + "   " + shortened(found.name, kLongestName);
     return [this, name, elements, statistics = statisticsOf(elements, stop)] { adopt(qt(name), elements, statistics); };
   });
 }
@@ -262,9 +206,10 @@ void ValuesPanel::showSlice(const QSpinBox* changed) {
 }
 
 void ValuesPanel::save() {
+  const Tensor tensor = elements_.tensor();  // A job may replace it while the dialog is open.
   const QString file = QFileDialog::getSaveFileName(this, "Save the stored values", "tensor.npy", "NumPy (*.npy)");
   if (file.isEmpty()) return;
-  saveJob_.start([tensor = elements_.tensor(), path = toPath(file)](const std::stop_token&) {
+  saveJob_.start([tensor, path = toPath(file)](const std::stop_token&) {
     writeFile(path, writeNpy(tensor));
     return [] {};
   });

@@ -1,9 +1,8 @@
 #pragma once
 
 #include "views/Job.h"
-#include "views/Snapshot.h"
 #include "views/Widgets.h"
-#include "views/panels/RunReport.h"
+#include "views/panels/StageValues.h"
 #include "views/panels/TensorPictures.h"
 
 class QCheckBox;
@@ -40,9 +39,10 @@ private:
   void showSlice(const QSpinBox* changed);
   void save();
 
-  SharedSnapshot snapshot_;
   Location selection_;
+  SharedSnapshot snapshot_;
   std::shared_ptr<const RunReport> run_;
+  std::shared_ptr<StageValues> values_;  ///< Of those two. Only job_ uses it.
   ElementReader elements_{{}, false};
   std::vector<QSpinBox*> axes_;
 

@@ -1,6 +1,5 @@
 #include "views/report/ComparisonSection.h"
 
-#include "views/panels/Page.h"
 #include "views/report/Figures.h"
 
 namespace passlens::views::html {
@@ -53,9 +52,9 @@ void writeComparison(Writer& out, const CompareReport& report, const Scene* grap
 
   Table outputs{.columns = {{"Output", 0, true}, {"Name"}, {"Difference"}}, .whenEmpty = "No output is paired."};
   for (const compare::OutputComparison& output : result.outputs) {
-    outputs.rows.push_back({.cells = {{std::to_string(output.position)},
-                                      {Page::shortened(output.name)},
-                                      {outputText(output, result.inputSets)}}});
+    outputs.rows.push_back(
+        {.cells = {
+             {std::to_string(output.position)}, {shortened(output.name)}, {outputText(output, result.inputSets)}}});
   }
   out.table(outputs, kMostRows);
 

@@ -2,89 +2,25 @@
 
 #include <cmath>
 
-#include "views/Theme.h"
-#include "views/panels/Page.h"
+#include "views/graph/SceneSvg.h"
 
 namespace passlens::views::html {
 namespace {
 
-using metrics::Face;
-using metrics::kPadding;
-
 constexpr double kChartWidth = 1000;
-
-std::string fitted(std::string_view content, Face face, double room) {
-  const double width = metrics::width(content, face);
-  if (width <= room + 1) return text(content);
-  return text(Page::shortened(content, std::max<qsizetype>(qt(content).size() * room / width - 2, 3)));
-}
-
-void drawRoute(Writer& out, const layout::Route& route, bool dashed) {
-  if (route.empty()) return;
-  out.markup("<path class=\"edge{}\" d=\"M{:.0f} {:.0f}C", dashed ? " dashed" : "", route[0].x(), route[0].y());
-  for (const QPointF& point : std::span(route).subspan(1)) out.markup("{:.0f} {:.0f} ", point.x(), point.y());
-  out.markup("\"/>");
-}
-
-void drawLabel(Writer& out, const QRectF& box, std::string_view style, std::string_view content) {
-  out.markup(R"(<rect class="{}" x="{:.0f}" y="{:.0f}" width="{:.0f}" height="{:.0f}" rx="7"/>)"
-             R"(<text class="tag" x="{:.0f}" y="{:.0f}">{}</text>)",
-             style, box.x(), box.y(), box.width(), box.height(), box.center().x(), box.center().y() + 4,
-             fitted(content, Face::Small, box.width()));
-}
-
-void drawCard(Writer& out, const Card& card, const Location& where, const QRectF& placed, std::uint32_t rgb) {
-  const QRectF box({}, placed.size());
-  const bool isTerminal = card.style == Card::Style::Terminal;
-  const double right = box.width() - kPadding;
-  out.markup(R"svg(<g id="{}" class="{}" transform="translate({:.0f} {:.0f})" color="{}">)svg", anchorOf(where),
-             isTerminal ? "port" : "card", placed.x(), placed.y(), colour(rgb));
-  out.markup(R"(<rect class="body" width="{:.0f}" height="{:.0f}" rx="{}"/>)", box.width(), box.height(),
-             isTerminal ? metrics::kHeader / 2 : 5);
-  if (!isTerminal)
-    out.markup(R"(<rect class="head" width="{:.0f}" height="{}" rx="5"/>)", box.width(), metrics::kHeader);
-  const double titleRoom = right - kPadding - metrics::width(card.tag, Face::Small);
-  out.markup(R"(<text class="name" x="{}" y="17">{})", kPadding, fitted(card.title, Face::Title, titleRoom));
-  if (!card.badge.empty()) out.markup("<tspan> +{}</tspan>", text(card.badge));
-  out.markup(R"(</text><text class="index" x="{:.0f}" y="17">{}</text>)", right, text(card.tag));
-
-  const auto baseline = [&](int row) { return metrics::rowRect(card, box, row).center().y() + 4; };
-  if (!card.detail.empty())
-    out.markup(R"(<text x="{}" y="{:.0f}">{}</text>)", kPadding, baseline(-1),
-               fitted(card.detail, Face::Body, right - kPadding));
-  for (int index = 0; const CardRow& row : card.rows) {
-    const double y = baseline(index++);
-    const double room = right - 2 * kPadding - metrics::width(row.key, Face::Body);
-    out.markup(R"(<text x="{}" y="{:.0f}">{}</text>)", kPadding, y, fitted(row.key, Face::Body, right - kPadding));
-    if (!row.value.empty())
-      out.markup(R"(<text class="value" x="{:.0f}" y="{:.0f}">{}</text>)", right, y,
-                 fitted(row.value, Face::Body, room));
-  }
-  out.markup("</g>\n");
-}
 
 }  // namespace
 
-void drawScene(Writer& out, const Scene& scene, const Heat& heat) {
-  const layout::Geometry& geometry = scene.geometry;
-  const QRectF page = geometry.bounds.adjusted(-60, -20, 60, 20);
+void drawGraph(Writer& out, const Scene& scene, const Heat& heat) {
+  const QRectF page = scene.geometry.bounds.adjusted(-60, -20, 60, 20);
   out.markup(
       R"(<div class="graph"><svg role="img" aria-label="The graph" width="{:.0f}" viewBox="{:.0f} {:.0f} {:.0f} {:.0f}">)",
       page.width(), page.x(), page.y(), page.width(), page.height());
-  for (std::size_t index = 0; index < scene.arrows.size(); ++index)
-    drawRoute(out, geometry.routes[index], scene.arrows[index].indirect);
-  for (int index = 0; index < std::ssize(scene.arrows); ++index) {
-    if (const QRectF box = scene.labelRect(index); !box.isNull())
-      drawLabel(out, box, "label", scene.arrows[index].label);
-  }
-  for (std::size_t index = 0; const layout::Stub& stub : geometry.stubs) {
-    drawRoute(out, stub.route, false);
-    drawLabel(out, stub.box, "stub", (stub.outgoing ? "↓ " : "↑ ") + scene.stubLabels[index++]);
-  }
-  for (std::size_t index = 0; index < scene.cards.size(); ++index) {
-    const Card& card = scene.cards[index];
-    drawCard(out, card, {scene.module, card.entity}, geometry.boxes[index],
-             heat.byCard.empty() ? card.colour : heatColour(heat.byCard[index]).rgb());
+  out.markup("{}", svgShapes(scene, page, heat.byCard, SvgThemes::ReadersChoice));
+  for (std::size_t index = 0; const Card& card : scene.cards) {
+    const QRectF box = scene.geometry.boxes[index++].adjusted(-4, -4, 4, 4);
+    out.markup(R"(<rect id="{}" class="card" x="{:.0f}" y="{:.0f}" width="{:.0f}" height="{:.0f}"/>)",
+               anchorOf({scene.module, card.entity}), box.x(), box.y(), box.width(), box.height());
   }
   out.markup("</svg></div>\n");
 }

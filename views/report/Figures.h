@@ -1,5 +1,4 @@
-// The report's pictures, as inline SVG that takes its colours from the page. A QPainter's SVG cannot follow a dark
-// theme, and is several times as large.
+// The report's pictures, as inline SVG that takes its colours from the page.
 #pragma once
 
 #include "views/compare/CompareReport.h"
@@ -9,8 +8,8 @@
 
 namespace passlens::views::html {
 
-/// Unless `heat` is empty, it colours the cards.
-void drawScene(Writer& out, const Scene& scene, const Heat& heat);
+/// Unless `heat` is empty, it colours the cards. A link to a card's anchorOf() rings it.
+void drawGraph(Writer& out, const Scene& scene, const Heat& heat);
 void drawLane(Writer& out, const Chart& chart, const Chart::Lane& lane);
 void drawHistogram(Writer& out, const HistogramPlot& plot);
 /// Own and total SQNR along the model. Nothing if all is exact.

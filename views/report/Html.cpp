@@ -2,7 +2,7 @@
 
 #include "core/support/Text.h"
 #include "views/Widgets.h"
-#include "views/panels/Page.h"
+#include "views/Wording.h"
 
 namespace passlens::views::html {
 namespace {
@@ -14,8 +14,8 @@ const char* classOf(Table::Tone tone) {
 }  // namespace
 
 std::string text(std::string_view bytes) {
-  constexpr qsizetype kLongest = 400;
-  return escaped(Page::shortened(printable(bytes), kLongest)).toStdString();
+  constexpr std::size_t kLongest = 400;
+  return escaped(shortened(printable(bytes), kLongest)).toStdString();
 }
 
 std::string colour(std::uint32_t rgb) { return fmt::format("#{:06x}", rgb & 0xffffff); }

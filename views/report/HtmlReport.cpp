@@ -8,7 +8,6 @@
 #include "passes/outside/OutsideStep.h"
 #include "views/Theme.h"
 #include "views/panels/DifferenceTable.h"
-#include "views/panels/Page.h"
 #include "views/report/ComparisonSection.h"
 #include "views/report/Figures.h"
 #include "views/report/StyleSheet.h"
@@ -105,8 +104,6 @@ private:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{0} · PassLens report</title>
 <style>{1}</style></head><body>
-<svg width="0" height="0"><marker id="head" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6"
-orient="auto"><path d="M0 0L8 4L0 8z"/></marker></svg>
 <header><h1>{0}</h1>
 )html",
                 text(contents_.name), html::styleSheet());
@@ -154,7 +151,7 @@ orient="auto"><path d="M0 0L8 4L0 8z"/></marker></svg>
     if (operators.rows.empty()) return;
     std::ranges::stable_sort(operators.rows, std::greater(), macsOf);
     operators.rows.resize(std::min(operators.rows.size(), kHeaviest));
-    for (Table::Row& row : operators.rows) row.cells.back().text = Page::shortened(row.cells.back().text);
+    for (Table::Row& row : operators.rows) row.cells.back().text = shortened(row.cells.back().text);
     out_.markup("<details><summary>Those with the most MACs</summary>\n");
     out_.table(operators, kHeaviest);
     out_.markup("</details>\n");
@@ -181,7 +178,7 @@ orient="auto"><path d="M0 0L8 4L0 8z"/></marker></svg>
       }
       if (std::ranges::count(scene.cards, Card::Style::Stack, &Card::style))
         out_.paragraph("Blocks that repeat are folded into one card each.", "faint");
-      html::drawScene(out_, scene, heatOf(scene));
+      html::drawGraph(out_, scene, heatOf(scene));
     }
   }
 
@@ -271,7 +268,7 @@ orient="auto"><path d="M0 0L8 4L0 8z"/></marker></svg>
     }
     out_.markup("<details><summary>The instructions{} as they run</summary>\n", of);
     Table instrs = operatorTable(lowered, module.id());
-    for (Table::Row& row : instrs.rows) row.cells.back().text = Page::shortened(row.cells.back().text);
+    for (Table::Row& row : instrs.rows) row.cells.back().text = shortened(row.cells.back().text);
     out_.table(instrs, kMostInstrs);
     out_.markup("</details>\n");
   }

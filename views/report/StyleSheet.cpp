@@ -48,7 +48,7 @@ summary { cursor: pointer; font-weight: 500; }
 .key, .scale, .code div { print-color-adjust: exact; }
 svg { display: block; }
 svg text { fill: var(--faint); font-size: 11px; }
-svg .end, svg .index, svg .value { text-anchor: end; }
+svg .end { text-anchor: end; }
 .histogram { flex: none; width: 260px; max-width: 40%; }
 .histogram path { fill-opacity: .28; stroke-width: 1; }
 .histogram .a { fill: var(--a); stroke: var(--a); }
@@ -61,20 +61,8 @@ svg .end, svg .index, svg .value { text-anchor: end; }
 .graph { max-height: min(85vh, 1000px); overflow: auto; background: var(--canvas); border: 1px solid var(--border);
   border-radius: 8px; }
 .graph svg { margin: auto; }
-.edge { fill: none; stroke: var(--edge); stroke-width: 1.25; marker-end: url(#head); }
-.dashed { stroke-dasharray: 5 3; }
-#head path { fill: var(--edge); }
-.label, .stub { fill: var(--canvas); }
-.stub { stroke: var(--edge); stroke-dasharray: 3 2; }
-svg .tag { font-size: 10px; text-anchor: middle; }
-.body { fill: var(--surface); stroke: currentColor; }
-.head { fill: currentColor; }
-svg .name { font-size: 13px; font-weight: 600; }
-svg .index, .name tspan { font-size: 10px; font-weight: 400; }
-.card .name, .card .index { fill: #fff; }
-.port .name, svg .value { fill: var(--text); }
-g:target { scroll-margin: 30vh; }
-g:target .body { stroke: var(--accent); stroke-width: 6; }
+.card { fill: none; rx: 10px; scroll-margin: 30vh; }
+.card:target { stroke: var(--accent); stroke-width: 3; }
 @media print {
   body { max-width: none; padding: 0; font-size: 11px; }
   nav { display: none; }
@@ -95,7 +83,6 @@ std::string coloursOf(const Theme& theme) {
       {"border", theme.border},
       {"text", theme.text},
       {"faint", theme.faintText},
-      {"edge", theme.edge},
       {"accent", theme.accent},
       {"error", theme.error},
       {"warning", theme.dark ? theme.changed : theme.changed.darker(140)},

@@ -1,0 +1,109 @@
+#include <QAction>
+#include <QSemaphore>
+#include <QSignalSpy>
+#include <QTest>
+#include <QXmlStreamReader>
+
+#include "core/formats/ModelFile.h"
+#include "core/ir/Queries.h"
+#include "core/support/Error.h"
+#include "core/text/Parser.h"
+#include "tests/support/Paths.h"
+#include "views/Wording.h"
+#include "views/gate/JUnit.h"
+#include "views/panels/RunPanel.h"
+#include "views/panels/StageValues.h"
+
+using namespace passlens;
+using namespace passlens::views;
+
+namespace {
+
+constexpr ModuleId kMain{0};
+
+/// At the last of some stages.
+SharedSnapshot snapshotOf(std::initializer_list<Model> stages) {
+  auto timeline = std::make_shared<passes::Timeline>();
+  for (const Model& stage : stages) timeline->stages.push_back({.model = stage});
+  return std::make_shared<Snapshot>(takeSnapshot(timeline, {stages.size() - 1}));
+}
+
+}  // namespace
+
+class PanelsTest : public QObject {
+  Q_OBJECT
+
+private slots:
+  void aJobThatIsDestroyedStopsAndDeliversNothing() {
+    bool isDelivered = false;
+    QSemaphore started;
+    auto job = std::make_unique<Job>(nullptr, "Waiting");
+    job->start([&](const std::stop_token& stop) {
+      started.release();
+      while (!stop.stop_requested()) QThread::msleep(1);
+      return [&] { isDelivered = true; };
+    });
+    started.acquire();
+    job.reset();
+    QCoreApplication::processEvents();
+    QVERIFY(!isDelivered);
+  }
+
+  void aFinishMayThrowOrDestroyItsJob() {
+    auto job = std::make_unique<Job>(nullptr, "Ending");
+    QSignalSpy failures(job.get(), &Job::failed);
+    job->start([](const std::stop_token&) { return [] { invalid("too late"); }; });
+    QVERIFY(failures.wait());
+    QCOMPARE(failures[0][0], "too late");
+    QVERIFY(!job->isBusy());
+    job->start([&](const std::stop_token&) { return [&] { job.reset(); }; });
+    QTRY_VERIFY(!job);
+  }
+
+  void theRunPanelAsksForTheInputsOfTheModelAsOpened() {
+    const Model two = parseModel("module { input %a: f32[1] input %b: f32[1] %c: f32[1] = Add(%a, %b) output %c }");
+    const Model one = parseModel("module { input %a: f32[1] %c: f32[1] = Abs(%a) output %c }");
+    QAction action;
+    RunPanel panel(&action, &action);
+    panel.show(snapshotOf({two, one}));
+    QCOMPARE(panel.request().sources.size(), 2);
+    panel.show(snapshotOf({one, two}));
+    QCOMPARE(panel.request().sources.size(), 1);
+  }
+
+  void aSignatureThatNamesAMissingInputNamesNoPosition() {
+    const Model model = parseModel("signature \"s\" module 0 (\"x\" in7) -> () module { input %a: f32[1] output %a }");
+    QVERIFY(inputsNamed(model, kMain, "x").empty());
+  }
+
+  void valuesThatAreKeptAreThoseOfARunOfTheirOwn() {
+    const Model model = loadModel(test::sourcePath("resources/samples/shapes_int8.tflite"));
+    const SharedSnapshot snapshot = snapshotOf({model});
+    const auto run = std::make_shared<RunReport>(RunReport{.inputs = passes::randomInputs(model[kMain])});
+    StageValues values(snapshot, run);
+    for (const InstrId instr : model[kMain].program())
+      QCOMPARE(values.find({kMain, instr}).tensor.data, StageValues(snapshot, run).find({kMain, instr}).tensor.data);
+
+    std::stop_source stop;
+    stop.request_stop();  // So a run would throw.
+    QCOMPARE(values.find({kMain, InstrId{0}}, stop.get_token()).tensor.shape,
+             model[kMain][objectsWritten(model[kMain], InstrId{0})[0]].shape);
+  }
+
+  void textsLoseTheirMiddleByCharacters() {
+    QCOMPARE(shortened("모델모델모델", 6), "모델모델모델");
+    QCOMPARE(shortened("가나다라마바사", 6), "가나…라마바사");
+    QCOMPARE(shortened("ab" + std::string(1000, '-') + "wxyz", 6), "ab…wxyz");
+  }
+
+  void junitXmlHoldsAnyMessage() {
+    passes::gate::GateResult result;
+    result.models.emplace_back().findings.push_back({"<c>", passes::gate::Outcome::Failed, "\x1b[31m&\xff\nnext"});
+    QXmlStreamReader xml(QByteArray::fromStdString(junitXml(result)));
+    while (xml.readNextStartElement() && xml.name() != u"failure") continue;
+    QCOMPARE(xml.readElementText(), "\\x1b[31m&\\xff\nnext");
+  }
+};
+
+QTEST_MAIN(PanelsTest)
+#include "PanelsTest.moc"

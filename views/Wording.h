@@ -1,0 +1,32 @@
+// How cards, tables, pages and reports put the same facts.
+#pragma once
+
+#include "core/ir/Model.h"
+
+namespace passlens::views {
+
+/// Without its middle, if it has more than `most` characters. It takes no longer for a longer text.
+std::string shortened(std::string_view text, std::size_t most = 52);
+/// A name from a file as printable text. It can be as long as the file, and any number of cards may show it.
+std::string nameText(std::string_view bytes);
+/// Of ASCII letters only.
+std::string lowerCase(std::string text);
+
+/// "f32[1×224×224×3]".
+std::string compactSpec(const TensorSpec& spec);
+/// Empty if it is not quantised.
+std::string quantizationText(const TensorSpec& spec);
+/// "3.4 MB", or "dynamic size".
+std::string storageText(std::optional<std::uint64_t> bytes);
+/// "#3", or "#3, 4, 5" for an entity that came from several; empty if the file has no index for it.
+std::string originsText(const Origins& origins, std::size_t most = 3);
+/// Its origins, or else its label.
+std::string instrTag(const Module& module, InstrId instr);
+/// Its name, or else "subgraph 2". The module need not exist.
+std::string moduleName(const Model& model, ModuleId module);
+
+std::string_view nameOf(ObjectKind kind);
+std::string_view nameOf(BagRole role);
+using passlens::nameOf;
+
+}  // namespace passlens::views

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "core/ir/Id.h"
+
+namespace passlens::views {
+
+/// A place in some list for each of many entities of one module. Ids are dense, so it needs no hashing.
+class EntityIndex {
+public:
+  /// -1 if it has none.
+  int operator[](EntityRef entity) const {
+    const std::vector<int>& places = byKind_[static_cast<std::size_t>(entity.kind)];
+    return entity.value < places.size() ? places[entity.value] : -1;
+  }
+
+  bool contains(EntityRef entity) const { return (*this)[entity] >= 0; }
+
+  void set(EntityRef entity, int place) {
+    std::vector<int>& places = byKind_[static_cast<std::size_t>(entity.kind)];
+    if (entity.value >= places.size()) places.resize(entity.value + 1, -1);
+    places[entity.value] = place;
+  }
+
+  /// Each place p becomes moved[p], which may be -1.
+  void renumber(const std::vector<int>& moved) {
+    for (std::vector<int>& places : byKind_) {
+      for (int& place : places) place = place < 0 ? place : moved[place];
+    }
+  }
+
+  /// Calls visit(entity, place).
+  template <class Visit>
+  void forEach(Visit visit) const {
+    EntityRef entity;
+    for (std::size_t kind = 0; kind < byKind_.size(); ++kind) {
+      entity.kind = static_cast<EntityKind>(kind);
+      for (entity.value = 0; entity.value < byKind_[kind].size(); ++entity.value) {
+        if (const int place = byKind_[kind][entity.value]; place >= 0) visit(entity, place);
+      }
+    }
+  }
+
+private:
+  std::array<std::vector<int>, static_cast<std::size_t>(EntityKind::Output) + 1> byKind_;
+};
+
+}  // namespace passlens::views

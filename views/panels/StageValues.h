@@ -1,0 +1,35 @@
+#pragma once
+
+#include "views/Snapshot.h"
+#include "views/panels/RunReport.h"
+
+namespace passlens::views {
+
+/// The values of a stage's tensors on the inputs of a run. The first that is asked for takes a run of its own, so that
+/// stepping stays cheap; the second takes one that keeps as many as fit in memory. For one thread at a time.
+class StageValues {
+public:
+  struct Found {
+    std::string name;  ///< Printable.
+    Tensor tensor;
+  };
+
+  /// Without a run there are only the constants.
+  StageValues(SharedSnapshot snapshot, std::shared_ptr<const RunReport> run)
+      : snapshot_(std::move(snapshot)), run_(std::move(run)) {}
+
+  /// Of the object that stands for an entity, which Snapshot::moduleWith() must know. Throws an Error that tells the
+  /// user why there are none.
+  Found find(const Location& where, const std::stop_token& stop = {});
+
+private:
+  Tensor valuesOf(const Module& module, EntityRef entity, const std::stop_token& stop);
+  const passes::RunResult& runWatching(const Module& module, ObjectId object, const std::stop_token& stop);
+
+  SharedSnapshot snapshot_;
+  std::shared_ptr<const RunReport> run_;
+  std::vector<Location> watched_;
+  std::optional<passes::RunResult> result_;
+};
+
+}  // namespace passlens::views
