@@ -67,6 +67,11 @@ Tensor fromPicture(const QImage& picture, const TensorSpec& spec, const Normalis
   require(!normalisation.mean.empty() && !normalisation.deviation.empty() &&
               std::ranges::count(normalisation.deviation, 0) == 0,
           "the normalisation needs a mean, and a deviation other than 0");
+  for (const std::size_t count : {normalisation.mean.size(), normalisation.deviation.size()}) {
+    require(count == 1 || count == axes->channels,
+            "the mean and the deviation each need one number, or one for each of the {} channels, not {}",
+            axes->channels, count);
+  }
   const QImage full = picture.convertToFormat(axes->channels == 4 ? QImage::Format_ARGB32 : QImage::Format_RGB32);
   const QImage scaled = resized(full, QSize(axes->width, axes->height), resizing)
                             .convertToFormat(axes->channels == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGBA8888);
