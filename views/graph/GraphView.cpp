@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
@@ -25,11 +26,15 @@ bool isInSomeCard(const Flow& flow, BagId bag) {
   return flow.isInline(bag) && (hasReaders(flow.module(), bag) || isOutput(flow.module(), bag));
 }
 
+/// An Unpack may have thousands of results, and a concatenation's bag thousands of views, so it searches the fewer.
 ObjectId objectWritten(const Flow& flow, EntityRef writer, BagId bag) {
-  if (const InstrId instr = writer.as<Instr>()) {
-    for (const Flow::Access& written : flow.writes(instr)) {
-      if (written.bag == bag) return written.object;
-    }
+  const Module& module = flow.module();
+  const InstrId instr = writer.as<Instr>();
+  if (!instr) return {};
+  const Eval* eval = safe_cast<Eval>(&module[instr]);
+  const bool hasManyResults = eval && eval->results.size() > module.entities().edgesTo(bag).size();
+  for (const ObjectId object : hasManyResults ? dependent_objects(module, bag) : objectsWritten(module, instr)) {
+    if (flow.access(object).bag == bag && producer(module, object) == instr) return object;
   }
   return {};
 }
