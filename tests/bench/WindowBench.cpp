@@ -91,6 +91,7 @@ public:
     rows_.emplace_back("Frame", fmt::format("{:.1f}", slowestFrame(graph_.canvas())));
     graph_.canvas().setZoom(1);
     measureGraph();
+    measureValues();
     measureTables();
     measureSteps();
     time("Switch theme", [&] { window_.setDark(!views::currentTheme().dark); });
@@ -150,8 +151,15 @@ private:
     time("Save", [&] { document_.saveStage(folder_.filePath("stage.tflite")); });
   }
 
+  void measureValues() {
+    time("Show values", [&] { window_.showPanel("values"); });
+    const std::shared_ptr<const views::Scene> scene = graph_.canvas().scene();
+    time("Values of another tensor",
+         [&] { document_.select({scene->module, scene->cards[scene->cards.size() / 3].entity}); });
+  }
+
   void measureTables() {
-    for (const char* panel : {"values", "profile", "bags", "tensors"})
+    for (const char* panel : {"profile", "bags", "tensors"})
       time(fmt::format("Show {}", panel), [&] { window_.showPanel(panel); });
     auto* table = window_.findChild<QWidget*>("tensors")->findChild<QTableView*>();
     time("Sort tensors by name", [&] { table->sortByColumn(table->model()->columnCount() - 1, Qt::AscendingOrder); });
@@ -164,6 +172,7 @@ private:
 
   void measureSteps() {
     time("Next pass", [&] { trigger("Next pass"); });
+    time("First rewrite of a pass", [&] { trigger("Next rewrite"); });
     time("Next rewrite", [&] { trigger("Next rewrite"); });
     time("Last stage, lowering view", [&] {
       document_.goTo({SIZE_MAX});

@@ -76,18 +76,32 @@ private slots:
     QVERIFY(inputsNamed(model, kMain, "x").empty());
   }
 
-  void valuesThatAreKeptAreThoseOfARunOfTheirOwn() {
+  void aNormalisationHasOneNumberOrOneForEachChannel() {
+    const Model model = loadModel(test::sourcePath("resources/samples/shapes_float.tflite"));
+    const auto load = [&](const Normalisation& normalisation) {
+      return loadInput(
+          model, kMain, 0,
+          {.file = test::sourcePath("resources/samples/shapes_input.png"), .normalisation = normalisation});
+    };
+    QCOMPARE(load({{1, 1, 1}, {2}}).data, load({{1}, {2, 2, 2}}).data);
+    QVERIFY_THROWS_EXCEPTION(InvalidInput, load({{1, 2}, {2}}));
+  }
+
+  void oneRunGivesTheValuesOfEveryTensor() {
     const Model model = loadModel(test::sourcePath("resources/samples/shapes_int8.tflite"));
     const SharedSnapshot snapshot = snapshotOf({model});
     const auto run = std::make_shared<RunReport>(RunReport{.inputs = passes::randomInputs(model[kMain])});
     StageValues values(snapshot, run);
-    for (const InstrId instr : model[kMain].program())
-      QCOMPARE(values.find({kMain, instr}).tensor.data, StageValues(snapshot, run).find({kMain, instr}).tensor.data);
+    QCOMPARE(values.find({kMain, model[kMain].outputs()[0]}).tensor.data,
+             passes::runStage(model, run->inputs).outputs[0]->data);
 
     std::stop_source stop;
-    stop.request_stop();  // So a run would throw.
-    QCOMPARE(values.find({kMain, InstrId{0}}, stop.get_token()).tensor.shape,
-             model[kMain][objectsWritten(model[kMain], InstrId{0})[0]].shape);
+    stop.request_stop();  // So another run would throw.
+    for (const InstrId instr : model[kMain].program()) {
+      const Location result{kMain, objectsWritten(model[kMain], instr)[0]};
+      QCOMPARE(values.find({kMain, instr}, stop.get_token()).tensor.data,
+               passes::runStage(model, run->inputs, {.watch = {result}}).watched.at(result).data);
+    }
   }
 
   void textsLoseTheirMiddleByCharacters() {

@@ -77,10 +77,8 @@ const passes::RunResult& StageValues::runWatching(const Module& module, ObjectId
   options.profile = false;
   if (!options.keepState) options.repeat = 1;
   if (object) options.watch = {wanted};
-  if (result_) {
-    for (std::vector<Location>& batch : activationBatches(module)) {
-      if (std::ranges::count(batch, wanted) > 0) options.watch = std::move(batch);
-    }
+  for (std::vector<Location>& batch : activationBatches(module)) {
+    if (std::ranges::count(batch, wanted) > 0) options.watch = std::move(batch);
   }
   result_ = passes::runStage(snapshot_->model, run_->inputs, options, stop);
   watched_ = std::move(options.watch);

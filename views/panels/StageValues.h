@@ -5,8 +5,8 @@
 
 namespace passlens::views {
 
-/// The values of a stage's tensors on the inputs of a run. The first that is asked for takes a run of its own, so that
-/// stepping stays cheap; the second takes one that keeps as many as fit in memory. For one thread at a time.
+/// The values of a stage's tensors on the inputs of a run. Asking for one runs the stage, and keeps as many others as
+/// fit in memory. For one thread at a time.
 class StageValues {
 public:
   struct Found {
