@@ -104,6 +104,16 @@ private slots:
     }
   }
 
+  void aRunAtOtherShapesKeepsOnlyTheTensorAskedFor() {
+    const Model model = parseModel("module { input %a: f32[?] %b: f32[?] = Abs(%a) %c: f32[?] = Neg(%b) output %c }");
+    const Tensor input = makeTensor(ElementType::Float32, {3}, std::vector<float>{-1, 2, -3});
+    StageValues values(snapshotOf({model}), std::make_shared<RunReport>(RunReport{.inputs = {input}}));
+    QCOMPARE(values.find({kMain, InstrId{0}}).tensor.as<float>()[2], 3.F);
+    std::stop_source stop;
+    stop.request_stop();
+    QVERIFY_THROWS_EXCEPTION(Cancelled, values.find({kMain, InstrId{1}}, stop.get_token()));
+  }
+
   void textsLoseTheirMiddleByCharacters() {
     QCOMPARE(shortened("모델모델모델", 6), "모델모델모델");
     QCOMPARE(shortened("가나다라마바사", 6), "가나…라마바사");

@@ -40,6 +40,12 @@ ObjectId storedFormOf(const Module& module, ObjectId object) {
   return object;
 }
 
+bool hasNominalShapes(const Module& entry, const std::vector<Tensor>& inputs) {
+  return std::ranges::equal(entry.inputs(), inputs, [&](InputId input, const Tensor& given) {
+    return entry[input].nominalShape() == given.shape;
+  });
+}
+
 }  // namespace
 
 StageValues::Found StageValues::find(const Location& where, const std::stop_token& stop) {
@@ -74,11 +80,15 @@ const passes::RunResult& StageValues::runWatching(const Module& module, ObjectId
   const Location wanted{module.id(), object};
   if (result_ && (!object || std::ranges::count(watched_, wanted) > 0)) return *result_;
   passes::RunOptions options = run_->request.options;
+  require(options.entry.value < snapshot_->model.modules().size(), "This stage lacks the subgraph that was run.");
   options.profile = false;
   if (!options.keepState) options.repeat = 1;
   if (object) options.watch = {wanted};
-  for (std::vector<Location>& batch : activationBatches(module)) {
-    if (std::ranges::count(batch, wanted) > 0) options.watch = std::move(batch);
+  // Batches are sized at the nominal shapes, which may be far smaller than those of this run.
+  if (hasNominalShapes(snapshot_->model[options.entry], run_->inputs)) {
+    for (std::vector<Location>& batch : activationBatches(module)) {
+      if (std::ranges::count(batch, wanted) > 0) options.watch = std::move(batch);
+    }
   }
   result_ = passes::runStage(snapshot_->model, run_->inputs, options, stop);
   watched_ = std::move(options.watch);
