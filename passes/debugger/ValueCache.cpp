@@ -66,12 +66,14 @@ bool reachesBeyondInstrs(const Rewrite& rewrite, const Module& before, const Mod
 /// A bag is computed whole or not at all. Nothing if one of the instructions has side effects.
 std::optional<std::vector<InstrId>> withFellowWriters(const Module& module, std::vector<InstrId> instrs) {
   std::set<InstrId> closed;
+  std::set<BagId> seen;
   for (std::size_t next = 0; next < instrs.size(); ++next) {
     const InstrId instr = instrs[next];
     if (!module.position(instr) || !closed.insert(instr).second) continue;
     if (!isPure(module, instr)) return std::nullopt;
-    for (const BagId bag : bagsWritten(module, instr))
-      std::ranges::copy(updaters(module, bag), std::back_inserter(instrs));
+    for (const BagId bag : bagsWritten(module, instr)) {
+      if (seen.insert(bag).second) std::ranges::copy(updaters(module, bag), std::back_inserter(instrs));
+    }
   }
   return std::vector(closed.begin(), closed.end());
 }

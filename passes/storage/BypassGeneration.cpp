@@ -25,14 +25,13 @@ void replace(const Site<Instr>& site, const Shuffle& first, Shuffle direct, Live
   if (module[first.from].role == BagRole::Variable || module[first.into].role == BagRole::Variable) {
     return site.decline("the values pass through a variable, which may change in between");
   }
-  const std::vector<EntityRef> others = readers(module, first.into);
-  const auto isShuffle = [&](EntityRef reader) {
-    return safe_cast<Shuffle>(module.find(reader.as<Instr>())) != nullptr;
-  };
-  const bool stays = isOutput(module, first.into) || !std::ranges::all_of(others, isShuffle);
+  const auto isRead = [&](ObjectId object) { return !consumers(module, object).empty(); };
+  const bool stays = isOutput(module, first.into) || std::ranges::any_of(dependent_objects(module, first.into), isRead);
+  const std::size_t shuffles =
+      std::ranges::equal_range(module.entities().edgesTo(first.into), EdgeKind::Read, {}, &Edge::kind).size();
   if (stays && !stretchOf(first))
     return site.decline("the first Shuffle is needed anyway, and its work would be done twice");
-  if (!live.admitsReading(site.id, first.from, stays || others.size() > 1 ? BagId{} : first.into)) {
+  if (!live.admitsReading(site.id, first.from, stays || shuffles > 1 ? BagId{} : first.into)) {
     return site.decline("keeping the source alive until here would raise the peak of memory");
   }
   Change change = site.begin(
