@@ -10,6 +10,7 @@
 
 #include "core/formats/FileMapping.h"
 #include "core/support/Error.h"
+#include "core/support/Interruption.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -92,6 +93,7 @@ void writeFile(const std::filesystem::path& path, std::span<const std::string_vi
   static std::atomic<unsigned> serial = 0;
   const std::filesystem::path target = exists ? std::filesystem::canonical(path) : path;
   const std::filesystem::path draft = target.parent_path() / fmt::format(".passlens-{}-{}", getpid(), serial++);
+  const OnInterrupt removeDraft([&] { unlink(draft.c_str()); });
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file < 0) failOn("write", path);
   try {

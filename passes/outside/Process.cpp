@@ -4,6 +4,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
+#include <optional>
 #include <thread>
 
 #include <fcntl.h>
@@ -70,6 +71,26 @@ bool hasEnded(pid_t child) {
   return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
+void killWithGroup(pid_t child, int signal) {
+  kill(-child, signal);
+  kill(child, signal);  // It may have left its group.
+}
+
+/// It gets a moment to tidy up, as it would if it were in the terminal's group.
+void interrupt(pid_t child) {
+  constexpr int kMilliseconds = 200;
+  killWithGroup(child, SIGTERM);
+  for (int waited = 0; waited < kMilliseconds && !hasEnded(child); ++waited)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  killWithGroup(child, SIGKILL);
+}
+
+std::string makeTemporaryFolder() {
+  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path() / "passlens-XXXXXX");
+  if (!mkdtemp(name.data())) invalid("cannot make the folder {}: {}", printable(name), errorText(errno));
+  return name;
+}
+
 }  // namespace
 
 std::string ProcessResult::endText() const {
@@ -101,6 +122,7 @@ ProcessResult runProcess(std::span<const std::string> words, double timeoutSecon
   if (child < 0) invalid("cannot start {}: {}", quote(words[0]), errorText(errno));
   if (child == 0) becomeProgram(arguments.data(), output.descriptor(), errors.descriptor(), startFailure.descriptor());
   setpgid(child, child);
+  std::optional<OnInterrupt> untilReaped(std::in_place, [child] { interrupt(child); });
 
   using Seconds = std::chrono::duration<double>;
   const auto start = std::chrono::steady_clock::now();
@@ -111,8 +133,8 @@ ProcessResult runProcess(std::span<const std::string> words, double timeoutSecon
     isLate = timeoutSeconds > 0 && spent.count() > timeoutSeconds;
     std::this_thread::sleep_for(std::clamp(spent / 20, Seconds(2e-4), Seconds(2e-2)));
   }
-  kill(-child, SIGKILL);
-  kill(child, SIGKILL);  // It may have left its group.
+  killWithGroup(child, SIGKILL);
+  untilReaped.reset();
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
@@ -130,13 +152,9 @@ ProcessResult runProcess(std::span<const std::string> words, double timeoutSecon
           .errors = errors.text()};
 }
 
-ScratchFolder::ScratchFolder() {
-  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path() / "passlens-XXXXXX");
-  if (!mkdtemp(name.data())) invalid("cannot make the folder {}: {}", printable(name), errorText(errno));
-  path_ = name;
-}
+ScratchFolder::ScratchFolder() : path_(makeTemporaryFolder()) {}
 
-ScratchFolder::~ScratchFolder() {
+void ScratchFolder::remove() const {
   std::error_code ignored;
   remove_all(path_, ignored);
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <stop_token>
 
+#include "core/support/Interruption.h"
 #include "passes/outside/CommandWords.h"
 
 namespace passlens::passes {
@@ -27,18 +28,21 @@ struct ProcessResult {
 ProcessResult runProcess(std::span<const std::string> words, double timeoutSeconds = 0,
                          const std::stop_token& stop = {});
 
-/// A private folder for the files of a command, removed with this object.
+/// A private folder for the files of a command, removed with this object or when a signal ends the program.
 class ScratchFolder {
 public:
   ScratchFolder();
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
+  ~ScratchFolder() { remove(); }
 
   const std::filesystem::path& path() const { return path_; }
 
 private:
+  void remove() const;
+
   std::filesystem::path path_;
+  OnInterrupt onInterrupt_{[this] { remove(); }};
 };
 
 }  // namespace passlens::passes

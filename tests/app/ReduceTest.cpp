@@ -1,5 +1,6 @@
 // `extract` and `reduce`, as a script would run them.
 #include <QtTest>
+#include <csignal>
 
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
@@ -180,6 +181,29 @@ private slots:
         reduce(writeModel({}, 4), {"--test", "/bin/sh -c 'exec /bin/sleep 60' {model}", "--timeout", "0.2"});
     QCOMPARE(outcome.json()["operators"], 1);
     VERIFY_CONTAINS(outcome.json()["failure"].get<std::string>(), "ran out of time");
+  }
+
+  void aSignalLeavesNoScratchFolderAndNoProcess() {
+    const QTemporaryDir temporary;
+    // The test, which ignores SIGTERM, leaves the waiting to a process of its own.
+    const QString test = commandFor("trap '' TERM; /bin/sleep 600 & echo $! > pid.new; /bin/mv pid.new pid; wait");
+    for (const int number : {SIGINT, SIGTERM}) {
+      QProcess process;
+      process.setEnvironment({"TMPDIR=" + temporary.path()});
+      process.setWorkingDirectory(scratch_.path());
+      process.setChildProcessModifier([] { std::signal(SIGINT, SIG_DFL); });  // A job in the background ignores it.
+      process.start(programPath("passlens").c_str(),
+                    {"--batch", "reduce", writeModel({}, 4), "--test", test, "-o", "never.tflite"});
+      QTRY_VERIFY_WITH_TIMEOUT(exists(path("pid")), 60'000);
+      QVERIFY(!QDir(temporary.path()).isEmpty());
+      kill(static_cast<pid_t>(process.processId()), number);
+      QVERIFY(process.waitForFinished());
+      QCOMPARE(process.exitStatus(), QProcess::CrashExit);
+      QVERIFY(QDir(temporary.path()).isEmpty());
+      const QString sleeper = QString::fromStdString(std::string(readFile(path("pid")).text())).trimmed();
+      QTRY_VERIFY(!QFile::exists("/proc/" + sleeper + "/exe"));
+      remove(path("pid"));
+    }
   }
 
   void theBestSoFarIsSavedWhenTheTrialsRunOut() {
