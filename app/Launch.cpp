@@ -2,15 +2,16 @@
 
 #include <QApplication>
 #include <QDeadlineTimer>
+#include <QFileInfo>
 #include <QLoggingCategory>
 #include <clocale>
 #include <cstdio>
 
-#include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
 #include "app/MainWindow.h"
+#include "app/OptionKinds.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
@@ -27,15 +28,19 @@ namespace {
 constexpr int kBadUsage = 2;
 
 struct Options {
-  std::string screenshot, pipeline, after, view = "op", fold = "none", select, search, panel, size;
+  std::string screenshot, pipeline, after, select, search, panel, size;
   std::string backend = "cpu", base;
   std::vector<std::string> models, inputs, plugins, overrides;
   std::vector<std::string> steps;  ///< The ids of the passes that --then and --step have added.
+  views::GraphView view = views::GraphView::Op;
+  views::Folding::By folding = views::Folding::By::Nothing;
   std::size_t rewrite = 0;
   bool run = false;
   bool dark = false;
   bool sideBySide = false;
 };
+
+std::string panelList() { return MainWindow::panelNames().join(", ").toStdString(); }
 
 void declare(CLI::App& parser, Options& options) {
   parser.footer("passlens --batch --help lists the commands that need no window.");
@@ -46,7 +51,7 @@ void declare(CLI::App& parser, Options& options) {
   parser.add_option("--size", options.size, "Of the window, such as 1480x940");
   parser.add_flag("--dark", options.dark, "Use the dark theme");
   parser.add_option("--pipeline", options.pipeline, "Pipelines and passes, joined by commas");
-  parser.add_option("--load-pass", options.plugins, "Load the passes of a shared library")->allow_extra_args(false);
+  addRepeatable(parser, "--load-pass", options.plugins, "Load the passes of a shared library");
   const auto addStepOption = [&](const char* name, std::string (*addStep)(const std::string&), const char* help) {
     const auto add = [&options, addStep](const std::string& text) { options.steps.push_back(addStep(text)); };
     parser.add_option_function<std::string>(name, add, help)->trigger_on_parse()->needs(model);
@@ -56,35 +61,28 @@ void declare(CLI::App& parser, Options& options) {
   addStepOption(
       "--step", [](const std::string& command) { return passes::addCommandStep(command); },
       "[NAME=]COMMAND, with {in} and {out}: a program that makes the next stage");
-  parser.add_option("--backend", options.backend, "reference, cpu or vulkan");
-  parser.add_option("--assign", options.overrides, "Conv2D=cpu, 12=cpu, 3-9=vulkan: back ends by operator or index")
-      ->allow_extra_args(false)
+  parser.add_option("--backend", options.backend, "The preferred back end")->check(isBackend());
+  addRepeatable(parser, "--assign", options.overrides, "Conv2D=cpu, 12=cpu, 3-9=vulkan: back ends by operator or index")
       ->needs(model);
   CLI::Option* after = parser.add_option("--after", options.after, "Start just after this pass")->needs(model);
   parser.add_option("--rewrite", options.rewrite, "Start after this many rewrites of that pass")->needs(after);
   parser.add_option("--base", options.base, "Compare with the stage after this pass, or with 'opened'")->needs(model);
   parser.add_flag("--side-by-side", options.sideBySide, "Show changes on two graphs");
-  parser.add_option("--view", options.view, "op, object, bag or lowering");
-  parser.add_option("--fold", options.fold, "none, repeats or scopes");
+  addViewOption(parser, options.view);
+  using enum views::Folding::By;
+  addChoice(parser, "--fold", options.folding, {{"none", Nothing}, {"repeats", Repeats}, {"scopes", Scope}},
+            "What to fold into one card");
   parser.add_option("--select", options.select, "Select the first node that this search finds, such as '#12'")
       ->needs(model);
   parser.add_option("--search", options.search, "Highlight what this search finds")->needs(model);
-  parser.add_option("--panel", options.panel, "The tab to show: " + MainWindow::panelNames().join(", ").toStdString());
-  parser.add_option("--input", options.inputs, "A picture, array file or number for the next input")
-      ->allow_extra_args(false)
-      ->needs(model);
+  parser.add_option("--panel", options.panel, "The tab to show: " + panelList());
+  addRepeatable(parser, "--input", options.inputs, "A picture, array file or number for the next input")->needs(model);
   parser.add_flag("--run", options.run, "Run the stage")->needs(model);
 }
 
-QString argument(const std::string& text) { return QString::fromLocal8Bit(text.c_str()); }
+void complain(const QString& message) { std::fprintf(stderr, "passlens: %s\n", qUtf8Printable(message)); }
 
-/// `names` are in the order of the enumeration.
-template <class Enum>
-Enum choice(std::string_view option, const std::string& given, const std::vector<std::string>& names) {
-  const auto found = std::ranges::find(names, given);
-  require(found != names.end(), "{} takes one of {}", option, join(names, ", "));
-  return static_cast<Enum>(found - names.begin());
-}
+QString argument(const std::string& text) { return QString::fromLocal8Bit(text.c_str()); }
 
 /// Handles events until the window has nothing left to work out. Unless the passes are needed, they get only a moment
 /// more than everything else takes, since on a huge model the picture is complete long before they are.
@@ -105,12 +103,15 @@ bool settle(MainWindow& window, bool needsPasses) {
 
 /// The first run of the pass that rewrote anything, or else its first run.
 views::Step stepAfter(const passes::Timeline& timeline, const std::string& pass, std::size_t rewrite = 0) {
+  require(pass.find('@') == std::string::npos, "for the window, write PASS@N as --after PASS --rewrite N");
   std::optional<std::size_t> found;
   for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
     if (timeline.stages[stage].pass != pass) continue;
     if (!found || (views::isIdle(timeline.stages[*found]) && !views::isIdle(timeline.stages[stage]))) found = stage;
   }
   require(found.has_value(), "the pipeline ran no pass named {}", quote(pass));
+  const std::size_t count = timeline.stages[*found].journal.rewrites.size();
+  require(rewrite <= count, "{} makes {}, so there is no rewrite {}", pass, counted(count, "rewrite"), rewrite);
   return {*found, rewrite};
 }
 
@@ -134,13 +135,11 @@ void prepare(MainWindow& window, const Options& options) {
     window.resize(size);
   }
   require(options.panel.empty() || MainWindow::panelNames().contains(argument(options.panel)),
-          "there is no panel named {}", quote(options.panel));
-  window.graph().setView(choice<views::GraphView>("--view", options.view, {"op", "object", "bag", "lowering"}));
-  window.graph().setFolding(choice<views::Folding::By>("--fold", options.fold, {"none", "repeats", "scopes"}));
+          "there is no panel named {}; there are: {}", quote(options.panel), panelList());
+  window.graph().setView(options.view);
+  window.graph().setFolding(options.folding);
   window.graph().setSideBySide(options.sideBySide);
-  const std::optional<BackendKind> backend = backendNamed(options.backend);
-  require(backend && backend != BackendKind::Builtin, "--backend takes one of reference, cpu, vulkan");
-  window.document().change([&](Settings& settings) { settings.options.backend = *backend; });
+  window.document().change([&](Settings& settings) { settings.options.backend = *backendNamed(options.backend); });
   // Opening a model drops outside steps from the pipeline, so they have to wait.
   const std::string pipeline = options.steps.empty() ? options.pipeline : "none";
   if (!pipeline.empty()) window.document().setPipeline(argument(pipeline));
@@ -182,8 +181,13 @@ void setScene(MainWindow& window, const Options& options) {
 
 [[noreturn]] void takeScreenshot(const Options& options) {
   require(options.models.size() <= 1, "--screenshot takes one model");
+  // `--screenshot MODEL` is an easy slip, and would put a picture in the model's place.
+  require(argument(options.screenshot).endsWith(".png", Qt::CaseInsensitive) ||
+              !QFileInfo(argument(options.screenshot)).isFile(),
+          "{} exists and is no .png file, so the screenshot does not replace it", printable(options.screenshot));
   MainWindow window(MainWindow::Memory::None, options.models.empty() ? QString() : argument(options.models[0]));
   window.resize(MainWindow::kUsualSize);
+  QObject::connect(&window.document(), &Document::runFailed, complain);
   prepare(window, options);
   window.setUpdatesEnabled(false);  // Nobody sees the drawings before the complete one.
   QCoreApplication::processEvents();
@@ -193,7 +197,7 @@ void setScene(MainWindow& window, const Options& options) {
   window.setUpdatesEnabled(true);
   const QByteArray picture = views::encodePng(window.grab().toImage());
   writeFile(options.screenshot, std::string_view(picture.constData(), picture.size()));
-  if (!window.problem().isEmpty()) fmt::print(stderr, "passlens: {}\n", window.problem().toStdString());
+  if (!window.problem().isEmpty()) complain(window.problem());
   // Nothing is left to save, and stopping the passes and freeing a huge model can take as long as drawing it.
   std::_Exit(options.models.empty() || window.document().timeline() ? 0 : kBadUsage);
 }
@@ -214,6 +218,16 @@ int showWindows(const Options& options) {
   return MainWindow::openWindows().isEmpty() ? 0 : QApplication::exec();
 }
 
+/// `passlens run MODEL` would otherwise open two windows.
+void refuseBatchCommand(std::span<char* const> words) {
+  const bool startsWithVerb =
+      words.size() > 1 &&
+      std::ranges::all_of(std::string_view(words[0]), [](char letter) { return letter >= 'a' && letter <= 'z'; }) &&
+      !QFile::exists(words[0]);
+  require(!startsWithVerb && std::ranges::count(words, std::string_view("--batch")) == 0,
+          "for a command without a window, write: passlens --batch COMMAND MODEL [options]");
+}
+
 void choosePlatform(const Options& options) {
 #ifdef Q_OS_LINUX
   for (const char* variable : {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}) {
@@ -232,6 +246,7 @@ int runWindow(int argc, char** argv) {
   Options options;
   declare(parser, options);
   try {
+    refuseBatchCommand({argv + 1, argv + argc});
     parser.parse(argc, argv);
     choosePlatform(options);
     int qtArgumentCount = 1;
@@ -246,8 +261,8 @@ int runWindow(int argc, char** argv) {
     return showWindows(options);
   } catch (const CLI::ParseError& error) {
     return parser.exit(error) == 0 ? 0 : kBadUsage;
-  } catch (const Error& error) {
-    fmt::print(stderr, "passlens: {}\n", error.what());
+  } catch (const std::exception& error) {
+    complain(error.what());
     return kBadUsage;
   }
 }

@@ -1,4 +1,6 @@
-#include "app/batch/Common.h"
+#include "app/batch/CommandLine.h"
+#include "app/batch/Inputs.h"
+#include "app/batch/Stages.h"
 #include "core/diff/ModelDiff.h"
 #include "core/diff/StageDiff.h"
 #include "core/ir/Naming.h"
@@ -25,44 +27,14 @@ void reportWriter(const Model& before, const Model& after, const Location& tenso
   for (const std::string& change : changes) report.text += fmt::format("    {}\n", change);
 }
 
-}  // namespace
-
-void bisectCommand(const Arguments& arguments, Report& report) {
-  const Model model = openModel(arguments);
-  const PreparedRun prepared = prepareRun(arguments, model);
-  passes::Timeline timeline =
-      runTimeline(arguments, model, "default", prepared.pipeline, passes::Verification::EveryPass);
-  reportDiagnostics(timeline.stages.front().diagnostics, report);
-
-  // A pass that fails is the culprit, unless an earlier one has moved the outputs already.
-  std::optional<passes::ValueMismatch> failure;
-  std::optional<passes::Stage> failed;
-  try {
-    finalStage(timeline);
-  } catch (const CheckFailed& error) {
-    failure = {{timeline.stages.size() - 1, timeline.stages.back().journal.rewrites.size()}, {}, {}, error.what()};
-    failed = std::move(timeline.stages.back());
-    timeline.stages.pop_back();
-  }
-  std::optional<passes::ValueMismatch> culprit = passes::checkValues(
-      timeline, prepared.inputs, prepared.run, {arguments.relativeTolerance, arguments.absoluteTolerance});
-  if (failed) timeline.stages.push_back(*std::move(failed));
-  const bool hasFailed = !culprit && failure;
-  if (hasFailed) culprit = failure;
-
-  report.checkFailed = culprit.has_value();
-  report.json["culprit"] = culprit ? mismatchJson(timeline, *culprit) : Json();
-  if (!culprit) {
-    report.text = "no rewrite moves the outputs beyond the tolerance\n";
-    return;
-  }
-  report.json["culprit"]["failed"] = hasFailed;
-  const auto [stage, rewrites] = culprit->moment;
+void reportCulprit(const passes::Timeline& timeline, const passes::ValueMismatch& culprit, ModuleId entry,
+                   Report& report) {
+  const auto [stage, rewrites] = culprit.moment;
   report.text =
-      fmt::format("culprit: {}\neffect:  {}\n", passes::momentText(timeline, culprit->moment), culprit->message);
-  if (culprit->tensor) report.text += fmt::format("first differing: {}\n", culprit->tensorName);
+      fmt::format("culprit: {}\neffect:  {}\n", passes::momentText(timeline, culprit.moment), culprit.message);
+  if (culprit.tensor) report.text += fmt::format("first differing: {}\n", culprit.tensorName);
   if (rewrites == 0) return;
-  const Rewrite& rewrite = passes::rewriteAt(timeline, culprit->moment);
+  const Rewrite& rewrite = passes::rewriteAt(timeline, culprit.moment);
   const Model before = timeline.modelAt(stage, rewrites - 1);
   const Model after = timeline.modelAt(stage, rewrites);
   if (!rewrite.replacesModel()) {
@@ -70,7 +42,60 @@ void bisectCommand(const Arguments& arguments, Report& report) {
     return;
   }
   report.text += fmt::format("its {}\n", rewrite.reason);
-  if (culprit->tensor) reportWriter(before, after, {prepared.run.entry, culprit->tensor}, report);
+  if (culprit.tensor) reportWriter(before, after, {entry, culprit.tensor}, report);
+}
+
+struct BisectCommand {
+  ModelOptions source;
+  StageOptions stage;
+  InputOptions inputs;
+  runtime::Tolerance tolerance;
+
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    addStageOptions(command, stage);
+    addInputOptions(command, inputs);
+    addToleranceOptions(command, tolerance);
+  }
+
+  void run(Report& report) const {
+    const Model model = openModel(source);
+    const PreparedRun prepared = prepareRun(stage, inputs, model);
+    passes::Timeline timeline =
+        runTimeline(stage, model, "default", prepared.pipeline, passes::Verification::EveryPass);
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+
+    // A pass that fails is the culprit, unless an earlier one has moved the outputs already.
+    std::optional<passes::ValueMismatch> failure;
+    std::optional<passes::Stage> failed;
+    try {
+      finalStage(timeline);
+    } catch (const CheckFailed& error) {
+      failure = {{timeline.stages.size() - 1, timeline.stages.back().journal.rewrites.size()}, {}, {}, error.what()};
+      failed = std::move(timeline.stages.back());
+      timeline.stages.pop_back();
+    }
+    std::optional<passes::ValueMismatch> culprit =
+        passes::checkValues(timeline, prepared.inputs, prepared.run, tolerance);
+    if (failed) timeline.stages.push_back(*std::move(failed));
+    const bool hasFailed = !culprit && failure;
+    if (hasFailed) culprit = failure;
+
+    report.checkFailed = culprit.has_value();
+    report.json["culprit"] = culprit ? mismatchJson(timeline, *culprit) : Json();
+    if (!culprit) {
+      report.text = "no rewrite moves the outputs beyond the tolerance\n";
+      return;
+    }
+    report.json["culprit"]["failed"] = hasFailed;
+    reportCulprit(timeline, *culprit, prepared.run.entry, report);
+  }
+};
+
+}  // namespace
+
+void addBisectCommand(CommandLine& line) {
+  line.add<BisectCommand>("bisect", "Name the first rewrite that moves the outputs");
 }
 
 }  // namespace passlens::app

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "app/OptionKinds.h"
 #include "app/batch/CommandLine.h"
-#include "app/batch/Common.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
@@ -14,20 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace passes::gate;
-
-struct CheckOptions {
-  std::vector<std::string> paths;
-  std::string rules;
-  std::string junit;
-  std::string shard = "1/1";
-  int jobs = 0;
-  bool record = false;
-  bool force = false;
-  bool verbose = false;
-  std::string alone;
-
-  Recording recording() const { return !record ? Recording::None : force ? Recording::All : Recording::Missing; }
-};
 
 /// Counts are written as whole numbers.
 Json numberJson(double number) {
@@ -49,11 +35,11 @@ Json modelJson(const ModelResult& result) {
           {"checks", std::move(checks)}};
 }
 
-std::string modelText(const ModelResult& result, const CheckOptions& options) {
+std::string modelText(const ModelResult& result, bool listsPassed, bool records) {
   std::string text = fmt::format("{:6}  {}\n", nameOf(result.outcome()), printable(result.model.name));
   for (const Finding& finding : result.findings) {
-    const bool mayHaveRecorded = options.record && finding.check == "golden";
-    if (finding.outcome == Outcome::Passed && !options.verbose && !mayHaveRecorded) continue;
+    const bool mayHaveRecorded = records && finding.check == "golden";
+    if (finding.outcome == Outcome::Passed && !listsPassed && !mayHaveRecorded) continue;
     text += fmt::format("  {:6}  {}: {}\n", nameOf(finding.outcome), finding.check,
                         join(linesOf(finding.message), "\n            ", [](std::string_view line) { return line; }));
   }
@@ -69,65 +55,79 @@ void prepareJunit(const fs::path& file) {
   require(!error, "cannot write {}: {}", name, error.message());
 }
 
-void checkCommand(const CheckOptions& options, Report& report) {
-  for (const std::string& path : options.paths)
-    require(!path.ends_with(".json"), "{} is no model; give rules with --rules", printable(path));
-  const RulesFile rules = loadRules(options.rules);
-  if (!options.alone.empty()) {
-    return checkAlone({options.paths.at(0), options.alone}, rules, options.recording(),
-                      [](const Model& model, ModuleId module, std::size_t position, const fs::path& file) {
-                        return views::loadInput(model, module, position, {.file = file});
-                      });
+struct CheckCommand {
+  std::vector<std::string> paths;
+  std::string rulesFile;
+  std::string junit;
+  std::string share = "1/1";
+  int jobs = 0;
+  bool record = false;
+  bool force = false;
+  bool verbose = false;
+  std::string alone;  ///< The name of the one model, in the process that runGate() starts for it.
+
+  Recording recording() const { return !record ? Recording::None : force ? Recording::All : Recording::Missing; }
+
+  void declare(CLI::App& command) {
+    command.add_option("PATH", paths, "Models and folders, in place of those that the rules name");
+    command.add_option("--rules", rulesFile, "The JSON file; without it, models only have to be valid");
+    command.add_option("--junit", junit, "Also write the results to this .xml file");
+    command.add_option("--shard", share, "I/N: check only the Ith of N shares of the models, from 1");
+    command.add_option("-j,--jobs", jobs, "Models at a time (default: one per processor)")->check(CLI::Range(1, 1024));
+    CLI::Option* recordFlag = command.add_flag("--record", record, "Write the golden outputs that are missing");
+    command.add_flag("--force", force, "Replace the others too")->needs(recordFlag);
+    command.add_flag("-v,--verbose", verbose, "List the checks that passed too");
+    command.add_option("--alone", alone)->group("");
   }
 
-  const Shard shard = parseShard(options.shard);
-  if (!options.junit.empty()) prepareJunit(options.junit);
-  // A job runner may end a job that stays silent, but a quick one needs no progress.
-  const auto tellOfProgress = [unreported = 0.0](const ModelResult& model, std::size_t done,
-                                                 std::size_t total) mutable {
-    constexpr double kQuietSeconds = 5;
-    if ((unreported += model.seconds) < kQuietSeconds) return;
-    unreported = 0;
-    notice(fmt::format("checked {} of {}", done, total));
-  };
-  const GateResult result = runGate(rules, {.program = fs::read_symlink("/proc/self/exe"),
-                                            .paths = {options.paths.begin(), options.paths.end()},
-                                            .shard = shard,
-                                            .jobs = options.jobs,
-                                            .recording = options.recording(),
-                                            .onResult = tellOfProgress});
-  std::ranges::for_each(result.notices, notice);
-  report.json.update({{"passed", result.count(Outcome::Passed)},
-                      {"failed", result.count(Outcome::Failed)},
-                      {"errors", result.count(Outcome::Broken)},
-                      {"shard", {{"index", shard.index}, {"count", shard.count}, {"models_in_all", result.found}}},
-                      {"notices", result.notices},
-                      {"models", Json::array()}});
-  for (const ModelResult& model : result.models) {
-    report.text += modelText(model, options);
-    report.json["models"].push_back(modelJson(model));
+  void run(Report& report) const {
+    for (const std::string& path : paths)
+      require(!path.ends_with(".json"), "{} is no model; give rules with --rules", printable(path));
+    const RulesFile rules = loadRules(rulesFile);
+    if (!alone.empty()) {
+      return checkAlone({paths.at(0), alone}, rules, recording(),
+                        [](const Model& model, ModuleId module, std::size_t position, const fs::path& file) {
+                          return views::loadInput(model, module, position, {.file = file});
+                        });
+    }
+
+    const Shard shard = parseShard(share);
+    if (!junit.empty()) prepareJunit(junit);
+    // A job runner may end a job that stays silent, but a quick one needs no progress.
+    const auto tellOfProgress = [unreported = 0.0](const ModelResult& model, std::size_t done,
+                                                   std::size_t total) mutable {
+      constexpr double kQuietSeconds = 5;
+      if ((unreported += model.seconds) < kQuietSeconds) return;
+      unreported = 0;
+      notice(fmt::format("checked {} of {}", done, total));
+    };
+    const GateResult result = runGate(rules, {.program = fs::read_symlink("/proc/self/exe"),
+                                              .paths = {paths.begin(), paths.end()},
+                                              .shard = shard,
+                                              .jobs = jobs,
+                                              .recording = recording(),
+                                              .onResult = tellOfProgress});
+    std::ranges::for_each(result.notices, notice);
+    report.json.update({{"passed", result.count(Outcome::Passed)},
+                        {"failed", result.count(Outcome::Failed)},
+                        {"errors", result.count(Outcome::Broken)},
+                        {"shard", {{"index", shard.index}, {"count", shard.count}, {"models_in_all", result.found}}},
+                        {"notices", result.notices},
+                        {"models", Json::array()}});
+    for (const ModelResult& model : result.models) {
+      report.text += modelText(model, verbose, record);
+      report.json["models"].push_back(modelJson(model));
+    }
+    report.text += result.summary() + "\n";
+    report.checkFailed = result.count(Outcome::Passed) < result.models.size();
+    if (!junit.empty()) writeFile(junit, views::junitXml(result));
   }
-  report.text += result.summary() + "\n";
-  report.checkFailed = result.count(Outcome::Passed) < result.models.size();
-  if (!options.junit.empty()) writeFile(options.junit, views::junitXml(result));
-}
+};
 
 }  // namespace
 
 void addCheckCommand(CommandLine& line) {
-  const auto options = std::make_shared<CheckOptions>();
-  CLI::App& command = line.addPlain("check", "Hold models to the rules of a JSON file, as a gate for CI",
-                                    [options](const Arguments&, Report& report) { checkCommand(*options, report); });
-  command.add_option("PATH", options->paths, "Models and folders, in place of those that the rules name");
-  command.add_option("--rules", options->rules, "The JSON file; without it, models only have to be valid");
-  command.add_option("--junit", options->junit, "Also write the results to this .xml file");
-  command.add_option("--shard", options->shard, "I/N: check only the Ith of N shares of the models, from 1");
-  command.add_option("-j,--jobs", options->jobs, "Models at a time (default: one per processor)")
-      ->check(CLI::Range(1, 1024));
-  CLI::Option* record = command.add_flag("--record", options->record, "Write the golden outputs that are missing");
-  command.add_flag("--force", options->force, "Replace the others too")->needs(record);
-  command.add_flag("-v,--verbose", options->verbose, "List the checks that passed too");
-  command.add_option("--alone", options->alone)->group("");
+  line.add<CheckCommand>("check", "Hold models to the rules of a JSON file, as a gate for CI");
 }
 
 }  // namespace passlens::app

@@ -1,57 +1,54 @@
-// How a batch command declares itself and its options.
+// How a batch command declares itself.
 #pragma once
 
-#include <CLI/CLI.hpp>
+#include <functional>
+#include <memory>
 
-#include "app/batch/Command.h"
+#include "app/batch/Options.h"
+#include "app/batch/Results.h"
 
 namespace passlens::app {
 
 class CommandLine {
 public:
-  using Command = std::function<void(const Arguments&, Report&)>;
-
   CommandLine();
+  ~CommandLine();
 
-  /// A command with --json. It keeps options of its own in a shared_ptr that `command` captures.
-  CLI::App& addPlain(const char* name, const char* summary, Command command);
-  /// Likewise, with MODEL and --member.
-  CLI::App& add(const char* name, const char* summary, Command command);
+  /// A Command is a struct of its options, with `void declare(CLI::App&)` and `void run(Report&) const`. It gets
+  /// --json besides.
+  template <class Command>
+  void add(const char* name, const char* summary) {
+    const auto command = std::make_shared<Command>();
+    command->declare(add(name, summary, [command](Report& report) { command->run(report); }));
+  }
 
-  CLI::App app;
-  Arguments arguments;
-  Command chosen;  ///< Once the line is parsed.
+  /// Runs the command that the line names, or puts the help into the report. Throws InvalidInput for bad usage.
+  void run(int argc, char** argv, Report& report);
+
+private:
+  using Runner = std::function<void(Report&)>;
+
+  CLI::App& add(const char* name, const char* summary, Runner runner);
+
+  std::unique_ptr<CLI::App> parser_;
+  std::map<std::string, Runner> runners_;
+  bool wantsJson_ = false;
 };
 
-/// An option that may be given several times, with one value each.
-template <class T>
-CLI::Option* addRepeatable(CLI::App& command, const char* name, std::vector<T>& values, const char* help) {
-  return command.add_option(name, values, help)->allow_extra_args(false);
-}
-
-template <class Enum>
-void addChoice(CLI::App& command, const char* name, Enum& value, const std::map<std::string, Enum>& choices,
-               const char* help) {
-  command
-      .add_option_function<std::string>(
-          name, [&value, choices](const std::string& word) { value = choices.at(word); }, help)
-      ->check(CLI::IsMember(choices));
-}
-
-/// The pipeline, and how to lower.
-void addPipelineOptions(CLI::App& command, Arguments& a);
-/// Those, and the inputs of a run.
-void addInputOptions(CLI::App& command, Arguments& a);
-/// Those, and the tolerances.
-void addValueCheckOptions(CLI::App& command, Arguments& a);
-/// The view, the subgraph and the file, which it gives.
-CLI::Option* addDrawingOptions(CLI::App& command, Arguments& a);
-
+void addInfoCommand(CommandLine& line);
+void addDumpCommand(CommandLine& line);
+void addGraphCommand(CommandLine& line);
+void addPassesCommand(CommandLine& line);
+void addRunCommand(CommandLine& line);
+void addBisectCommand(CommandLine& line);
 void addDiffCommand(CommandLine& line);
 void addCompareCommand(CommandLine& line);
 void addExtractCommand(CommandLine& line);
 void addReduceCommand(CommandLine& line);
 void addCheckCommand(CommandLine& line);
 void addReportCommand(CommandLine& line);
+void addEmitCommand(CommandLine& line);
+void addKernelsCommand(CommandLine& line);
+void addDevicesCommand(CommandLine& line);
 
 }  // namespace passlens::app

@@ -1,6 +1,5 @@
 #include "app/batch/CompareOutput.h"
 
-#include "app/batch/Common.h"
 #include "core/support/Error.h"
 #include "views/panels/Page.h"
 

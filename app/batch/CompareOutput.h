@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/batch/Command.h"
+#include "app/batch/Results.h"
 #include "views/compare/CompareReport.h"
 
 namespace passlens::app {

@@ -1,6 +1,7 @@
+#include "app/OptionKinds.h"
 #include "app/batch/CommandLine.h"
-#include "app/batch/Common.h"
 #include "app/batch/Drawing.h"
+#include "app/batch/Stages.h"
 #include "core/diff/Alignment.h"
 #include "core/diff/ModelDiff.h"
 #include "core/ir/Naming.h"
@@ -12,12 +13,6 @@
 
 namespace passlens::app {
 namespace {
-
-struct DiffOptions {
-  std::string other;
-  std::string otherMember;
-  bool listsRenames = false;
-};
 
 Json operatorJson(const Model& model, const Location& where) {
   const Module& module = model[where.module];
@@ -92,59 +87,63 @@ void reportRest(const ModelDiff& diff, const Model& before, const Model& after, 
   report.text += (diff.empty() ? "no differences; " : "") + diff.summary() + "\n";
 }
 
-void showAsStages(const Arguments& arguments, const Model& before, const Model& later, Report& report) {
-  const Model after = alignedWith(before, later);
-  if (arguments.printDiff) {
-    const std::string text = diffText(before, after);
-    report.text = text + (text.empty() ? "" : "\n") + report.text;
-    report.json["diff"] = text;
-  }
-  if (arguments.output.empty()) return;
-  requireSubgraph(after, arguments.subgraph);
-  const Fonts fonts;
-  views::exportScene(
-      views::buildScene(after, {arguments.subgraph}, viewOf(arguments), {before, diffStages(before, after)}),
-      arguments.output);
-  report.json["file"] = arguments.output;
-}
+struct DiffCommand {
+  std::array<ModelOptions, 2> sources;
+  StageOptions stage;
+  bool listsRenames = false;
+  bool printDiff = false;
+  DrawingOptions drawing;
 
-void diffCommand(const Arguments& arguments, const DiffOptions& options, Report& report) {
-  Arguments other = arguments;
-  other.model = options.other;
-  other.member = options.otherMember;
-  const std::array timelines{runTimeline(arguments, openModel(arguments), "none"),
-                             runTimeline(other, openModel(other), "none")};
-  const Model& before = timelines[0].stages.back().model;
-  const Model& after = timelines[1].stages.back().model;
-  const ModelDiff diff = diffModels(before, after);
-  reportOperators(diff, before, after, report);
-  reportRest(diff, before, after, options.listsRenames, report);
-  report.checkFailed = !diff.empty();
-  if (arguments.printDiff || !arguments.output.empty()) showAsStages(arguments, before, after, report);
-  // A broken file is compared as far as it can be, since the diff may show what broke it.
-  for (std::size_t side = 0; side < timelines.size(); ++side) {
-    try {
-      timelines[side].result();
-    } catch (const Error&) {
-      rethrowWithContext(printable(side ? other.model : arguments.model));
+  void declare(CLI::App& command) {
+    addModelOptions(command, sources[0]);
+    command.add_option("B", sources[1].path, "The later model")->required();
+    command.add_option("--member-b", sources[1].member, "The model to take from B, if it is a container");
+    command.add_option("--pipeline", stage.pipeline, "Put both through these passes first");
+    command.add_flag("--renames", listsRenames, "List the renamed tensors");
+    command.add_flag("--print-diff", printDiff, "Also print the lines of the text form that differ");
+    addDrawingOptions(command, drawing);
+  }
+
+  void run(Report& report) const {
+    const std::array timelines{runTimeline(stage, openModel(sources[0]), "none"),
+                               runTimeline(stage, openModel(sources[1]), "none")};
+    const Model& before = timelines[0].stages.back().model;
+    const Model& after = timelines[1].stages.back().model;
+    const ModelDiff diff = diffModels(before, after);
+    reportOperators(diff, before, after, report);
+    reportRest(diff, before, after, listsRenames, report);
+    report.checkFailed = !diff.empty();
+    if (printDiff || !drawing.file.empty()) showAsStages(before, after, report);
+    // A broken file is compared as far as it can be, since the diff may show what broke it.
+    for (std::size_t side = 0; side < timelines.size(); ++side) {
+      try {
+        timelines[side].result();
+      } catch (const Error&) {
+        rethrowWithContext(printable(sources[side].path));
+      }
     }
   }
-}
+
+  void showAsStages(const Model& before, const Model& later, Report& report) const {
+    const Model after = alignedWith(before, later);
+    if (printDiff) {
+      const std::string text = diffText(before, after);
+      report.text = text + (text.empty() ? "" : "\n") + report.text;
+      report.json["diff"] = text;
+    }
+    if (drawing.file.empty()) return;
+    requireSubgraph(after, drawing.subgraph);
+    const Fonts fonts;
+    views::exportScene(views::buildScene(after, {drawing.subgraph}, drawing.view, {before, diffStages(before, after)}),
+                       drawing.file);
+    report.json["file"] = drawing.file;
+  }
+};
 
 }  // namespace
 
 void addDiffCommand(CommandLine& line) {
-  const auto options = std::make_shared<DiffOptions>();
-  Arguments& a = line.arguments;
-  CLI::App& diff =
-      line.add("diff", "Say how two files differ, whatever their names and numbering",
-               [options](const Arguments& given, Report& report) { diffCommand(given, *options, report); });
-  diff.add_option("B", options->other, "The later model")->required();
-  diff.add_option("--member-b", options->otherMember, "The model to take from B, if it is a container");
-  diff.add_option("--pipeline", a.pipeline, "Put both through these passes first");
-  diff.add_flag("--renames", options->listsRenames, "List the renamed tensors");
-  diff.add_flag("--print-diff", a.printDiff, "Also print the lines of the text form that differ");
-  addDrawingOptions(diff, a);
+  line.add<DiffCommand>("diff", "Say how two files differ, whatever their names and numbering");
 }
 
 }  // namespace passlens::app

@@ -4,6 +4,7 @@
 #include <QLoggingCategory>
 
 #include "core/support/Error.h"
+#include "core/support/Text.h"
 
 namespace passlens::app {
 
@@ -18,16 +19,9 @@ Fonts::Fonts() {
 
 Fonts::~Fonts() = default;
 
-views::GraphView viewOf(const Arguments& arguments) {
-  using views::GraphView;
-  const std::map<std::string, GraphView> viewNamed{
-      {"op", GraphView::Op}, {"object", GraphView::Object}, {"bag", GraphView::Bag}, {"lowering", GraphView::Lowering}};
-  return viewNamed.at(arguments.view);
-}
-
 void requireSubgraph(const Model& model, std::uint32_t subgraph) {
-  require(subgraph == 0 || subgraph < model.modules().size(), "the model has {} subgraphs, so there is no subgraph {}",
-          model.modules().size(), subgraph);
+  require(subgraph == 0 || subgraph < model.modules().size(), "the model has {}, so there is no subgraph {}",
+          counted(model.modules().size(), "subgraph"), subgraph);
 }
 
 }  // namespace passlens::app

@@ -1,8 +1,7 @@
 // What the commands that draw have in common.
 #pragma once
 
-#include "app/batch/Command.h"
-#include "views/graph/GraphView.h"
+#include "core/ir/Model.h"
 
 class QGuiApplication;
 
@@ -17,9 +16,6 @@ public:
 private:
   std::unique_ptr<QGuiApplication> application_;
 };
-
-/// From --view.
-views::GraphView viewOf(const Arguments& arguments);
 
 /// The first always passes, since a model without one is drawn empty.
 void requireSubgraph(const Model& model, std::uint32_t subgraph);

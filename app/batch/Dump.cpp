@@ -1,21 +1,47 @@
-#include "app/batch/Common.h"
+#include "app/OptionKinds.h"
+#include "app/batch/CommandLine.h"
+#include "app/batch/Stages.h"
 #include "core/formats/Files.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
 #include "core/text/Printer.h"
 
 namespace passlens::app {
+namespace {
 
-void dumpCommand(const Arguments& arguments, Report& report) {
-  const passes::Timeline timeline = runTimeline(arguments, openModel(arguments), "none");
-  reportDiagnostics(timeline.stages.front().diagnostics, report);
-  std::string text = printModel(timeline.stages.back().model, {.data = !arguments.noData});
-  if (!arguments.output.empty()) {
-    writeFile(arguments.output, text);
-  } else if (arguments.json) {
-    report.json["text"] = std::move(text);
-  } else {
-    report.text = std::move(text);
+struct DumpCommand {
+  ModelOptions source;
+  StageOptions stage;
+  bool noData = false;
+  std::string output;
+
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    addStageOptions(command, stage);
+    command.add_flag("--no-data", noData, "Leave out long constants; the text can then be read, but not opened");
+    command.add_option("-o,--output", output, "Write to this file");
   }
-  timeline.result();
-}
+
+  void run(Report& report) const {
+    require(!output.ends_with(".tflite") && !output.ends_with(".circle"),
+            "dump writes text; to save a model as {}, use passes -o", printable(output));
+    if (noData || !output.ends_with(".coco")) requireNotTheModel(output, source);
+    const passes::Timeline timeline = runTimeline(stage, openModel(source), "none");
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+    std::string text = printModel(timeline.stages.back().model, {.data = !noData});
+    if (!output.empty()) {
+      writeFile(output, text);
+    } else if (report.wantsJson) {
+      report.json["text"] = std::move(text);
+    } else {
+      report.text = std::move(text);
+    }
+    timeline.result();
+  }
+};
+
+}  // namespace
+
+void addDumpCommand(CommandLine& line) { line.add<DumpCommand>("dump", "Print the text form"); }
 
 }  // namespace passlens::app

@@ -1,6 +1,8 @@
 #include <algorithm>
 
-#include "app/batch/Common.h"
+#include "app/OptionKinds.h"
+#include "app/batch/CommandLine.h"
+#include "app/batch/Stages.h"
 #include "core/formats/Files.h"
 #include "core/ir/GlobalData.h"
 #include "core/ir/Lifetimes.h"
@@ -99,29 +101,49 @@ Json moduleJson(const Module& module) {
           {"arenas", arenasJson(module)}};
 }
 
+struct EmitCommand {
+  ModelOptions source;
+  StageOptions stage;
+  std::string output;
+
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    addStageOptions(command, stage);
+    command.add_option("-o,--output", output, "NAME gives NAME.bin and NAME.json")->required();
+  }
+
+  void run(Report& report) const {
+    std::filesystem::path blobPath = output;
+    require(blobPath.has_filename(), "{} is a folder; -o takes a name, such as net for net.bin and net.json",
+            quote(output));
+    if (blobPath.extension() != ".bin") blobPath += ".bin";
+    const std::filesystem::path mapPath = std::filesystem::path(blobPath).replace_extension(".json");
+    requireNotTheModel(blobPath, source);
+
+    const passes::Timeline timeline = runTimeline(stage, openModel(source), "default");
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+    const Model& lowered = timeline.result();
+    const std::vector<GlobalDataItem> items = globalDataItems(lowered);
+    Json map{{"schema_version", kSchemaVersion},
+             {"blob_bytes", globalDataSize(items)},
+             {"alignment", kGlobalDataAlignment},
+             {"subgraphs", Json::array()}};
+    for (const Module& module : lowered.modules()) map["subgraphs"].push_back(moduleJson(module));
+
+    const Buffer blob(globalDataSize(items));
+    writeGlobalData(items, blob.data());
+    writeFile(blobPath, std::string_view(reinterpret_cast<const char*>(blob.data()), blob.size()));
+    writeFile(mapPath, jsonText(map));
+    report.json.update(map);
+    report.text = fmt::format("wrote {} ({}) and {}\n", printable(blobPath.string()), sizeText(blob.size()),
+                              printable(mapPath.string()));
+  }
+};
+
 }  // namespace
 
-void emitCommand(const Arguments& arguments, Report& report) {
-  const passes::Timeline timeline = runTimeline(arguments, openModel(arguments), "default");
-  reportDiagnostics(timeline.stages.front().diagnostics, report);
-  const Model& lowered = timeline.result();
-  const std::vector<GlobalDataItem> items = globalDataItems(lowered);
-  Json map{{"schema_version", report.json["schema_version"]},
-           {"blob_bytes", globalDataSize(items)},
-           {"alignment", kGlobalDataAlignment},
-           {"subgraphs", Json::array()}};
-  for (const Module& module : lowered.modules()) map["subgraphs"].push_back(moduleJson(module));
-
-  std::filesystem::path blobPath = arguments.output;
-  if (blobPath.extension() != ".bin") blobPath += ".bin";
-  const std::filesystem::path mapPath = std::filesystem::path(blobPath).replace_extension(".json");
-  const Buffer blob(globalDataSize(items));
-  writeGlobalData(items, blob.data());
-  writeFile(blobPath, std::string_view(reinterpret_cast<const char*>(blob.data()), blob.size()));
-  writeFile(mapPath, jsonText(map));
-  report.json.update(map);
-  report.text = fmt::format("wrote {} ({}) and {}\n", printable(blobPath.string()), sizeText(blob.size()),
-                            printable(mapPath.string()));
+void addEmitCommand(CommandLine& line) {
+  line.add<EmitCommand>("emit", "Write GlobalData, and a map of offsets, phases and arenas");
 }
 
 }  // namespace passlens::app

@@ -1,5 +1,8 @@
-#include "app/batch/Common.h"
+#include "app/OptionKinds.h"
+#include "app/batch/CommandLine.h"
 #include "app/batch/ExtractOutput.h"
+#include "app/batch/Inputs.h"
+#include "app/batch/Stages.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
@@ -8,14 +11,6 @@
 
 namespace passlens::app {
 namespace {
-
-struct ExtractOptions {
-  std::vector<std::string> operators;
-  std::optional<std::uint32_t> subgraph;
-  std::vector<std::string> from;
-  std::vector<std::string> to;
-  OutputOptions output;
-};
 
 template <class Claim>
 void reportTensors(const Module& module, const std::vector<Id<Claim>>& claims, std::span<const Tensor> values,
@@ -33,26 +28,48 @@ void reportTensors(const Module& module, const std::vector<Id<Claim>>& claims, s
   }
 }
 
-void extractCommand(const ExtractOptions& options, const Arguments& arguments, Report& report) {
-  require(!options.operators.empty() || !options.from.empty() || !options.to.empty(),
-          "say what to extract, with --ops, or with --from and --to");
-  const Model model = openModel(arguments);
-  const passes::Destination destination = destinationOf(options.output, arguments);
-  const PreparedRun prepared = prepareRun(arguments, model);
-  const passes::Timeline timeline =
-      runTimeline(arguments, model, "none", prepared.pipeline, passes::Verification::FirstAndLast);
-  reportDiagnostics(timeline.stages.front().diagnostics, report);
-  const Model& stage = finalStage(timeline);
+struct ExtractCommand {
+  ModelOptions source;
+  StageOptions stage;
+  InputOptions inputs;
+  std::vector<std::string> operators;
+  std::optional<std::uint32_t> subgraph;
+  std::vector<std::string> from;
+  std::vector<std::string> to;
+  OutputOptions output;
 
-  const ModuleId module{options.subgraph.value_or(prepared.run.entry.value)};
-  const passes::Selection selection = options.operators.empty()
-                                          ? passes::selectBetween(stage, options.from, options.to)
-                                          : passes::selectOperators(stage, module, join(options.operators, ","));
-  const passes::Excerpt excerpt = passes::extract(stage, selection, prepared.inputs, prepared.run);
-  std::vector<std::string> notices = excerpt.notices;
-  std::ranges::move(passes::saveExcerpt(excerpt, destination), std::back_inserter(notices));
-  reportExcerpt(excerpt, stage, destination, notices, report);
-}
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    CLI::Option* byIndex = addRepeatable(command, "--ops", operators, "Indices and labels: 3-9,12,20-,I40");
+    command.add_option("--subgraph", subgraph, "The one that --ops counts in")->needs(byIndex);
+    addRepeatable(command, "--from", from, "A tensor to start at: its name, %7, or #3 for that operator's result")
+        ->excludes(byIndex);
+    addRepeatable(command, "--to", to, "A tensor to end at")->excludes(byIndex);
+    addOutputOptions(command, output);
+    addStageOptions(command, stage);
+    addInputOptions(command, inputs);
+  }
+
+  void run(Report& report) const {
+    require(!operators.empty() || !from.empty() || !to.empty(),
+            "say what to extract, with --ops, or with --from and --to");
+    const Model model = openModel(source);
+    const passes::Destination destination = destinationOf(output, source);
+    const PreparedRun prepared = prepareRun(stage, inputs, model);
+    const passes::Timeline timeline = runTimeline(stage, model, "none", prepared.pipeline);
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+    const Model& whole = finalStage(timeline);
+
+    const ModuleId module{subgraph.value_or(prepared.run.entry.value)};
+    const passes::Selection selection = operators.empty()
+                                            ? passes::selectBetween(whole, from, to)
+                                            : passes::selectOperators(whole, module, join(operators, ","));
+    const passes::Excerpt excerpt = passes::extract(whole, selection, prepared.inputs, prepared.run);
+    std::vector<std::string> notices = excerpt.notices;
+    std::ranges::move(passes::saveExcerpt(excerpt, destination), std::back_inserter(notices));
+    reportExcerpt(excerpt, whole, destination, notices, report);
+  }
+};
 
 }  // namespace
 
@@ -62,8 +79,8 @@ void addOutputOptions(CLI::App& command, OutputOptions& output) {
   command.add_flag("--force", output.force, "Replace those files if they exist");
 }
 
-passes::Destination destinationOf(const OutputOptions& output, const Arguments& arguments) {
-  passes::Destination destination{output.model, output.data, arguments.model, output.force};
+passes::Destination destinationOf(const OutputOptions& output, const ModelOptions& source) {
+  passes::Destination destination{output.model, output.data, source.path, output.force};
   if (output.data.empty()) destination.data = passes::dataFolderFor(destination.model);
   passes::checkDestination(destination);
   return destination;
@@ -82,27 +99,15 @@ void reportExcerpt(const passes::Excerpt& excerpt, const Model& source, const pa
                       {"notices", std::vector(notices.begin(), notices.end())}});
   for (const InstrId instr : excerpt.part.instrs)
     report.json["kept"].push_back({{"operator", instrName(from, instr)}, {"origins", from[instr].origins}});
-  report.text +=
-      fmt::format("saved {} with {} operator{}, and its values in {}\n", printable(destination.model.string()),
-                  operators, operators == 1 ? "" : "s", printable(destination.data.string()));
+  report.text += fmt::format("saved {} with {}, and its values in {}\n", printable(destination.model.string()),
+                             counted(operators, "operator"), printable(destination.data.string()));
   const Module& module = excerpt.model[{0}];
   reportTensors(module, module.inputs(), excerpt.inputs, destination.data, report);
   reportTensors(module, module.outputs(), excerpt.outputs, destination.data, report);
 }
 
 void addExtractCommand(CommandLine& line) {
-  const auto options = std::make_shared<ExtractOptions>();
-  CLI::App& command =
-      line.add("extract", "Save some operators as a model, with their inputs and outputs",
-               [options](const Arguments& arguments, Report& report) { extractCommand(*options, arguments, report); });
-  CLI::Option* operators = addRepeatable(command, "--ops", options->operators, "Indices and labels: 3-9,12,20-,I40");
-  command.add_option("--subgraph", options->subgraph, "The one that --ops counts in")->needs(operators);
-  addRepeatable(command, "--from", options->from,
-                "A tensor to start at: its name, %7, or #3 for that operator's result")
-      ->excludes(operators);
-  addRepeatable(command, "--to", options->to, "A tensor to end at")->excludes(operators);
-  addOutputOptions(command, options->output);
-  addInputOptions(command, line.arguments);
+  line.add<ExtractCommand>("extract", "Save some operators as a model, with their inputs and outputs");
 }
 
 }  // namespace passlens::app

@@ -1,7 +1,8 @@
 // Where `extract` and `reduce` write, and what they say of it.
 #pragma once
 
-#include "app/batch/CommandLine.h"
+#include "app/batch/Options.h"
+#include "app/batch/Results.h"
 #include "passes/shrink/Destination.h"
 
 namespace passlens::app {
@@ -15,7 +16,7 @@ struct OutputOptions {
 void addOutputOptions(CLI::App& command, OutputOptions& output);
 
 /// Throws InvalidInput if nothing may be saved there.
-passes::Destination destinationOf(const OutputOptions& output, const Arguments& arguments);
+passes::Destination destinationOf(const OutputOptions& output, const ModelOptions& source);
 
 void reportExcerpt(const passes::Excerpt& excerpt, const Model& source, const passes::Destination& destination,
                    std::span<const std::string> notices, Report& report);

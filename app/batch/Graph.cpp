@@ -1,20 +1,38 @@
-#include "app/batch/Common.h"
+#include "app/OptionKinds.h"
+#include "app/batch/CommandLine.h"
 #include "app/batch/Drawing.h"
+#include "app/batch/Stages.h"
 #include "views/graph/GraphExport.h"
 
 namespace passlens::app {
+namespace {
 
-void graphCommand(const Arguments& arguments, Report& report) {
-  const views::GraphView view = viewOf(arguments);
-  const passes::Timeline timeline =
-      runTimeline(arguments, openModel(arguments), view == views::GraphView::Lowering ? "default" : "none");
-  reportDiagnostics(timeline.stages.front().diagnostics, report);
-  const Model& stage = timeline.stages.back().model;
-  requireSubgraph(stage, arguments.subgraph);
-  const Fonts fonts;
-  views::exportGraph(stage, {arguments.subgraph}, view, arguments.output);
-  report.json["file"] = arguments.output;
-  timeline.result();
-}
+struct GraphCommand {
+  ModelOptions source;
+  StageOptions stage;
+  DrawingOptions drawing;
+
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    addStageOptions(command, stage);
+    addDrawingOptions(command, drawing)->required();
+  }
+
+  void run(Report& report) const {
+    const passes::Timeline timeline =
+        runTimeline(stage, openModel(source), drawing.view == views::GraphView::Lowering ? "default" : "none");
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+    const Model& model = timeline.stages.back().model;
+    requireSubgraph(model, drawing.subgraph);
+    const Fonts fonts;
+    views::exportGraph(model, {drawing.subgraph}, drawing.view, drawing.file);
+    report.json["file"] = drawing.file;
+    timeline.result();
+  }
+};
+
+}  // namespace
+
+void addGraphCommand(CommandLine& line) { line.add<GraphCommand>("graph", "Draw a subgraph"); }
 
 }  // namespace passlens::app

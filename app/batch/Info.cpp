@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "app/batch/Common.h"
+#include "app/batch/CommandLine.h"
+#include "app/batch/Stages.h"
 #include "core/formats/Archive.h"
-#include "core/formats/ModelFile.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
 #include "core/ir/Verifier.h"
@@ -28,8 +28,9 @@ Json reportModule(const Module& module, std::string& text) {
   const std::map<std::string, std::size_t> counts = operatorCounts(module);
   const std::size_t operators = module.program().size();
   const std::size_t tensors = module.all<Object>().size();
-  text += fmt::format("\nsubgraph {}{}: {} operators, {} tensors\n", module.id().value,
-                      module.name().empty() ? "" : " " + quote(module.name()), operators, tensors);
+  text += fmt::format("\nsubgraph {}{}: {}, {}\n", module.id().value,
+                      module.name().empty() ? "" : " " + quote(module.name()), counted(operators, "operator"),
+                      counted(tensors, "tensor"));
   Json json{{"name", module.name()}, {"operators", operators}, {"tensors", tensors}};
   json["inputs"] = reportArgs(module, module.inputs(), "input ", text);
   json["outputs"] = reportArgs(module, module.outputs(), "output", text);
@@ -74,30 +75,37 @@ void reportAttachments(const Model& model, Report& report) {
   }
 }
 
+struct InfoCommand {
+  ModelOptions source;
+
+  void declare(CLI::App& command) { addModelOptions(command, source); }
+
+  void run(Report& report) const {
+    const auto [model, members] = openFile(source);
+    const ModelInfo& info = model.info();
+    const ModelStatistics statistics = statisticsOf(model);
+    report.json.update({{"format", nameOf(info.format)},
+                        {"description", info.description},
+                        {"file_bytes", info.fileBytes},
+                        {"weight_bytes", statistics.weightBytes},
+                        {"macs", statistics.macs},
+                        {"members", members}});
+    report.text = fmt::format("format       {}, {}\nweights      {}\nMACs         {}\n", nameOf(info.format),
+                              sizeText(info.fileBytes), sizeText(statistics.weightBytes), countText(statistics.macs));
+    if (!info.description.empty()) report.text += fmt::format("description  {}\n", printable(info.description));
+    if (!members.empty()) report.text += fmt::format("members      {}\n", join(members, ", ", quote));
+    reportAttachments(model, report);
+    report.json["subgraphs"] = Json::array();
+    for (const Module& module : model.modules()) report.json["subgraphs"].push_back(reportModule(module, report.text));
+
+    const std::vector<Diagnostic> diagnostics = verify(model);
+    reportDiagnostics(diagnostics, report);
+    throwIfErrors(diagnostics);
+  }
+};
+
 }  // namespace
 
-void infoCommand(const Arguments& arguments, Report& report) {
-  const Model model = openModel(arguments);
-  const ModelInfo& info = model.info();
-  const ModelStatistics statistics = statisticsOf(model);
-  const std::vector<std::string> members = loadFile(arguments.model, arguments.member).members;
-  report.json.update({{"format", nameOf(info.format)},
-                      {"description", info.description},
-                      {"file_bytes", info.fileBytes},
-                      {"weight_bytes", statistics.weightBytes},
-                      {"macs", statistics.macs},
-                      {"members", members}});
-  report.text = fmt::format("format       {}, {}\nweights      {}\nMACs         {}\n", nameOf(info.format),
-                            sizeText(info.fileBytes), sizeText(statistics.weightBytes), countText(statistics.macs));
-  if (!info.description.empty()) report.text += fmt::format("description  {}\n", printable(info.description));
-  if (!members.empty()) report.text += fmt::format("members      {}\n", join(members, ", ", quote));
-  reportAttachments(model, report);
-  report.json["subgraphs"] = Json::array();
-  for (const Module& module : model.modules()) report.json["subgraphs"].push_back(reportModule(module, report.text));
-
-  const std::vector<Diagnostic> diagnostics = verify(model);
-  reportDiagnostics(diagnostics, report);
-  throwIfErrors(diagnostics);
-}
+void addInfoCommand(CommandLine& line) { line.add<InfoCommand>("info", "Summarise a model and list its faults"); }
 
 }  // namespace passlens::app

@@ -1,6 +1,9 @@
 #include <algorithm>
 
-#include "app/batch/Common.h"
+#include "app/OptionKinds.h"
+#include "app/batch/CommandLine.h"
+#include "app/batch/Inputs.h"
+#include "app/batch/Stages.h"
 #include "core/diff/StageDiff.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
@@ -112,41 +115,70 @@ void runToBreakpoint(std::span<const passes::Breakpoint> breakpoints,
   passes::cutAt(timeline, hit->moment);
 }
 
+struct PassesCommand {
+  ModelOptions source;
+  StageOptions stage;
+  InputOptions inputs;
+  runtime::Tolerance tolerance;
+  bool list = false;
+  bool verify = false;
+  bool printDiff = false;
+  std::vector<std::string> breaks;
+  std::string history;
+  std::string output;
+
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    addStageOptions(command, stage);
+    addInputOptions(command, inputs);
+    addToleranceOptions(command, tolerance);
+    command.add_flag("--list", list, "List the passes and pipelines");
+    command.add_flag("--verify", verify, "Also compare values after each rewrite");
+    command.add_flag("--print-diff", printDiff, "Print each rewrite with its reason and diff");
+    addRepeatable(command, "--break", breaks, "Stop at pass:NAME, entity:NAME, operator:NAME, fault or mismatch");
+    command.add_option("--history", history, "Say what the passes did to an entity: #3, I3, %7 or a tensor's name");
+    command.add_option("-o,--output", output, "Save the result as .tflite, .circle or .coco");
+  }
+
+  void run(Report& report) const {
+    if (list) return listPasses(report);
+    const Model model = openModel(source);
+    const bool checksValues = (verify || std::ranges::count(breaks, "mismatch") > 0) && !model.modules().empty();
+    const PreparedRun prepared =
+        checksValues ? prepareRun(stage, inputs, model) : PreparedRun{.pipeline = pipelineOptionsOf(stage, model)};
+    // Lowering would fix dynamic dimensions and expand the weights of the saved model.
+    const bool savesModel = !output.empty() && !output.ends_with(".coco");
+    passes::Timeline timeline = runTimeline(stage, model, savesModel ? "optimize" : "default", prepared.pipeline,
+                                            passes::Verification::EveryPass);
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+
+    std::optional<passes::ValueMismatch> mismatch;
+    if (checksValues && !timeline.error) {
+      mismatch = passes::checkValues(timeline, prepared.inputs, prepared.run, tolerance);
+      report.json["mismatch"] = mismatch ? mismatchJson(timeline, *mismatch) : Json();
+      report.checkFailed = mismatch.has_value();
+      if (mismatch) notice(passes::momentText(timeline, mismatch->moment) + ": " + mismatch->message);
+    }
+    std::vector<passes::Breakpoint> breakpoints;
+    breakpoints.reserve(breaks.size());
+    for (const std::string& text : breaks) breakpoints.push_back(passes::parseBreakpoint(timeline, text));
+    if (!history.empty()) reportHistory(timeline, history, report);
+    if (!breakpoints.empty()) runToBreakpoint(breakpoints, mismatch, timeline, report);
+    reportStages(timeline, printDiff, report);
+    if (checksValues && !timeline.error && !mismatch)
+      report.text += "verified: every rewrite is sound, and none moved the outputs\n";
+
+    const Model& result = finalStage(timeline);
+    if (output.empty()) return;
+    if (report.checkFailed) return notice(printable(output) + " is not written, since the outputs moved");
+    for (const std::string& text : passes::saveStage(result, output)) notice(text);
+  }
+};
+
 }  // namespace
 
-void passesCommand(const Arguments& arguments, Report& report) {
-  if (arguments.list) return listPasses(report);
-  const Model model = openModel(arguments);
-  const auto breaksOn = [&](std::string_view what) { return std::ranges::count(arguments.breakpoints, what) > 0; };
-  const bool checksValues = (arguments.verify || breaksOn("mismatch")) && !model.modules().empty();
-  const PreparedRun prepared =
-      checksValues ? prepareRun(arguments, model) : PreparedRun{.pipeline = pipelineOptionsOf(arguments, model)};
-  // Lowering would fix dynamic dimensions and expand the weights of the saved model.
-  const bool savesModel = !arguments.output.empty() && !arguments.output.ends_with(".coco");
-  passes::Timeline timeline = runTimeline(arguments, model, savesModel ? "optimize" : "default", prepared.pipeline,
-                                          passes::Verification::EveryPass);
-  reportDiagnostics(timeline.stages.front().diagnostics, report);
-
-  std::optional<passes::ValueMismatch> mismatch;
-  if (checksValues && !timeline.error) {
-    mismatch = passes::checkValues(timeline, prepared.inputs, prepared.run,
-                                   {arguments.relativeTolerance, arguments.absoluteTolerance});
-    report.json["mismatch"] = mismatch ? mismatchJson(timeline, *mismatch) : Json();
-    report.checkFailed = mismatch.has_value();
-    if (mismatch) notice(passes::momentText(timeline, mismatch->moment) + ": " + mismatch->message);
-  }
-  std::vector<passes::Breakpoint> breakpoints;
-  breakpoints.reserve(arguments.breakpoints.size());
-  for (const std::string& text : arguments.breakpoints) breakpoints.push_back(passes::parseBreakpoint(timeline, text));
-  if (!arguments.history.empty()) reportHistory(timeline, arguments.history, report);
-  if (!breakpoints.empty()) runToBreakpoint(breakpoints, mismatch, timeline, report);
-  reportStages(timeline, arguments.printDiff, report);
-  if (checksValues && !timeline.error && !mismatch)
-    report.text += "verified: every rewrite is sound, and none moved the outputs\n";
-
-  const Model& result = finalStage(timeline);
-  if (arguments.output.empty() || report.checkFailed) return;
-  for (const std::string& text : passes::saveStage(result, arguments.output)) notice(text);
+void addPassesCommand(CommandLine& line) {
+  line.add<PassesCommand>("passes", "Run a pipeline and say what each pass did");
 }
 
 }  // namespace passlens::app

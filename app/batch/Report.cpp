@@ -1,7 +1,8 @@
+#include "app/OptionKinds.h"
 #include "app/batch/CommandLine.h"
-#include "app/batch/Common.h"
 #include "app/batch/Compare.h"
 #include "app/batch/Drawing.h"
+#include "app/batch/Stages.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
@@ -13,37 +14,43 @@ namespace {
 struct ReportCommand {
   CompareOptions options;
   bool noCompare = false;
+  std::string output;
 
-  void operator()(const Arguments& arguments, Report& report) const {
-    const std::filesystem::path file = arguments.output;
+  void declare(CLI::App& command) {
+    addCompareOptions(command, options);
+    command.add_flag("--no-compare", noCompare, "Do not run the model")
+        ->excludes("B", "--against", "--dump-dir", "--base");
+    command.add_option("-o,--output", output, "A .html file")->required();
+  }
+
+  void run(Report& report) const {
+    const std::filesystem::path file = output;
     require(file.extension() == ".html" || file.extension() == ".htm",
-            "cannot write the report to {}: the name must end in .html", quote(arguments.output));
-    const Model model = openModel(arguments);
-    const auto timeline = std::make_shared<const passes::Timeline>(runTimeline(arguments, model, "default"));
+            "cannot write the report to {}: the name must end in .html", quote(output));
+    const Model model = openModel(options.source);
+    const auto timeline = std::make_shared<const passes::Timeline>(runTimeline(options.stage, model, "default"));
     reportDiagnostics(timeline->stages.front().diagnostics, report);
-    views::ReportContents contents{std::filesystem::path(arguments.model).filename().string(),
-                                   arguments.pipeline.value_or("default"), timeline};
-    compare(arguments, model, contents);
+    views::ReportContents contents{std::filesystem::path(options.source.path).filename().string(),
+                                   options.stage.pipeline.value_or("default"), timeline};
+    compare(model, contents);
 
     const Fonts fonts;
     const std::string html = views::htmlReport(contents);
     writeFile(file, html);
-    report.json.update(
-        {{"file", arguments.output}, {"bytes", html.size()}, {"compared", contents.comparison != nullptr}});
-    report.text = fmt::format("wrote {} ({})\n", printable(arguments.output), sizeText(html.size()));
+    report.json.update({{"file", output}, {"bytes", html.size()}, {"compared", contents.comparison != nullptr}});
+    report.text = fmt::format("wrote {} ({})\n", printable(output), sizeText(html.size()));
     finalStage(*timeline);
   }
 
   /// A model that cannot run still gets its report, unless the comparison was asked for.
-  void compare(const Arguments& arguments, const Model& model, views::ReportContents& contents) const {
+  void compare(const Model& model, views::ReportContents& contents) const {
     contents.whyNoComparison = "Nothing was compared.";
     if (noCompare || contents.timeline->error || (contents.timeline->stages.size() == 1 && !options.namesOtherSide()))
       return;
     try {
-      contents.comparison = std::make_shared<const views::CompareReport>(compareAsAsked(arguments, options, model));
+      contents.comparison = std::make_shared<const views::CompareReport>(compareAsAsked(options, model));
     } catch (const Error& error) {
-      if (options.namesOtherSide() || !options.base.empty() || !arguments.inputs.empty() || !arguments.inputDir.empty())
-        throw;
+      if (options.namesOtherSide() || !options.base.empty() || options.inputs.givesAny()) throw;
       contents.whyNoComparison = std::string("The stages could not be compared: ") + error.what();
       notice(std::string("the stages are not compared: ") + error.what());
     }
@@ -53,14 +60,7 @@ struct ReportCommand {
 }  // namespace
 
 void addReportCommand(CommandLine& line) {
-  const auto own = std::make_shared<ReportCommand>();
-  CLI::App& command =
-      line.add("report", "Write one HTML file with the summary, graph, passes, lowering and a comparison",
-               [own](const Arguments& arguments, Report& report) { (*own)(arguments, report); });
-  addCompareOptions(command, line.arguments, own->options);
-  command.add_flag("--no-compare", own->noCompare, "Do not run the model")
-      ->excludes("B", "--against", "--dump-dir", "--base");
-  command.add_option("-o,--output", line.arguments.output, "A .html file")->required();
+  line.add<ReportCommand>("report", "Write one HTML file with the summary, graph, passes, lowering and a comparison");
 }
 
 }  // namespace passlens::app

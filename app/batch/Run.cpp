@@ -1,6 +1,9 @@
 #include <algorithm>
 
-#include "app/batch/Common.h"
+#include "app/OptionKinds.h"
+#include "app/batch/CommandLine.h"
+#include "app/batch/Inputs.h"
+#include "app/batch/Stages.h"
 #include "core/formats/FileMapping.h"
 #include "core/formats/Files.h"
 #include "core/formats/ModelNotes.h"
@@ -24,25 +27,30 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kPreviewed = 8;
 
-void reportOutputs(const Arguments& arguments, const Module& entry, const passes::RunResult& result, Report& report) {
+void reportOutputs(const std::string& labelFile, const Module& entry, const passes::RunResult& result, Report& report) {
   const std::vector<std::string> givenLabels =
-      arguments.labels.empty() ? std::vector<std::string>() : parseLabels(readFile(arguments.labels).text());
+      labelFile.empty() ? std::vector<std::string>() : parseLabels(readFile(labelFile).text());
+  bool labelsFit = false;
   report.json["outputs"] = Json::array();
   for (std::size_t i = 0; i < result.outputs.size(); ++i) {
     const Tensor& output = *result.outputs[i];
     Json json = tensorJson(entry[entry.outputs()[i]].name, output);
     report.text += fmt::format("output {}  {}  {}\n  {}\n", i, specText(output), displayName(entry, entry.outputs()[i]),
                                previewText(output, kPreviewed));
-    const bool embedded = arguments.labels.empty() && entry.id().value == 0;
+    const bool embedded = labelFile.empty() && entry.id().value == 0;
     for (const views::RankedClass& ranked :
          views::topClasses(output, embedded ? embeddedLabels(result.lowered, i) : givenLabels)) {
       report.text += fmt::format("  {:10.4f}  {:5}  {}\n", ranked.score, ranked.index, ranked.label);
+      labelsFit |= !ranked.label.empty();
       json["top_classes"].push_back({{"index", ranked.index},
                                      {"score", ranked.score},
                                      {"label", ranked.label.empty() ? Json() : Json(ranked.label)}});
     }
     report.json["outputs"].push_back(std::move(json));
   }
+  if (!labelFile.empty() && !labelsFit)
+    notice(fmt::format("{} has {}, and no output has that many scores", printable(labelFile),
+                       counted(givenLabels.size(), "label")));
 }
 
 void reportProfile(const passes::RunResult& result, Report& report) {
@@ -78,7 +86,11 @@ void reportPlacement(const passes::RunResult& result, const passes::RunOptions& 
                                           {"reason", instr.fallbackReason}});
     }
   }
-  if (!result.placement.contains(BackendKind::Vulkan)) return;
+  if (!result.placement.contains(BackendKind::Vulkan)) {
+    if (options.lowering.device.float16 || !options.lowering.device.gpu.empty())
+      notice("nothing ran on vulkan, so --float16 and --gpu had no effect");
+    return;
+  }
   const runtime::vulkan::DeviceInfo device = runtime::vulkan::chosenDevice(options.lowering.device.gpu);
   report.text += fmt::format("vulkan device: {} ({})\n", printable(device.name), device.type);
   report.json["device"] = {{"name", device.name}, {"type", device.type}, {"software", device.software}};
@@ -110,36 +122,67 @@ void saveOutputs(const fs::path& folder, const passes::RunResult& result) {
   }
 }
 
+struct RunCommand {
+  ModelOptions source;
+  StageOptions stage;
+  InputOptions inputs;
+  std::string outputDir;
+  std::string labels;
+  std::vector<std::string> watched;
+  int repeat = 1;
+  bool keepState = false;
+  bool profile = false;
+  std::string trace;
+
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    addStageOptions(command, stage);
+    addInputOptions(command, inputs);
+    command.add_option("--output-dir", outputDir, "Gets output_0.npy, output_1.npy, ...");
+    command.add_option("--labels", labels, "Class names, one per line");
+    addRepeatable(command, "--watch", watched, "Also give this tensor: a name, %7, or #3 for that operator's result");
+    command.add_option("--repeat", repeat, "Run this often, and report the median time")
+        ->check(CLI::Range(1, 10'000'000));
+    command.add_flag("--keep-state", keepState, "Carry variables from one repeat to the next");
+    command.add_flag("--profile", profile, "Time each instruction of the last repeat");
+    command.add_option("--trace", trace, "Write those times as a Chrome trace");
+  }
+
+  void run(Report& report) const {
+    requireNotTheModel(trace, source);
+    mapSmallerFilesToo();
+    const Model model = openModel(source);
+    auto [tensors, options, pipeline] = prepareRun(stage, inputs, model);
+    const passes::Timeline timeline = runTimeline(stage, model, "default", pipeline);
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+    for (const std::string& name : watched)
+      options.watch.push_back(passes::findEntity(timeline.result(), name, EntityKind::Object));
+    options.repeat = repeat;
+    options.keepState = keepState;
+    options.profile = profile || !trace.empty();
+    const passes::RunResult result = passes::runStage(
+        timeline.result(), passes::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors),
+        options);
+    if (!trace.empty()) writeFile(trace, passes::chromeTrace(result));
+    if (!outputDir.empty()) saveOutputs(outputDir, result);
+
+    reportPlacement(result, options, report);
+    if (profile) reportProfile(result, report);
+    reportWatched(options, result, report);
+    reportOutputs(labels, result.lowered[options.entry], result, report);
+    report.json.update(
+        {{"median_ms", result.medianMilliseconds}, {"arena_bytes", result.arenaBytes}, {"placement", Json::object()}});
+    for (const auto& [backend, count] : result.placement) report.json["placement"][nameOf(backend)] = count;
+    report.text += fmt::format("{:.3f} ms{}; arena {}; {}\n", result.medianMilliseconds,
+                               repeat > 1 ? fmt::format(" (median of {})", repeat) : "", sizeText(result.arenaBytes),
+                               join(result.placement, ", ", [](const auto& entry) {
+                                 return fmt::format("{} on {}", entry.second, nameOf(entry.first));
+                               }));
+  }
+};
+
 }  // namespace
 
-void runCommand(const Arguments& arguments, Report& report) {
-  mapSmallerFilesToo();
-  const Model model = openModel(arguments);
-  auto [inputs, options, pipeline] = prepareRun(arguments, model);
-  const passes::Timeline timeline =
-      runTimeline(arguments, model, "default", pipeline, passes::Verification::FirstAndLast);
-  reportDiagnostics(timeline.stages.front().diagnostics, report);
-  for (const std::string& name : arguments.watched)
-    options.watch.push_back(passes::findEntity(timeline.result(), name, EntityKind::Object));
-  options.profile = arguments.profile || !arguments.trace.empty();
-  const passes::RunResult result =
-      passes::runStage(timeline.result(),
-                       passes::inputsForStage(model[options.entry], timeline.result()[options.entry], inputs), options);
-  if (!arguments.trace.empty()) writeFile(arguments.trace, passes::chromeTrace(result));
-  if (!arguments.outputDir.empty()) saveOutputs(arguments.outputDir, result);
-
-  reportPlacement(result, options, report);
-  if (arguments.profile) reportProfile(result, report);
-  reportWatched(options, result, report);
-  reportOutputs(arguments, result.lowered[options.entry], result, report);
-  report.json.update(
-      {{"median_ms", result.medianMilliseconds}, {"arena_bytes", result.arenaBytes}, {"placement", Json::object()}});
-  for (const auto& [backend, count] : result.placement) report.json["placement"][nameOf(backend)] = count;
-  report.text += fmt::format("{:.3f} ms{}; arena {}; {}\n", result.medianMilliseconds,
-                             arguments.repeat > 1 ? fmt::format(" (median of {})", arguments.repeat) : "",
-                             sizeText(result.arenaBytes), join(result.placement, ", ", [](const auto& entry) {
-                               return fmt::format("{} on {}", entry.second, nameOf(entry.first));
-                             }));
-}
+void addRunCommand(CommandLine& line) { line.add<RunCommand>("run", "Run a model"); }
 
 }  // namespace passlens::app

@@ -2,53 +2,20 @@
 #include <QtTest>
 #include <set>
 
-#include <nlohmann/json.hpp>
-
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
 #include "core/ir/TensorValues.h"
+#include "tests/app/BatchDriver.h"
 #include "tests/support/Models.h"
-#include "tests/support/Paths.h"
 #include "tests/support/Zip.h"
 
 using namespace passlens;
-using Json = nlohmann::json;
+using test::Json;
 
-namespace {
-
-struct Outcome {
-  int status = -1;
-  std::string out;
-  std::string err;
-
-  Json json() const { return Json::parse(out); }
-};
-
-QString sample(const char* name) { return (test::sourcePath("resources/samples") / name).c_str(); }
-QString plugin(const char* name) { return (test::programPath("plugins") / name).c_str(); }
-
-Outcome batch(const QStringList& arguments, const QStringList& environment = {}) {
-  QProcess process;
-  process.setEnvironment(environment);  // So there is no display either.
-  process.start(test::programPath("passlens").c_str(), QStringList{"--batch"} + arguments);
-  process.waitForFinished(300'000);
-  return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
-          process.readAllStandardOutput().toStdString(), process.readAllStandardError().toStdString()};
-}
-
-}  // namespace
-
-class BatchTest : public QObject {
+class BatchTest : public QObject, test::BatchDriver {
   Q_OBJECT
 
-  QTemporaryDir scratch_{QDir::tempPath() + "/pass lens 한글 XXXXXX"};
   const QString unoptimised_ = sample("shapes_unoptimised.tflite");
-
-  std::filesystem::path path(const char* name) const { return scratch_.filePath(name).toStdString(); }
-  QString write(const char* name, std::string_view content) const {
-    writeFile(path(name), content);
-    return scratch_.filePath(name);
-  }
 
 private slots:
   void infoGoesByContent() {
@@ -93,9 +60,8 @@ private slots:
               "module { input %a: f32[?] input %b: f32[1] %t: f32[?] = Sub(%a, %b) %y: f32[?] = Abs(%t) output %y }");
     write("input_0.npy", writeNpy(makeTensor<double>(ElementType::Float64, {3}, {1, 2, 3})));
     const QString b = write("b=.npy", writeNpy(makeTensor<float>(ElementType::Float32, {1}, {5})));
-    const Outcome outcome =
-        batch({"run", model, "--input-dir", scratch_.path(), "--input", "b=" + b, "--watch", "t", "--output-dir",
-               scratch_.filePath("out"), "--trace", scratch_.filePath("trace.json")});
+    const Outcome outcome = batch({"run", model, "--input-dir", scratch_.path(), "--input", "b=" + b, "--watch", "t",
+                                   "--output-dir", file("out"), "--trace", file("trace.json")});
     QVERIFY2(outcome.status == 0, outcome.err.c_str());
     QCOMPARE(previewText(readNpy(readFile(path("out/output_0.npy"))), 9), "[4.0, 3.0, 2.0]");
     QCOMPARE(previewText(readNpy(readFile(path("out/tensor_0_2.npy"))), 9), "[-4.0, -3.0, -2.0]");
@@ -112,14 +78,14 @@ private slots:
     const QString model =
         write("pair.coco", "module { input %a: f32[2] input %b: f32[2] %y: f32[2] = Sub(%a, %b) output %y }");
     const auto run = [&](const QStringList& inputs) {
-      const Outcome outcome = batch(QStringList{"run", model, "--output-dir", scratch_.filePath("out")} + inputs);
+      const Outcome outcome = batch(QStringList{"run", model, "--output-dir", file("out")} + inputs);
       return outcome.status == 0 ? previewText(readNpy(readFile(path("out/output_0.npy"))), 9) : outcome.err;
     };
     const Tensor small = makeTensor<float>(ElementType::Float32, {2}, {1, 2});
     const std::string large = writeNpy(makeTensor<double>(ElementType::Float64, {2}, {10, 30}));
     const auto archive = [&](const std::map<std::string, std::string_view>& arrays) {
       test::writeZip(path("arrays.npz"), arrays);
-      return scratch_.filePath("arrays.npz");
+      return file("arrays.npz");
     };
     QCOMPARE(run({"--input", archive({{"a.npy", large}, {"b.npy", writeNpy(small)}})}), "[9.0, 28.0]");
     QCOMPARE(run({"--input", archive({{"arr_1.npy", large}, {"arr_0.npy", writeNpy(small)}})}), "[-9.0, -28.0]");
@@ -149,7 +115,7 @@ private slots:
   void theExitStatusTellsWhatWentWrong() {
     QCOMPARE(batch({"frobnicate"}).status, 2);
     QCOMPARE(batch({"passes", unoptimised_, "--pipeline", "nothing"}).status, 2);
-    QCOMPARE(batch({"info", scratch_.filePath("absent")}).status, 2);
+    QCOMPARE(batch({"info", file("absent")}).status, 2);
 
     const QString malformed =
         write("malformed.coco", "module { object %t \"\\xff\": f32[1] %y: f32[1] = Abs(%t) output %y }");
@@ -164,8 +130,43 @@ private slots:
     VERIFY_CONTAINS(custom.err, "operator 4 (Blob) cannot run");
   }
 
+  void badUsageIsExplainedAlsoInJson() {
+    const std::vector<std::pair<QStringList, const char*>> cases{
+        {{unoptimised_}, "one of: bisect, check"},
+        {{"run", unoptimised_, "--fast"}, "--fast; passlens --batch run --help"},
+        {{"bisect", unoptimised_, "--rtol", "nan"}, "no number from 0 up"},
+        {{"dump", unoptimised_, "--after", "optimize"}, "a pipeline, not a pass"},
+        {{"run", unoptimised_, "--load-pass", file("absent.so")}, "absent.so"}};
+    for (const auto& [arguments, message] : cases) {
+      const Outcome outcome = batch(arguments + QStringList{"--json"});
+      QCOMPARE(outcome.status, 2);
+      VERIFY_CONTAINS(outcome.json()["error"], message);
+    }
+    VERIFY_CONTAINS(batch({"run", "--json", "--help"}).out, "--repeat");
+  }
+
+  void anOptionThatHadNoEffectGetsANotice() {
+    const Outcome outcome = batch({"run", unoptimised_, "--float16", "--labels", write("one.txt", "cat")});
+    QCOMPARE(outcome.status, 0);
+    VERIFY_CONTAINS(outcome.err, "nothing ran on vulkan");
+    VERIFY_CONTAINS(outcome.err, "has 1 label,");
+  }
+
+  void noOutputTakesTheModelsPlace() {
+    const Bytes content = readFile(unoptimised_.toStdString());
+    const QString model = write("model.bin", content.text());
+    for (const QStringList& arguments : {QStringList{"dump", model, "-o", model},
+                                         {"dump", model, "-o", file("other.tflite")},
+                                         {"emit", model, "-o", file("model")},
+                                         {"run", model, "--trace", model}}) {
+      QCOMPARE(batch(arguments).status, 2);
+    }
+    QCOMPARE(QProcess::execute(test::programPath("passlens").c_str(), {"--screenshot", model}), 2);
+    QCOMPARE(readFile(path("model.bin")), content);
+  }
+
   void withoutAVulkanDriverOnlyVulkanIsRefused() {
-    const QStringList noDriver{"VK_ICD_FILENAMES=" + scratch_.filePath("absent.json")};
+    const QStringList noDriver{"VK_ICD_FILENAMES=" + file("absent.json")};
     QCOMPARE(batch({"run", unoptimised_}, noDriver).status, 0);
     const Outcome outcome = batch({"run", unoptimised_, "--backend", "vulkan"}, noDriver);
     QCOMPARE(outcome.status, 3);
@@ -173,14 +174,13 @@ private slots:
   }
 
   void passesVerifiesPrintsAndSaves() {
-    const Outcome outcome =
-        batch({"passes", unoptimised_, "--verify", "--print-diff", "-o", scratch_.filePath("saved.circle")});
+    const Outcome outcome = batch({"passes", unoptimised_, "--verify", "--print-diff", "-o", file("saved.circle")});
     QVERIFY2(outcome.status == 0, outcome.err.c_str());
     VERIFY_CONTAINS(outcome.out, "# fuse-padding@1: ");
     const auto operators = [](const QString& model) {
       return batch({"info", model, "--json"}).json()["subgraphs"][0]["operators"].get<int>();
     };
-    QVERIFY(operators(scratch_.filePath("saved.circle")) < operators(unoptimised_) * 2 / 3);
+    QVERIFY(operators(file("saved.circle")) < operators(unoptimised_) * 2 / 3);
   }
 
   void passesCanBeSwitchedOffAndBrokenInto() {
@@ -201,7 +201,7 @@ private slots:
                                             {"object", "g.png", "\x89PNG"},
                                             {"bag", "g.pdf", "%PDF"},
                                             {"lowering", "g.dot", "digraph"}}) {
-      const Outcome outcome = batch({"graph", unoptimised_, "--view", view, "-o", scratch_.filePath(name)});
+      const Outcome outcome = batch({"graph", unoptimised_, "--view", view, "-o", file(name)});
       QCOMPARE(outcome.status, 0);
       QVERIFY2(outcome.err.find("XDG") == std::string::npos, outcome.err.c_str());
       QVERIFY(readFile(path(name)).text().starts_with(start));
@@ -211,14 +211,14 @@ private slots:
   void aGraphTooLargeForAPngIsRefused() {
     QString text = "module { input %v0: f32[1] ";
     for (int link = 0; link < 5000; ++link) text += QString("%v%2: f32[1] = Abs(%v%1) ").arg(link).arg(link + 1);
-    const Outcome outcome = batch(
-        {"graph", write("long.coco", text.toStdString() + "output %v5000 }"), "-o", scratch_.filePath("long.png")});
+    const Outcome outcome =
+        batch({"graph", write("long.coco", text.toStdString() + "output %v5000 }"), "-o", file("long.png")});
     QCOMPARE(outcome.status, 3);
     VERIFY_CONTAINS(outcome.err, "write SVG");
   }
 
   void emitWritesTheBlobThatItsMapDescribes() {
-    QCOMPARE(batch({"emit", unoptimised_, "-o", scratch_.filePath("net")}).status, 0);
+    QCOMPARE(batch({"emit", unoptimised_, "-o", file("net")}).status, 0);
     const Json map = Json::parse(readFile(path("net.json")).text());
     const Bytes blob = readFile(path("net.bin"));
     QCOMPARE(map["blob_bytes"], blob.size());

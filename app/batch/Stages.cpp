@@ -1,19 +1,17 @@
-#include "app/batch/Common.h"
+#include "app/batch/Stages.h"
 
 #include <algorithm>
 #include <set>
 
+#include "app/batch/Results.h"
 #include "core/formats/Files.h"
-#include "core/formats/ModelFile.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/Registry.h"
-#include "passes/debugger/MatchedOperators.h"
 #include "passes/debugger/Stepping.h"
 #include "passes/lowering/PartitionFile.h"
 #include "passes/outside/OutsideStep.h"
-#include "views/inputs/InputSource.h"
 
 namespace passlens::app {
 namespace {
@@ -26,24 +24,26 @@ Shape parseShape(std::string_view text) {
   return shape;
 }
 
-passes::PipelineOptions loweringOptionsOf(const Arguments& arguments) {
+passes::PipelineOptions loweringOptionsOf(const StageOptions& stage) {
+  const PlacementOptions& placement = stage.placement;
   passes::PipelineOptions options;
-  if (!arguments.partition.empty()) {
+  if (!placement.partition.empty()) {
+    const Bytes file = readFile(placement.partition);
     try {
-      passes::applyPartitionFile(readFile(arguments.partition).text(), options);
+      passes::applyPartitionFile(file.text(), options);
     } catch (const InvalidInput&) {
-      rethrowWithContext(printable(arguments.partition));
+      rethrowWithContext(printable(placement.partition));
     }
   }
   passes::LoweringOptions& lowering = options.lowering;
-  if (!arguments.backends.empty()) options.backend = *backendNamed(arguments.backends.front());
-  if (arguments.backends.size() > 1 || arguments.noFallback) lowering.fallbacks.clear();
-  for (std::size_t i = 1; i < arguments.backends.size(); ++i)
-    lowering.fallbacks.push_back(*backendNamed(arguments.backends[i]));
-  for (const std::string& assignment : arguments.overrides) passes::applyOverride(assignment, lowering);
-  lowering.scheduler = arguments.scheduler;
-  lowering.planner = arguments.planner;
-  lowering.device = arguments.device;
+  if (!placement.backends.empty()) options.backend = *backendNamed(placement.backends.front());
+  if (placement.backends.size() > 1 || placement.noFallback) lowering.fallbacks.clear();
+  for (std::size_t i = 1; i < placement.backends.size(); ++i)
+    lowering.fallbacks.push_back(*backendNamed(placement.backends[i]));
+  for (const std::string& assignment : placement.overrides) passes::applyOverride(assignment, lowering);
+  lowering.scheduler = placement.scheduler;
+  lowering.planner = stage.planner;
+  lowering.device = stage.device;
   return options;
 }
 
@@ -53,8 +53,10 @@ std::size_t findPass(std::span<const std::string> ids, std::string_view name) {
   int left = colon == name.size() ? 1 : wholeNumber<int>(name.substr(colon + 1)).value_or(0);
   const auto found =
       std::ranges::find_if(ids, [&](const std::string& id) { return id == name.substr(0, colon) && --left == 0; });
-  if (found == ids.end()) invalid("the pipeline does not run {}; it runs: {}", quote(name), join(ids, ", "));
-  return found - ids.begin();
+  if (found != ids.end()) return found - ids.begin();
+  require(std::ranges::count(passes::allPipelines(), name, &passes::PipelineInfo::name) == 0,
+          "{} is a pipeline, not a pass; give it to --pipeline", quote(name));
+  invalid("the pipeline does not run {}; it runs: {}", quote(name), ids.empty() ? "nothing" : join(ids, ", "));
 }
 
 /// Splits PASS@N. The number is 0 if there is none.
@@ -73,39 +75,26 @@ passes::Moment findMoment(const passes::Timeline& timeline, std::string_view nam
   const auto [pass, number] = splitRewrite(name);
   const std::size_t stage = findPass(std::span(ids).subspan(1), pass) + 1;
   const std::size_t count = timeline.stages[stage].journal.rewrites.size();
-  require(number <= count, "{} makes only {} rewrites", pass, count);
+  require(number <= count, "{} makes {}, so there is no {}", pass, counted(count, "rewrite"), name);
   return {stage, number ? number : count};
 }
 
 }  // namespace
 
-std::string jsonText(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-void notice(std::string_view text) { fmt::print(stderr, "passlens: {}\n", text); }
-
-Model openModel(const Arguments& arguments) {
-  require(!arguments.model.empty(), "name a model");
+LoadedFile openFile(const ModelOptions& options) {
+  require(!options.path.empty(), "name a model");
   try {
-    return loadModel(arguments.model, arguments.member);
+    return loadFile(options.path, options.member);
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with("cannot read")) throw;
-    rethrowWithContext(printable(arguments.model));
+    rethrowWithContext(printable(options.path));
   }
 }
 
-void reportDiagnostics(std::span<const Diagnostic> diagnostics, Report& report) {
-  constexpr int kMostWarnings = 10;
-  int warnings = 0;
-  Json& list = report.json["diagnostics"] = Json::array();
-  for (const auto& [severity, where, message] : diagnostics) {
-    list.push_back({{"severity", severity == Severity::Error ? "error" : "warning"},
-                    {"subgraph", where.module ? Json(where.module.value) : Json()},
-                    {"entity", where.entity ? Json(label(where.entity)) : Json()},
-                    {"message", message}});
-    if (severity == Severity::Warning && ++warnings <= kMostWarnings) notice("warning: " + message);
-  }
-  if (warnings > kMostWarnings)
-    notice(fmt::format("and {} more warnings, which --json lists", warnings - kMostWarnings));
+void requireNotTheModel(const std::filesystem::path& output, const ModelOptions& model) {
+  std::error_code isMissing;
+  require(!equivalent(output, model.path, isMissing), "{} is the model itself; write to another file",
+          printable(output.string()));
 }
 
 std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId entry, const std::string& assignment) {
@@ -124,18 +113,18 @@ std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId en
           join(module.inputs(), ", ", [&](InputId input) { return quote(module[input].name); }));
 }
 
-passes::PipelineOptions pipelineOptionsOf(const Arguments& arguments, const Model& model) {
-  passes::PipelineOptions options = loweringOptionsOf(arguments);
-  if (!arguments.signature.empty()) {
+passes::PipelineOptions pipelineOptionsOf(const StageOptions& stage, const Model& model) {
+  passes::PipelineOptions options = loweringOptionsOf(stage);
+  if (!stage.signature.empty()) {
     const std::vector<Signature>& signatures = model.info().signatures;
-    const auto found = std::ranges::find(signatures, arguments.signature, &Signature::key);
+    const auto found = std::ranges::find(signatures, stage.signature, &Signature::key);
     if (found == signatures.end()) {
-      invalid("the model has no signature {}; it has {}", quote(arguments.signature),
+      invalid("the model has no signature {}; it has {}", quote(stage.signature),
               signatures.empty() ? "none" : join(signatures, ", ", [](const Signature& s) { return quote(s.key); }));
     }
     options.entry = found->module;
   }
-  for (const std::string& assignment : arguments.shapes) {
+  for (const std::string& assignment : stage.shapes) {
     require(options.entry.value < model.modules().size(), "the model has no subgraph, so it has no inputs");
     const auto [position, text] = resolveInput(model, options.entry, assignment);
     options.inputShapes[position] = parseShape(text);
@@ -143,16 +132,16 @@ passes::PipelineOptions pipelineOptionsOf(const Arguments& arguments, const Mode
   return options;
 }
 
-passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback,
+passes::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback,
                              passes::PipelineOptions options, passes::Verification verification) {
   std::vector<std::string> ids =
-      passes::expandPipeline(arguments.pipeline.value_or(std::string(arguments.after.empty() ? fallback : "default")));
-  if (!arguments.after.empty()) ids.resize(findPass(ids, splitRewrite(arguments.after).first) + 1);
+      passes::expandPipeline(stage.pipeline.value_or(std::string(stage.after.empty() ? fallback : "default")));
+  if (!stage.after.empty()) ids.resize(findPass(ids, splitRewrite(stage.after).first) + 1);
 
   // Rewrites are numbered as in the pipeline with nothing switched off.
   std::optional<passes::Timeline> whole;
   std::vector<std::string> kept = ids;
-  for (const std::string& name : arguments.disabled) {
+  for (const std::string& name : stage.disabled) {
     if (splitRewrite(name).second == 0) {
       kept[findPass(ids, name)].clear();
       std::ranges::replace(kept, name, "");
@@ -163,14 +152,12 @@ passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std
   }
 
   passes::Timeline timeline = passes::runPipeline(model, join(kept, ","), options, verification);
-  if (!timeline.error && splitRewrite(arguments.after).second)
-    passes::cutAt(timeline, findMoment(timeline, arguments.after));
+  if (!timeline.error && splitRewrite(stage.after).second) passes::cutAt(timeline, findMoment(timeline, stage.after));
   return timeline;
 }
 
-passes::Timeline runTimeline(const Arguments& arguments, const Model& model, std::string_view fallback) {
-  return runTimeline(arguments, model, fallback, pipelineOptionsOf(arguments, model),
-                     passes::Verification::FirstAndLast);
+passes::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback) {
+  return runTimeline(stage, model, fallback, pipelineOptionsOf(stage, model));
 }
 
 const Model& finalStage(const passes::Timeline& timeline) try {
@@ -180,25 +167,6 @@ const Model& finalStage(const passes::Timeline& timeline) try {
   const bool isUnreadableFile = last.journal.rewrites.empty() && !passes::filesOfSteps(last.pass).empty();
   if (hasErrors(timeline.stages.front().diagnostics) || last.pass == "shape-specialisation" || isUnreadableFile) throw;
   throw CheckFailed(error.what());
-}
-
-Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch) {
-  const Rewrite* rewrite = mismatch.moment.rewrites ? &passes::rewriteAt(timeline, mismatch.moment) : nullptr;
-  return {{"pass", timeline.stages[mismatch.moment.stage].pass},
-          {"rewrite", mismatch.moment.rewrites},
-          {"at", passes::momentText(timeline, mismatch.moment)},
-          {"reason", rewrite ? Json(rewrite->reason) : Json()},
-          {"subgraph", rewrite ? Json(rewrite->anchor.module.value) : Json()},
-          {"operators", rewrite ? passes::operatorsMatchedAt(timeline, mismatch.moment) : Origins()},
-          {"tensor", mismatch.tensor ? Json(mismatch.tensorName) : Json()},
-          {"message", mismatch.message}};
-}
-
-Json tensorJson(std::string_view name, const TensorSpec& spec) {
-  Json json{{"name", name}, {"type", nameOf(spec.type)}, {"shape", spec.ranked ? Json(spec.shape) : Json()}};
-  if (spec.isQuantized())
-    json["quantization"] = {{"scale", spec.quantization->scales}, {"zero_point", spec.quantization->zeroPoints}};
-  return json;
 }
 
 }  // namespace passlens::app

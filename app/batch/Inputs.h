@@ -1,0 +1,21 @@
+// From the options to the inputs of a run.
+#pragma once
+
+#include "app/batch/Options.h"
+#include "passes/debugger/StageRun.h"
+
+namespace passlens::app {
+
+/// Where each input of the entry module comes from.
+std::vector<views::InputSource> inputSourcesOf(const InputOptions& given, const Model& model,
+                                               const passes::PipelineOptions& options);
+
+/// The inputs that the options give, and seeded random ones for the rest, with the options that suit their shapes.
+struct PreparedRun {
+  std::vector<Tensor> inputs;
+  passes::RunOptions run;
+  passes::PipelineOptions pipeline;
+};
+PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, const Model& model);
+
+}  // namespace passlens::app

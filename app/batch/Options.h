@@ -1,0 +1,78 @@
+// The groups of options that several commands take.
+#pragma once
+
+#include <optional>
+
+#include "passes/PipelineOptions.h"
+#include "runtime/Comparison.h"
+#include "views/graph/GraphView.h"
+#include "views/inputs/InputSource.h"
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace passlens::app {
+
+struct ModelOptions {
+  std::string path;
+  std::string member;
+};
+
+/// A --then or a --step.
+struct OutsideStepOption {
+  bool isCommand = false;
+  std::string text;
+};
+
+/// Which back end runs what.
+struct PlacementOptions {
+  std::vector<std::string> backends;
+  bool noFallback = false;
+  std::vector<std::string> overrides;
+  std::string partition;
+  passes::SchedulerKind scheduler = passes::SchedulerKind::Manual;
+};
+
+/// The pipeline, where it stops, and how it lowers.
+struct StageOptions {
+  std::optional<std::string> pipeline;  ///< With the outside steps in it.
+  std::string after;
+  std::vector<std::string> disabled;
+  std::vector<std::string> plugins;
+  std::vector<OutsideStepOption> outsideSteps;
+  std::string signature;
+  std::vector<std::string> shapes;
+  PlacementOptions placement;
+  runtime::PlannerKind planner = runtime::PlannerKind::Wic;
+  runtime::BackendOptions device;
+};
+
+struct InputOptions {
+  std::vector<std::string> files;
+  std::vector<std::string> fills;
+  views::Resizing resizing = views::Resizing::Stretch;
+  std::string folder;
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  std::uint64_t seed = 0;
+
+  bool givesAny() const { return !files.empty() || !fills.empty() || !folder.empty(); }
+};
+
+struct DrawingOptions {
+  views::GraphView view = views::GraphView::Op;
+  std::uint32_t subgraph = 0;
+  std::string file;
+};
+
+void addModelOptions(CLI::App& command, ModelOptions& model);
+/// Plug-ins are loaded, and outside steps added, once the line is parsed.
+void addStageOptions(CLI::App& command, StageOptions& stage);
+void addInputOptions(CLI::App& command, InputOptions& inputs);
+void addToleranceOptions(CLI::App& command, runtime::Tolerance& tolerance);
+/// Gives the option of the file.
+CLI::Option* addDrawingOptions(CLI::App& command, DrawingOptions& drawing);
+
+}  // namespace passlens::app

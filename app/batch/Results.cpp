@@ -1,0 +1,52 @@
+#include "app/batch/Results.h"
+
+#include <cstdio>
+
+#include "core/ir/Naming.h"
+#include "core/support/Error.h"
+#include "passes/debugger/MatchedOperators.h"
+
+namespace passlens::app {
+
+std::string jsonText(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+void notice(std::string_view text) {
+  // Unlike fmt::print, this does not throw if standard error is closed or full.
+  std::fputs(fmt::format("passlens: {}\n", text).c_str(), stderr);
+}
+
+void reportDiagnostics(std::span<const Diagnostic> diagnostics, Report& report) {
+  constexpr int kMostWarnings = 10;
+  int warnings = 0;
+  Json& list = report.json["diagnostics"] = Json::array();
+  for (const auto& [severity, where, message] : diagnostics) {
+    list.push_back({{"severity", severity == Severity::Error ? "error" : "warning"},
+                    {"subgraph", where.module ? Json(where.module.value) : Json()},
+                    {"entity", where.entity ? Json(label(where.entity)) : Json()},
+                    {"message", message}});
+    if (severity == Severity::Warning && ++warnings <= kMostWarnings) notice("warning: " + message);
+  }
+  if (warnings > kMostWarnings)
+    notice(fmt::format("and {} more warnings, which --json lists", warnings - kMostWarnings));
+}
+
+Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch) {
+  const Rewrite* rewrite = mismatch.moment.rewrites ? &passes::rewriteAt(timeline, mismatch.moment) : nullptr;
+  return {{"pass", timeline.stages[mismatch.moment.stage].pass},
+          {"rewrite", mismatch.moment.rewrites},
+          {"at", passes::momentText(timeline, mismatch.moment)},
+          {"reason", rewrite ? Json(rewrite->reason) : Json()},
+          {"subgraph", rewrite ? Json(rewrite->anchor.module.value) : Json()},
+          {"operators", rewrite ? passes::operatorsMatchedAt(timeline, mismatch.moment) : Origins()},
+          {"tensor", mismatch.tensor ? Json(mismatch.tensorName) : Json()},
+          {"message", mismatch.message}};
+}
+
+Json tensorJson(std::string_view name, const TensorSpec& spec) {
+  Json json{{"name", name}, {"type", nameOf(spec.type)}, {"shape", spec.ranked ? Json(spec.shape) : Json()}};
+  if (spec.isQuantized())
+    json["quantization"] = {{"scale", spec.quantization->scales}, {"zero_point", spec.quantization->zeroPoints}};
+  return json;
+}
+
+}  // namespace passlens::app
