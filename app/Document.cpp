@@ -90,7 +90,9 @@ void Document::openExample(const QString& file) { load(QFileInfo(file).absoluteF
 void Document::reload() {
   if (file_.isEmpty()) return;
   watchFile();
-  if (!openJob_.isBusy()) load(file_, member_, Opening::Again);
+  // What is being read may be older than the change, so ask again afterwards.
+  if (openJob_.isBusy()) return settling_.start();
+  load(file_, member_, Opening::Again);
 }
 
 void Document::watchFile() {
@@ -164,6 +166,7 @@ void Document::reset() {
 
 void Document::forgetModel() {
   reset();
+  settling_.stop();
   settings_ = forAnotherModel(settings_);
   // A command was typed for this model, and must not be given the next one unasked.
   pipeline_ = qt(passes::withoutOutsideSteps(pipeline_.toStdString()));
@@ -205,9 +208,8 @@ void Document::showEndOf(const QString& pipeline) {
 void Document::computeTimeline() {
   timelineIsStale_ = true;
   debugJob_.cancel();
-  std::vector<std::string> ids = passes::expandPipeline(pipeline_.toStdString());
-  std::erase_if(ids, [&](const std::string& id) { return settings_.skippedPasses.contains(id); });
-  pipelineJob_.start([this, model = timeline_->stages[0].model, pipeline = join(ids, ","),
+  pipelineJob_.start([this, model = timeline_->stages[0].model,
+                      pipeline = withoutSkippedPasses(pipeline_.toStdString(), settings_),
                       options = settings_.options](const std::stop_token& stop) {
     return [this, timeline = std::make_shared<const passes::Timeline>(passes::runPipeline(
                       model, pipeline, options, verificationFor(model), stop))] { adopt(timeline); };

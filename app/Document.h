@@ -62,6 +62,8 @@ public:
   const views::SharedSnapshot& snapshot() const { return snapshot_; }
   const Location& selection() const { return history_[visit_]; }
   const std::shared_ptr<const views::RunReport>& lastRun() const { return lastRun_; }
+  /// The request's options, with the back ends of the settings.
+  passes::RunOptions runOptions(const views::RunRequest& request) const;
   bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
   bool canCancel() const {
     return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy() || saveJob_.isBusy();
@@ -92,7 +94,6 @@ private:
   void withInputs(views::Job& job, const views::RunRequest& request,
                   const std::function<void(const std::vector<Tensor>&)>& then);
   void withFreshTimeline(const std::function<void()>& then);
-  passes::RunOptions runOptions(const views::RunRequest& request) const;
   void findMismatch(const views::RunRequest& request, const MismatchHandler& then);
   void showMismatch(const passes::ValueMismatch& mismatch);
   void runWith(views::RunRequest request, const std::vector<Tensor>& inputs);

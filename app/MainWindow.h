@@ -34,6 +34,8 @@ public:
   /// Whether it reads and writes the user's settings: theme, places of docks, recent files.
   enum class Memory { Keep, None };
 
+  using Writer = std::function<void(const std::filesystem::path&, const std::stop_token&)>;
+
   static constexpr QSize kUsualSize{1480, 940};
   static constexpr int kMostFilesAtOnce = 16;
 
@@ -71,6 +73,8 @@ public:
                          const std::function<void()>& act, const std::function<bool()>& isEnabled = {});
   /// Cancel stops it, and its failures go to the banner. It must descend from the window, and be added with its tool.
   void addToolJob(views::Job& job);
+  /// Writes the file on another thread, and tells the user. The window waits for that before it closes.
+  void exportTo(const QString& file, const Writer& write);
   /// Brings it to the front of the tabs below the graph, which own it from the first call on.
   void showToolPanel(QWidget* panel, const QString& title);
 

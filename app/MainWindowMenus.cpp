@@ -198,6 +198,15 @@ void MainWindow::chooseWhereToSave() {
   if (!file.isEmpty()) document_.saveStage(file);
 }
 
+void MainWindow::exportTo(const QString& file, const Writer& write) {
+  if (exportJob_.isBusy())
+    return showProblem("Another file is still being exported. Wait for it, or cancel it, and export again.");
+  exportJob_.start([this, file, write](const std::stop_token& stop) {
+    write(toPath(file), stop);
+    return [this, file] { Q_EMIT document_.noted("Exported " + file); };
+  });
+}
+
 void MainWindow::chooseWhereToExport() {
   const std::shared_ptr<const Scene> scene = graph_->canvas().scene();
   if (!scene) return showProblem("There is no picture to export yet.");
@@ -205,9 +214,8 @@ void MainWindow::chooseWhereToExport() {
   const QString file = askWhereToWrite(this, "Export the graph", stemOf(document_.file()) + "-graph",
                                        {"SVG (*.svg)", "PNG (*.png)", "PDF (*.pdf)", "Graphviz (*.dot)"});
   if (file.isEmpty()) return;
-  exportJob_.start([this, scene, file, heat](const std::stop_token& stop) {
-    exportScene(*scene, toPath(file), heat, stop);
-    return [this, file] { Q_EMIT document_.noted("Exported " + file); };
+  exportTo(file, [scene, heat](const std::filesystem::path& path, const std::stop_token& stop) {
+    exportScene(*scene, path, heat, stop);
   });
 }
 
@@ -232,9 +240,8 @@ void MainWindow::chooseWhereToTrace() {
   const QString file =
       askWhereToWrite(this, "Export the profile", stemOf(document_.file()) + "-trace", {"Chrome trace (*.json)"});
   if (file.isEmpty()) return;
-  exportJob_.start([this, report, file](const std::stop_token&) {
-    writeFile(toPath(file), passes::chromeTrace(report->result));
-    return [this, file] { Q_EMIT document_.noted("Exported " + file); };
+  exportTo(file, [report](const std::filesystem::path& path, const std::stop_token&) {
+    writeFile(path, passes::chromeTrace(report->result));
   });
 }
 

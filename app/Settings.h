@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/support/Text.h"
+#include "passes/Registry.h"
 #include "passes/debugger/Stepping.h"
 #include "views/Snapshot.h"
 
@@ -14,6 +16,13 @@ struct Settings {
 };
 
 using SettingsChange = std::function<void(Settings&)>;
+
+inline std::string withoutSkippedPasses(const std::string& pipeline, const Settings& settings) {
+  if (settings.skippedPasses.empty()) return pipeline;
+  std::vector<std::string> ids = passes::expandPipeline(pipeline);
+  std::erase_if(ids, [&](const std::string& id) { return settings.skippedPasses.contains(id); });
+  return join(ids, ",");
+}
 
 inline void clearOverrides(Settings& settings) {
   passes::LoweringOptions& lowering = settings.options.lowering;

@@ -10,7 +10,6 @@
 #include "app/MainWindow.h"
 #include "app/tools/Tools.h"
 #include "core/formats/Files.h"
-#include "core/support/Error.h"
 #include "views/Paths.h"
 #include "views/Theme.h"
 #include "views/gate/CheckPanel.h"
@@ -132,11 +131,12 @@ private:
     panel_->end(summary, isComplete);
   }
 
-  void save() try {
+  void save() {
     const QString file = askWhereToWrite(&window_, "Save the results", "check.xml", {"JUnit XML (*.xml)"});
-    if (!file.isEmpty()) writeFile(views::toPath(file), views::junitXml(result_));
-  } catch (const Error& error) {
-    window_.showProblem(error.what());
+    if (file.isEmpty()) return;
+    window_.exportTo(file, [result = result_](const std::filesystem::path& path, const std::stop_token&) {
+      writeFile(path, views::junitXml(result));
+    });
   }
 
   MainWindow& window_;

@@ -144,6 +144,7 @@ void CompareTool::compareWithDump(const QString& path) {
 }
 
 void CompareTool::remember(std::function<void()> comparison) {
+  if (!window_.document().snapshot()) return;  // A huge file may have changed while a dialog was open.
   last_ = std::move(comparison);
   try {
     window_.showProblem({});
@@ -163,9 +164,8 @@ void CompareTool::start(const Completion& complete) {
   const Document& document = window_.document();
   const views::RunRequest run = window_.runPanel().request();
   const views::Snapshot& snapshot = *document.snapshot();
-  CompareRequest request{.a = {snapshot.model, run.options}, .inputs = {run.sources, views::toPath(folder_)}};
-  request.a.run.backend = document.settings().options.backend;
-  request.a.run.lowering = document.settings().options.lowering;
+  CompareRequest request{.a = {snapshot.model, document.runOptions(run)},
+                         .inputs = {run.sources, views::toPath(folder_)}};
   request.titles[0] =
       fmt::format("{}{} {}", fileTitle(document.file()), snapshot.step.stage ? " after " + snapshot.title() : "",
                   views::placeText(request.a.run));

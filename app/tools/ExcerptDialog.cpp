@@ -70,6 +70,11 @@ ExcerptDialog::ExcerptDialog(MainWindow& window, Job& job, const QString& verb, 
   start_->setProperty("role", "primary");
   start_->setDefault(true);
 
+  // Not only the dialog's own button cancels the job.
+  connect(&job_, &Job::busyChanged, this, [this] {
+    if (!job_.isBusy() && !start_->isEnabled()) end("Cancelled.", false);
+  });
+
   constexpr int kWidth = 620;
   fields_->setLayout(form_);
   fields_->setFixedWidth(kWidth);
@@ -95,6 +100,7 @@ void ExcerptDialog::offer() {
     tabOrder_ += {open_, close_, start_};
     for (qsizetype i = 1; i < tabOrder_.size(); ++i) setTabOrder(tabOrder_[i - 1], tabOrder_[i]);
   }
+  request_ = window_.runPanel().request();
   snapshot_ = window_.document().snapshot();
   source_ = window_.document().file();
   suggestName();
@@ -123,17 +129,14 @@ void ExcerptDialog::start() try {
     replaces_->show();
     invalid("{} exists. Choose another name, or tick the box.", printable(files.front().string()));
   }
-  const RunRequest request = window_.runPanel().request();
-  setting.run = {.backend = window_.document().settings().options.backend,
-                 .entry = request.options.entry,
-                 .threads = request.options.threads,
-                 .lowering = window_.document().settings().options.lowering};
+  setting.run = window_.document().runOptions(
+      {.options = {.entry = request_.options.entry, .threads = request_.options.threads}});
   const Work work = prepare();
 
   setRunning(true);
   outcome_->hide();
   open_->hide();
-  job_.start([this, job = &job_, work, setting, file, sources = request.sources,
+  job_.start([this, job = &job_, work, setting, file, sources = request_.sources,
               opened = snapshot_->timeline->stages[0].model](const std::stop_token& stop) mutable -> Job::Finish {
     setting.tell = [this, job, stop](const std::string& text) {
       const auto show = [this, stop, text] {
@@ -176,10 +179,6 @@ void ExcerptDialog::setRunning(bool isRunning) {
   outcome_->setStyleSheet({});
 }
 
-void ExcerptDialog::reject() {
-  if (!job_.isBusy()) return QDialog::reject();
-  job_.cancel();
-  end("Cancelled.", false);
-}
+void ExcerptDialog::reject() { job_.isBusy() ? job_.cancel() : QDialog::reject(); }
 
 }  // namespace passlens::app

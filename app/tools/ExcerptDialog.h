@@ -55,6 +55,7 @@ private:
   views::Job& job_;
   QString suffix_;
   QString source_;
+  views::RunRequest request_;  ///< For the snapshot, whatever has been reloaded since.
   QString saved_;
   QWidget* fields_;
   QList<QWidget*> tabOrder_;

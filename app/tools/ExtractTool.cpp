@@ -82,8 +82,8 @@ private:
       std::ranges::move(passes::saveExcerpt(excerpt, setting.destination), std::back_inserter(lines));
       for (std::string& line : lines) line = "Note: " + line + '.';
       const std::size_t count = statisticsOf(excerpt.model).instrs;
-      lines.insert(lines.begin(), fmt::format("Saved {} operator{}. The values are in {}.", count,
-                                              count == 1 ? "" : "s", printable(setting.destination.data.string())));
+      lines.insert(lines.begin(), fmt::format("Saved {}. The values are in {}.", counted(count, "operator"),
+                                              printable(setting.destination.data.string())));
       return join(lines, "\n");
     };
   }

@@ -100,13 +100,8 @@ private:
 
   void fill() override {
     const Settings& settings = window_.document().settings();
-    std::string pipeline = passes::withoutOutsideSteps(window_.document().pipeline().toStdString());
-    if (!settings.skippedPasses.empty()) {
-      std::vector<std::string> ids = passes::expandPipeline(pipeline);
-      std::erase_if(ids, [&](const std::string& id) { return settings.skippedPasses.contains(id); });
-      pipeline = join(ids, ",");
-    }
-    pipeline_->setText(qt(pipeline));
+    const std::string pipeline = passes::withoutOutsideSteps(window_.document().pipeline().toStdString());
+    pipeline_->setText(qt(withoutSkippedPasses(pipeline, settings)));
     backend_->setCurrentText(qt(nameOf(settings.options.backend)));
   }
 
@@ -140,8 +135,8 @@ private:
       test.run = setting.run;
       test.run.backend = backend;
       const auto tellOfProgress = [&](int trials, std::size_t operators) {
-        setting.tell(fmt::format("After trial {}, the smallest model that fails has {} operator{}.", trials, operators,
-                                 operators == 1 ? "" : "s"));
+        setting.tell(fmt::format("After trial {}, the smallest model that fails has {}.", trials,
+                                 counted(operators, "operator")));
       };
       setting.tell("Trying the whole model.");
       return outcomeText(

@@ -6,32 +6,28 @@
 #include "app/tools/CompareTool.h"
 #include "app/tools/Tools.h"
 #include "core/formats/Files.h"
-#include "views/Paths.h"
 #include "views/report/HtmlReport.h"
 
 namespace passlens::app {
 namespace {
 
-void saveReport(MainWindow& window, views::Job& job) {
-  Document& document = window.document();
+void saveReport(MainWindow& window) {
+  const Document& document = window.document();
   const QString file =
       askWhereToWrite(&window, "Save a report", stemOf(document.file()) + "-report", {"HTML (*.html)"});
   if (file.isEmpty() || !document.snapshot()) return;
   const views::ReportContents contents{QFileInfo(document.file()).fileName().toStdString(),
                                        document.pipeline().toStdString(), document.snapshot()->timeline,
                                        window.findChild<CompareTool*>()->report(), "Nothing was compared."};
-  job.start([&document, contents, file](const std::stop_token& stop) {
-    writeFile(views::toPath(file), views::htmlReport(contents, stop));
-    return [&document, file] { Q_EMIT document.noted("Saved " + file); };
+  window.exportTo(file, [contents](const std::filesystem::path& path, const std::stop_token& stop) {
+    writeFile(path, views::htmlReport(contents, stop));
   });
 }
 
 }  // namespace
 
 void addReportTool(MainWindow& window) {
-  auto* job = new views::Job(&window, "Saving the report");
-  window.addToolJob(*job);
-  window.addToolAction("report", "Save an HTML re&port…", {}, [&window, job] { saveReport(window, *job); });
+  window.addToolAction("report", "Save an HTML re&port…", {}, [&window] { saveReport(window); });
 }
 
 }  // namespace passlens::app

@@ -1,6 +1,4 @@
 // `compare` and `report`, as a script runs them and in the window.
-#include <QFileDialog>
-#include <QLineEdit>
 #include <QtTest>
 
 #include "core/formats/Npy.h"
@@ -57,15 +55,6 @@ class CompareAndReportTest : public QObject, test::BatchDriver, app::WindowDrive
     write("pictures/labels.txt", "x");
     write("pictures/._a.png", "x");
     return file("pictures");
-  }
-
-  /// Answers the file dialog that the next action opens.
-  void answerWith(const QString& name) {
-    QTimer::singleShot(0, this, [name] {
-      auto* dialog = qobject_cast<QFileDialog*>(QApplication::activeModalWidget());
-      dialog->findChild<QLineEdit*>("fileNameEdit")->setText(name);
-      static_cast<QDialog*>(dialog)->accept();
-    });
   }
 
   QString cell(int row, int column) { return table("compare-ranking").model()->index(row, column).data().toString(); }

@@ -1,6 +1,4 @@
 // Files and commands as stages, and `diff`, in batch mode and in the window.
-#include <QFileDialog>
-#include <QInputDialog>
 #include <QtTest>
 
 #include "passes/outside/Process.h"
@@ -56,14 +54,8 @@ class OutsideStepsTest : public QObject, test::BatchDriver, app::WindowDriver {
   const QString reordered_ = write("re, ordered@2.coco", kReordered);
   const QString damaged_ = write("damaged.coco", views::qt(kReordered).replace("3, 4]", "3, 5]").toStdString());
 
-  template <class Dialog>
-  void chooseAndAnswer(const char* tool, const std::function<void(Dialog&)>& fill) {
-    QTimer::singleShot(0, this, [fill] {
-      auto* dialog = qobject_cast<Dialog*>(QApplication::activeModalWidget());
-      QVERIFY(dialog);
-      fill(*dialog);
-      static_cast<QDialog*>(dialog)->accept();
-    });
+  void chooseAndAnswer(const char* tool, const QString& answer) {
+    answerWith(answer);
     choose({"Tools", tool});
     window_->activateWindow();  // There is no window manager to do it.
     QVERIFY(QTest::qWaitForWindowActive(window_.get()));
@@ -160,11 +152,9 @@ private slots:
     showNewWindow();
     open(original_);
     const QString other = write("other.coco", kReordered);
-    chooseAndAnswer<QFileDialog>("Diff with",
-                                 [&](QFileDialog& dialog) { dialog.findChild<QLineEdit*>()->setText(other); });
+    chooseAndAnswer("Diff with", other);
     QCOMPARE(document().snapshot()->title(), "other.coco");
     QVERIFY(table("differences").isVisible());
-    QAbstractItemModelTester tester(table("differences").model());
     QCOMPARE(table("differences").model()->index(0, 0).data(), "interface");
     press(Qt::Key_R, Qt::ControlModifier);
     QVERIFY(document().lastRun());
@@ -183,8 +173,7 @@ private slots:
   void aTypedCommandIsNotGivenTheNextModel() {
     showNewWindow();
     open(sample("shapes_unoptimised.tflite"));
-    chooseAndAnswer<QInputDialog>("Add a command",
-                                  [](QInputDialog& dialog) { dialog.setTextValue(optimiser("quantize-weights")); });
+    chooseAndAnswer("Add a command", optimiser("quantize-weights"));
     QCOMPARE(document().snapshot()->title(), "passlens");
     press(Qt::Key_K, Qt::ControlModifier);
     QVERIFY2(window_->problem().startsWith("The outputs first move at passlens@1"), qPrintable(window_->problem()));

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <QAbstractItemModelTester>
 #include <QAction>
 #include <QDropEvent>
+#include <QFileDialog>
+#include <QLineEdit>
 #include <QMenuBar>
 #include <QMimeData>
 #include <QTableView>
@@ -44,7 +47,18 @@ protected:
   QTableView& table(const char* name) { return *window_->findChild<QWidget*>(name)->findChild<QTableView*>(); }
   const Module& shown() { return document().snapshot()->model.modules()[0]; }
 
+  /// Puts a tester on the model of each view that has come to be, such as a tool's. The model of a QTreeWidget is
+  /// Qt's own, and does not satisfy it.
+  void testItemModels() {
+    for (const QAbstractItemView* view : window_->findChildren<QAbstractItemView*>()) {
+      QAbstractItemModel* model = view->model();
+      if (model && !view->inherits("QTreeWidget") && !model->findChild<QAbstractItemModelTester*>())
+        new QAbstractItemModelTester(model, model);
+    }
+  }
+
   void settle() {
+    testItemModels();
     QVERIFY(QTest::qWaitFor([&] { return window_->activities().isEmpty(); }, kPatience));
   }
 
@@ -82,23 +96,44 @@ protected:
     settle();
   }
 
+  QByteArray contentOf(const QString& name) {
+    QFile file(folder_.filePath(name));
+    return file.open(QFile::ReadOnly) ? file.readAll() : QByteArray();
+  }
+
   void openText(std::string_view text) {
     writeFile(views::toPath(folder_.filePath("text.coco")), text);
     open(folder_.filePath("text.coco"));
   }
 
+  /// Types into the next modal dialog that opens, and accepts it.
+  void answerWith(const QString& text) {
+    QTimer::singleShot(0, window_.get(), [text] {
+      auto* dialog = qobject_cast<QDialog*>(QApplication::activeModalWidget());
+      QVERIFY(dialog);
+      dialog->findChild<QLineEdit*>(qobject_cast<QFileDialog*>(dialog) ? "fileNameEdit" : QString())->setText(text);
+      dialog->accept();
+    });
+  }
+
   /// Opens the menus on the way to an item, each named by the start of its text, and triggers it.
-  void choose(const QStringList& path) {
+  void trigger(const QStringList& path) {
     QList<QAction*> items = window_->menuBar()->actions();
     for (const QString& name : path) {
       const auto item =
           std::ranges::find_if(items, [&](const QAction* each) { return each->text().remove('&').startsWith(name); });
       QVERIFY2(item != items.end() && (*item)->isEnabled(), qPrintable(name));
       QMenu* menu = (*item)->menu();
-      menu ? Q_EMIT menu->aboutToShow() : (*item)->trigger();
+      if (!menu) return (*item)->trigger();
+      Q_EMIT menu->aboutToShow();
       settle();
-      if (menu) items = menu->actions();
+      items = menu->actions();
     }
+  }
+
+  void choose(const QStringList& path) {
+    trigger(path);
+    settle();
   }
 
   /// Of the breakpoints, overrides and so on that are listed below the passes.

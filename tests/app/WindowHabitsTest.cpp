@@ -1,16 +1,10 @@
 // What people expect of any window: dialogs, memory, several documents, a small screen, and names shown as they are.
-#include <QAbstractItemModelTester>
 #include <QCheckBox>
 #include <QClipboard>
-#include <QComboBox>
 #include <QDockWidget>
-#include <QFileDialog>
-#include <QInputDialog>
 #include <QLabel>
-#include <QLineEdit>
 #include <QListView>
 #include <QPushButton>
-#include <QRandomGenerator>
 #include <QSettings>
 #include <QTextDocumentFragment>
 #include <QToolTip>
@@ -34,25 +28,10 @@ class WindowHabitsTest : public QObject, WindowDriver {
     QVERIFY(QTest::qWaitForWindowActive(window_.get()));
   }
 
-  /// Types into the next dialog that opens, and accepts it.
-  void answerWith(const QString& text) {
-    QTimer::singleShot(0, this, [text] {
-      auto* dialog = qobject_cast<QDialog*>(QApplication::activeModalWidget());
-      QVERIFY(dialog);
-      dialog->findChild<QLineEdit*>(qobject_cast<QFileDialog*>(dialog) ? "fileNameEdit" : QString())->setText(text);
-      dialog->accept();
-    });
-  }
-
-  void trigger(QWidget& owner, const QString& text) {
+  void triggerIn(QWidget& owner, const QString& text) {
     const QList<QAction*> actions = owner.actions();
     (*std::ranges::find(actions, text, [](const QAction* each) { return each->iconText(); }))->trigger();
     settle();
-  }
-
-  QByteArray contentOf(const QString& name) {
-    QFile file(folder_.filePath(name));
-    return file.open(QFile::ReadOnly) ? file.readAll() : QByteArray();
   }
 
   QDockWidget& dock(const char* name) { return *window_->findChild<QDockWidget*>(name); }
@@ -113,7 +92,7 @@ private slots:
     click(window_->findChild<QPushButton*>("save-values"));
     QVERIFY(contentOf("values.npy").startsWith("\x93NUMPY"));
     answerWith(folder_.filePath("values.pdf"));
-    trigger(*window_->findChild<QWidget*>("tensor"), "Export as a picture…");
+    triggerIn(*window_->findChild<QWidget*>("tensor"), "Export as a picture…");
     QVERIFY(contentOf("values.pdf").startsWith("%PDF"));
     answerWith("operator:Softmax");
     choose({"Debug", "Add breakpoint"});
@@ -157,10 +136,8 @@ private slots:
     QTRY_COMPARE(QApplication::activeWindow()->windowFilePath(), sample("shapes_int8.tflite"));
   }
 
-  void fitsASmallScreenWithSoundItemModels() {
+  void fitsASmallScreen() {
     window_->resize(1024, 700);
-    for (const QAbstractItemView* view : window_->findChildren<QAbstractItemView*>())
-      new QAbstractItemModelTester(view->model(), window_.get());
     open(sample("shapes_unoptimised.tflite"));
     press(Qt::Key_N, Qt::ShiftModifier);
     press(Qt::Key_S);
@@ -200,86 +177,13 @@ private slots:
 
     const QString field = "\"'" + QString(shownName).replace('"', "\"\"") + '"';
     operators.selectAll();
-    trigger(operators, "Copy");
+    triggerIn(operators, "Copy");
     QCOMPARE(QGuiApplication::clipboard()->text().section('\t', -1), field);
     answerWith(folder_.filePath("table.csv"));
-    trigger(operators, "Export as CSV…");
+    triggerIn(operators, "Export as CSV…");
     QCOMPARE(contentOf("table.csv").split('\n').value(1), ("0,Tanh,f32[4],,,,," + field + '\r').toUtf8());
     for (const QLabel* label : window_->findChildren<QLabel*>())
       QVERIFY(!label->text().contains("<b>1") || label->textFormat() == Qt::PlainText);
-  }
-
-  void aLayoutCanBeCancelledAndResumed() {
-    open(sample("shapes_float.tflite"));
-    window_->graph().setView(GraphView::Bag);
-    window_->findChild<QAction*>("cancel")->trigger();
-    settle();
-    QVERIFY(!canvas().scene());
-    click(window_->findChild<QToolButton*>("show-all"));
-    QCOMPARE(scene().view, GraphView::Bag);
-  }
-
-  void closingWaitsForASaveUnlessItFails() {
-    open(sample("shapes_float.tflite"));
-    document().saveStage(folder_.filePath("missing/late.tflite"));
-    QVERIFY(!window_->close());
-    settle();
-    QCoreApplication::processEvents();
-    QVERIFY(window_->isVisible() && window_->problem().contains("late.tflite"));
-    document().saveStage(folder_.filePath("late.tflite"));
-    QVERIFY(!window_->close());
-    QTRY_VERIFY_WITH_TIMEOUT(!window_->isVisible(), kPatience);
-    QCOMPARE(contentOf("late.tflite").mid(4, 4), "TFL3");
-  }
-
-  void onlyTheUserCancelsASave() {
-    open(sample("shapes_float.tflite"));
-    document().saveStage(folder_.filePath("first.tflite"));
-    document().saveStage(folder_.filePath("second.tflite"));
-    QVERIFY(window_->problem().contains("still being saved"));
-    document().close();
-    settle();
-    QCOMPARE(contentOf("first.tflite").mid(4, 4), "TFL3");
-    open(sample("shapes_float.tflite"));
-    document().saveStage(folder_.filePath("third.tflite"));
-    window_->findChild<QAction*>("cancel")->trigger();
-    QVERIFY(window_->activities().isEmpty());
-  }
-
-  void anyWorkCanBeInterruptedAtAnyTime() {
-    QRandomGenerator random(7);
-    const auto key = [&](Qt::Key pressed, Qt::KeyboardModifiers modifiers = {}) {
-      return [=, this] { QTest::keyClick(&canvas(), pressed, modifiers); };
-    };
-    const std::vector<std::function<void()>> acts{
-        [&] { document().open(sample(random.bounded(2) ? "shapes_unoptimised.tflite" : "shapes_int8.circle")); },
-        [&] { document().open(sample("shapes_unoptimised.tflite")); },
-        [&] { document().setPipeline(random.bounded(2) ? "optimize" : "default"); },
-        [&] { window_->showPanel(MainWindow::panelNames()[random.bounded(MainWindow::panelNames().size())]); },
-        [&] { window_->findChild<QComboBox*>("colours")->setCurrentIndex(random.bounded(6)); },
-        [&] { window_->graph().setView(static_cast<GraphView>(random.bounded(4))); },
-        [&] { window_->graph().search(random.bounded(2) ? "conv" : ""); },
-        [&] { random.bounded(4) ? document().reload() : document().close(); },
-        key(Qt::Key_N),
-        key(Qt::Key_N, Qt::ShiftModifier),
-        key(Qt::Key_Down),
-        key(Qt::Key_S),
-        key(Qt::Key_M),
-        key(Qt::Key_A, Qt::ShiftModifier),
-        key(Qt::Key_Escape),
-        key(Qt::Key_BracketRight),
-        key(Qt::Key_F3),
-        key(Qt::Key_P),
-        key(Qt::Key_R, Qt::ControlModifier),
-        key(Qt::Key_K, Qt::ControlModifier),
-        key(Qt::Key_Period, Qt::ControlModifier)};
-    for (int act = 1; act <= std::max(400, qEnvironmentVariableIntValue("PASSLENS_SEEDS")); ++act) {
-      acts[random.bounded(static_cast<int>(acts.size()))]();
-      QTest::qWait(random.bounded(4));
-      if (act % 100 == 0) showNewWindow();
-    }
-    open(sample("shapes_int8.circle"));
-    QCOMPARE(scene().model.info().format, FileFormat::Circle);
   }
 };
 

@@ -1,7 +1,5 @@
 // Back ends, memory and profiles in the window.
 #include <QComboBox>
-#include <QFileDialog>
-#include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QTableView>
 #include <QTest>
@@ -90,19 +88,12 @@ private slots:
     clickBox("profile-chart");
     QVERIFY(table("profile").selectionModel()->hasSelection());
     const QString trace = folder_.filePath("trace.json");
-    const auto answerDialog = [this](const QString& file) {
-      QTimer::singleShot(0, this, [this, file] {
-        auto* dialog = window_->findChild<QFileDialog*>();
-        dialog->findChild<QLineEdit*>("fileNameEdit")->setText(file);
-        static_cast<QDialog*>(dialog)->accept();
-      });
-    };
-    answerDialog(trace);
+    answerWith(trace);
     choose({"Run", "Export the profile"});
     QVERIFY(readFile(toPath(trace)).text().find("DepthwiseConv2D") != std::string_view::npos);
 
     const QString picture = folder_.filePath("profile.svg");
-    answerDialog(picture);
+    answerWith(picture);
     window_->findChild<ChartPanel*>("profile-chart")->actions().at(0)->trigger();
     QVERIFY(readFile(toPath(picture)).text().find(">cpu") != std::string_view::npos);
   }

@@ -153,18 +153,6 @@ private slots:
     QCOMPARE(instrs(), optimised);
   }
 
-  void theNewestRequestWinsAndClosingDuringWorkIsSafe() {
-    document().open(sample("shapes_float.tflite"));
-    open(sample("shapes_int8.circle"));
-    QCOMPARE(scene().model.info().format, FileFormat::Circle);
-    for (int delay = 0; delay < 40; delay += 8) {
-      showNewWindow();
-      document().open(sample("shapes_unoptimised.tflite"));
-      QTest::qWait(delay);
-    }
-    QVERIFY(window_->close());
-  }
-
   void takesAScreenshotFromTheCommandLine() {
     const QString program = qt(test::programPath("passlens").string());
     const QString picture = folder_.filePath("shot.png");
