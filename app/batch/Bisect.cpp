@@ -15,7 +15,7 @@ void reportWriter(const Model& before, const Model& after, const Location& tenso
   const Module& module = after[tensor.module];
   const Location writer{tensor.module, producer(module, tensor.entity.as<Object>())};
   if (!writer.entity) return;
-  const ModelDiff diff = diffModels(before, after);
+  const ModelDiff diff = diffAlignedModels(before, after);
   std::vector<std::string> changes;
   if (std::ranges::count(diff.added, writer)) changes.emplace_back("it was added");
   const auto changed = std::ranges::find(diff.changed, writer, &ChangedOperator::after);
@@ -84,6 +84,7 @@ struct BisectCommand {
     report.checkFailed = culprit.has_value();
     report.json["culprit"] = culprit ? mismatchJson(timeline, *culprit) : Json();
     if (!culprit) {
+      noticeUnchecked(timeline.result(), prepared);
       report.text = "no rewrite moves the outputs beyond the tolerance\n";
       return;
     }

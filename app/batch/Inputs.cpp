@@ -7,6 +7,7 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "passes/lowering/LeastLowering.h"
 
 namespace passlens::app {
 
@@ -75,6 +76,14 @@ PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, con
       .backend = wanted.backend, .entry = wanted.entry, .threads = stage.device.threads, .lowering = wanted.lowering};
   prepared.pipeline = passes::pipelineOptionsFor(prepared.run, prepared.inputs);
   return prepared;
+}
+
+void noticeUnchecked(const Model& stage, const PreparedRun& prepared) {
+  const std::vector<Diagnostic> found =
+      passes::findUnsupported(passes::lowerToRun(stage, prepared.pipeline), prepared.run.entry);
+  if (found.empty()) return;
+  notice(fmt::format("outputs that depend on {} were not compared; {}", counted(found.size(), "unsupported operator"),
+                     found.front().message));
 }
 
 }  // namespace passlens::app

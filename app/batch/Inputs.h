@@ -18,4 +18,7 @@ struct PreparedRun {
 };
 PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, const Model& model);
 
+/// After a value check that found nothing: says so if it had to leave outputs out.
+void noticeUnchecked(const Model& stage, const PreparedRun& prepared);
+
 }  // namespace passlens::app

@@ -33,14 +33,9 @@ void listPasses(Report& report) {
 /// Each rewrite with its reason and its diff, then the near matches.
 std::string rewritesText(const Model& start, const passes::Stage& stage) {
   std::string text;
-  Model before = start;
-  for (std::size_t i = 0; i < stage.journal.rewrites.size(); ++i) {
-    Model after = before;
-    stage.journal.rewrites[i].redo(after);
-    text +=
-        fmt::format("# {}@{}: {}\n{}\n", stage.pass, i + 1, stage.journal.rewrites[i].reason, diffText(before, after));
-    before = std::move(after);
-  }
+  const std::vector<std::string> diffs = diffTexts(start, stage.journal.rewrites);
+  for (std::size_t i = 0; i < diffs.size(); ++i)
+    text += fmt::format("# {}@{}: {}\n{}\n", stage.pass, i + 1, stage.journal.rewrites[i].reason, diffs[i]);
   for (const Decline& decline : stage.journal.declines) {
     text += fmt::format("# {} declined {}: {}\n", stage.pass,
                         describe(stage.model[decline.where.module], decline.where.entity), decline.reason);
@@ -158,6 +153,7 @@ struct PassesCommand {
       report.json["mismatch"] = mismatch ? mismatchJson(timeline, *mismatch) : Json();
       report.checkFailed = mismatch.has_value();
       if (mismatch) notice(passes::momentText(timeline, mismatch->moment) + ": " + mismatch->message);
+      if (!mismatch) noticeUnchecked(timeline.result(), prepared);
     }
     std::vector<passes::Breakpoint> breakpoints;
     breakpoints.reserve(breaks.size());

@@ -96,6 +96,18 @@ void reportPlacement(const passes::RunResult& result, const passes::RunOptions& 
   report.json["device"] = {{"name", device.name}, {"type", device.type}, {"software", device.software}};
 }
 
+/// A range may overshoot on purpose, so one index that is found will do.
+void noticeIdleAssignments(const Model& model, const passes::LoweringOptions& lowering) {
+  if (lowering.byIndex.empty()) return;
+  for (const Module& module : model.modules()) {
+    const auto isAssigned = [&](std::int32_t index) { return lowering.byIndex.contains({module.id(), index}); };
+    for (const InstrId instr : module.program()) {
+      if (std::ranges::any_of(module[instr].origins, isAssigned)) return;
+    }
+  }
+  notice("no operator that ran has an index that --assign names");
+}
+
 void reportWatched(const passes::RunOptions& options, const passes::RunResult& result, Report& report) {
   for (const Location& where : options.watch) {
     const auto found = result.watched.find(where);
@@ -166,6 +178,7 @@ struct RunCommand {
     if (!trace.empty()) writeFile(trace, passes::chromeTrace(result));
     if (!outputDir.empty()) saveOutputs(outputDir, result);
 
+    noticeIdleAssignments(result.lowered, options.lowering);
     reportPlacement(result, options, report);
     if (profile) reportProfile(result, report);
     reportWatched(options, result, report);

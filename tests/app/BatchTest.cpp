@@ -128,6 +128,9 @@ private slots:
         {"run", write("custom.coco", "module { %y: f32[1] = Custom{custom_code=\"Blob\"}() from(4) output %y }")});
     QCOMPARE(custom.status, 3);
     VERIFY_CONTAINS(custom.err, "operator 4 (Blob) cannot run");
+    const Outcome unchecked = batch({"bisect", file("custom.coco")});
+    QCOMPARE(unchecked.status, 0);
+    VERIFY_CONTAINS(unchecked.err, "were not compared");
   }
 
   void badUsageIsExplainedAlsoInJson() {
@@ -146,10 +149,12 @@ private slots:
   }
 
   void anOptionThatHadNoEffectGetsANotice() {
-    const Outcome outcome = batch({"run", unoptimised_, "--float16", "--labels", write("one.txt", "cat")});
+    const Outcome outcome =
+        batch({"run", unoptimised_, "--float16", "--assign", "99=reference", "--labels", write("one.txt", "cat")});
     QCOMPARE(outcome.status, 0);
     VERIFY_CONTAINS(outcome.err, "nothing ran on vulkan");
     VERIFY_CONTAINS(outcome.err, "has 1 label,");
+    VERIFY_CONTAINS(outcome.err, "--assign");
   }
 
   void noOutputTakesTheModelsPlace() {
