@@ -149,7 +149,7 @@ void prepare(MainWindow& window, const Options& options) {
 /// Does what a user would, waiting for each step to be drawn.
 void setScene(MainWindow& window, const Options& options) {
   Document& document = window.document();
-  const bool showsLowering = window.graph().view() == views::GraphView::Lowering;
+  const bool showsLowering = views::rulesOf(window.graph().view()).needsLowering;
   const bool needsPasses =
       showsLowering || !(options.after + options.base).empty() || options.run || !options.steps.empty();
   if (!settle(window, needsPasses)) return;

@@ -348,7 +348,7 @@ void MainWindow::showRun() {
 /// The lowering view has nothing to say about the model as it was opened.
 void MainWindow::showLoweredStage() {
   const passes::Timeline* timeline = document_.timeline();
-  if (graph_->view() != GraphView::Lowering || !timeline || document_.step().stage > 0) return;
+  if (!rulesOf(graph_->view()).needsLowering || !timeline || document_.step().stage > 0) return;
   if (!isLowered(timeline->stages[0].model) && isLowered(timeline->stages.back().model)) {
     document_.goTo({timeline->stages.size() - 1});
   }

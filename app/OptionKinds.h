@@ -38,10 +38,10 @@ inline CLI::Validator isAtLeastZero() {
 }
 
 inline void addViewOption(CLI::App& command, views::GraphView& view) {
-  using enum views::GraphView;
-  addChoice(command, "--view", view, {{"op", Op}, {"object", Object}, {"bag", Bag}, {"lowering", Lowering}},
-            "What the cards of the graph stand for")
-      ->default_str("op");
+  const auto choose = [&view](const std::string& name) { view = views::graphViewNamed(name); };
+  command.add_option_function<std::string>("--view", choose, "What the cards of the graph stand for")
+      ->check(CLI::IsMember(views::graphViewNames()))
+      ->default_str(std::string(views::rulesOf(view).name));
 }
 
 }  // namespace passlens::app

@@ -20,7 +20,7 @@ struct GraphCommand {
 
   void run(Report& report) const {
     const passes::Timeline timeline =
-        runTimeline(stage, openModel(source), drawing.view == views::GraphView::Lowering ? "default" : "none");
+        runTimeline(stage, openModel(source), views::rulesOf(drawing.view).needsLowering ? "default" : "none");
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     const Model& model = timeline.stages.back().model;
     requireSubgraph(model, drawing.subgraph);

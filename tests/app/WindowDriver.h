@@ -47,13 +47,13 @@ protected:
   QTableView& table(const char* name) { return *window_->findChild<QWidget*>(name)->findChild<QTableView*>(); }
   const Module& shown() { return document().snapshot()->model.modules()[0]; }
 
-  /// Puts a tester on the model of each view that has come to be, such as a tool's. The model of a QTreeWidget is
-  /// Qt's own, and does not satisfy it.
+  /// Puts a tester on the model of each view that has come to be, such as a tool's. The models inside
+  /// QTreeWidget and QListWidget are Qt's own, and do not satisfy it.
   void testItemModels() {
     for (const QAbstractItemView* view : window_->findChildren<QAbstractItemView*>()) {
       QAbstractItemModel* model = view->model();
-      if (model && !view->inherits("QTreeWidget") && !model->findChild<QAbstractItemModelTester*>())
-        new QAbstractItemModelTester(model, model);
+      if (!model || model->inherits("QTreeModel") || model->inherits("QListModel")) continue;
+      if (!model->findChild<QAbstractItemModelTester*>()) new QAbstractItemModelTester(model, model);
     }
   }
 
