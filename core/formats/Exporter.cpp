@@ -33,12 +33,15 @@ View viewOfBag(const Module& module, BagId bag) {
   std::vector<const View*> views;
   for (const InputId input : inputsOn(module, bag)) views.push_back(&module[input]);
   for (const OutputId output : outputsOn(module, bag)) views.push_back(&module[output]);
-  for (const ObjectId object : dependent_objects(module, bag)) views.push_back(&module[object]);
+  const std::vector<ObjectId> objects = dependent_objects(module, bag);
+  for (const ObjectId object : objects) views.push_back(&module[object]);
   for (const View* view : views) {
     if (!coversBag(module, *view) || !sameSpec(*view, *views.front())) {
       unsupported("it is seen through a partial, strided or reshaped view");
     }
   }
+  if (std::ranges::count_if(objects, [&](ObjectId id) { return static_cast<bool>(producer(module, id)); }) > 1)
+    unsupported("it is the result of several operators");
   return views.empty() ? View{{module[bag].type, {module[bag].size}}, bag} : *views.front();
 }
 

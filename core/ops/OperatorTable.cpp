@@ -148,8 +148,10 @@ InferredShapes inferShapes(const OpCall& call) {
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     const TensorRef& input = call.inputs[slot];
     if (!input) continue;
-    if (!input.isStatic() || (info.inputRole(slot)->shapesResult && (!input.hasBytes || input.sparsity)))
-      return std::nullopt;
+    const OperandRole& role = *info.inputRole(slot);
+    require(!role.shapesResult || !input.sparsity, "its input {} ({}) settles a shape, and so cannot be sparse", slot,
+            role.name);
+    if (!input.isStatic() || (role.shapesResult && !input.hasBytes)) return std::nullopt;
   }
 
   InferredShapes shapes = info.shapeRule(call);

@@ -135,6 +135,9 @@ private slots:
     };
     VERIFY_CONTAINS(errorIn("input %x: f32[2] %y: f32[2] <- %x"), "(Copy): it is not one operator");
     VERIFY_CONTAINS(errorIn("input %x: f32[2] object %v: f32[1] on %x"), "partial, strided or reshaped view");
+    VERIFY_CONTAINS(
+        errorIn("input %x: f32[2] object %v: f32[2] variable object %w: f32[2] on %v %v = Abs(%x) %w = Neg(%x)"),
+        "it is the result of several operators");
     VERIFY_CONTAINS(errorIn("= Unknown{builtin_code=300, unknown_options_tag=99}()"), "number 99, is unknown");
   }
 
