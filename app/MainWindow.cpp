@@ -14,7 +14,7 @@
 #include <QTabWidget>
 
 #include "core/ir/Naming.h"
-#include "views/Discard.h"
+#include "views/Threads.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/BackendsPanel.h"
 #include "views/panels/ChartPanel.h"

@@ -2,6 +2,8 @@
 
 #include <QPointer>
 
+#include "views/Threads.h"
+
 namespace passlens::views {
 
 Job::Job(QObject* parent, QString activity) : QObject(parent), activity_(std::move(activity)) {
@@ -10,14 +12,14 @@ Job::Job(QObject* parent, QString activity) : QObject(parent), activity_(std::mo
 
 Job::~Job() {
   stop_.request_stop();
-  pool_.waitForDone();
+  waitFor(pool_);
 }
 
 void Job::start(Work work) {
   stop_.request_stop();
   stop_ = {};
   setBusy(true);
-  pool_.start([this, work = std::move(work), stop = stop_.get_token()] {
+  runIn(pool_, [this, work = std::move(work), stop = stop_.get_token()] {
     if (stop.stop_requested()) return;
     Finish finish;
     try {
@@ -26,10 +28,13 @@ void Job::start(Work work) {
       finish = [this, message = QString::fromUtf8(error.what())] { Q_EMIT failed(message); };
     }
     if (stop.stop_requested()) return;  // What nobody wants is freed here, and not on the GUI thread.
-    auto deliver = [this, finish = std::move(finish), stop] {
-      if (!stop.stop_requested()) end(finish);
-    };
-    QMetaObject::invokeMethod(this, std::move(deliver), Qt::QueuedConnection);
+    tell(stop, [this, finish = std::move(finish)] { end(finish); });
+  });
+}
+
+void Job::tell(const std::stop_token& stop, std::function<void()> show) {
+  post(this, [stop, show = std::move(show)] {
+    if (!stop.stop_requested()) show();
   });
 }
 

@@ -24,6 +24,8 @@ public:
 
   void start(Work work);
   void cancel();
+  /// For the work, with its own token: runs `show` on the GUI thread, on the same terms as a Finish.
+  void tell(const std::stop_token& stop, std::function<void()> show);
   bool isBusy() const { return busy_; }
   const QString& activity() const { return activity_; }
 

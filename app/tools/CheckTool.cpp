@@ -103,10 +103,7 @@ private:
     options_.recording = recording;
     job_.start([this, rules = rules_, options = options_](const std::stop_token& stop) mutable -> views::Job::Finish {
       options.onResult = [this, stop](const ModelResult& model, std::size_t done, std::size_t total) {
-        const auto add = [=, this] {
-          if (!stop.stop_requested()) panel_->add(model, done, total);
-        };
-        QMetaObject::invokeMethod(&job_, add, Qt::QueuedConnection);
+        job_.tell(stop, [=, this] { panel_->add(model, done, total); });
       };
       try {
         return [this, result = runGate(loadRules(rules), options, stop)] { adopt(result); };

@@ -179,9 +179,7 @@ void CompareTool::start(const Completion& complete) {
   job_.start([this, request, complete](const std::stop_token& stop) mutable {
     complete(request);
     const auto showProgress = [this, stop](std::size_t done) {
-      QMetaObject::invokeMethod(this, [this, stop, done] {
-        if (job_.isBusy() && !stop.stop_requested()) panel().setStatus(QString("Comparing: %1 done").arg(done));
-      });
+      job_.tell(stop, [this, done] { panel().setStatus(QString("Comparing: %1 done").arg(done)); });
     };
     const auto report = std::make_shared<const views::CompareReport>(views::runComparison(request, stop, showProgress));
     return [this, report, total = views::errorColours(*report, views::ErrorShare::Total),

@@ -139,12 +139,10 @@ void ExcerptDialog::start() try {
   job_.start([this, job = &job_, work, setting, file, sources = request_.sources,
               opened = snapshot_->timeline->stages[0].model](const std::stop_token& stop) mutable -> Job::Finish {
     setting.tell = [this, job, stop](const std::string& text) {
-      const auto show = [this, stop, text] {
-        if (stop.stop_requested()) return;
+      job->tell(stop, [this, text] {
         outcome_->setText(qt(text));
         outcome_->show();
-      };
-      QMetaObject::invokeMethod(job, show, Qt::QueuedConnection);
+      });
     };
     try {
       for (const InputSource& source : sources)

@@ -38,7 +38,7 @@ std::string sourceOf(std::string_view file) {
 class LoneProgram {
 public:
   LoneProgram(const std::shared_ptr<Device>& device, const Plan& plan, const OpCall& call)
-      : constants_(device), program_(device, 1) {
+      : constants_(device), program_(device) {
     std::map<std::pair<Source::Kind, std::size_t>, Region> regions;
     for (const Dispatch& dispatch : plan.dispatches) {
       for (const auto [kind, index] : dispatch.sources) {
@@ -46,9 +46,7 @@ public:
       }
     }
     constants_.flush();
-    program_.startTimer();
     program_.add(plan, [&](const Source& source) { return regions.at({source.kind, source.index}); });
-    program_.stopTimer();
     for (const auto& [source, region] : regions) {
       if (source.first == Source::Kind::Output) outputs_[source.second] = program_.download(region);
     }
@@ -63,8 +61,6 @@ public:
       if (call.output(slot).hasBytes) std::ranges::copy(staged, call.output(slot).bytes.begin());
     }
   }
-
-  double seconds() const { return program_.intervals().front().seconds; }
 
 private:
   Region provide(const Plan& plan, const OpCall& call, const Source& source) {
@@ -174,17 +170,6 @@ private:
 std::unique_ptr<Backend> makeVulkanBackend(const BackendOptions& options, const std::optional<Traits>& traits) {
   const Adapter& adapter = chooseAdapter(options.gpu);
   return std::make_unique<VulkanBackend>(adapter, traits.value_or(traitsOf(adapter, options)));
-}
-
-double timeCall(const OpCall& call, const BackendOptions& options) {
-  const Adapter& adapter = chooseAdapter(options.gpu);
-  LoneProgram program(Device::open(adapter), planCall(call, traitsOf(adapter, options)), call);
-  double least = INFINITY;
-  for (int run = 0; run < kTimedRuns; ++run) {
-    program.run(call);
-    least = std::min(least, program.seconds());
-  }
-  return least;
 }
 
 double timeTransfer(std::uint64_t bytes, const BackendOptions& options) {

@@ -152,7 +152,8 @@ private slots:
     box->setCurrentText("Own error");
     settle();
     QCOMPARE(canvas().heat().highest, "8");
-    window_->graph().clearOutsideColours();
+    window_->document().close();
+    settle();
     QCOMPARE(box->findText("SQNR"), -1);
     QVERIFY(canvas().heat().byCard.empty());
   }

@@ -313,13 +313,7 @@ private slots:
       QVERIFY_THROWS_EXCEPTION(Unsupported, makeBackend(BackendKind::Vulkan, {.gpu = choice}));
   }
 
-  void callsAndTransfersAreTimed() {
-    Dice dice(0);
-    OpCall call = pointwise(dice, {1, 4, 4, 8}, 8);
-    call.inputs[0] = {call.inputs[0], true};
-    QVERIFY(vulkan::timeCall(call, {}) > 0);
-    QVERIFY(vulkan::timeTransfer(1000, {}) > 0);
-  }
+  void transfersAreTimed() { QVERIFY(vulkan::timeTransfer(1000, {}) > 0); }
 
   void threadsShareTheDevice() {
     std::vector<std::future<std::optional<std::string>>> faults(8);

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "core/ir/Naming.h"
-#include "views/Discard.h"
+#include "views/Threads.h"
 #include "views/Widgets.h"
 
 namespace passlens::views {

@@ -175,7 +175,7 @@ void GraphPane::setSideBySide(bool sideBySide) { stepBar_->setSideBySide(sideByS
 void GraphPane::search(const QString& query) { search_->setQuery(query); }
 void GraphPane::setRun(std::shared_ptr<const RunReport> run) { colours_->setRun(std::move(run)); }
 void GraphPane::setOutsideColours(OutsideColours colours) { colours_->setOutside(std::move(colours)); }
-void GraphPane::clearOutsideColours() { colours_->clearOutside(); }
+
 bool GraphPane::canCancel() const { return layoutJob_.isBusy() || colours_->isMeasuring(); }
 
 void GraphPane::cancel() {

@@ -36,10 +36,9 @@ public:
   /// Shows what the diff is against on a canvas of its own, in place of an overlay.
   void setSideBySide(bool sideBySide);
 
-  /// Colours the graph by them, and offers them among the colours in place of any with the same title.
+  /// Colours the graph by them, and offers them among the colours in place of any with the same title, until the
+  /// model is closed.
   void setOutsideColours(OutsideColours colours);
-  /// Also happens when the model is closed.
-  void clearOutsideColours();
 
   /// What the user means by "these operators", in program order, of module(): the marked ones, or else the highlighted
   /// or isolated ones, or else the selected one. Those drawn inside their cards, such as a weight's Dequantize, count.

@@ -6,7 +6,7 @@
 
 #include "core/support/Text.h"
 #include "passes/Registry.h"
-#include "views/Discard.h"
+#include "views/Threads.h"
 #include "views/Widgets.h"
 
 namespace passlens::views {

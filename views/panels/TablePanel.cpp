@@ -14,9 +14,9 @@
 #include <numeric>
 
 #include "core/formats/Files.h"
-#include "views/Discard.h"
 #include "views/Paths.h"
 #include "views/Theme.h"
+#include "views/Threads.h"
 #include "views/panels/TableText.h"
 
 namespace passlens::views {

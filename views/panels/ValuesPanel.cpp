@@ -14,8 +14,8 @@
 #include "core/formats/Npy.h"
 #include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
-#include "views/Discard.h"
 #include "views/Paths.h"
+#include "views/Threads.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
