@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/ir/Casting.h"
+#include "core/ir/Verifier.h"
 #include "core/ops/OperatorTable.h"
 #include "core/ops/Options.h"
 #include "core/support/Error.h"
@@ -58,6 +59,9 @@ public:
     } else {
       change.setOperation(site.id, {equivalent->second, {}, flex.inputs, flex.outputs});
     }
+    // No shapes were checked while the operator was opaque.
+    if (hasErrors(verifyEntities(site.module, std::array{EntityRef(site.id)})))
+      return site.decline("its shapes do not fit");
     change.commit();
   }
 };

@@ -183,7 +183,7 @@ private slots:
     QCOMPARE(evaluated(OpKind::Exp, {bytes}, 0), (Reals{1, 1, 1}));
     const std::vector resized{floats({1, 1, 1, 2}, {5, 9}), int64s({1, 2})};
     QCOMPARE(evaluated(OpKind::ResizeNearestNeighbor, resized, 0), (Reals{5, 0, 5, 0}));
-    QVERIFY_THROWS_EXCEPTION(Unsupported, evaluated(OpKind::ResizeNearestNeighbor, resized, 1));
+    QVERIFY_THROWS_EXCEPTION(InvalidInput, evaluated(OpKind::ResizeNearestNeighbor, resized, 1));
   }
 
   void requantizeRescalesAndSaturates() {

@@ -20,6 +20,18 @@ bool canBeResized(const Module& module, const Object& result) {
          });
 }
 
+void checkCopy(const Module& module, InstrId id, const Copy& copy, ShapeTable& shapes, Faults& faults) {
+  if (!copy.from || !copy.into) return faults.error(id, "needs an object on each side");
+  const Object& from = module[copy.from];
+  const Object& into = module[copy.into];
+  if (from.type != into.type || (from.isStatic() && !admits(into, from.shape))) {
+    faults.error(id, "copies {} into {}", specText(from), specText(into));
+  } else if (!sameQuantization(from, into)) {
+    faults.error(id, "its two sides are quantised differently, and a Copy never requantises");
+  }
+  shapes.setShape(into, shapes.specOf(from));
+}
+
 void checkEval(const Module& module, InstrId id, ShapeTable& shapes, Severity misfit, Faults& faults) {
   const Eval& eval = cast<Eval>(module[id]);
   InferredShapes inferred;
@@ -27,6 +39,8 @@ void checkEval(const Module& module, InstrId id, ShapeTable& shapes, Severity mi
   try {
     const OpCall call = shapes.callOf(eval);
     checkOperands(call);
+    if (const auto load = safe_cast<Load>(&module[eval.root]))
+      return checkCopy(module, id, {load->object(), eval.results[0]}, shapes, faults);
     if (!infoOf(call.kind).shapeRule) return;
     severity = misfit;
     inferred = inferShapes(call);
@@ -44,19 +58,6 @@ void checkEval(const Module& module, InstrId id, ShapeTable& shapes, Severity mi
                fmt::format("its output shape is {}, but {} is stored as {}", shapeText((*inferred)[slot]),
                            describe(module, eval.results[slot]), shapeText(result.shape)));
   }
-}
-
-void checkCopy(const Module& module, InstrId id, ShapeTable& shapes, Faults& faults) {
-  const Copy& copy = cast<Copy>(module[id]);
-  if (!copy.from || !copy.into) return faults.error(id, "needs an object on each side");
-  const Object& from = module[copy.from];
-  const Object& into = module[copy.into];
-  if (from.type != into.type || (from.isStatic() && !admits(into, from.shape))) {
-    faults.error(id, "copies {} into {}", specText(from), specText(into));
-  } else if (!sameQuantization(from, into)) {
-    faults.error(id, "its two sides are quantised differently, and a Copy never requantises");
-  }
-  shapes.setShape(into, shapes.specOf(from));
 }
 
 void checkShuffle(const Module& module, InstrId id, Faults& faults) {
@@ -79,7 +80,7 @@ void checkAny(const Module& module, InstrId id, ShapeTable& shapes, Severity mis
   if (isa<Eval>(module[id])) {
     checkEval(module, id, shapes, misfit, faults);
   } else if (isa<Copy>(module[id])) {
-    checkCopy(module, id, shapes, faults);
+    checkCopy(module, id, cast<Copy>(module[id]), shapes, faults);
   } else {
     checkShuffle(module, id, faults);
   }
