@@ -11,8 +11,8 @@ namespace passlens::views {
 std::string shortened(std::string_view text, std::size_t most) {
   if (text.size() <= most) return std::string(text);
   const std::size_t reach = std::min(text.size(), 4 * (most + 1));  // A character has at most four bytes.
-  const QString start = QString::fromUtf8(text.data(), static_cast<qsizetype>(reach));
-  const QString end = QString::fromUtf8(text.data() + text.size() - reach, static_cast<qsizetype>(reach));
+  const QString start = QString::fromUtf8(text.substr(0, reach));
+  const QString end = QString::fromUtf8(text.substr(text.size() - reach));
   const auto room = static_cast<qsizetype>(most);
   if (start.size() <= room) return std::string(text);
   return (start.left(room / 3) + "…" + end.right(room - room / 3)).toStdString();

@@ -42,13 +42,13 @@ std::string errorOf(Call call) try {
 /// Fails with the whole text if it lacks the part.
 #define VERIFY_CONTAINS(text, part)                                         \
   do {                                                                      \
-    const std::string wholeText(text);                                      \
+    const auto& wholeText = std::string(text);                              \
     QVERIFY2(wholeText.find(part) != std::string::npos, wholeText.c_str()); \
   } while (false)
 
 /// Fails with the text unless it is empty.
 #define VERIFY_EMPTY(text)                          \
   do {                                              \
-    const std::string wholeText(text);              \
+    const auto& wholeText = std::string(text);      \
     QVERIFY2(wholeText.empty(), wholeText.c_str()); \
   } while (false)
