@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/ir/Casting.h"
+#include "core/ir/Queries.h"
 #include "core/ir/Verifier.h"
 #include "core/ops/OperatorTable.h"
 #include "core/ops/Options.h"
@@ -49,6 +50,13 @@ public:
         !std::ranges::all_of(flex.inputs, isFloat32) || !isFloat32(flex.outputs[0])) {
       return site.decline("its operands are not the usual float32 ones");
     }
+    // The verifier lets only a custom operator read scratch memory.
+    const auto isScratch = [&](ObjectId object) {
+      const BagId bag = site.module[object].bag;
+      return site.module[bag].role == BagRole::Temporary && !isInput(site.module, bag) &&
+             updaters(site.module, bag).empty();
+    };
+    if (std::ranges::any_of(flex.inputs, isScratch)) return site.decline("nothing writes one of its operands");
 
     Change change = site.begin(fmt::format("builtin operators compute {} too", name));
     if (softplus) {
