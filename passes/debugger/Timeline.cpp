@@ -7,6 +7,7 @@
 #include "core/support/Error.h"
 #include "passes/debugger/PassRunner.h"
 #include "passes/debugger/Stepping.h"
+#include "passes/graph/ShapeAnalysis.h"
 #include "passes/lowering/LoweringPasses.h"
 
 namespace passlens::passes {
@@ -101,12 +102,36 @@ void stopOnErrors(Timeline& timeline, std::string_view context) try {
   stopAt(timeline, context);
 }
 
+/// A pass that works out shapes or constants can bring to light a fault that was there before. Following the shapes of
+/// the stage before it then finds the same one.
+bool wasLatent(const Stage& before, const Stage& broken, const PipelineOptions& options,
+               const std::stop_token& stop) try {
+  if (hasErrors(before.diagnostics)) return false;
+  Rewriter rewriter(withoutLowering(before.model), "");
+  PassContext context{rewriter, options, stop};
+  settleShapes(context, true);
+  throwIfErrors(verify(rewriter.model()));
+  return false;
+} catch (const Unsupported&) {
+  return false;
+} catch (const InvalidInput& faults) {
+  const auto first = std::ranges::find(broken.diagnostics, Severity::Error, &Diagnostic::severity);
+  return std::string_view(faults.what()).find(first->message) != std::string_view::npos;
+}
+
 /// The last stage has errors. Ends the timeline at the first that has any.
-void blameFirstBrokenStage(Timeline& timeline, std::size_t lastSound) {
+void blameFirstBrokenStage(Timeline& timeline, std::size_t lastSound, const PipelineOptions& options,
+                           const std::stop_token& stop) {
   for (std::size_t index = lastSound + 1;; ++index) {
     Stage& stage = timeline.stages[index];
     stage.diagnostics = verify(stage.model);
     if (!hasErrors(stage.diagnostics)) continue;
+    if (const Stage& before = timeline.stages[index - 1]; wasLatent(before, stage, options, stop)) {
+      timeline.stages.resize(index + 1);
+      stopOnErrors(timeline, "the model does not fit its own shapes: ");
+      stage = {.pass = stage.pass, .model = before.model, .diagnostics = before.diagnostics, .failure = stage.failure};
+      return;
+    }
     if (index + 1 == timeline.stages.size() && timeline.error) return;
     timeline.stages.resize(index + 1);
     return stopOnErrors(timeline, fmt::format("after {}, the model is not sound: ", stage.pass));
@@ -144,7 +169,7 @@ Timeline runPasses(const Model& model, std::span<const Pass* const> passes, cons
     if (verification != Verification::EveryPass && !passes[i]->repairs() && i + 1 < passes.size() && !timeline.error)
       continue;
     stage.diagnostics = changed ? verify(stage.model) : timeline.stages[lastVerified].diagnostics;
-    if (hasErrors(stage.diagnostics)) blameFirstBrokenStage(timeline, lastVerified);
+    if (hasErrors(stage.diagnostics)) blameFirstBrokenStage(timeline, lastVerified, options, stop);
     lastVerified = i + 1;
     changed = false;
   }

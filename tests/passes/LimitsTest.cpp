@@ -99,6 +99,7 @@ private slots:
       });
       if (refusal.empty()) VERIFY_EMPTY(error);
       VERIFY_CONTAINS(error, refusal);
+      QVERIFY2(error.find("the model is not sound") == std::string::npos, "a pass is blamed for the model's own fault");
     }
   }
 
