@@ -120,8 +120,11 @@ void applyOverride(std::string_view assignment, LoweringOptions& options) {
       *last >= limits::kEntityId) {
     invalid("{} is no operator index; write 12, 3-9 or 1:12", quote(what));
   }
-  for (std::uint32_t index = *first; index <= *last; ++index)
-    options.byIndex[{{*module}, static_cast<std::int32_t>(index)}] = backend;
+  // A huge end stands for "all the rest", and each index takes memory.
+  constexpr std::uint32_t kLongestRange = 1 << 20;
+  auto next = options.byIndex.end();
+  for (std::uint32_t index = *first; index <= *last && index - *first < kLongestRange; ++index)
+    next = std::next(options.byIndex.insert_or_assign(next, {{*module}, static_cast<std::int32_t>(index)}, backend));
 }
 
 }  // namespace passlens::passes

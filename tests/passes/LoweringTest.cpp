@@ -95,6 +95,9 @@ private slots:
     applyOverride("TANH=reference", options.lowering);
     applyOverride("2=cpu", options.lowering);
     QCOMPARE(placementOf(test::parseSound(kChain), options), "Tanh:reference Abs:cpu Tanh:cpu Neg:cpu");
+    applyOverride("1-16000000=reference", options.lowering);
+    QCOMPARE(options.lowering.byIndex.size(), 1U << 20);
+    QCOMPARE(options.lowering.byIndex.at({{0}, 2}), BackendKind::Reference);
     VERIFY_CONTAINS(test::errorOf([&] { applyOverride("9-3=cpu", options.lowering); }), "no operator index");
     VERIFY_CONTAINS(test::errorOf([&] { applyOverride("Tan=cpu", options.lowering); }), "no operator \"Tan\"");
   }

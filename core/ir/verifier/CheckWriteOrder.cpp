@@ -157,11 +157,14 @@ private:
   }
 
   void read(InstrId instr, EntityRef operand, const Region& region) {
-    if (isWritten(region)) return;
+    // An empty bag needs no writer, but its size may be only a hint, so one that it has must still come first.
+    const bool isEmpty = module_[region.bag].size == 0;
+    if (!isEmpty && isWritten(region)) return;
     if (!order_) order_.emplace(module_);
     for (const InstrId writer : updaters(module_, region.bag)) {
       if ((*order_)[writer] >= (*order_)[instr]) return earlyReads_.push_back({instr, operand, writer});
     }
+    if (isEmpty) return;
     // An accelerator's custom operator gets its scratch memory this way.
     const std::optional<Operation> operation = matchOperation(module_, instr);
     if (operation && operation->kind == OpKind::Custom && updaters(module_, region.bag).empty()) return;
