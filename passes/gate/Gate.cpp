@@ -12,6 +12,7 @@
 #include <nlohmann/json.hpp>
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
@@ -98,10 +99,20 @@ int processorCount() {
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
+/// A sanitizer reserves terabytes before the program starts, and they count as data. Otherwise 0.
+std::uint64_t reservedAtStart() {
+  constexpr int kDataField = 6;
+  std::ifstream sizes("/proc/self/statm");
+  std::uint64_t pages = 0;
+  for (int field = 0; field < kDataField; ++field) sizes >> pages;
+  const std::uint64_t bytes = pages * getpagesize();
+  return bytes >> 40 ? bytes : 0;
+}
+
 void limitMemory(std::uint64_t bytes) {
   rlimit limit{};
   getrlimit(RLIMIT_DATA, &limit);
-  limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, bytes);
+  limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, bytes + reservedAtStart());
   setrlimit(RLIMIT_DATA, &limit);
   // If the machine runs out first, the kernel is to end this process and not its parent.
   std::ofstream("/proc/self/oom_score_adj") << 1000;

@@ -67,7 +67,10 @@ private slots:
     std::filesystem::copy(test::sourcePath("resources/samples"), folder.path().toStdString());
     QProcess shell;
     shell.setWorkingDirectory(folder.path());
-    shell.setEnvironment({"PATH=" + QString(test::programPath("").c_str()) + ':' + qEnvironmentVariable("PATH")});
+    QProcessEnvironment environment;
+    environment.insert("PATH", QString(test::programPath("").c_str()) + ':' + qEnvironmentVariable("PATH"));
+    environment.insert("LSAN_OPTIONS", qEnvironmentVariable("LSAN_OPTIONS"));
+    shell.setProcessEnvironment(environment);
     for (const auto& [text, shownLines] : readWalkthroughs().value(heading)) {
       shell.start("sh", {"-c", text});
       QVERIFY(shell.waitForFinished(300'000));
