@@ -126,9 +126,6 @@ SharedGeometry parseAnswer(const Piece& piece, const QByteArray& line) {
 std::vector<SharedGeometry> askHelper(std::span<const Piece* const> pieces, const Options& options,
                                       const std::stop_token& stop) {
   QProcess helper;
-#if _GLIBCXX_TSAN
-  helper.setChildProcessModifier([] {});  // So that Qt forks, since ThreadSanitizer cannot follow its vfork.
-#endif
   helper.setStandardErrorFile(QProcess::nullDevice());
   helper.start(options.helper.isEmpty() ? companionPath("passlens-layout") : options.helper, {});
   std::vector<SharedGeometry> answers;
