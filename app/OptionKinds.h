@@ -1,7 +1,7 @@
 // Kinds of option that the window's command line and batch mode both declare.
 #pragma once
 
-#include <CLI/App.hpp>
+#include <CLI/CLI.hpp>
 
 #include "views/graph/GraphView.h"
 

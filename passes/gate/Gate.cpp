@@ -49,7 +49,8 @@ std::vector<Finding> findingsIn(const ProcessResult& process, const Rules& rules
                         numberIn(json.at("limit"))});
   }
   if (process.succeeded() && !findings.empty()) return findings;
-  std::string message = "the check " + process.failureText();
+  // Its standard output is meant for this function, not for people.
+  std::string message = "the check " + (trimmed(process.errors).empty() ? process.endText() : process.failureText());
   if (process.end == ProcessResult::End::TimedOut) message += fmt::format(" ({} s)", rules.timeoutSeconds);
   std::erase_if(findings, [&](const Finding& finding) { return finding.check == started; });
   findings.push_back({started, Outcome::Broken, message});

@@ -123,7 +123,7 @@ private:
     const std::vector<Diagnostic> diagnostics = verify(model_);
     throwIfErrors(diagnostics);
     require(!model_.modules().empty(), "the model has no subgraph");
-    Lines lines{fmt::format("{} operators", statisticsOf(model_).instrs)};
+    Lines lines{counted(statisticsOf(model_).instrs, "operator")};
     for (const Diagnostic& warning : diagnostics) lines.push_back("warning: " + warning.message);
     return {.message = firstOf(lines)};
   }

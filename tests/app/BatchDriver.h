@@ -27,7 +27,8 @@ protected:
   static QString sample(const char* name) { return (sourcePath("resources/samples") / name).c_str(); }
   static QString plugin(const char* name) { return (programPath("plugins") / name).c_str(); }
 
-  static Outcome batch(const QStringList& arguments, const QStringList& environment = {}) {
+  static Outcome batch(const QStringList& arguments, QStringList environment = {}) {
+    environment += QProcess::systemEnvironment().filter("SAN_OPTIONS=");
     QProcess process;
     process.setEnvironment(environment);  // So there is no display either.
     process.start(programPath("passlens").c_str(), QStringList{"--batch"} + arguments);

@@ -164,7 +164,7 @@ private slots:
     const Outcome outcome = check(R"(, "run": true, "memory_bytes": 2e8,
                                      "overrides": [{"match": "endless.coco", "timeout_seconds": 2}])");
     QCOMPARE(failuresIn(outcome.json()), "zoo/endless.coco: run; zoo/huge.coco: run");
-    VERIFY_CONTAINS(outcome.out, "ran out of time");
+    VERIFY_CONTAINS(outcome.out, "ran out of time (2 s)");
     VERIFY_CONTAINS(outcome.out, "not enough memory");
   }
 
