@@ -13,12 +13,15 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(PASSLENS_GUI "Build the program, which needs Qt and Graphviz" ON)
+option(PASSLENS_UNITY "Compile the files of a folder a few at a time, which halves the first build" ON)
 
 # Contraction into FMA would make the reference kernels round differently from one processor to the next.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off
                     -fno-semantic-interposition)
 # GCC 12 reports these inside the standard library's own inlined code.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds;-Wno-stringop-overflow;-Wno-stringop-overread>")
+# GCC takes the files of a unity build for headers. It also collects its garbage far more often than it needs to.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage;--param=ggc-min-heapsize=786432>")
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -40,6 +43,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$" AND NOT CMAKE_CXX_FLA
 endif()
 add_subdirectory(runtime)
 add_subdirectory(passes)
+add_subdirectory(engine)
 
 if(PASSLENS_GUI)
   find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Svg Test)

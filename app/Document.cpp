@@ -7,11 +7,11 @@
 #include "core/formats/ModelFile.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
-#include "passes/Registry.h"
-#include "passes/outside/Interfaces.h"
-#include "passes/outside/OutsideStep.h"
+#include "engine/outside/OutsideStep.h"
+#include "engine/session/StageInterfaces.h"
+#include "passes/pipelines/Registry.h"
 #include "passes/saving/SaveStage.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 
 namespace passlens::app {
 namespace {
@@ -25,14 +25,14 @@ constexpr std::uint64_t kHugeFileBytes = std::uint64_t{256} << 20;
 constexpr std::size_t kMostInstrsVerifiedAtEveryPass = 5000;
 constexpr int kSettlingMilliseconds = 300;
 
-passes::Verification verificationFor(const Model& model) {
+engine::Verification verificationFor(const Model& model) {
   std::size_t instrs = 0;
   for (const Module& module : model.modules()) instrs += module.idLimit<Instr>();
-  return instrs <= kMostInstrsVerifiedAtEveryPass ? passes::Verification::EveryPass
-                                                  : passes::Verification::FirstAndLast;
+  return instrs <= kMostInstrsVerifiedAtEveryPass ? engine::Verification::EveryPass
+                                                  : engine::Verification::FirstAndLast;
 }
 
-views::Step clamped(views::Step step, const passes::Timeline& timeline) {
+views::Step clamped(views::Step step, const engine::Timeline& timeline) {
   if (step.stage >= timeline.stages.size()) return {timeline.stages.size() - 1};
   return {step.stage, std::min(step.rewrite, timeline.stages[step.stage].journal.rewrites.size())};
 }
@@ -108,7 +108,7 @@ void Document::watchFile() {
 
 QStringList Document::filesRead() const {
   QStringList files{file_};
-  for (const std::filesystem::path& stage : passes::filesOfSteps(pipeline_.toStdString()))
+  for (const std::filesystem::path& stage : engine::filesOfSteps(pipeline_.toStdString()))
     files += QFile::decodeName(stage.c_str());
   return files;
 }
@@ -117,7 +117,7 @@ void Document::load(const QString& file, const QString& member, Opening opening)
   const bool isReload = opening == Opening::Again;
   opening_ = QFileInfo(file).fileName();
   openJob_.start([=, this](const std::stop_token&) {
-    auto timeline = std::make_shared<passes::Timeline>();
+    auto timeline = std::make_shared<engine::Timeline>();
     LoadedFile loaded = loadFile(toPath(file), member.toStdString());
     timeline->stages.push_back({.model = std::move(loaded.model)});
     QStringList members;
@@ -169,7 +169,7 @@ void Document::forgetModel() {
   settling_.stop();
   settings_ = forAnotherModel(settings_);
   // A command was typed for this model, and must not be given the next one unasked.
-  pipeline_ = qt(passes::withoutOutsideSteps(pipeline_.toStdString()));
+  pipeline_ = qt(engine::withoutOutsideSteps(pipeline_.toStdString()));
   if (pipeline_.isEmpty()) {
     pipeline_ = "default";
     pipelineWasChosen_ = false;
@@ -211,16 +211,16 @@ void Document::computeTimeline() {
   pipelineJob_.start([this, model = timeline_->stages[0].model,
                       pipeline = withoutSkippedPasses(pipeline_.toStdString(), settings_),
                       options = settings_.options](const std::stop_token& stop) {
-    return [this, timeline = std::make_shared<const passes::Timeline>(passes::runPipeline(
+    return [this, timeline = std::make_shared<const engine::Timeline>(engine::runPipeline(
                       model, pipeline, options, verificationFor(model), stop))] { adopt(timeline); };
   });
 }
 
-void Document::adopt(const std::shared_ptr<const passes::Timeline>& timeline) {
-  const std::shared_ptr<const passes::Timeline> old = std::exchange(timeline_, timeline);
+void Document::adopt(const std::shared_ptr<const engine::Timeline>& timeline) {
+  const std::shared_ptr<const engine::Timeline> old = std::exchange(timeline_, timeline);
   timelineIsStale_ = false;
   if (settings_.base) settings_.base = clamped(views::correspondingStep(*old, *timeline, *settings_.base), *timeline);
-  const passes::Stage& last = timeline->stages.back();
+  const engine::Stage& last = timeline->stages.back();
   const bool isNewFailure = !last.failure.empty() && last.failure != old->stages.back().failure;
   goTo(isNewFailure ? views::Step{SIZE_MAX} : views::correspondingStep(*old, *timeline, step_));
   if (timeline->stages.size() == 1 && hasErrors(last.diagnostics)) {
@@ -240,7 +240,7 @@ void Document::goTo(views::Step step) {
     auto snapshot = std::make_shared<const views::Snapshot>(views::takeSnapshot(timeline, step, base));
     const Location successor = shown->timeline != timeline
                                    ? selected
-                                   : passes::follow(*timeline, selected, views::momentAt(*timeline, shown->step),
+                                   : engine::follow(*timeline, selected, views::momentAt(*timeline, shown->step),
                                                     views::momentAt(*timeline, step));
     return [this, snapshot, selected, successor] {
       snapshot_ = snapshot;
@@ -267,8 +267,8 @@ void Document::revisit(int direction) {
   Q_EMIT selectionChanged();
 }
 
-passes::RunOptions Document::runOptions(const views::RunRequest& request) const {
-  passes::RunOptions options = request.options;
+engine::RunOptions Document::runOptions(const views::RunRequest& request) const {
+  engine::RunOptions options = request.options;
   options.backend = settings_.options.backend;
   options.lowering = settings_.options.lowering;
   return options;
@@ -284,7 +284,7 @@ void Document::withInputs(Job& job, const views::RunRequest& request,
       inputs.push_back(views::loadInput(model, request.options.entry, inputs.size(), source));
     }
     return [this, request, then, inputs] {
-      passes::PipelineOptions wanted = passes::pipelineOptionsFor(runOptions(request), inputs);
+      passes::PipelineOptions wanted = engine::pipelineOptionsFor(runOptions(request), inputs);
       wanted.disabledRewrites = settings_.options.disabledRewrites;
       if (std::exchange(settings_.options, wanted) != wanted) computeTimeline();
       then(inputs);
@@ -312,7 +312,7 @@ void Document::runWith(views::RunRequest request, const std::vector<Tensor>& inp
     const views::Snapshot stage = views::takeSnapshot(timeline, step);
     const ModuleId entry = request.options.entry;
     const std::vector<Tensor> adapted =
-        step.stage ? passes::inputsForStage(timeline->stages[0].model[entry], stage.model[entry], inputs) : inputs;
+        step.stage ? engine::inputsForStage(timeline->stages[0].model[entry], stage.model[entry], inputs) : inputs;
     auto report = std::make_shared<views::RunReport>(views::runAndReport(stage.model, file, request, adapted, stop));
     report->stage = step.stage ? "after " + stage.title() : stage.title();
     return [this, report] {

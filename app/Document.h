@@ -4,7 +4,7 @@
 #include <QTimer>
 
 #include "app/Settings.h"
-#include "passes/debugger/ValueCheck.h"
+#include "engine/bisect/ValueCheck.h"
 #include "views/Job.h"
 #include "views/panels/RunReport.h"
 
@@ -56,14 +56,14 @@ public:
   const QString& pipeline() const { return pipeline_; }
   const Settings& settings() const { return settings_; }
   /// Null while nothing is open, as is the snapshot.
-  const passes::Timeline* timeline() const { return timeline_.get(); }
+  const engine::Timeline* timeline() const { return timeline_.get(); }
   /// The step last asked for, which the snapshot may not have reached yet.
   views::Step step() const { return step_; }
   const views::SharedSnapshot& snapshot() const { return snapshot_; }
   const Location& selection() const { return history_[visit_]; }
   const std::shared_ptr<const views::RunReport>& lastRun() const { return lastRun_; }
   /// The request's options, with the back ends of the settings.
-  passes::RunOptions runOptions(const views::RunRequest& request) const;
+  engine::RunOptions runOptions(const views::RunRequest& request) const;
   bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
   bool canCancel() const {
     return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy() || saveJob_.isBusy();
@@ -82,21 +82,21 @@ Q_SIGNALS:
 
 private:
   enum class Opening { Model, Example, Again };
-  using MismatchHandler = std::function<void(const passes::ValueCheck&)>;
+  using MismatchHandler = std::function<void(const engine::ValueCheck&)>;
 
   void load(const QString& file, const QString& member, Opening opening);
   /// Tells no view, so that a reload leaves them where they were.
   void reset();
   void forgetModel();
   void computeTimeline();
-  void adopt(const std::shared_ptr<const passes::Timeline>& timeline);
+  void adopt(const std::shared_ptr<const engine::Timeline>& timeline);
   /// Loads the inputs, and starts to compute the timeline anew if it is for other shapes.
   void withInputs(views::Job& job, const views::RunRequest& request,
                   const std::function<void(const std::vector<Tensor>&)>& then);
   void withFreshTimeline(const std::function<void()>& then);
   void findMismatch(const views::RunRequest& request, const MismatchHandler& then);
-  void showMismatch(const passes::ValueMismatch& mismatch);
-  void showNotJudged(const passes::Verdict& verdict);
+  void showMismatch(const engine::ValueMismatch& mismatch);
+  void showNotJudged(const engine::Verdict& verdict);
   void runWith(views::RunRequest request, const std::vector<Tensor>& inputs);
   void watchFile();
   QStringList filesRead() const;
@@ -108,7 +108,7 @@ private:
   QString pipeline_ = "default";
   bool pipelineWasChosen_ = false;
   Settings settings_;
-  std::shared_ptr<const passes::Timeline> timeline_;
+  std::shared_ptr<const engine::Timeline> timeline_;
   bool timelineIsStale_ = false;
   views::Step step_;
   views::SharedSnapshot snapshot_;

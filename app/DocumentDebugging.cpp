@@ -9,8 +9,8 @@ using views::qt;
 
 namespace {
 
-bool stopsAtMismatch(const std::vector<passes::Breakpoint>& breakpoints) {
-  return std::ranges::count(breakpoints, passes::Breakpoint::Kind::Mismatch, &passes::Breakpoint::kind) > 0;
+bool stopsAtMismatch(const std::vector<engine::Breakpoint>& breakpoints) {
+  return std::ranges::count(breakpoints, engine::Breakpoint::Kind::Mismatch, &engine::Breakpoint::kind) > 0;
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ void Document::change(const SettingsChange& apply) {
 }
 
 void Document::checkValues(const views::RunRequest& request) {
-  findMismatch(request, [this](const passes::ValueCheck& check) {
+  findMismatch(request, [this](const engine::ValueCheck& check) {
     if (check.mismatch) return showMismatch(*check.mismatch);
     if (!check.verdict.isSame()) return showNotJudged(check.verdict);
     Q_EMIT noted(
@@ -48,16 +48,16 @@ void Document::findMismatch(const views::RunRequest& request, const MismatchHand
   withInputs(debugJob_, request, [=, this](const std::vector<Tensor>& inputs) {
     withFreshTimeline([=, this] {
       debugJob_.start([=, timeline = timeline_, options = runOptions(request)](const std::stop_token& stop) {
-        const passes::Scope scope = views::scopeFor(options.entry, request.sources);
-        return [then, check = passes::checkValues(*timeline, inputs, options, scope, {}, stop)] { then(check); };
+        const engine::Scope scope = views::scopeFor(options.entry, request.sources);
+        return [then, check = engine::checkValues(*timeline, inputs, options, scope, {}, stop)] { then(check); };
       });
     });
   });
 }
 
-void Document::showMismatch(const passes::ValueMismatch& mismatch) {
+void Document::showMismatch(const engine::ValueMismatch& mismatch) {
   goTo(views::stepAt(*timeline_, mismatch.moment));
-  std::string message = "The outputs first move at " + passes::momentText(*timeline_, mismatch.moment);
+  std::string message = "The outputs first move at " + engine::momentText(*timeline_, mismatch.moment);
   if (mismatch.tensor.entity) {
     select(mismatch.tensor);
     message += ", starting with " + mismatch.tensorName;
@@ -65,21 +65,21 @@ void Document::showMismatch(const passes::ValueMismatch& mismatch) {
   Q_EMIT failed(qt(message + ": " + mismatch.message));
 }
 
-void Document::showNotJudged(const passes::Verdict& verdict) {
+void Document::showNotJudged(const engine::Verdict& verdict) {
   Q_EMIT failed(qt("The values are not judged: " + verdict.reason));
 }
 
 void Document::resume(const views::RunRequest& request) {
   if (!timeline_) return;
-  const MismatchHandler toNextBreak = [this](const passes::ValueCheck& check) {
+  const MismatchHandler toNextBreak = [this](const engine::ValueCheck& check) {
     if (!check.mismatch && !check.verdict.reason.empty()) showNotJudged(check.verdict);
     debugJob_.start([this, mismatch = check.mismatch, timeline = timeline_, from = views::momentAt(*timeline_, step_),
                      breakpoints = settings_.breakpoints](const std::stop_token&) {
       const auto moved = mismatch ? std::optional(mismatch->moment) : std::nullopt;
-      return [this, mismatch, moved, hit = passes::nextBreak(*timeline, from, breakpoints, moved)] {
+      return [this, mismatch, moved, hit = engine::nextBreak(*timeline, from, breakpoints, moved)] {
         if (hit && hit->moment == moved) return showMismatch(*mismatch);
         goTo(hit ? views::stepAt(*timeline_, hit->moment) : views::Step{SIZE_MAX});
-        Q_EMIT noted(hit ? qt("Stopped at " + passes::momentText(*timeline_, hit->moment) + ": " + hit->why)
+        Q_EMIT noted(hit ? qt("Stopped at " + engine::momentText(*timeline_, hit->moment) + ": " + hit->why)
                          : "No breakpoint was hit; this is the last stage.");
       };
     });

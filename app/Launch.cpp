@@ -15,9 +15,9 @@
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/Plugin.h"
-#include "passes/lowering/PartitionFile.h"
-#include "passes/outside/OutsideStep.h"
+#include "engine/outside/OutsideStep.h"
+#include "engine/session/PartitionFile.h"
+#include "passes/pipelines/AddedPasses.h"
 #include "views/Png.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/RunPanel.h"
@@ -29,7 +29,7 @@ constexpr int kBadUsage = 2;
 
 struct Options {
   std::string screenshot, pipeline, after, select, search, panel, size;
-  std::string backend = "cpu", base;
+  std::string backend{nameOf(runtime::defaultBackend())}, base;
   std::vector<std::string> models, inputs, plugins, overrides;
   std::vector<std::string> steps;  ///< The ids of the passes that --then and --step have added.
   views::GraphView view = views::GraphView::Op;
@@ -57,9 +57,9 @@ void declare(CLI::App& parser, Options& options) {
     parser.add_option_function<std::string>(name, add, help)->trigger_on_parse()->needs(model);
   };
   addStepOption(
-      "--then", [](const std::string& file) { return passes::addFileStep(file); }, "A file that is the next stage");
+      "--then", [](const std::string& file) { return engine::addFileStep(file); }, "A file that is the next stage");
   addStepOption(
-      "--step", [](const std::string& command) { return passes::addCommandStep(command); },
+      "--step", [](const std::string& command) { return engine::addCommandStep(command); },
       "[NAME=]COMMAND, with {in} and {out}: a program that makes the next stage");
   parser.add_option("--backend", options.backend, "The preferred back end")->check(isBackend());
   addRepeatable(parser, "--assign", options.overrides, "Conv2D=cpu, 12=cpu, 3-9=vulkan: back ends by operator or index")
@@ -102,7 +102,7 @@ bool settle(MainWindow& window, bool needsPasses) {
 }
 
 /// The first run of the pass that rewrote anything, or else its first run.
-views::Step stepAfter(const passes::Timeline& timeline, const std::string& pass, std::size_t rewrite = 0) {
+views::Step stepAfter(const engine::Timeline& timeline, const std::string& pass, std::size_t rewrite = 0) {
   require(pass.find('@') == std::string::npos, "for the window, write PASS@N as --after PASS --rewrite N");
   std::optional<std::size_t> found;
   for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
@@ -154,12 +154,12 @@ void setScene(MainWindow& window, const Options& options) {
       showsLowering || !(options.after + options.base).empty() || options.run || !options.steps.empty();
   if (!settle(window, needsPasses)) return;
   if (!options.steps.empty()) {
-    document.showEndOf(argument(passes::withSteps(options.pipeline, options.steps)));
+    document.showEndOf(argument(engine::withSteps(options.pipeline, options.steps)));
     if (!settle(window, true)) return;
   }
   if (!options.overrides.empty() || !options.base.empty()) {
     Settings wanted = document.settings();
-    for (const std::string& assignment : options.overrides) passes::applyOverride(assignment, wanted.options.lowering);
+    for (const std::string& assignment : options.overrides) engine::applyOverride(assignment, wanted.options.lowering);
     if (!options.base.empty())
       wanted.base = options.base == "opened" ? views::Step() : stepAfter(*document.timeline(), options.base);
     document.change([&](Settings& settings) { settings = wanted; });

@@ -166,7 +166,7 @@ void MainWindow::connectViews() {
     showSettings();
     showSelection();
   });
-  connect(runPanel_, &RunPanel::backendChosen, this, [this](BackendKind backend) {
+  connect(runPanel_, &RunPanel::backendChosen, this, [this](BackendId backend) {
     document_.change([backend](Settings& settings) { settings.options.backend = backend; });
   });
   connect(&document_, &Document::runFailed, runPanel_, &RunPanel::setProblem);
@@ -347,7 +347,7 @@ void MainWindow::showRun() {
 
 /// The lowering view has nothing to say about the model as it was opened.
 void MainWindow::showLoweredStage() {
-  const passes::Timeline* timeline = document_.timeline();
+  const engine::Timeline* timeline = document_.timeline();
   if (!rulesOf(graph_->view()).needsLowering || !timeline || document_.step().stage > 0) return;
   if (!isLowered(timeline->stages[0].model) && isLowered(timeline->stages.back().model)) {
     document_.goTo({timeline->stages.size() - 1});

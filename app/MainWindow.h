@@ -111,7 +111,7 @@ private:
   void makeBreakpointActions(QMenu* menu);
   /// It sets or clears the breakpoint that `target` gives, which is asked only while a model is open.
   QAction* makeBreakpointAction(const char* name, const QString& idleText, const QList<QKeySequence>& keys,
-                                const std::function<std::optional<passes::Breakpoint>()>& target);
+                                const std::function<std::optional<engine::Breakpoint>()>& target);
   void makeStepActions(QMenu* menu);
   void fillExamplesMenu(QMenu* menu);
   void askForBreakpoint();

@@ -7,8 +7,8 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Text.h"
-#include "passes/Plugin.h"
-#include "views/Paths.h"
+#include "passes/pipelines/AddedPasses.h"
+#include "views/QtPaths.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/PipelineEditor.h"
 #include "views/panels/RunPanel.h"
@@ -17,7 +17,7 @@
 namespace passlens::app {
 
 using namespace views;
-using passes::Breakpoint;
+using engine::Breakpoint;
 
 namespace {
 
@@ -60,7 +60,7 @@ std::vector<std::pair<std::string, SettingsChange>> listSettings(const Settings&
 
 QStringList breakpointSuggestions(const Snapshot& snapshot) {
   QStringList texts;
-  for (const passes::Stage& stage : snapshot.timeline->stages) {
+  for (const engine::Stage& stage : snapshot.timeline->stages) {
     if (!stage.pass.empty()) texts += "pass:" + qt(stage.pass);
   }
   for (const Module& module : snapshot.model.modules()) {
@@ -146,7 +146,7 @@ void MainWindow::askForBreakpoint() {
                             breakpointSuggestions(*snapshot), 0, true, &isGiven);
   if (!isGiven || text.trimmed().isEmpty()) return;
   document_.change([&](Settings& settings) {
-    const Breakpoint breakpoint = passes::parseBreakpoint(*snapshot->timeline, text.trimmed().toStdString());
+    const Breakpoint breakpoint = engine::parseBreakpoint(*snapshot->timeline, text.trimmed().toStdString());
     if (!std::ranges::count(settings.breakpoints, breakpoint)) settings.breakpoints.push_back(breakpoint);
   });
 }
@@ -156,7 +156,7 @@ void MainWindow::makeStepActions(QMenu* menu) {
     document_.change([&](Settings& settings) { settings.skippedPasses.insert(document_.snapshot()->stage().pass); });
   });
   QAction* rewriteOff = makeAction("rewrite-off", "Switch off this &rewrite", {}, [this] {
-    const passes::RewriteKey key = passes::keyOf(*document_.snapshot()->rewrite());
+    const passes::RewriteKey key = engine::keyOf(*document_.snapshot()->rewrite());
     document_.change([&](Settings& settings) { settings.options.disabledRewrites.insert(key); });
   });
   QAction* allOn = makeAction("all-on", "Switch everything &on", {}, [this] { document_.change(switchAllOn); });

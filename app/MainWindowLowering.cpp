@@ -8,9 +8,9 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/lowering/PartitionFile.h"
-#include "runtime/vulkan/Devices.h"
-#include "views/Paths.h"
+#include "engine/session/PartitionFile.h"
+#include "runtime/Registry.h"
+#include "views/QtPaths.h"
 #include "views/graph/GraphPane.h"
 
 namespace passlens::app {
@@ -18,8 +18,6 @@ namespace passlens::app {
 using namespace views;
 
 namespace {
-
-constexpr std::array kChoosableBackends{BackendKind::Cpu, BackendKind::Vulkan, BackendKind::Reference};
 
 /// An item that gives one of the options a value, and is ticked while it has that value.
 template <class Field, class Value>
@@ -34,7 +32,7 @@ void addChoice(QMenu* menu, Document& document, const QString& text, Field field
 }
 
 /// By the indices of all that it was made from, or by its result's name if it has none.
-void placeInstr(const Module& module, InstrId instr, BackendKind backend, passes::LoweringOptions& options) {
+void placeInstr(const Module& module, InstrId instr, BackendId backend, passes::LoweringOptions& options) {
   if (const Origins& origins = module[instr].origins; !origins.empty()) {
     for (const std::int32_t index : origins) options.byIndex[{module.id(), index}] = backend;
     return;
@@ -50,7 +48,7 @@ void placeInstr(const Module& module, InstrId instr, BackendKind backend, passes
 void MainWindow::makeLoweringMenu() {
   QMenu* menu = menuBar()->addMenu("&Lowering");
   QMenu* backends = menu->addMenu("&Back end");
-  for (const BackendKind each : kChoosableBackends)
+  for (const BackendId each : runtime::backendsDefaultFirst())
     addChoice(backends, document_, qt(nameOf(each)), [](auto& options) -> auto& { return options.backend; }, each);
 
   // Starting Vulkan takes a while, so the devices are listed only when they may be wanted.
@@ -89,7 +87,7 @@ void MainWindow::makeLoweringMenu() {
 QList<QAction*> MainWindow::makeOverrideActions() {
   auto* one = new QMenu(this);
   auto* all = new QMenu(this);
-  for (const BackendKind backend : kChoosableBackends) {
+  for (const BackendId backend : runtime::backendsDefaultFirst()) {
     for (QMenu* menu : {one, all}) {
       menu->addAction(qt(nameOf(backend)), this, [this, backend, isOne = menu == one] {
         const auto [module, instr] = selectedInstr();
@@ -121,8 +119,8 @@ void MainWindow::listDevices(QMenu* menu) {
   connect(&devicesJob_, &Job::failed, menu,
           [menu](const QString& reason) { menu->addAction(menuText(reason))->setEnabled(false); });
   devicesJob_.start([this, menu, gpu](const std::stop_token&) {
-    return [this, menu, gpu, devices = runtime::vulkan::listDevices()] {
-      for (int position = 0; const runtime::vulkan::DeviceInfo& device : devices) {
+    return [this, menu, gpu, devices = runtime::listDevices()] {
+      for (int position = 0; const runtime::DeviceInfo& device : devices) {
         const std::string kind = device.software ? "software, runs on the CPU" : device.type;
         addChoice(menu, document_, menuText(qt(printable(device.name) + " – " + kind)), gpu,
                   std::to_string(position++));
@@ -135,7 +133,7 @@ void MainWindow::loadPartition(const QString& file) {
   document_.change([&](Settings& settings) {
     clearOverrides(settings);
     try {
-      passes::applyPartitionFile(readFile(toPath(file)).text(), settings.options);
+      engine::applyPartitionFile(readFile(toPath(file)).text(), settings.options);
     } catch (const InvalidInput&) {
       rethrowWithContext(printable(QFileInfo(file).fileName().toStdString()));
     }

@@ -11,8 +11,8 @@
 #include "app/tools/Tools.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
-#include "passes/debugger/ChromeTrace.h"
-#include "views/Paths.h"
+#include "engine/session/ChromeTrace.h"
+#include "views/QtPaths.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/ValuesPanel.h"
@@ -24,7 +24,7 @@ using namespace views;
 namespace {
 
 /// In the order of MainWindow::steps_.
-std::array<Step, 4> stepsFrom(const passes::Timeline& timeline, Step from) {
+std::array<Step, 4> stepsFrom(const engine::Timeline& timeline, Step from) {
   return {previousPass(timeline, from), previousRewrite(timeline, from), nextRewrite(timeline, from),
           nextPass(timeline, from)};
 }
@@ -160,7 +160,7 @@ void MainWindow::makeOtherMenus() {
 }
 
 void MainWindow::updateActions() {
-  const passes::Timeline* timeline = document_.timeline();
+  const engine::Timeline* timeline = document_.timeline();
   for (QAction* action : std::as_const(needModel_)) action->setEnabled(timeline);
   for (int index = 0; index < steps_.size(); ++index) {
     const Step now = document_.step();
@@ -241,7 +241,7 @@ void MainWindow::chooseWhereToTrace() {
       askWhereToWrite(this, "Export the profile", stemOf(document_.file()) + "-trace", {"Chrome trace (*.json)"});
   if (file.isEmpty()) return;
   exportTo(file, [report](const std::filesystem::path& path, const std::stop_token&) {
-    writeFile(path, passes::chromeTrace(report->result));
+    writeFile(path, engine::chromeTrace(report->result));
   });
 }
 

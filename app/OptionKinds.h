@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "runtime/Registry.h"
 #include "views/graph/GraphView.h"
 
 namespace passlens::app {
@@ -27,7 +28,11 @@ CLI::Option* addChoice(CLI::App& command, const char* name, Value& value, const 
   return command.add_option_function<std::string>(name, choose, help)->check(CLI::IsMember(words));
 }
 
-inline CLI::Validator isBackend() { return CLI::IsMember(std::vector<std::string>{"cpu", "reference", "vulkan"}); }
+inline CLI::Validator isBackend() {
+  std::vector<std::string> names;
+  for (const BackendId backend : runtime::backendsDefaultFirst()) names.emplace_back(nameOf(backend));
+  return CLI::IsMember(names);
+}
 
 /// CLI::NonNegativeNumber lets NaN pass, and writes out all 309 digits of its upper limit.
 inline CLI::Validator isAtLeastZero() {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/support/Text.h"
-#include "passes/Registry.h"
-#include "passes/debugger/Stepping.h"
+#include "engine/timeline/Stepping.h"
+#include "passes/pipelines/Registry.h"
 #include "views/Snapshot.h"
 
 namespace passlens::app {
@@ -11,7 +11,7 @@ namespace passlens::app {
 struct Settings {
   passes::PipelineOptions options;      ///< Runs take their back ends from these too.
   std::set<std::string> skippedPasses;  ///< In all their runs.
-  std::vector<passes::Breakpoint> breakpoints;
+  std::vector<engine::Breakpoint> breakpoints;
   std::optional<views::Step> base;  ///< What every step is compared with, in place of the step before it.
 };
 
@@ -20,7 +20,8 @@ using SettingsChange = std::function<void(Settings&)>;
 inline std::string withoutSkippedPasses(const std::string& pipeline, const Settings& settings) {
   if (settings.skippedPasses.empty()) return pipeline;
   std::vector<std::string> ids = passes::expandPipeline(pipeline);
-  std::erase_if(ids, [&](const std::string& id) { return settings.skippedPasses.contains(id); });
+  std::erase_if(
+      ids, [&](const std::string& id) { return settings.skippedPasses.contains(std::string(passes::passIdOf(id))); });
   return join(ids, ",");
 }
 

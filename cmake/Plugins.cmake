@@ -5,7 +5,7 @@ target_link_options(passlens PRIVATE "LINKER:--dynamic-list=${CMAKE_CURRENT_LIST
 
 install(DIRECTORY core runtime passes DESTINATION include/passlens COMPONENT plugins
         FILES_MATCHING PATTERN "*.h" PATTERN "*.def"
-        REGEX "runtime/(cpu|reference|vulkan|executor|builtin)" EXCLUDE)
+        REGEX "runtime/(backends|executor|phases)" EXCLUDE)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/PassLensConfig.cmake DESTINATION lib/cmake/PassLens COMPONENT plugins)
 
 foreach(plugin examples/square-plugin/MulToSquare.cpp tests/plugins/WrongPlugin.cpp)

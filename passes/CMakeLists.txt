@@ -1,1 +1,1 @@
-passlens_layer(passes USES passlens_runtime)
+passlens_layer(passes USES passlens_runtime BATCH 12 ORDER . graph storage lowering saving pipelines)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ir/Casting.h"
+#include "core/ir/FusedGroups.h"
 #include "core/support/Error.h"
 #include "passes/Walks.h"
 
@@ -12,11 +13,16 @@ namespace {
 template <class Entity>
 bool isShared(const Module& a, const Module& b) {
   bool same = true;
-  a.entities().table<Entity>().forEachDifference(b.entities().table<Entity>(), [&](std::uint32_t) { same = false; });
+  a.entity().table<Entity>().forEachDifference(b.entity().table<Entity>(), [&](std::uint32_t) { same = false; });
   return same;
 }
 
 }  // namespace
+
+std::string_view nameOf(Exactness exactness) {
+  constexpr std::array<std::string_view, 3> kNames{"exact", "within rounding", "lossy"};
+  return kNames[static_cast<std::size_t>(exactness)];
+}
 
 void OperandPass::run(PassContext& context) const {
   for (const Module& module : context.model().modules()) {
@@ -60,13 +66,23 @@ std::optional<Operation> matchOneOf(const Site<Instr>& site, std::span<const OpK
   return matchOperation(site.module, site.id);
 }
 
+void proposeFusion(Editor& editor, InstrId eval, std::int64_t number) {
+  editor.update(mainOp(editor.module(), cast<Eval>(editor.module()[eval])),
+                [&](Op& op) { op.attributes = op.attributes.with(kFusionAttribute, number); });
+}
+
 void dropPlan(Editor& editor) {
   const Module& module = editor.module();
   for (const BlockId id : module.all<Block>()) {
     if (module[id].backend) editor.set(id, Block{});
   }
   for (const InstrId id : module.all<Instr>()) {
-    if (!module[id].packed.empty()) editor.update(id, [](Instr& instr) { instr.packed.clear(); });
+    if (module[id].packed.empty() && !module[id].group) continue;
+    if (module[id].group && isa<Eval>(module[id])) proposeFusion(editor, id, *fusionOf(module, id));
+    editor.update(id, [](Instr& instr) {
+      instr.packed.clear();
+      instr.group = {};
+    });
   }
   for (const BagId id : module.all<Bag>()) {
     if (!module[id].slot && !module[id].dataOffset) continue;
@@ -80,8 +96,8 @@ void dropPlan(Editor& editor) {
       if (module[id].offsets) editor.update(id, [](Arg& arg) { arg.offsets.reset(); });
     }
   };
-  dropOffsets(module.inputs());
-  dropOffsets(module.outputs());
+  dropOffsets(module.entity().input().ids());
+  dropOffsets(module.entity().output().ids());
 }
 
 void dropLowering(Editor& editor) {
@@ -106,11 +122,13 @@ Model withoutLowering(const Model& model) {
   return rewriter.model();
 }
 
-void applyPass(const Pass& pass, PassContext& context) {
+void applyPass(const IPass& pass, PassContext& context) {
   const Model before = context.model();
+  context.arguments = pass.arguments();
   pass.run(context);
   if (pass.keepsPlan()) return;
   for (const Module& module : context.model().modules()) {
+    if (module.id().value >= before.modules().size()) break;  // The pass has added it.
     const Module& old = before[module.id()];
     if (isShared<Bag>(old, module) && isShared<Object>(old, module) && isShared<Op>(old, module) &&
         isShared<Instr>(old, module) && isShared<Position>(old, module) && isShared<Output>(old, module)) {

@@ -3,36 +3,64 @@
 #include <stop_token>
 
 #include "core/ir/Rewriter.h"
+#include "passes/PassArguments.h"
 #include "passes/PipelineOptions.h"
-#include "passes/Registry.h"
+#include "passes/Samples.h"
 
 namespace passlens::passes {
+
+/// What a pass may do to results. A lossy pass runs only when it is named.
+enum class Exactness { Exact, WithinRounding, Lossy };
+std::string_view nameOf(Exactness exactness);
+
+struct PassInfo {
+  std::string_view id;
+  std::string_view summary;
+  Exactness exactness;
+  std::span<const PassParameter> parameters = {};  ///< They must last as long as the pass.
+};
 
 struct PassContext {
   Rewriter& rewriter;
   const PipelineOptions& options;
   std::stop_token stop;
+  const SampleRunner* samples = nullptr;  ///< Null only where PassLens applies one of its own passes by itself.
+  PassArguments arguments = {};           ///< Of the pass that is running.
 
   const Model& model() const { return rewriter.model(); }
 };
 
-/// A pass has no state of its own, so one instance serves every run and thread.
-class Pass {
+/// What a pipeline runs, under onert's name: a pass, or a pass together with its arguments.
+class IPass {
 public:
-  explicit Pass(const PassInfo& info) : info_(info) {}
-  virtual ~Pass() = default;
+  virtual ~IPass() = default;
 
-  std::string_view id() const { return info_.id; }
-  const PassInfo& info() const { return info_; }
+  virtual const PassInfo& info() const = 0;
+  std::string_view id() const { return info().id; }
+  /// What applyPass() puts into the context.
+  virtual PassArguments arguments() const = 0;
 
   virtual void run(PassContext& context) const = 0;
 
   /// Whether it keeps back ends and lower info right. Otherwise they are dropped from the modules that it changes.
-  virtual bool keepsLowering() const { return false; }
-  /// Likewise for phases, arena offsets and GlobalData.
-  virtual bool keepsPlan() const { return false; }
+  virtual bool keepsLowering() const = 0;
+  /// Likewise for phases, fused groups, arena offsets and GlobalData.
+  virtual bool keepsPlan() const = 0;
   /// Whether it may run on a model with errors, in order to mend them.
-  virtual bool repairs() const { return false; }
+  virtual bool repairs() const = 0;
+};
+
+/// The base of all passes. A pass has no state of its own, so one instance serves every run and thread.
+class Pass : public IPass {
+public:
+  explicit Pass(const PassInfo& info) : info_(info) {}
+
+  const PassInfo& info() const final { return info_; }
+  PassArguments arguments() const final { return PassArguments(info_.parameters); }
+
+  bool keepsLowering() const override { return false; }
+  bool keepsPlan() const override { return false; }
+  bool repairs() const override { return false; }
 
 private:
   PassInfo info_;
@@ -105,9 +133,12 @@ const Pass& instanceOf() {
 }
 
 /// Runs a pass, and drops the lowering facts that it outdates.
-void applyPass(const Pass& pass, PassContext& context);
+void applyPass(const IPass& pass, PassContext& context);
 
-/// Takes phases, arena offsets and GlobalData offsets off a module.
+/// Asks for the Eval to be fused with its neighbours of the same number. See core/ir/FusedGroups.h.
+void proposeFusion(Editor& editor, InstrId eval, std::int64_t number);
+
+/// Takes phases, arena offsets and GlobalData offsets off a module. Its fused groups become proposals again.
 void dropPlan(Editor& editor);
 /// Takes back ends and lower info off too.
 void dropLowering(Editor& editor);

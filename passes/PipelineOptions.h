@@ -3,13 +3,14 @@
 #include <map>
 #include <set>
 
-#include "core/ir/Id.h"
-#include "core/ir/Lowering.h"
-#include "core/ir/Shape.h"
-#include "runtime/BackendOptions.h"
-#include "runtime/PlannerKind.h"
+#include "core/support/Id.h"
+#include "core/tensor/Shape.h"
+#include "runtime/Registry.h"
+#include "runtime/memory/PlannerKind.h"
 
 namespace passlens::passes {
+
+struct SampleInputs;
 
 /// Manual takes the first back end that accepts an operator. Heft times the kernels and transfers, and takes the
 /// back end on which the operator would finish first.
@@ -18,13 +19,13 @@ enum class SchedulerKind : std::uint8_t { Manual, Heft };
 /// How instructions get their back ends and bags their places. An override is tried before the priority list.
 struct LoweringOptions {
   /// The rest of the priority list, after the preferred back end.
-  std::vector<BackendKind> fallbacks{BackendKind::Cpu};
+  std::vector<BackendId> fallbacks{runtime::defaultBackend()};
   /// By subgraph and the operator's index in the file; this beats the next two.
-  std::map<std::pair<ModuleId, std::int32_t>, BackendKind> byIndex;
+  std::map<std::pair<ModuleId, std::int32_t>, BackendId> byIndex;
   /// By the name of the operator's first result.
-  std::map<std::string, BackendKind> byName;
+  std::map<std::string, BackendId> byName;
   /// By the operator's name: "Conv2D".
-  std::map<std::string, BackendKind> byKind;
+  std::map<std::string, BackendId> byKind;
   SchedulerKind scheduler = SchedulerKind::Manual;
   runtime::PlannerKind planner = runtime::PlannerKind::Wic;
   runtime::BackendOptions device;
@@ -44,12 +45,13 @@ struct RewriteKey {
 
 /// What a pipeline aims at.
 struct PipelineOptions {
-  BackendKind backend = BackendKind::Cpu;
+  BackendId backend = runtime::defaultBackend();
   ModuleId entry{0};
   /// For the entry module, by position in its input list. An input that is not named keeps its nominal shape.
   std::map<std::size_t, Shape> inputShapes;
   LoweringOptions lowering;
   std::set<RewriteKey> disabledRewrites;
+  std::shared_ptr<const SampleInputs> samples;  ///< Null if the user gave none.
 
   bool operator==(const PipelineOptions&) const = default;
 };

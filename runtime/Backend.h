@@ -5,7 +5,7 @@
 
 #include "core/ir/Model.h"
 #include "core/ops/OpCall.h"
-#include "runtime/BackendOptions.h"
+#include "runtime/Registry.h"
 
 namespace passlens::runtime {
 
@@ -56,6 +56,17 @@ struct KernelReport {
   std::size_t packedBytes = 0;
 };
 
+class FusionRules;
+struct Phase;
+
+/// One phase of a plan, ready to run.
+class CompiledPhase {
+public:
+  virtual ~CompiledPhase() = default;
+  virtual void run() = 0;
+};
+
+/// Derive from HostBackend or Accelerator, which compile a phase from its kernels.
 class Backend {
 public:
   virtual ~Backend() = default;
@@ -67,14 +78,26 @@ public:
   /// that inferShapes() gave, if it gave any. The kernel may refer to this back end and to the call's constants.
   virtual std::unique_ptr<Kernel> prepare(const OpCall& call) = 0;
 
+  /// Makes a phase of a plan ready to run. The result may refer to this back end, and to all that the phase refers to.
+  virtual std::unique_ptr<CompiledPhase> compile(const Phase& phase) = 0;
+
+  /// Whether it would run the reference kernel for a call that it takes, for want of one of its own. It packs nothing.
+  /// False if that depends on shapes which are not known yet.
+  virtual bool needsPlainKernel(const OpCall& /*call*/) { return false; }
+
+  /// What the fusion passes may propose to it. Null if it runs no groups.
+  virtual const FusionRules* fusionRules() const { return nullptr; }
+  /// Why it cannot run these Evals as one fused group, or nothing if it can. It packs nothing.
+  virtual std::optional<std::string> declineGroup(const Module& module, std::span<const InstrId> members);
+
+  /// Measures how long it takes to move so many bytes between the host's memory and its own.
+  virtual double transferSeconds(std::uint64_t /*bytes*/) { return 0; }
+
   /// The data that it wants in GlobalData for such a call. Host back ends pack in prepare() instead.
   virtual std::vector<PackedOperand> pack(const OpCall& /*call*/) { return {}; }
 
   /// For such a call. The default prepares a kernel and asks it.
   virtual KernelReport report(const OpCall& call);
 };
-
-/// Cheap: threads and devices start when a kernel first needs them. Throws Unsupported if there is no such back end.
-std::unique_ptr<Backend> makeBackend(BackendKind kind, const BackendOptions& options = {});
 
 }  // namespace passlens::runtime

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::runtime {
 

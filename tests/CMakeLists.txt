@@ -1,6 +1,7 @@
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(passlens_test_support STATIC ${support_sources})
-target_link_libraries(passlens_test_support PUBLIC passlens_passes)
+target_link_libraries(passlens_test_support PUBLIC passlens_engine)
+passlens_compile_in_batches(passlens_test_support 12 ${support_sources})
 
 # Each <layer>/**/<Name>Test.cpp is one QtTest program, linked against that layer and those it may use.
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *Test.cpp)

@@ -7,22 +7,22 @@
 namespace passlens::views {
 namespace {
 
-std::size_t rewritesOf(const passes::Timeline& timeline, std::size_t stage) {
+std::size_t rewritesOf(const engine::Timeline& timeline, std::size_t stage) {
   return timeline.stages[stage].journal.rewrites.size();
 }
 
-std::size_t rewritesDone(const passes::Timeline& timeline, Step step) {
+std::size_t rewritesDone(const engine::Timeline& timeline, Step step) {
   return step.rewrite ? step.rewrite : rewritesOf(timeline, step.stage);
 }
 
-std::string titleOf(const passes::Timeline& timeline, Step step) {
+std::string titleOf(const engine::Timeline& timeline, Step step) {
   if (step.stage == 0) return "as opened";
   const std::string& pass = timeline.stages[step.stage].pass;
   return step.rewrite ? fmt::format("{}, rewrite {} of {}", pass, step.rewrite, rewritesOf(timeline, step.stage))
                       : pass;
 }
 
-Model modelAt(const passes::Timeline& timeline, Step step) {
+Model modelAt(const engine::Timeline& timeline, Step step) {
   return step.rewrite ? timeline.modelAt(step.stage, step.rewrite) : timeline.stages[step.stage].model;
 }
 
@@ -54,9 +54,9 @@ const Module* Snapshot::moduleWith(const Location& where) const {
   return nullptr;
 }
 
-Snapshot takeSnapshot(std::shared_ptr<const passes::Timeline> timeline, Step step, std::optional<Step> base) {
+Snapshot takeSnapshot(std::shared_ptr<const engine::Timeline> timeline, Step step, std::optional<Step> base) {
   Snapshot snapshot{.timeline = std::move(timeline), .step = step, .base = base};
-  const passes::Timeline& steps = *snapshot.timeline;
+  const engine::Timeline& steps = *snapshot.timeline;
   snapshot.model = modelAt(steps, step);
   if (!snapshot.hasDiff()) return snapshot;
   if (step.rewrite && !base) {
@@ -71,36 +71,36 @@ Snapshot takeSnapshot(std::shared_ptr<const passes::Timeline> timeline, Step ste
 
 bool showSameModel(const Snapshot& a, const Snapshot& b) {
   return a.step == b.step && a.base == b.base &&
-         (a.hasDiff() ? a.timeline == b.timeline : &a.model.info() == &b.model.info());
+         (a.hasDiff() ? a.timeline == b.timeline : a.model.sharesOriginWith(b.model));
 }
 
-bool isIdle(const passes::Stage& stage) {
+bool isIdle(const engine::Stage& stage) {
   return !stage.pass.empty() && stage.journal.rewrites.empty() && stage.failure.empty();
 }
 
-passes::Moment momentAt(const passes::Timeline& timeline, Step step) {
+engine::Moment momentAt(const engine::Timeline& timeline, Step step) {
   return {step.stage, rewritesDone(timeline, step)};
 }
 
-Step stepAt(const passes::Timeline& timeline, const passes::Moment& moment) {
+Step stepAt(const engine::Timeline& timeline, const engine::Moment& moment) {
   const bool isFailure =
       !timeline.stages[moment.stage].failure.empty() && moment.rewrites == rewritesOf(timeline, moment.stage);
   return {moment.stage, isFailure ? 0 : moment.rewrites};
 }
 
-Step correspondingStep(const passes::Timeline& from, const passes::Timeline& to, Step step) {
+Step correspondingStep(const engine::Timeline& from, const engine::Timeline& to, Step step) {
   if (step.stage == 0 || step.stage >= from.stages.size()) return step;
   if (step == Step{from.stages.size() - 1}) return {to.stages.size() - 1};
   for (std::size_t stage = step.stage; stage > 0; --stage) {
-    const std::string name = passes::momentText(from, {stage});
+    const std::string name = engine::momentText(from, {stage});
     for (std::size_t other = 1; other < to.stages.size(); ++other) {
-      if (passes::momentText(to, {other}) == name) return {other, stage == step.stage ? step.rewrite : 0};
+      if (engine::momentText(to, {other}) == name) return {other, stage == step.stage ? step.rewrite : 0};
     }
   }
   return {};
 }
 
-Step nextPass(const passes::Timeline& timeline, Step from) {
+Step nextPass(const engine::Timeline& timeline, Step from) {
   if (from.rewrite) return {from.stage};
   for (std::size_t stage = from.stage + 1; stage < timeline.stages.size(); ++stage) {
     if (!isIdle(timeline.stages[stage])) return {stage};
@@ -108,14 +108,14 @@ Step nextPass(const passes::Timeline& timeline, Step from) {
   return from;
 }
 
-Step previousPass(const passes::Timeline& timeline, Step from) {
+Step previousPass(const engine::Timeline& timeline, Step from) {
   for (std::size_t stage = from.stage; stage-- > 0;) {
     if (!isIdle(timeline.stages[stage])) return {stage};
   }
   return from;
 }
 
-Step nextRewrite(const passes::Timeline& timeline, Step from) {
+Step nextRewrite(const engine::Timeline& timeline, Step from) {
   if (rewritesDone(timeline, from) < rewritesOf(timeline, from.stage)) return {from.stage, from.rewrite + 1};
   for (std::size_t stage = from.stage + 1; stage < timeline.stages.size(); ++stage) {
     if (rewritesOf(timeline, stage) > 0) return {stage, 1};
@@ -123,7 +123,7 @@ Step nextRewrite(const passes::Timeline& timeline, Step from) {
   return from;
 }
 
-Step previousRewrite(const passes::Timeline& timeline, Step from) {
+Step previousRewrite(const engine::Timeline& timeline, Step from) {
   if (rewritesDone(timeline, from) > 1) return {from.stage, rewritesDone(timeline, from) - 1};
   const std::size_t stage = previousPass(timeline, from).stage;
   return {stage, rewritesOf(timeline, stage)};

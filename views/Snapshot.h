@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/diff/StageDiff.h"
-#include "passes/debugger/Stepping.h"
+#include "engine/timeline/Stepping.h"
 
 namespace passlens::views {
 
@@ -21,13 +21,13 @@ struct StepDiff {
 
 /// The model at one step: all that the views show. It never changes, so any thread may read it.
 struct Snapshot {
-  std::shared_ptr<const passes::Timeline> timeline;
+  std::shared_ptr<const engine::Timeline> timeline;
   Step step;
   Model model;
   StepDiff diff;
   std::optional<Step> base;  ///< What the diff is against, if not the step before.
 
-  const passes::Stage& stage() const { return timeline->stages[step.stage]; }
+  const engine::Stage& stage() const { return timeline->stages[step.stage]; }
   /// Null for a whole pass.
   const Rewrite* rewrite() const { return step.rewrite ? &stage().journal.rewrites[step.rewrite - 1] : nullptr; }
   /// Those of the last stage that was verified, where they still apply.
@@ -45,23 +45,23 @@ struct Snapshot {
 
 using SharedSnapshot = std::shared_ptr<const Snapshot>;
 
-Snapshot takeSnapshot(std::shared_ptr<const passes::Timeline> timeline, Step step, std::optional<Step> base = {});
+Snapshot takeSnapshot(std::shared_ptr<const engine::Timeline> timeline, Step step, std::optional<Step> base = {});
 
 /// Whether both have the same model and diff. The model as opened is the same on every timeline.
 bool showSameModel(const Snapshot& a, const Snapshot& b);
 
-bool isIdle(const passes::Stage& stage);
+bool isIdle(const engine::Stage& stage);
 
-passes::Moment momentAt(const passes::Timeline& timeline, Step step);
+engine::Moment momentAt(const engine::Timeline& timeline, Step step);
 /// The end of a pass that failed is the whole pass, which has the diagnostics.
-Step stepAt(const passes::Timeline& timeline, const passes::Moment& moment);
+Step stepAt(const engine::Timeline& timeline, const engine::Moment& moment);
 /// The same run of the same pass on another timeline, or else the nearest before it. The end stays the end.
-Step correspondingStep(const passes::Timeline& from, const passes::Timeline& to, Step step);
+Step correspondingStep(const engine::Timeline& from, const engine::Timeline& to, Step step);
 
 // These skip idle passes. Each gives `from` again if there is no such step.
-Step nextPass(const passes::Timeline& timeline, Step from);
-Step previousPass(const passes::Timeline& timeline, Step from);
-Step nextRewrite(const passes::Timeline& timeline, Step from);
-Step previousRewrite(const passes::Timeline& timeline, Step from);
+Step nextPass(const engine::Timeline& timeline, Step from);
+Step previousPass(const engine::Timeline& timeline, Step from);
+Step nextRewrite(const engine::Timeline& timeline, Step from);
+Step previousRewrite(const engine::Timeline& timeline, Step from);
 
 }  // namespace passlens::views

@@ -145,10 +145,7 @@ QRgb colourOf(OpCategory category) {
   }
 }
 
-QRgb colourOf(BackendKind backend) {
-  constexpr std::array<QRgb, kAllBackends.size()> kColours{0x6b7385, 0x8a46ad, 0x1f6fb8, 0xc4620a};
-  return kColours[static_cast<std::size_t>(backend)];
-}
+QRgb colourOf(BackendId backend) { return infoOf(backend).colour; }
 
 QColor heatColour(double heat) {
   return heat < 0.5 ? mix(0x7f8ca6, 0x7a3fa8, heat * 2) : mix(0x7a3fa8, 0xe2540c, heat * 2 - 1);

@@ -34,7 +34,7 @@ void applyTheme(const Theme& theme);
 void applyStyleSheet();
 
 QRgb colourOf(OpCategory category);
-QRgb colourOf(BackendKind backend);
+QRgb colourOf(BackendId backend);
 /// From cool at 0 to hot at 1, always dark enough for white text.
 QColor heatColour(double heat);
 /// "+", "−" or "~".

@@ -27,13 +27,13 @@ void reportWriter(const Model& before, const Model& after, const Location& tenso
   for (const std::string& change : changes) report.text += fmt::format("    {}\n", change);
 }
 
-void reportCulprit(const passes::Timeline& timeline, const passes::ValueMismatch& culprit, Report& report) {
+void reportCulprit(const engine::Timeline& timeline, const engine::ValueMismatch& culprit, Report& report) {
   const auto [stage, rewrites] = culprit.moment;
   report.text =
-      fmt::format("culprit: {}\neffect:  {}\n", passes::momentText(timeline, culprit.moment), culprit.message);
+      fmt::format("culprit: {}\neffect:  {}\n", engine::momentText(timeline, culprit.moment), culprit.message);
   if (culprit.tensor.entity) report.text += fmt::format("first differing: {}\n", culprit.tensorName);
   if (rewrites == 0) return;
-  const Rewrite& rewrite = passes::rewriteAt(timeline, culprit.moment);
+  const Rewrite& rewrite = engine::rewriteAt(timeline, culprit.moment);
   const Model before = timeline.modelAt(stage, rewrites - 1);
   const Model after = timeline.modelAt(stage, rewrites);
   if (!rewrite.replacesModel()) {
@@ -61,13 +61,13 @@ struct BisectCommand {
     const Model model = openModel(source);
     reportVerdict({}, report);
     const PreparedRun prepared = prepareRun(stage, inputs, model, check);
-    passes::Timeline timeline =
-        runTimeline(stage, model, "default", prepared.pipeline, passes::Verification::EveryPass);
+    engine::Timeline timeline =
+        runTimeline(stage, model, "default", prepared.pipeline, engine::Verification::EveryPass);
     reportDiagnostics(timeline.stages.front().diagnostics, report);
 
     // A pass that fails is the culprit, unless an earlier one has moved the outputs already.
-    std::optional<passes::ValueMismatch> failure;
-    std::optional<passes::Stage> failed;
+    std::optional<engine::ValueMismatch> failure;
+    std::optional<engine::Stage> failed;
     try {
       finalStage(timeline);
     } catch (const CheckFailed& error) {
@@ -76,12 +76,12 @@ struct BisectCommand {
       timeline.stages.pop_back();
     }
     auto [verdict, culprit] =
-        passes::checkValues(timeline, prepared.inputs, prepared.run, prepared.scope, check.tolerance);
+        engine::checkValues(timeline, prepared.inputs, prepared.run, prepared.scope, check.tolerance);
     if (failed) timeline.stages.push_back(*std::move(failed));
     const bool hasFailed = !culprit && failure;
     if (hasFailed) {
       culprit = failure;
-      verdict = {passes::Verdict::Kind::Different, failure->message, verdict.coverage};
+      verdict = {engine::Verdict::Kind::Different, failure->message, verdict.coverage};
     }
 
     reportVerdict(verdict, report);

@@ -6,14 +6,14 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
-#include "views/gate/JUnit.h"
+#include "views/check/JUnit.h"
 #include "views/inputs/InputSource.h"
 
 namespace passlens::app {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace passes::gate;
+using namespace engine::check;
 
 /// Counts are written as whole numbers.
 Json numberJson(double number) {

@@ -14,7 +14,7 @@
 namespace passlens::app {
 namespace {
 
-namespace compare = passes::compare;
+namespace compare = engine::compare;
 namespace fs = std::filesystem;
 
 /// A model as it was opened, with the options that apply to it.
@@ -34,7 +34,7 @@ struct Subject {
 
   /// Takes the side through the pipeline, and gives its title.
   std::string advance(compare::Side& side, std::span<const Tensor> inputs, std::string_view fallback) const {
-    const passes::Timeline timeline = runTimeline(stage, model, fallback, passes::pipelineOptionsFor(side.run, inputs));
+    const engine::Timeline timeline = runTimeline(stage, model, fallback, engine::pipelineOptionsFor(side.run, inputs));
     side.model = finalStage(timeline);
     const std::string last = stage.after.empty() ? stage.pipeline.value_or(std::string(fallback)) : stage.after;
     return printable(fmt::format("{}{} {}", fs::path(path).filename().string(),
@@ -58,8 +58,8 @@ std::array<Subject, 2> subjectsOf(const CompareOptions& options, const Model& mo
   }
   if (!options.against.empty()) {
     b.stage.placement = {.backends = {options.against}};
-    a.stage.isHeldAgainstVulkan = options.against == "vulkan";
-    b.stage.isHeldAgainstVulkan = true;  // If A is not on vulkan either, that is refused for A.
+    a.stage.isHeldAgainstDevice = !usesHostMemory(backendNamed(options.against).value_or(kBuiltinBackend));
+    b.stage.isHeldAgainstDevice = true;  // If A is not on vulkan either, that is refused for A.
   }
   if (!options.namesOtherSide()) {
     a.stage.after = options.base;
@@ -144,7 +144,7 @@ views::CompareReport compareAsAsked(const CompareOptions& options, const Model& 
   request.inputs = inputChoiceOf(options, request.a);
 
   // Passes are told the shapes of the first inputs.
-  const passes::CallPlan plan = request.plan();
+  const engine::CallPlan plan = request.plan();
   const std::vector<Tensor> first = plan.load(plan.calls.front()).tensors;
   // Back ends get the stage that `run` gives them, with its fused kernels.
   const std::string_view fallback = options.other.path.empty() && options.dump.empty() ? "default" : "none";

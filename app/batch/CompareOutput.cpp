@@ -6,7 +6,7 @@
 namespace passlens::app {
 namespace {
 
-namespace compare = passes::compare;
+namespace compare = engine::compare;
 
 template <class T>
 Json orNull(const std::optional<T>& value) {
@@ -114,11 +114,11 @@ void writeComparisonJson(const views::CompareReport& report, Json& json) {
                {"paired", result.tensors.size()},
                {"worst", result.worst() ? tensorEntry(*result.worst()) : Json()},
                {"outputs", Json::array()}});
-  for (const passes::OutputError& output : result.outputs) {
+  for (const engine::OutputError& output : result.outputs) {
     Json entry{{"position", output.position},
                {"name", output.name},
                {"subgraph", output.entry.value},
-               {"signature", passes::signatureOf(report.request.a.model, output.entry)}};
+               {"signature", engine::signatureOf(report.request.a.model, output.entry)}};
     entry.update(errorJson(output.error, output.step));
     entry.update({{"lowest_sqnr_db", compare::finiteSqnr(output.lowestSqnr())},
                   {"same_top_class", orNull(output.sameTopClass)},
@@ -149,7 +149,7 @@ std::string comparisonText(const views::CompareReport& report, std::size_t top) 
                         side == result.reference ? " (the reference)" : "");
   }
   text += views::scopeText(report) + "\n\n";
-  for (const passes::OutputError& output : result.outputs)
+  for (const engine::OutputError& output : result.outputs)
     text += fmt::format("output {} {}: {}\n", output.position, views::outputName(report, output),
                         views::outputText(output));
 

@@ -1,8 +1,7 @@
-#include "runtime/vulkan/Devices.h"
-
 #include "app/batch/CommandLine.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "runtime/Registry.h"
 
 namespace passlens::app {
 namespace {
@@ -12,7 +11,7 @@ struct DevicesCommand {
 
   void run(Report& report) const {
     Json& list = report.json["devices"] = Json::array();
-    for (const runtime::vulkan::DeviceInfo& device : runtime::vulkan::listDevices()) {
+    for (const runtime::DeviceInfo& device : runtime::listDevices()) {
       report.text +=
           fmt::format("{}  {}  ({}; {}; {}{})\n", list.size(), printable(device.name), device.type,
                       printable(device.driver), sizeText(device.memoryBytes), device.float16 ? "; float16" : "");

@@ -26,7 +26,7 @@ struct DumpCommand {
     require(!output.ends_with(".tflite") && !output.ends_with(".circle"),
             "dump writes text; to save a model as {}, use passes -o", printable(output));
     if (noData || !output.ends_with(".coco")) requireNotTheModel(output, source);
-    const passes::Timeline timeline = runTimeline(stage, openModel(source), "none");
+    const engine::Timeline timeline = runTimeline(stage, openModel(source), "none");
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     std::string text = printModel(timeline.stages.back().model, {.data = !noData});
     if (!output.empty()) {

@@ -22,7 +22,7 @@ Json labelsJson(const std::vector<BagId>& bags) {
 }
 
 Json phasesJson(const Module& module) {
-  const auto backendJson = [](std::optional<BackendKind> backend) { return backend ? Json(nameOf(*backend)) : Json(); };
+  const auto backendJson = [](std::optional<BackendId> backend) { return backend ? Json(nameOf(*backend)) : Json(); };
   Json phases = Json::array();
   for (const BlockId block : module.blocks()) {
     Json instrs = Json::array();
@@ -32,6 +32,8 @@ Json phasesJson(const Module& module) {
                                              {"origins", module[id].origins},
                                              {"reads", labelsJson(bagsRead(module, id))},
                                              {"writes", labelsJson(bagsWritten(module, id))}});
+      if (module[id].group) instr["group"] = label(module[id].group);
+      if (module[id].plainKernel) instr["plain_kernel"] = true;
       if (!module[id].fallbackReason.empty()) instr["reason"] = module[id].fallbackReason;
       for (const PackedOperand& operand : module[id].packed) {
         instr["packed"].push_back(
@@ -47,7 +49,7 @@ Json phasesJson(const Module& module) {
 Json arenasJson(const Module& module) {
   Json arenas = Json::array();
   const std::vector<Lifetime> all = arenaLifetimes(module);
-  for (const BackendKind backend : kAllBackends) {
+  for (const BackendId backend : allBackends()) {
     std::vector<Lifetime> owned;
     Json placed = Json::array();
     for (const Lifetime& lifetime : all) {
@@ -70,32 +72,33 @@ Json arenasJson(const Module& module) {
 }
 
 template <class Claim>
-Json argsJson(const Module& module, const std::vector<Id<Claim>>& ids) {
+Json argsJson(const GlobalData& globalData, const Module& module, const std::vector<Id<Claim>>& ids) {
   Json list = Json::array();
   for (const Id<Claim> id : ids) {
     const Arg& arg = module[id];
     require(arg.offsets.has_value(), "the pipeline must end with global-data-generation");
     list.emplace_back(tensorJson(arg.name, arg))
         .update({{"bag", label(arg.bag)},
-                 {"name_offset", arg.offsets->nameOffset},
-                 {"dims_offset", arg.offsets->dimsOffset}});
+                 {"name_offset", *globalData.name_offset(module.id(), id)},
+                 {"dims_offset", *globalData.dims_offset(module.id(), id)}});
   }
   return list;
 }
 
-Json moduleJson(const Module& module) {
+Json moduleJson(const GlobalData& globalData, const Module& module) {
   Json constants = Json::array();
   for (const BagId id : module.all<Bag>()) {
-    if (!module[id].dataOffset) continue;
+    const std::optional<std::uint64_t> offset = globalData.data_offset(module.id(), id);
+    if (!offset) continue;
     constants.push_back({{"bag", label(id)},
                          {"name", displayName(module, id)},
                          {"type", nameOf(module[id].type)},
-                         {"data_offset", *module[id].dataOffset},
+                         {"data_offset", *offset},
                          {"bytes", module[id].data.size()}});
   }
   return {{"name", module.name()},
-          {"inputs", argsJson(module, module.inputs())},
-          {"outputs", argsJson(module, module.outputs())},
+          {"inputs", argsJson(globalData, module, module.inputs())},
+          {"outputs", argsJson(globalData, module, module.outputs())},
           {"constants", std::move(constants)},
           {"phases", phasesJson(module)},
           {"arenas", arenasJson(module)}};
@@ -120,18 +123,17 @@ struct EmitCommand {
     const std::filesystem::path mapPath = std::filesystem::path(blobPath).replace_extension(".json");
     requireNotTheModel(blobPath, source);
 
-    const passes::Timeline timeline = runTimeline(stage, openModel(source), "default");
+    const engine::Timeline timeline = runTimeline(stage, openModel(source), "default");
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     const Model& lowered = timeline.result();
-    const std::vector<GlobalDataItem> items = globalDataItems(lowered);
+    const GlobalData globalData(lowered);
     Json map{{"schema_version", kSchemaVersion},
-             {"blob_bytes", globalDataSize(items)},
+             {"blob_bytes", globalData.size()},
              {"alignment", kGlobalDataAlignment},
              {"subgraphs", Json::array()}};
-    for (const Module& module : lowered.modules()) map["subgraphs"].push_back(moduleJson(module));
+    for (const Module& module : lowered.modules()) map["subgraphs"].push_back(moduleJson(globalData, module));
 
-    const Buffer blob(globalDataSize(items));
-    writeGlobalData(items, blob.data());
+    const Buffer blob = globalData.assemble();
     writeFile(blobPath, std::string_view(reinterpret_cast<const char*>(blob.data()), blob.size()));
     writeFile(mapPath, jsonText(map));
     report.json.update(map);

@@ -7,7 +7,7 @@
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/shrink/TensorFolder.h"
+#include "engine/extract/TensorFolder.h"
 
 namespace passlens::app {
 namespace {
@@ -20,7 +20,7 @@ void reportTensors(const Module& module, const std::vector<Id<Claim>>& claims, s
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const Claim& claim = module[claims[i]];
     const TensorSpec& spec = values.empty() ? static_cast<const TensorSpec&>(claim) : values[i];
-    const std::string file = passes::tensorFile(folder, kIsInput ? passes::Side::Input : passes::Side::Output, i);
+    const std::string file = engine::tensorFile(folder, kIsInput ? engine::Side::Input : engine::Side::Output, i);
     list.push_back(tensorJson(claim.name, spec));
     list.back()["file"] = values.empty() ? Json() : Json(file);
     report.text += fmt::format("  {} {}  {}  {}\n", kIsInput ? "input" : "output", i, specText(spec),
@@ -54,19 +54,19 @@ struct ExtractCommand {
     require(!operators.empty() || !from.empty() || !to.empty(),
             "say what to extract, with --ops, or with --from and --to");
     const Model model = openModel(source);
-    const passes::Destination destination = destinationOf(output, source);
+    const engine::Destination destination = destinationOf(output, source);
     const PreparedRun prepared = prepareRun(stage, inputs, model);
-    const passes::Timeline timeline = runTimeline(stage, model, "none", prepared.pipeline);
+    const engine::Timeline timeline = runTimeline(stage, model, "none", prepared.pipeline);
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     const Model& whole = finalStage(timeline);
 
     const ModuleId module{subgraph.value_or(prepared.run.entry.value)};
-    const passes::Selection selection = operators.empty()
-                                            ? passes::selectBetween(whole, from, to)
-                                            : passes::selectOperators(whole, module, join(operators, ","));
-    const passes::Excerpt excerpt = passes::extract(whole, selection, prepared.inputs, prepared.run);
+    const engine::Selection selection = operators.empty()
+                                            ? engine::selectBetween(whole, from, to)
+                                            : engine::selectOperators(whole, module, join(operators, ","));
+    const engine::Excerpt excerpt = engine::extract(whole, selection, prepared.inputs, prepared.run);
     std::vector<std::string> notices = excerpt.notices;
-    std::ranges::move(passes::saveExcerpt(excerpt, destination), std::back_inserter(notices));
+    std::ranges::move(engine::saveExcerpt(excerpt, destination), std::back_inserter(notices));
     reportExcerpt(excerpt, whole, destination, notices, report);
   }
 };
@@ -79,14 +79,14 @@ void addOutputOptions(CLI::App& command, OutputOptions& output) {
   command.add_flag("--force", output.force, "Replace those files if they exist");
 }
 
-passes::Destination destinationOf(const OutputOptions& output, const ModelOptions& source) {
-  passes::Destination destination{output.model, output.data, source.path, output.force};
-  if (output.data.empty()) destination.data = passes::dataFolderFor(destination.model);
-  passes::checkDestination(destination);
+engine::Destination destinationOf(const OutputOptions& output, const ModelOptions& source) {
+  engine::Destination destination{output.model, output.data, source.path, output.force};
+  if (output.data.empty()) destination.data = engine::dataFolderFor(destination.model);
+  engine::checkDestination(destination);
   return destination;
 }
 
-void reportExcerpt(const passes::Excerpt& excerpt, const Model& source, const passes::Destination& destination,
+void reportExcerpt(const engine::Excerpt& excerpt, const Model& source, const engine::Destination& destination,
                    std::span<const std::string> notices, Report& report) {
   std::ranges::for_each(notices, notice);
   const Module& from = source[excerpt.part.module];

@@ -3,7 +3,7 @@
 
 #include "app/batch/Options.h"
 #include "app/batch/Results.h"
-#include "passes/shrink/Destination.h"
+#include "engine/extract/Destination.h"
 
 namespace passlens::app {
 
@@ -16,9 +16,9 @@ struct OutputOptions {
 void addOutputOptions(CLI::App& command, OutputOptions& output);
 
 /// Throws InvalidInput if nothing may be saved there.
-passes::Destination destinationOf(const OutputOptions& output, const ModelOptions& source);
+engine::Destination destinationOf(const OutputOptions& output, const ModelOptions& source);
 
-void reportExcerpt(const passes::Excerpt& excerpt, const Model& source, const passes::Destination& destination,
+void reportExcerpt(const engine::Excerpt& excerpt, const Model& source, const engine::Destination& destination,
                    std::span<const std::string> notices, Report& report);
 
 }  // namespace passlens::app

@@ -19,7 +19,7 @@ struct GraphCommand {
   }
 
   void run(Report& report) const {
-    const passes::Timeline timeline =
+    const engine::Timeline timeline =
         runTimeline(stage, openModel(source), views::rulesOf(drawing.view).needsLowering ? "default" : "none");
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     const Model& model = timeline.stages.back().model;

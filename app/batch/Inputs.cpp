@@ -7,6 +7,7 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "engine/session/SampleSessions.h"
 
 namespace passlens::app {
 
@@ -76,7 +77,8 @@ PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, con
   }
   prepared.run = {
       .backend = wanted.backend, .entry = wanted.entry, .threads = stage.device.threads, .lowering = wanted.lowering};
-  prepared.pipeline = passes::pipelineOptionsFor(prepared.run, prepared.inputs);
+  prepared.pipeline = engine::pipelineOptionsFor(prepared.run, prepared.inputs);
+  if (given.givesAny()) prepared.pipeline.samples = engine::oneSample(prepared.inputs);
   prepared.scope.coversEverySignature = stage.signature.empty();
   prepared.scope.stateSteps = check.stateSteps;
   prepared.scope.seed = given.seed;

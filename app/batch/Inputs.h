@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/batch/Options.h"
-#include "passes/debugger/StageRun.h"
+#include "engine/session/Session.h"
 
 namespace passlens::app {
 
@@ -13,9 +13,9 @@ std::vector<views::InputSource> inputSourcesOf(const InputOptions& given, const 
 /// The inputs that the options give, and seeded random ones for the rest, with the options that suit their shapes.
 struct PreparedRun {
   std::vector<Tensor> inputs;
-  passes::RunOptions run;
+  engine::RunOptions run;
   passes::PipelineOptions pipeline;
-  passes::Scope scope;  ///< For a value check.
+  engine::Scope scope;  ///< For a value check.
 };
 PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, const Model& model,
                        const ValueCheckOptions& check = {});

@@ -4,7 +4,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/lowering/KernelComparison.h"
+#include "engine/session/KernelComparison.h"
 
 namespace passlens::app {
 namespace {
@@ -23,13 +23,13 @@ struct KernelsCommand {
   }
 
   void run(Report& report) const {
-    const passes::Timeline timeline = runTimeline(stage, openModel(source), "default");
+    const engine::Timeline timeline = runTimeline(stage, openModel(source), "default");
     reportDiagnostics(timeline.stages.front().diagnostics, report);
-    const Location where = passes::findEntity(timeline.result(), instruction, EntityKind::Instr);
+    const Location where = engine::findEntity(timeline.result(), instruction, EntityKind::Instr);
     const Module& module = timeline.result()[where.module];
     report.text = describe(module, where.entity) + "\n";
     for (const auto& [backend, refusal, kernel] :
-         passes::compareKernels(module, where.entity.as<Instr>(), stage.device)) {
+         engine::compareKernels(module, where.entity.as<Instr>(), stage.device)) {
       if (!refusal.empty()) {
         report.text += fmt::format("  {:10} declines: {}\n", nameOf(backend), refusal);
         report.json["backends"].push_back({{"backend", nameOf(backend)}, {"declined", refusal}});

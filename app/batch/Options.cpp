@@ -1,8 +1,8 @@
 #include "app/batch/Options.h"
 
 #include "app/OptionKinds.h"
-#include "passes/Plugin.h"
-#include "passes/outside/OutsideStep.h"
+#include "engine/outside/OutsideStep.h"
+#include "passes/pipelines/AddedPasses.h"
 
 namespace passlens::app {
 namespace {
@@ -12,8 +12,8 @@ void addOwnPasses(StageOptions& stage) {
   std::vector<std::string> steps;
   steps.reserve(stage.outsideSteps.size());
   for (const auto& [isCommand, text] : stage.outsideSteps)
-    steps.push_back(isCommand ? passes::addCommandStep(text) : passes::addFileStep(text));
-  if (!steps.empty()) stage.pipeline = passes::withSteps(stage.pipeline.value_or(""), steps);
+    steps.push_back(isCommand ? engine::addCommandStep(text) : engine::addFileStep(text));
+  if (!steps.empty()) stage.pipeline = engine::withSteps(stage.pipeline.value_or(""), steps);
 }
 
 void addPlacementOptions(CLI::App& command, PlacementOptions& placement) {
@@ -89,7 +89,7 @@ void addValueCheckOptions(CLI::App& command, ValueCheckOptions& check) {
       ->check(isAtLeastZero())
       ->each(judgeRealValues);
   command.add_option("--state-steps", check.stateSteps, "Runs in a row of a model with state")
-      ->check(CLI::Range(std::size_t{1}, passes::kMostStateSteps))
+      ->check(CLI::Range(std::size_t{1}, engine::kMostStateSteps))
       ->capture_default_str();
 }
 

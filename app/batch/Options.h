@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "passes/PipelineOptions.h"
-#include "runtime/Comparison.h"
+#include "runtime/agreement/Tolerance.h"
 #include "views/graph/GraphView.h"
 #include "views/inputs/InputSource.h"
 
@@ -47,7 +47,7 @@ struct StageOptions {
   PlacementOptions placement;
   runtime::PlannerKind planner = runtime::PlannerKind::Wic;
   runtime::BackendOptions device;
-  bool isHeldAgainstVulkan = false;  ///< Then --float16 may be meant for that other side.
+  bool isHeldAgainstDevice = false;  ///< Then --float16 may be meant for that other side.
 };
 
 struct InputOptions {
@@ -64,7 +64,7 @@ struct InputOptions {
 
 struct ValueCheckOptions {
   runtime::Tolerance tolerance;
-  std::size_t stateSteps = passes::kUsualStateSteps;
+  std::size_t stateSteps = engine::kUsualStateSteps;
 };
 
 struct DrawingOptions {

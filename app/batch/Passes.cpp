@@ -9,8 +9,8 @@
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/Registry.h"
-#include "passes/debugger/ValueCheck.h"
+#include "engine/bisect/ValueCheck.h"
+#include "passes/pipelines/Registry.h"
 #include "passes/saving/SaveStage.h"
 
 namespace passlens::app {
@@ -21,6 +21,11 @@ void listPasses(Report& report) {
     report.text += fmt::format("{:30} {:16} {}\n", pass.id, nameOf(pass.exactness), pass.summary);
     report.json["passes"].push_back(
         {{"name", pass.id}, {"exactness", nameOf(pass.exactness)}, {"summary", pass.summary}});
+    for (const auto& [name, type, usual, summary] : pass.parameters) {
+      report.text += fmt::format("  {:45} {}\n", fmt::format("{}={}", name, usual.empty() ? "\"\"" : usual), summary);
+      report.json["passes"].back()["arguments"].push_back(
+          {{"name", name}, {"type", nameOf(type)}, {"default", usual}, {"summary", summary}});
+    }
   }
   for (const passes::PipelineInfo& pipeline : passes::allPipelines()) {
     const std::vector<std::string> ids = passes::expandPipeline(pipeline.name);
@@ -31,7 +36,7 @@ void listPasses(Report& report) {
 }
 
 /// Each rewrite with its reason and its diff, then the near matches.
-std::string rewritesText(const Model& start, const passes::Stage& stage) {
+std::string rewritesText(const Model& start, const engine::Stage& stage) {
   std::string text;
   const std::vector<std::string> diffs = diffTexts(start, stage.journal.rewrites);
   for (std::size_t i = 0; i < diffs.size(); ++i)
@@ -43,13 +48,13 @@ std::string rewritesText(const Model& start, const passes::Stage& stage) {
   return stage.journal.declines.empty() ? text : text + "\n";
 }
 
-void reportStages(const passes::Timeline& timeline, bool printDiff, Report& report) {
+void reportStages(const engine::Timeline& timeline, bool printDiff, Report& report) {
   std::string table = fmt::format("{:30} {:>8} {:>8} {:>9} {:>9} {:>9} {:>9} {:>9}\n", "pass", "rewrites", "declined",
                                   "operators", "MACs", "weights", "peak", "ms");
   report.json["passes"] = Json::array();
   ModelStatistics statistics;
   for (std::size_t index = 0; index < timeline.stages.size(); ++index) {
-    const passes::Stage& stage = timeline.stages[index];
+    const engine::Stage& stage = timeline.stages[index];
     const Journal& journal = stage.journal;
     if (index == 0 || !journal.rewrites.empty()) statistics = statisticsOf(stage.model);
     table +=
@@ -80,23 +85,23 @@ void reportStages(const passes::Timeline& timeline, bool printDiff, Report& repo
   report.text += table;
 }
 
-void reportHistory(const passes::Timeline& timeline, std::string_view name, Report& report) {
+void reportHistory(const engine::Timeline& timeline, std::string_view name, Report& report) {
   report.json["history"] = Json::array();
-  for (const passes::HistoryEvent& event : passes::historyOf(timeline, passes::findEntity(timeline, name))) {
-    const std::string moment = passes::momentText(timeline, event.moment);
+  for (const engine::HistoryEvent& event : engine::historyOf(timeline, engine::findEntity(timeline, name))) {
+    const std::string moment = engine::momentText(timeline, event.moment);
     report.text += fmt::format("{}: {}: {}\n", moment, event.what, event.reason);
     report.json["history"].push_back({{"at", moment}, {"what", event.what}, {"reason", event.reason}});
   }
 }
 
 /// Ends the timeline at the first breakpoint that is hit.
-void runToBreakpoint(std::span<const passes::Breakpoint> breakpoints,
-                     const std::optional<passes::ValueMismatch>& mismatch, passes::Timeline& timeline, Report& report) {
+void runToBreakpoint(std::span<const engine::Breakpoint> breakpoints,
+                     const std::optional<engine::ValueMismatch>& mismatch, engine::Timeline& timeline, Report& report) {
   const auto hit =
-      passes::nextBreak(timeline, {}, breakpoints, mismatch ? std::optional(mismatch->moment) : std::nullopt);
+      engine::nextBreak(timeline, {}, breakpoints, mismatch ? std::optional(mismatch->moment) : std::nullopt);
   report.json["break"] = nullptr;
   if (!hit) return notice("no breakpoint was hit");
-  const std::string moment = passes::momentText(timeline, hit->moment);
+  const std::string moment = engine::momentText(timeline, hit->moment);
   report.json["break"] = {{"at", moment},
                           {"pass", timeline.stages[hit->moment.stage].pass},
                           {"rewrite", hit->moment.rewrites},
@@ -107,7 +112,7 @@ void runToBreakpoint(std::span<const passes::Breakpoint> breakpoints,
                             timeline.modelAt(hit->moment.stage, hit->moment.rewrites)) +
                    "\n";
   }
-  passes::cutAt(timeline, hit->moment);
+  engine::cutAt(timeline, hit->moment);
 }
 
 struct PassesCommand {
@@ -140,26 +145,27 @@ struct PassesCommand {
     const Model model = openModel(source);
     const bool checksValues = verify || std::ranges::count(breaks, "mismatch") > 0;
     if (checksValues) reportVerdict({}, report);
-    const PreparedRun prepared = checksValues ? prepareRun(stage, inputs, model, check)
-                                              : PreparedRun{.pipeline = pipelineOptionsOf(stage, model)};
+    const PreparedRun prepared = checksValues || inputs.givesAny()
+                                     ? prepareRun(stage, inputs, model, check)
+                                     : PreparedRun{.pipeline = pipelineOptionsOf(stage, model)};
     // Lowering would fix dynamic dimensions and expand the weights of the saved model.
     const bool savesModel = !output.empty() && !output.ends_with(".coco");
-    passes::Timeline timeline = runTimeline(stage, model, savesModel ? "optimize" : "default", prepared.pipeline,
-                                            passes::Verification::EveryPass);
+    engine::Timeline timeline = runTimeline(stage, model, savesModel ? "optimize" : "default", prepared.pipeline,
+                                            engine::Verification::EveryPass);
     reportDiagnostics(timeline.stages.front().diagnostics, report);
 
-    passes::ValueCheck checked;
+    engine::ValueCheck checked;
     const auto& [verdict, mismatch] = checked;
     if (checksValues && !timeline.error) {
-      checked = passes::checkValues(timeline, prepared.inputs, prepared.run, prepared.scope, check.tolerance);
+      checked = engine::checkValues(timeline, prepared.inputs, prepared.run, prepared.scope, check.tolerance);
       reportVerdict(verdict, report);
       report.json["mismatch"] = mismatch ? mismatchJson(timeline, *mismatch) : Json();
-      if (mismatch) notice(passes::momentText(timeline, mismatch->moment) + ": " + mismatch->message);
+      if (mismatch) notice(engine::momentText(timeline, mismatch->moment) + ": " + mismatch->message);
       if (report.isNotJudged) notice(verdict.text());
     }
-    std::vector<passes::Breakpoint> breakpoints;
+    std::vector<engine::Breakpoint> breakpoints;
     breakpoints.reserve(breaks.size());
-    for (const std::string& text : breaks) breakpoints.push_back(passes::parseBreakpoint(timeline, text));
+    for (const std::string& text : breaks) breakpoints.push_back(engine::parseBreakpoint(timeline, text));
     if (!history.empty()) reportHistory(timeline, history, report);
     if (!breakpoints.empty()) runToBreakpoint(breakpoints, mismatch, timeline, report);
     reportStages(timeline, printDiff, report);

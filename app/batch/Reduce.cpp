@@ -1,4 +1,4 @@
-#include "passes/shrink/Reduce.h"
+#include "engine/reduce/Reduce.h"
 
 #include "app/OptionKinds.h"
 #include "app/batch/CommandLine.h"
@@ -7,7 +7,7 @@
 #include "app/batch/Stages.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/Registry.h"
+#include "passes/pipelines/Registry.h"
 
 namespace passlens::app {
 namespace {
@@ -22,8 +22,8 @@ struct ReduceCommand {
   std::string match;
   std::optional<int> status;
   bool anyRewrite = false;
-  double timeoutSeconds = passes::FailureTest().timeoutSeconds;
-  int mostTrials = passes::ReduceOptions().mostTrials;
+  double timeoutSeconds = engine::FailureTest().timeoutSeconds;
+  int mostTrials = engine::ReduceOptions().mostTrials;
   OutputOptions output;
 
   void declare(CLI::App& command) {
@@ -56,8 +56,8 @@ struct ReduceCommand {
     for (const char* name : {"--after", "--disable", "--then"}) command.remove_option(command.get_option(name));
   }
 
-  passes::FailureTest failureTest(const passes::RunOptions& runOptions) const {
-    passes::FailureTest test{.program = std::filesystem::read_symlink("/proc/self/exe"),
+  engine::FailureTest failureTest(const engine::RunOptions& runOptions) const {
+    engine::FailureTest test{.program = std::filesystem::read_symlink("/proc/self/exe"),
                              .run = runOptions,
                              .tolerance = check.tolerance,
                              .stateSteps = check.stateSteps,
@@ -65,26 +65,26 @@ struct ReduceCommand {
     for (const std::string& plugin : stage.plugins) test.plugins.push_back(std::filesystem::absolute(plugin));
     for (const auto& step : stage.outsideSteps) test.steps.push_back(step.text);
     if (testCommand) {
-      test.kind = passes::CommandTest{passes::splitCommand(*testCommand), match, status};
+      test.kind = engine::CommandTest{engine::splitCommand(*testCommand), match, status};
     } else if (!against.empty()) {
-      test.kind = passes::BackendTest{*backendNamed(against), stage.pipeline.value_or("")};
+      test.kind = engine::BackendTest{*backendNamed(against), stage.pipeline.value_or("")};
     } else {
-      test.kind = passes::PassTest{passes::expandPipeline(stage.pipeline.value_or("default")), anyRewrite};
+      test.kind = engine::PassTest{passes::expandPipeline(stage.pipeline.value_or("default")), anyRewrite};
     }
     return test;
   }
 
   void run(Report& report) const {
     const Model model = openModel(source);
-    const passes::Destination destination = destinationOf(output, source);
+    const engine::Destination destination = destinationOf(output, source);
     StageOptions tested = stage;
-    tested.isHeldAgainstVulkan = against == "vulkan";
+    tested.isHeldAgainstDevice = !usesHostMemory(backendNamed(against).value_or(kBuiltinBackend));
     const PreparedRun prepared = prepareRun(tested, inputs, model, check);
     const auto tellOfProgress = [smallest = SIZE_MAX](int trials, std::size_t operators) mutable {
       if (std::exchange(smallest, operators) != operators)
         notice(fmt::format("trial {}: it fails with {}", trials, counted(operators, "operator")));
     };
-    const passes::Reduction reduction = passes::reduce(model, prepared.inputs, failureTest(prepared.run), destination,
+    const engine::Reduction reduction = engine::reduce(model, prepared.inputs, failureTest(prepared.run), destination,
                                                        {mostTrials, tellOfProgress, prepared.scope});
 
     report.text = fmt::format("failure: {}\nreduced from {} operators to {} in {} trials:\n  {}\n", reduction.failure,
@@ -92,8 +92,8 @@ struct ReduceCommand {
                               join(reduction.operators, "\n  "));
     reportExcerpt(reduction.excerpt, model, destination, reduction.notices, report);
     report.text += fmt::format("to reproduce, run {} or:\n  {}\n",
-                               printable((destination.data / passes::kReproductionScript).string()),
-                               passes::commandText(reduction.command));
+                               printable((destination.data / engine::kReproductionScript).string()),
+                               engine::commandText(reduction.command));
     report.json.update({{"operators_before", reduction.operatorsBefore},
                         {"failure", reduction.failure},
                         {"command", reduction.command},

@@ -28,7 +28,7 @@ struct ReportCommand {
     require(file.extension() == ".html" || file.extension() == ".htm",
             "cannot write the report to {}: the name must end in .html", quote(output));
     const Model model = openModel(options.source);
-    const auto timeline = std::make_shared<const passes::Timeline>(runTimeline(options.stage, model, "default"));
+    const auto timeline = std::make_shared<const engine::Timeline>(runTimeline(options.stage, model, "default"));
     reportDiagnostics(timeline->stages.front().diagnostics, report);
     views::ReportContents contents{std::filesystem::path(options.source.path).filename().string(),
                                    options.stage.pipeline.value_or("default"), timeline};

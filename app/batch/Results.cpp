@@ -4,7 +4,7 @@
 
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
-#include "passes/debugger/MatchedOperators.h"
+#include "engine/timeline/MatchedOperators.h"
 
 namespace passlens::app {
 
@@ -30,10 +30,10 @@ void reportDiagnostics(std::span<const Diagnostic> diagnostics, Report& report) 
     notice(fmt::format("and {} more warnings, which --json lists", warnings - kMostWarnings));
 }
 
-void reportVerdict(const passes::Verdict& verdict, Report& report) {
+void reportVerdict(const engine::Verdict& verdict, Report& report) {
   report.checkFailed = verdict.isDifferent();
-  report.isNotJudged = verdict.kind == passes::Verdict::Kind::NotJudged;
-  const passes::Coverage& covered = verdict.coverage;
+  report.isNotJudged = verdict.kind == engine::Verdict::Kind::NotJudged;
+  const engine::Coverage& covered = verdict.coverage;
   report.json["verdict"] = nameOf(verdict.kind);
   report.json["reason"] = verdict.reason.empty() ? Json() : Json(verdict.reason);
   report.json["coverage"] = {{"signatures", covered.signatures},
@@ -46,14 +46,14 @@ void reportVerdict(const passes::Verdict& verdict, Report& report) {
                              {"notes", covered.notes}};
 }
 
-Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch) {
-  const Rewrite* rewrite = mismatch.moment.rewrites ? &passes::rewriteAt(timeline, mismatch.moment) : nullptr;
+Json mismatchJson(const engine::Timeline& timeline, const engine::ValueMismatch& mismatch) {
+  const Rewrite* rewrite = mismatch.moment.rewrites ? &engine::rewriteAt(timeline, mismatch.moment) : nullptr;
   return {{"pass", timeline.stages[mismatch.moment.stage].pass},
           {"rewrite", mismatch.moment.rewrites},
-          {"at", passes::momentText(timeline, mismatch.moment)},
+          {"at", engine::momentText(timeline, mismatch.moment)},
           {"reason", rewrite ? Json(rewrite->reason) : Json()},
           {"subgraph", rewrite ? Json(rewrite->anchor.module.value) : Json()},
-          {"operators", rewrite ? passes::operatorsMatchedAt(timeline, mismatch.moment) : Origins()},
+          {"operators", rewrite ? engine::operatorsMatchedAt(timeline, mismatch.moment) : Origins()},
           {"tensor", mismatch.tensor.entity ? Json(mismatch.tensorName) : Json()},
           {"message", mismatch.message}};
 }

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/ir/Diagnostic.h"
-#include "passes/debugger/ValueCheck.h"
+#include "engine/bisect/ValueCheck.h"
 
 namespace passlens::app {
 
@@ -36,9 +36,9 @@ void notice(std::string_view text);
 void reportDiagnostics(std::span<const Diagnostic> diagnostics, Report& report);
 
 /// Puts it in the JSON and the exit status. A command that checks values starts with one that is not judged.
-void reportVerdict(const passes::Verdict& verdict, Report& report);
+void reportVerdict(const engine::Verdict& verdict, Report& report);
 
-Json mismatchJson(const passes::Timeline& timeline, const passes::ValueMismatch& mismatch);
+Json mismatchJson(const engine::Timeline& timeline, const engine::ValueMismatch& mismatch);
 
 /// Name, type, shape and quantisation.
 Json tensorJson(std::string_view name, const TensorSpec& spec);

@@ -9,14 +9,13 @@
 #include "core/formats/Npy.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/debugger/ChromeTrace.h"
-#include "passes/debugger/StageRun.h"
-#include "passes/debugger/Stepping.h"
-#include "passes/outside/Interfaces.h"
-#include "runtime/vulkan/Devices.h"
+#include "core/tensor/TensorValues.h"
+#include "engine/session/ChromeTrace.h"
+#include "engine/session/Session.h"
+#include "engine/session/StageInterfaces.h"
+#include "engine/timeline/Stepping.h"
 #include "views/inputs/TopClasses.h"
 
 namespace passlens::app {
@@ -27,7 +26,7 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kPreviewed = 8;
 
 void reportOutputs(const views::LabelChoice& labels, const Model& stage, ModuleId entryId,
-                   const passes::RunResult& result, Report& report) {
+                   const engine::RunResult& result, Report& report) {
   const Module& entry = result.lowered[entryId];
   std::vector<views::Ranking> rankings;
   report.json["outputs"] = Json::array();
@@ -48,7 +47,7 @@ void reportOutputs(const views::LabelChoice& labels, const Model& stage, ModuleI
   for (const std::string& text : views::labelNotices(rankings, labels)) notice(text);
 }
 
-void reportProfile(const passes::RunResult& result, Report& report) {
+void reportProfile(const engine::RunResult& result, Report& report) {
   for (const auto& [where, milliseconds, kernel, start] : result.profile) {
     const Module& module = result.lowered[where.module];
     const InstrId instr = where.entity.as<Instr>();
@@ -59,13 +58,15 @@ void reportProfile(const passes::RunResult& result, Report& report) {
                                       {"operator", instrName(module, instr)},
                                       {"origins", module[instr].origins},
                                       {"backend", nameOf(*module[instr].backend)},
+                                      {"phase", label(module.position(instr)->block)},
+                                      {"group", module[instr].group ? Json(label(module[instr].group)) : Json()},
                                       {"kernel", kernel},
                                       {"macs", macsOf(module, instr)},
                                       {"ms", milliseconds}});
   }
 }
 
-void reportPlacement(const passes::RunResult& result, const passes::RunOptions& options, Report& report) {
+void reportPlacement(const engine::RunResult& result, const engine::RunOptions& options, Report& report) {
   report.json["fallbacks"] = Json::array();
   for (const Module& module : result.lowered.modules()) {
     for (const InstrId id : module.program()) {
@@ -81,14 +82,47 @@ void reportPlacement(const passes::RunResult& result, const passes::RunOptions& 
                                           {"reason", instr.fallbackReason}});
     }
   }
-  if (!result.placement.contains(BackendKind::Vulkan)) {
-    if (options.lowering.device.float16 || !options.lowering.device.gpu.empty())
-      notice("nothing ran on vulkan, so --float16 and --gpu had no effect");
+  const auto onDevice =
+      std::ranges::find_if(result.placement, [](const auto& entry) { return !usesHostMemory(entry.first); });
+  if (onDevice == result.placement.end()) {
+    if (options.lowering.device.float16 || !options.lowering.device.gpu.empty()) {
+      notice(fmt::format("nothing ran on {}, so --float16 and --gpu had no effect",
+                         runtime::backendChoicesText(runtime::deviceBackends())));
+    }
     return;
   }
-  const runtime::vulkan::DeviceInfo device = runtime::vulkan::chosenDevice(options.lowering.device.gpu);
-  report.text += fmt::format("vulkan device: {} ({})\n", printable(device.name), device.type);
+  const runtime::DeviceInfo device = runtime::registrationOf(onDevice->first).chosenDevice(options.lowering.device.gpu);
+  report.text += fmt::format("{} device: {} ({})\n", nameOf(onDevice->first), printable(device.name), device.type);
   report.json["device"] = {{"name", device.name}, {"type", device.type}, {"software", device.software}};
+}
+
+void reportPlan(const engine::RunResult& result, Report& report) {
+  const auto entryFor = [&](const Location& where) {
+    const Module& module = result.lowered[where.module];
+    const InstrId instr = where.entity.as<Instr>();
+    return Json{{"subgraph", where.module.value},
+                {"entity", label(instr)},
+                {"operator", instrName(module, instr)},
+                {"origins", module[instr].origins}};
+  };
+  Json& plain = report.json["plain_kernels"] = Json::array();
+  std::map<std::string, std::size_t> plainCounts;
+  for (const Module& module : result.lowered.modules()) {
+    for (const InstrId instr : module.program()) {
+      if (!module[instr].plainKernel) continue;
+      plain.push_back(entryFor({module.id(), instr}));
+      ++plainCounts[instrName(module, instr)];
+    }
+  }
+  if (!plain.empty()) {
+    const auto countText = [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); };
+    report.text += "plain kernels, for want of tuned ones: " + join(plainCounts, ", ", countText) + "\n";
+  }
+  Json& departures = report.json["departures"] = Json::array();
+  for (const Diagnostic& departure : result.departures) {
+    report.text += "not as planned: " + departure.message + "\n";
+    departures.emplace_back(entryFor(departure.where))["message"] = departure.message;
+  }
 }
 
 /// A range may overshoot on purpose, so one index that is found will do.
@@ -103,7 +137,7 @@ void noticeIdleAssignments(const Model& model, const passes::LoweringOptions& lo
   notice("no operator that ran has an index that --assign names");
 }
 
-void reportWatched(const passes::RunOptions& options, const passes::RunResult& result, Report& report) {
+void reportWatched(const engine::RunOptions& options, const engine::RunResult& result, Report& report) {
   for (const Location& where : options.watch) {
     const auto found = result.watched.find(where);
     if (found == result.watched.end()) {
@@ -118,7 +152,7 @@ void reportWatched(const passes::RunOptions& options, const passes::RunResult& r
   }
 }
 
-void saveOutputs(const fs::path& folder, const passes::RunResult& result) {
+void saveOutputs(const fs::path& folder, const engine::RunResult& result) {
   std::error_code error;
   create_directories(folder, error);
   require(!error, "cannot create {}: {}", printable(folder.string()), error.message());
@@ -162,30 +196,34 @@ struct RunCommand {
     views::LabelChoice labelChoice;
     if (!labels.empty()) labelChoice.given = views::readLabelFile(labels);
     auto [tensors, options, pipeline, scope] = prepareRun(stage, inputs, model);
-    const passes::Timeline timeline = runTimeline(stage, model, "default", pipeline);
+    const engine::Timeline timeline = runTimeline(stage, model, "default", pipeline);
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     for (const std::string& name : watched)
-      options.watch.push_back(passes::findEntity(timeline.result(), name, EntityKind::Object));
+      options.watch.push_back(engine::findEntity(timeline.result(), name, EntityKind::Object));
     options.repeat = repeat;
     options.keepState = keepState;
     options.profile = profile || !trace.empty();
-    const passes::RunResult result = passes::runStage(
-        timeline.result(), passes::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors),
-        options);
-    if (!trace.empty()) writeFile(trace, passes::chromeTrace(result));
+    // The timeline has verified its last stage, unless it was cut at a rewrite.
+    engine::Session session(timeline.result(), options, {.runsOnce = repeat == 1, .isVerified = stage.after.empty()});
+    const engine::RunResult result = session.measure(
+        engine::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors), options);
+    if (!trace.empty()) writeFile(trace, engine::chromeTrace(result));
     if (!outputDir.empty()) saveOutputs(outputDir, result);
 
     noticeIdleAssignments(result.lowered, options.lowering);
     reportPlacement(result, options, report);
+    reportPlan(result, report);
     if (profile) reportProfile(result, report);
     reportWatched(options, result, report);
     reportOutputs(labelChoice, timeline.result(), options.entry, result, report);
     report.json.update(
         {{"median_ms", result.medianMilliseconds}, {"arena_bytes", result.arenaBytes}, {"placement", Json::object()}});
+    report.json["memory"]["total"] = result.memory.total();
+    for (const MemoryPurpose purpose : kMemoryPurposes) report.json["memory"][nameOf(purpose)] = result.memory[purpose];
     for (const auto& [backend, count] : result.placement) report.json["placement"][nameOf(backend)] = count;
-    report.text += fmt::format("{:.3f} ms{}; arena {}; {}\n", result.medianMilliseconds,
+    report.text += fmt::format("{:.3f} ms{}; arena {}, {} in all; {}\n", result.medianMilliseconds,
                                repeat > 1 ? fmt::format(" (median of {})", repeat) : "", sizeText(result.arenaBytes),
-                               join(result.placement, ", ", [](const auto& entry) {
+                               sizeText(result.memory.total()), join(result.placement, ", ", [](const auto& entry) {
                                  return fmt::format("{} on {}", entry.second, nameOf(entry.first));
                                }));
   }

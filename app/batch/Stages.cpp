@@ -8,11 +8,11 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
-#include "passes/Registry.h"
-#include "passes/debugger/StageRun.h"
-#include "passes/debugger/Stepping.h"
-#include "passes/lowering/PartitionFile.h"
-#include "passes/outside/OutsideStep.h"
+#include "engine/outside/OutsideStep.h"
+#include "engine/session/PartitionFile.h"
+#include "engine/session/Session.h"
+#include "engine/timeline/Stepping.h"
+#include "passes/pipelines/Registry.h"
 
 namespace passlens::app {
 namespace {
@@ -31,7 +31,7 @@ passes::PipelineOptions loweringOptionsOf(const StageOptions& stage, const Model
   if (!placement.partition.empty()) {
     const Bytes file = readFile(placement.partition);
     try {
-      passes::applyPartitionFile(file.text(), options);
+      engine::applyPartitionFile(file.text(), options);
     } catch (const InvalidInput&) {
       rethrowWithContext(printable(placement.partition));
     }
@@ -41,14 +41,15 @@ passes::PipelineOptions loweringOptionsOf(const StageOptions& stage, const Model
   if (placement.backends.size() > 1 || placement.noFallback) lowering.fallbacks.clear();
   for (std::size_t i = 1; i < placement.backends.size(); ++i)
     lowering.fallbacks.push_back(*backendNamed(placement.backends[i]));
-  for (const std::string& assignment : placement.overrides) passes::applyOverride(assignment, lowering, &model);
+  for (const std::string& assignment : placement.overrides) engine::applyOverride(assignment, lowering, &model);
   lowering.scheduler = placement.scheduler;
   lowering.planner = stage.planner;
   lowering.device = stage.device;
   // Otherwise a run in 32 bits would pass for one in 16.
-  require(!stage.device.float16 || stage.isHeldAgainstVulkan ||
-              passes::asksForFloat16({.backend = options.backend, .lowering = lowering}),
-          "only the vulkan back end computes in 16 bits, so --float16 needs --backend vulkan");
+  require(!stage.device.float16 || stage.isHeldAgainstDevice ||
+              engine::asksForFloat16({.backend = options.backend, .lowering = lowering}),
+          "only the {0} back end computes in 16 bits, so --float16 needs --backend {0}",
+          runtime::backendChoicesText(runtime::deviceBackends()));
   return options;
 }
 
@@ -56,8 +57,8 @@ passes::PipelineOptions loweringOptionsOf(const StageOptions& stage, const Model
 std::size_t findPass(std::span<const std::string> ids, std::string_view name) {
   const std::size_t colon = std::min(name.find(':'), name.size());
   int left = colon == name.size() ? 1 : wholeNumber<int>(name.substr(colon + 1)).value_or(0);
-  const auto found =
-      std::ranges::find_if(ids, [&](const std::string& id) { return id == name.substr(0, colon) && --left == 0; });
+  const auto found = std::ranges::find_if(
+      ids, [&](const std::string& id) { return passes::passIdOf(id) == name.substr(0, colon) && --left == 0; });
   if (found != ids.end()) return found - ids.begin();
   require(std::ranges::count(passes::allPipelines(), name, &passes::PipelineInfo::name) == 0,
           "{} is a pipeline, not a pass; give it to --pipeline", quote(name));
@@ -73,10 +74,10 @@ std::pair<std::string_view, std::size_t> splitRewrite(std::string_view name) {
   return {name.substr(0, at), number};
 }
 
-passes::Moment findMoment(const passes::Timeline& timeline, std::string_view name) {
+engine::Moment findMoment(const engine::Timeline& timeline, std::string_view name) {
   std::vector<std::string> ids;
   ids.reserve(timeline.stages.size());
-  for (const passes::Stage& stage : timeline.stages) ids.push_back(stage.pass);
+  for (const engine::Stage& stage : timeline.stages) ids.push_back(stage.pass);
   const auto [pass, number] = splitRewrite(name);
   const std::size_t stage = findPass(std::span(ids).subspan(1), pass) + 1;
   const std::size_t count = timeline.stages[stage].journal.rewrites.size();
@@ -137,39 +138,39 @@ passes::PipelineOptions pipelineOptionsOf(const StageOptions& stage, const Model
   return options;
 }
 
-passes::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback,
-                             passes::PipelineOptions options, passes::Verification verification) {
+engine::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback,
+                             passes::PipelineOptions options, engine::Verification verification) {
   std::vector<std::string> ids =
       passes::expandPipeline(stage.pipeline.value_or(std::string(stage.after.empty() ? fallback : "default")));
   if (!stage.after.empty()) ids.resize(findPass(ids, splitRewrite(stage.after).first) + 1);
 
   // Rewrites are numbered as in the pipeline with nothing switched off.
-  std::optional<passes::Timeline> whole;
+  std::optional<engine::Timeline> whole;
   std::vector<std::string> kept = ids;
   for (const std::string& name : stage.disabled) {
     if (splitRewrite(name).second == 0) {
       kept[findPass(ids, name)].clear();
-      std::ranges::replace(kept, name, "");
+      std::ranges::replace_if(kept, [&](const std::string& step) { return passes::passIdOf(step) == name; }, "");
       continue;
     }
-    if (!whole) whole = passes::runPipeline(model, join(ids, ","), options);
-    options.disabledRewrites.insert(passes::keyOf(passes::rewriteAt(*whole, findMoment(*whole, name))));
+    if (!whole) whole = engine::runPipeline(model, join(ids, ","), options);
+    options.disabledRewrites.insert(engine::keyOf(engine::rewriteAt(*whole, findMoment(*whole, name))));
   }
 
-  passes::Timeline timeline = passes::runPipeline(model, join(kept, ","), options, verification);
-  if (!timeline.error && splitRewrite(stage.after).second) passes::cutAt(timeline, findMoment(timeline, stage.after));
+  engine::Timeline timeline = engine::runPipeline(model, join(kept, ","), options, verification);
+  if (!timeline.error && splitRewrite(stage.after).second) engine::cutAt(timeline, findMoment(timeline, stage.after));
   return timeline;
 }
 
-passes::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback) {
+engine::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback) {
   return runTimeline(stage, model, fallback, pipelineOptionsOf(stage, model));
 }
 
-const Model& finalStage(const passes::Timeline& timeline) try {
+const Model& finalStage(const engine::Timeline& timeline) try {
   return timeline.result();
 } catch (const InvalidInput& error) {
-  const passes::Stage& last = timeline.stages.back();
-  const bool isUnreadableFile = last.journal.rewrites.empty() && !passes::filesOfSteps(last.pass).empty();
+  const engine::Stage& last = timeline.stages.back();
+  const bool isUnreadableFile = last.journal.rewrites.empty() && !engine::filesOfSteps(last.pass).empty();
   if (hasErrors(timeline.stages.front().diagnostics) || last.pass == "shape-specialisation" || isUnreadableFile) throw;
   throw CheckFailed(error.what());
 }

@@ -3,7 +3,7 @@
 
 #include "app/batch/Options.h"
 #include "core/formats/ModelFile.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
 
 namespace passlens::app {
 
@@ -21,12 +21,12 @@ passes::PipelineOptions pipelineOptionsOf(const StageOptions& stage, const Model
 std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId entry, const std::string& assignment);
 
 /// The timeline of --pipeline, or else of `fallback`, up to --after and without what --disable names.
-passes::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback,
+engine::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback,
                              passes::PipelineOptions options,
-                             passes::Verification verification = passes::Verification::FirstAndLast);
-passes::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback);
+                             engine::Verification verification = engine::Verification::FirstAndLast);
+engine::Timeline runTimeline(const StageOptions& stage, const Model& model, std::string_view fallback);
 
 /// As Timeline::result(), but a pass that fails on a sound model is a failed check, not bad input.
-const Model& finalStage(const passes::Timeline& timeline);
+const Model& finalStage(const engine::Timeline& timeline);
 
 }  // namespace passlens::app

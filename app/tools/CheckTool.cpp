@@ -10,16 +10,16 @@
 #include "app/MainWindow.h"
 #include "app/tools/Tools.h"
 #include "core/formats/Files.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 #include "views/Theme.h"
-#include "views/gate/CheckPanel.h"
-#include "views/gate/JUnit.h"
-#include "views/gate/PathField.h"
+#include "views/check/CheckPanel.h"
+#include "views/check/JUnit.h"
+#include "views/check/PathField.h"
 
 namespace passlens::app {
 namespace {
 
-using namespace passes::gate;
+using namespace engine::check;
 using views::PathField;
 using views::qt;
 

@@ -10,7 +10,8 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Pass.h"
-#include "views/Paths.h"
+#include "runtime/Registry.h"
+#include "views/QtPaths.h"
 #include "views/compare/ComparePanel.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/RunPanel.h"
@@ -52,12 +53,12 @@ void CompareTool::addActions() {
     base->setEnabled(snapshot && snapshot->hasDiff());
   });
   menu->addSeparator();
-  for (const BackendKind backend : {BackendKind::Reference, BackendKind::Cpu, BackendKind::Vulkan}) {
+  for (const BackendId backend : runtime::choosableBackends()) {
     menu->addAction("The &" + views::qt(nameOf(backend)) + " back end", this,
                     [=, this] { remember([=, this] { compareWithBackend(backend, false); }); });
   }
   menu->addAction("Vulkan in float&16", this,
-                  [this] { remember([this] { compareWithBackend(BackendKind::Vulkan, true); }); });
+                  [this] { remember([this] { compareWithBackend(runtime::deviceBackends().front(), true); }); });
   menu->addSeparator();
   menu->addAction("A &folder of dumped tensors…", this, [=, this] {
     withChosen(QFileDialog::getExistingDirectory(&window_, "Compare with dumped tensors", nearModel()),
@@ -105,7 +106,7 @@ void CompareTool::compareWithModel(const QString& file) {
     } catch (const Error&) {
       rethrowWithContext(title);
     }
-    request.b = passes::compare::alignedSide(request.a, *request.b);
+    request.b = engine::compare::alignedSide(request.a, *request.b);
     request.titles[1] = title + " " + views::placeText(request.b->run);
   });
 }
@@ -120,9 +121,9 @@ void CompareTool::compareWithBase() {
   });
 }
 
-void CompareTool::compareWithBackend(BackendKind backend, bool float16) {
+void CompareTool::compareWithBackend(BackendId backend, bool float16) {
   start([backend, float16](CompareRequest& request) {
-    passes::RunOptions run = request.a.run;
+    engine::RunOptions run = request.a.run;
     run.backend = backend;
     run.lowering = {.device = run.lowering.device};
     run.lowering.device.float16 = float16;
@@ -190,7 +191,7 @@ void CompareTool::start(const Completion& complete) {
 void CompareTool::adopt(std::shared_ptr<const views::CompareReport> report) {
   report_ = std::move(report);
   panel().setReport(report_);
-  const passes::compare::Comparison& result = report_->result;
+  const engine::compare::Comparison& result = report_->result;
   if (!result.ranking.empty())
     window_.document().select(views::locationOf(*report_, result.tensors[result.ranking[0]]));
 }

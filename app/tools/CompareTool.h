@@ -32,7 +32,7 @@ private:
   void addActions();
   void compareWithModel(const QString& file);
   void compareWithBase();
-  void compareWithBackend(BackendKind backend, bool float16);
+  void compareWithBackend(BackendId backend, bool float16);
   void compareWithDump(const QString& path);
   /// Does it now, and again when the user asks.
   void remember(std::function<void()> comparison);

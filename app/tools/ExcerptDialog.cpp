@@ -10,8 +10,8 @@
 #include "app/FileDialogs.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "views/Paths.h"
-#include "views/gate/PathField.h"
+#include "views/QtPaths.h"
+#include "views/check/PathField.h"
 #include "views/panels/RunPanel.h"
 
 namespace passlens::app {
@@ -20,8 +20,8 @@ using namespace views;
 
 namespace {
 
-passes::Destination destinationFor(const QString& file, const QString& source) {
-  return {toPath(file), passes::dataFolderFor(toPath(file)), toPath(source), true};
+engine::Destination destinationFor(const QString& file, const QString& source) {
+  return {toPath(file), engine::dataFolderFor(toPath(file)), toPath(source), true};
 }
 
 }  // namespace
@@ -115,7 +115,7 @@ void ExcerptDialog::offer() {
 void ExcerptDialog::suggestName() {
   const QString extension = qt(nameOf(snapshot_->model.info().format));
   QString name;
-  for (int number = 1; name.isEmpty() || !passes::filesInTheWay(destinationFor(name, source_)).empty(); ++number)
+  for (int number = 1; name.isEmpty() || !engine::filesInTheWay(destinationFor(name, source_)).empty(); ++number)
     name = stemOf(source_) + suffix_ + (number > 1 ? QString::number(number) : "") + '.' + extension;
   output_->edit().setText(name);
 }
@@ -123,9 +123,9 @@ void ExcerptDialog::suggestName() {
 void ExcerptDialog::start() try {
   const QString file = output_->edit().text();
   Setting setting{destinationFor(file, source_)};
-  passes::checkDestination(setting.destination);
+  engine::checkDestination(setting.destination);
   setting.destination.replaces = replaces_->isChecked();
-  if (const auto files = passes::filesInTheWay(setting.destination); !files.empty() && !replaces_->isChecked()) {
+  if (const auto files = engine::filesInTheWay(setting.destination); !files.empty() && !replaces_->isChecked()) {
     replaces_->show();
     invalid("{} exists. Choose another name, or tick the box.", printable(files.front().string()));
   }

@@ -3,7 +3,7 @@
 #include <QDialog>
 
 #include "app/MainWindow.h"
-#include "passes/shrink/Destination.h"
+#include "engine/extract/Destination.h"
 
 class QCheckBox;
 class QFormLayout;
@@ -26,10 +26,10 @@ public:
 
 protected:
   struct Setting {
-    passes::Destination destination;
+    engine::Destination destination;
     std::vector<Tensor> inputs;
-    passes::RunOptions run;
-    passes::Scope scope;
+    engine::RunOptions run;
+    engine::Scope scope;
     std::function<void(const std::string&)> tell;  ///< Of progress.
   };
   /// Runs on another thread, and gives the text of its outcome.

@@ -58,7 +58,7 @@ private:
     require(module_.value < snapshot_->model.modules().size(), "the model has no operators");
     stage_->setText(qt((snapshot_->step.stage ? "After " : "The model ") + snapshot_->title() +
                        (module_.value ? fmt::format(", subgraph {}", module_.value) : "")));
-    operators_->setText(qt(passes::operatorList(snapshot_->model[module_], window_.graph().markedInstrs())));
+    operators_->setText(qt(engine::operatorList(snapshot_->model[module_], window_.graph().markedInstrs())));
     from_->clear();
     to_->clear();
   }
@@ -71,15 +71,15 @@ private:
       const Model stage =
           snapshot->step.stage
               ? snapshot->model
-              : passes::runPipeline(snapshot->model, "none", passes::pipelineOptionsFor(setting.run, setting.inputs))
+              : engine::runPipeline(snapshot->model, "none", engine::pipelineOptionsFor(setting.run, setting.inputs))
                     .result();
-      const passes::Selection selection =
-          from.empty() && to.empty() ? passes::selectOperators(stage, module, operators)
-                                     : passes::selectBetween(stage, tensorNames(stage, from), tensorNames(stage, to));
-      passes::Excerpt excerpt = passes::extract(stage, selection, setting.inputs, setting.run, stop);
+      const engine::Selection selection =
+          from.empty() && to.empty() ? engine::selectOperators(stage, module, operators)
+                                     : engine::selectBetween(stage, tensorNames(stage, from), tensorNames(stage, to));
+      engine::Excerpt excerpt = engine::extract(stage, selection, setting.inputs, setting.run, stop);
       throwIfStopped(stop);
       std::vector<std::string> lines = excerpt.notices;
-      std::ranges::move(passes::saveExcerpt(excerpt, setting.destination), std::back_inserter(lines));
+      std::ranges::move(engine::saveExcerpt(excerpt, setting.destination), std::back_inserter(lines));
       for (std::string& line : lines) line = "Note: " + line + '.';
       const std::size_t count = statisticsOf(excerpt.model).instrs;
       lines.insert(lines.begin(), fmt::format("Saved {}. The values are in {}.", counted(count, "operator"),

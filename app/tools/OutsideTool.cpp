@@ -6,8 +6,8 @@
 #include "app/FileDialogs.h"
 #include "app/MainWindow.h"
 #include "app/tools/Tools.h"
-#include "passes/outside/OutsideStep.h"
-#include "views/Paths.h"
+#include "engine/outside/OutsideStep.h"
+#include "views/QtPaths.h"
 #include "views/panels/DifferenceTable.h"
 #include "views/panels/TablePanel.h"
 
@@ -34,7 +34,7 @@ private:
 
   void chooseOther() {
     const QString file = QFileDialog::getOpenFileName(&window_, "Diff with", folder(), kModelFilter);
-    if (!file.isEmpty()) document_.showEndOf(qt(passes::addFileStep(views::toPath(file))));
+    if (!file.isEmpty()) document_.showEndOf(qt(engine::addFileStep(views::toPath(file))));
   }
 
   void chooseSeries() {
@@ -44,7 +44,7 @@ private:
     byName.setNumericMode(true);
     std::ranges::sort(files, byName);
     std::vector<std::string> steps;
-    for (const QString& file : std::as_const(files)) steps.push_back(passes::addFileStep(views::toPath(file)));
+    for (const QString& file : std::as_const(files)) steps.push_back(engine::addFileStep(views::toPath(file)));
     append(steps);
   }
 
@@ -58,15 +58,15 @@ private:
     dialog.setTextValue(lastCommand_);
     if (!dialog.exec()) return;
     lastCommand_ = dialog.textValue();
-    append({passes::addCommandStep(lastCommand_.toStdString())});
+    append({engine::addCommandStep(lastCommand_.toStdString())});
   }
 
   /// A lowered stage cannot be saved, so a pipeline that ends in one gives way.
   void append(const std::vector<std::string>& steps) {
     if (steps.empty() || !document_.timeline()) return;
     const bool goesOn =
-        passes::isOutsideStep(document_.timeline()->stages.back().pass) || document_.pipeline().endsWith("optimize");
-    document_.showEndOf(qt(passes::withSteps(goesOn ? document_.pipeline().toStdString() : "", steps)));
+        engine::isOutsideStep(document_.timeline()->stages.back().pass) || document_.pipeline().endsWith("optimize");
+    document_.showEndOf(qt(engine::withSteps(goesOn ? document_.pipeline().toStdString() : "", steps)));
   }
 
   void showPanel() {
@@ -89,7 +89,7 @@ private:
     if (panel_) listDifferences();
     const views::SharedSnapshot& snapshot = document_.snapshot();
     if (!snapshot) announced_.clear();
-    if (!snapshot || !passes::isOutsideStep(snapshot->stage().pass)) return;
+    if (!snapshot || !engine::isOutsideStep(snapshot->stage().pass)) return;
     if (std::exchange(announced_, document_.pipeline()) != document_.pipeline()) showPanel();
   }
 

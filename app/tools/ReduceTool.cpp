@@ -10,10 +10,10 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
-#include "passes/Plugin.h"
-#include "passes/outside/OutsideStep.h"
-#include "passes/shrink/Reduce.h"
-#include "views/Paths.h"
+#include "engine/outside/OutsideStep.h"
+#include "engine/reduce/Reduce.h"
+#include "passes/pipelines/AddedPasses.h"
+#include "views/QtPaths.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
 
@@ -40,14 +40,14 @@ double numberIn(const QLineEdit& field, std::string_view what) {
   return *number;
 }
 
-std::string outcomeText(const passes::Reduction& reduction) {
+std::string outcomeText(const engine::Reduction& reduction) {
   constexpr std::size_t kMostNamed = 8;
   std::string text =
       fmt::format("Reduced from {} operators to {} in {} trials: {}{}.\n\nThe failure: {}\n\nTo reproduce it:\n{}",
                   reduction.operatorsBefore, reduction.operatorsAfter, reduction.trials,
                   join(std::span(reduction.operators).first(std::min(reduction.operators.size(), kMostNamed)), ", "),
                   reduction.operators.size() > kMostNamed ? " and more" : "", reduction.failure,
-                  passes::commandText(reduction.command));
+                  engine::commandText(reduction.command));
   for (const std::string& notice : reduction.notices) text += "\n\nNote: " + notice + '.';
   return text;
 }
@@ -64,7 +64,9 @@ public:
     anyRewrite_->setText("Any rewrite of the pass counts, not only that of the same operator");
     backend_ = add<QComboBox>("backend", "Back end");
     against_ = add<QComboBox>("against", "Against");
-    for (QComboBox* box : {backend_, against_}) box->addItems({"reference", "cpu", "vulkan"});
+    for (QComboBox* box : {backend_, against_}) {
+      for (const BackendId backend : runtime::choosableBackends()) box->addItem(qt(nameOf(backend)));
+    }
     tolerance_ = add<QLineEdit>("tolerance", "Relative tolerance");
     tolerance_->setText(QString::number(runtime::Tolerance().relative));
     command_ = add<QLineEdit>("command", "Command");
@@ -74,7 +76,7 @@ public:
     status_ = add<QLineEdit>("status", "Its exit status is");
     status_->setPlaceholderText("The one that marks the failure; optional");
     timeout_ = add<QLineEdit>("timeout", "Seconds per trial");
-    timeout_->setText(QString::number(passes::FailureTest().timeoutSeconds));
+    timeout_->setText(QString::number(engine::FailureTest().timeoutSeconds));
     connect(kind_, &QComboBox::currentIndexChanged, this, [this] { showFieldsOfKind(); });
     showFieldsOfKind();
   }
@@ -100,33 +102,33 @@ private:
 
   void fill() override {
     const Settings& settings = window_.document().settings();
-    const std::string pipeline = passes::withoutOutsideSteps(window_.document().pipeline().toStdString());
+    const std::string pipeline = engine::withoutOutsideSteps(window_.document().pipeline().toStdString());
     pipeline_->setText(qt(withoutSkippedPasses(pipeline, settings)));
     backend_->setCurrentText(qt(nameOf(settings.options.backend)));
   }
 
-  static BackendKind backendIn(const QComboBox& box) { return *backendNamed(box.currentText().toStdString()); }
+  static BackendId backendIn(const QComboBox& box) { return *backendNamed(box.currentText().toStdString()); }
 
-  passes::FailureTest testOfFields() const {
-    passes::FailureTest test{.program = weakly_canonical(views::toPath(views::companionPath("passlens"))),
+  engine::FailureTest testOfFields() const {
+    engine::FailureTest test{.program = weakly_canonical(views::toPath(views::companionPath("passlens"))),
                              .timeoutSeconds = numberIn(*timeout_, "time")};
     if (kind_->currentIndex() == kCommand) {
       const std::optional<int> status = wholeNumber<std::uint8_t>(status_->text().trimmed().toStdString());
       require(status || status_->text().trimmed().isEmpty(), "the status must be a number from 0 to 255");
-      test.kind = passes::CommandTest{passes::splitCommand(command_->text().toStdString()),
+      test.kind = engine::CommandTest{engine::splitCommand(command_->text().toStdString()),
                                       match_->text().toStdString(), status};
       return test;
     }
     test.tolerance.relative = numberIn(*tolerance_, "tolerance");
     if (test.tolerance != runtime::Tolerance()) test.tolerance.steps.reset();
     if (kind_->currentIndex() == kBackend) {
-      test.kind = passes::BackendTest{backendIn(*against_)};
+      test.kind = engine::BackendTest{backendIn(*against_)};
       return test;
     }
     const std::vector<std::string> ids = passes::expandPipeline(pipeline_->text().toStdString());
-    require(std::ranges::none_of(ids, passes::isOutsideStep), "an outside step can be reduced only as a command");
+    require(std::ranges::none_of(ids, engine::isOutsideStep), "an outside step can be reduced only as a command");
     test.plugins = pluginsOf(ids);
-    test.kind = passes::PassTest{ids, anyRewrite_->isChecked()};
+    test.kind = engine::PassTest{ids, anyRewrite_->isChecked()};
     return test;
   }
 
@@ -140,7 +142,7 @@ private:
                                  counted(operators, "operator")));
       };
       setting.tell("Trying the whole model.");
-      return outcomeText(passes::reduce(model, setting.inputs, test, setting.destination,
+      return outcomeText(engine::reduce(model, setting.inputs, test, setting.destination,
                                         {.onTrial = tellOfProgress, .scope = setting.scope}, stop));
     };
   }

@@ -1,7 +1,7 @@
 // What a caller of a model sees: its inputs, outputs and signatures, and what its metadata says that they mean.
 #pragma once
 
-#include "core/diff/Pairing.h"
+#include "core/diff/Correspondence.h"
 #include "core/ir/Model.h"
 
 namespace passlens {

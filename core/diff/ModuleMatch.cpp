@@ -71,11 +71,11 @@ private:
   void pairUnused(Pairing& pairing) const {
     std::multimap<std::string, ObjectId> free;
     for (const ObjectId id : now_.all<Object>()) {
-      if (pairing.before(id.value) == Pairing::kNone && now_.entities().edgesTo(id).empty())
+      if (pairing.before(id.value) == Pairing::kNone && now_.entity().edgesTo(id).empty())
         free.emplace(specText(now_[id]), id);
     }
     for (const ObjectId id : was_.all<Object>()) {
-      if (pairing.after(id.value) != Pairing::kNone || !was_.entities().edgesTo(id).empty()) continue;
+      if (pairing.after(id.value) != Pairing::kNone || !was_.entity().edgesTo(id).empty()) continue;
       if (auto twin = free.extract(specText(was_[id]))) pairing.pair(id.value, twin.mapped().value);
     }
   }

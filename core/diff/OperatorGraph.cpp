@@ -9,7 +9,7 @@
 #include "core/ir/Casting.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
-#include "core/ops/Options.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/support/Text.h"
 
 namespace passlens {

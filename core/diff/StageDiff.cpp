@@ -37,7 +37,8 @@ bool isAlike(const Op& a, const Op& b) {
 }
 
 bool isAlike(const Instr& a, const Instr& b) {
-  return doSameWork(a, b) && a.backend == b.backend && a.fallbackReason == b.fallbackReason && a.packed == b.packed;
+  return doSameWork(a, b) && a.backend == b.backend && a.fallbackReason == b.fallbackReason && a.packed == b.packed &&
+         a.plainKernel == b.plainKernel && a.group == b.group;
 }
 
 /// A module that only the other stage has counts as empty.
@@ -54,8 +55,8 @@ public:
 
   void addAll() {
     addTables<Bag, Object, Instr, Op, Block, Input, Output>();
-    after_.entities().table<Position>().forEachDifference(before_.entities().table<Position>(),
-                                                          [&](std::uint32_t index) { addIfMoved({index}); });
+    after_.entity().table<Position>().forEachDifference(before_.entity().table<Position>(),
+                                                        [&](std::uint32_t index) { addIfMoved({index}); });
   }
 
   void add(EntityRef entity) {
@@ -66,8 +67,8 @@ public:
 private:
   template <class... Entities>
   void addTables() {
-    (after_.entities().table<Entities>().forEachDifference(before_.entities().table<Entities>(),
-                                                           [&](std::uint32_t index) { addRow(Id<Entities>{index}); }),
+    (after_.entity().table<Entities>().forEachDifference(before_.entity().table<Entities>(),
+                                                         [&](std::uint32_t index) { addRow(Id<Entities>{index}); }),
      ...);
   }
 
@@ -101,7 +102,7 @@ private:
 };
 
 StageDiff diffOf(const Rewrite& rewrite, const Model& before, const Model& after) {
-  if (rewrite.replacesModel()) return diffStages(before, after);
+  if (rewrite.reachesBeyondModule()) return diffStages(before, after);
   StageDiff diff;
   RowDiffer differ(before, after, rewrite.anchor.module, diff);
   for (const std::vector<EntityRef>* list : {&rewrite.added, &rewrite.removed, &rewrite.changed}) {
@@ -183,7 +184,7 @@ std::vector<DiffLine> diffLines(const Model& before, const Model& after, const S
     for (; entry != diff.end() && entry->first.module == module; ++entry) {
       const EntityRef entity = entry->first.entity;
       // An op shows in its instruction's line, unless it is the root of a free tree.
-      const auto isInTree = [&](const Module& stage) { return !stage.entities().edgesTo(entity).empty(); };
+      const auto isInTree = [&](const Module& stage) { return !stage.entity().edgesTo(entity).empty(); };
       if (entity.kind == EntityKind::Op && (isInTree(was) || isInTree(now))) continue;
       (entity.kind == EntityKind::Instr ? instrs : others).push_back(entity);
     }

@@ -5,9 +5,9 @@
 
 #include "core/ir/Data.h"
 #include "core/ir/FileExtras.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens {
 namespace {

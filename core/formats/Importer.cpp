@@ -8,8 +8,8 @@
 #include "core/ir/Editor.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/ops/OperatorTable.h"
-#include "core/ops/Options.h"
 #include "core/support/Limits.h"
 #include "core/support/Text.h"
 

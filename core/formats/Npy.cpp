@@ -5,12 +5,12 @@
 
 #include <flatbuffers/util.h>
 
-#include "core/ir/Layout.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "core/tensor/Layout.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens {
 namespace {

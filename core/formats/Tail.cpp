@@ -78,7 +78,7 @@ Leftovers findLeftovers(const Bytes& file, std::uint64_t tablesEnd, std::vector<
 }
 
 void TailWriter::append(std::uint64_t offset, const Bytes& data) {
-  parts_.insert(parts_.end(), {Buffer(offset - end_).freeze(), data});
+  parts_.insert(parts_.end(), {passlens::Buffer(offset - end_).freeze(), data});
   end_ = offset + data.size();
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens {
 

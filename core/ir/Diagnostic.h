@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "core/ir/Id.h"
+#include "core/support/Id.h"
 
 namespace passlens {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/ir/Id.h"
+#include "core/support/Id.h"
 
 namespace passlens {
 

@@ -5,8 +5,8 @@
 
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/ops/OperatorTable.h"
-#include "core/ops/Options.h"
 
 namespace passlens {
 namespace {
@@ -82,7 +82,7 @@ void Editor::set(Id<Entity> id, Entity entity) {
 template <class Entity>
 void Editor::destroy(Id<Entity> id) {
   expect(module().find(id), id, "does not exist");
-  expect(module().entities().edgesTo(id).empty(), id, "cannot be destroyed while an edge points at it");
+  expect(module().entity().edgesTo(id).empty(), id, "cannot be destroyed while an edge points at it");
   if constexpr (std::is_same_v<Entity, Instr>) {
     expect(!module().position(id), id, "cannot be destroyed while it is in a block");
   } else if constexpr (std::is_same_v<Entity, Block>) {
@@ -128,7 +128,7 @@ void Editor::joinNeighbours(BlockId block, InstrId previous, InstrId next) {
     put<Position>(next.value, std::make_shared<Position>(Position{block, previous, place->next}));
   }
   if (previous && next) return;
-  const auto& stored = module().entities().table<BlockEnds>()[block.value];
+  const auto& stored = module().entity().table<BlockEnds>()[block.value];
   BlockEnds ends = stored ? *stored : BlockEnds{};
   if (!previous) ends.first = next;
   if (!next) ends.last = previous;
@@ -152,13 +152,13 @@ void Editor::detach(InstrId instr) {
 
 void Editor::append(BlockId block, InstrId instr) {
   detach(instr);
-  const auto& ends = module().entities().table<BlockEnds>()[block.value];
+  const auto& ends = module().entity().table<BlockEnds>()[block.value];
   link(instr, {block, ends ? ends->last : InstrId{}, {}});
 }
 
 void Editor::prepend(BlockId block, InstrId instr) {
   detach(instr);
-  const auto& ends = module().entities().table<BlockEnds>()[block.value];
+  const auto& ends = module().entity().table<BlockEnds>()[block.value];
   link(instr, {block, {}, ends ? ends->first : InstrId{}});
 }
 
@@ -262,8 +262,8 @@ void Editor::replaceWith(BagId from, BagId to) {
   if (from == to) return;
   expect(!isInput(module(), from) && !isOutput(module(), from), from, "is an input or output and cannot be replaced");
   replaceAllDepsWith(from, to);
-  while (!module().entities().edgesTo(from).empty()) {
-    update(module().entities().edgesTo(from).front().other.as<Instr>(), [&](Instr& instr) {
+  while (!module().entity().edgesTo(from).empty()) {
+    update(module().entity().edgesTo(from).front().other.as<Instr>(), [&](Instr& instr) {
       if (auto* shuffle = std::get_if<Shuffle>(&instr.body)) {
         if (shuffle->from == from) shuffle->from = to;
         if (shuffle->into == from) shuffle->into = to;
@@ -308,7 +308,7 @@ ModelBuilder::ModelBuilder(std::size_t moduleCount) {
 }
 
 Model ModelBuilder::finish() && {
-  model_.info_ = std::make_shared<ModelInfo>(std::move(info_));
+  model_.firstInfo_ = model_.info_ = std::make_shared<ModelInfo>(std::move(info_));
   return std::move(model_);
 }
 

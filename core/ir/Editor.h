@@ -80,6 +80,7 @@ public:
   void reshape(ObjectId object, const TensorSpec& shapeFrom);
 
 protected:
+  friend class Change;
   friend class ModelBuilder;
   Editor(Module& module, std::vector<AnyEdit>* journal) : module_(&module), journal_(journal) {}
 

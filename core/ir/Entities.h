@@ -6,12 +6,12 @@
 #include <variant>
 #include <vector>
 
-#include "core/ir/Layout.h"
 #include "core/ir/Lowering.h"
-#include "core/ir/Sparsity.h"
-#include "core/ir/Tensor.h"
 #include "core/ops/Attributes.h"
 #include "core/ops/OpKind.h"
+#include "core/tensor/Layout.h"
+#include "core/tensor/Sparsity.h"
+#include "core/tensor/Tensor.h"
 
 namespace passlens {
 
@@ -124,14 +124,17 @@ struct Shuffle {
 struct Instr {
   std::variant<Eval, Copy, Shuffle> body;
   Origins origins;
-  std::optional<BackendKind> backend;
+  std::optional<BackendId> backend;
   std::string fallbackReason;  ///< Why a preferred back end declined it.
   std::vector<PackedOperand> packed;
+  bool plainKernel = false;  ///< Its back end runs the reference kernel in place of one of its own.
+  InstrId group;             ///< If it is in a fused group: the last instruction of that. See FusedGroups.h.
 };
 
-/// A straight run of instructions. After lowering it is a phase: all of them run on one back end.
+/// A straight run of instructions. After lowering it is a phase, which the executor hands to one back end.
+/// A phase on a device includes the Permutes to and from that device.
 struct Block {
-  std::optional<BackendKind> backend;
+  std::optional<BackendId> backend;
 };
 
 /// "BHWC", "BCHW", "BC", "NHWC" or "NCHW" where one fits a feature or kernel; else "dense", "strided" or "generic".

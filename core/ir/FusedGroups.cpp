@@ -2,17 +2,26 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "core/ir/Casting.h"
+#include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 
 namespace passlens {
 
-std::optional<std::int64_t> fusionOf(const Module& module, InstrId instr) {
+std::optional<std::int64_t> proposedFusionOf(const Module& module, InstrId instr) {
   const auto* eval = safe_cast<Eval>(module.find(instr));
   if (!eval || !module.find(eval->root)) return std::nullopt;
   const auto* number = std::get_if<std::int64_t>(module[mainOp(module, *eval)].attributes.find(kFusionAttribute));
   return number ? std::optional(*number) : std::nullopt;
+}
+
+std::optional<std::int64_t> fusionOf(const Module& module, InstrId instr) {
+  if (const std::optional<std::int64_t> number = proposedFusionOf(module, instr)) return number;
+  const Instr* member = module.find(instr);
+  return member && member->group ? std::optional<std::int64_t>(member->group.value) : std::nullopt;
 }
 
 Attributes withoutFusion(const Attributes& attributes) {
@@ -31,28 +40,35 @@ BagId bagPassedOnlyTo(const Module& module, InstrId instr, std::span<const Instr
     if (edge.kind == EdgeKind::Def) return edge.other == instr;
     return std::ranges::count(readers, parent(module, edge.other)) > 0;
   };
-  for (const Edge& edge : module.entities().edgesTo(result->bag)) {
+  for (const Edge& edge : module.entity().edgesTo(result->bag)) {
     const ObjectId view = edge.other.as<Object>();
-    if (!view || !coversBag(module, module[view]) || !std::ranges::all_of(module.entities().edgesTo(view), staysWithin))
+    if (!view || !coversBag(module, module[view]) || !std::ranges::all_of(module.entity().edgesTo(view), staysWithin))
       return {};
   }
   return result->bag;
 }
 
-std::vector<FusedGroup> fusedGroups(const Module& module, std::span<const InstrId> program) {
-  const auto numberAt = [&](std::size_t place) {
-    return module[program[place]].backend == BackendKind::Cpu ? fusionOf(module, program[place]) : std::nullopt;
-  };
+std::vector<FusedGroup> fusedGroups(const Module& module, std::span<const InstrId> instrs) {
   std::vector<FusedGroup> groups;
-  for (std::size_t first = 0, end = 1; first < program.size(); first = end++) {
-    const std::optional<std::int64_t> number = numberAt(first);
-    while (number && end < program.size() && numberAt(end) == number) ++end;
-    const std::span<const InstrId> run = program.subspan(first, end - first);
-    const auto isPassedOn = [&](InstrId instr) { return static_cast<bool>(bagPassedOnlyTo(module, instr, run)); };
-    if (run.size() > 1 && run.size() <= kMostFused && std::all_of(run.begin(), run.end() - 1, isPassedOn))
-      groups.push_back({first, run.size()});
+  for (std::size_t first = 0, end = 1; first < instrs.size(); first = end++) {
+    const InstrId group = module[instrs[first]].group;
+    if (!group) continue;
+    while (end < instrs.size() && module[instrs[end]].group == group) ++end;
+    groups.push_back({first, end - first});
   }
   return groups;
+}
+
+std::optional<std::string> obstacleToGroup(const Module& module, std::span<const InstrId> members) {
+  if (members.size() < 2 || members.size() > kMostFused)
+    return fmt::format("a fused group has from 2 to {} operators, not {}", kMostFused, members.size());
+  for (const InstrId member : members) {
+    if (!isa<Eval>(module[member])) return describe(module, member) + " is no operator";
+    if (module[member].plainKernel) return describe(module, member) + " runs a plain kernel";
+    if (member != members.back() && !bagPassedOnlyTo(module, member, members))
+      return "the result of " + describe(module, member) + " is also needed outside the group";
+  }
+  return std::nullopt;
 }
 
 }  // namespace passlens

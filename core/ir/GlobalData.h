@@ -19,13 +19,39 @@ struct GlobalDataItem {
   Bytes data;
 };
 
-/// In order of offset. Items with equal bytes share one.
-std::vector<GlobalDataItem> globalDataItems(const Model& model);
+/// The blob of one stage, under enco's names. It refers to each item's bytes where they already lie, which for weights
+/// is the mapped file, so making one copies nothing.
+class GlobalData {
+public:
+  explicit GlobalData(Model model);
 
-std::uint64_t globalDataSize(std::span<const GlobalDataItem> items);
+  // Nothing for what has no place in the blob.
+  std::optional<std::uint64_t> data_offset(ModuleId module, BagId bag) const { return model_[module][bag].dataOffset; }
+  template <class Claim>
+  std::optional<std::uint64_t> name_offset(ModuleId module, Id<Claim> arg) const {
+    const std::optional<ArgOffsets>& offsets = model_[module][arg].offsets;
+    return offsets ? std::optional(offsets->nameOffset) : std::nullopt;
+  }
+  template <class Claim>
+  std::optional<std::uint64_t> dims_offset(ModuleId module, Id<Claim> arg) const {
+    const std::optional<ArgOffsets>& offsets = model_[module][arg].offsets;
+    return offsets ? std::optional(offsets->dimsOffset) : std::nullopt;
+  }
 
-/// Copies the items to their offsets. The gaps between them are left as they are.
-void writeGlobalData(std::span<const GlobalDataItem> items, std::byte* blob);
+  /// What lies at an offset. Throws InvalidInput unless an item of at least that size starts there.
+  Bytes at(std::uint64_t offset, std::uint64_t size) const;
+
+  /// In order of offset. Items with equal bytes share one.
+  std::span<const GlobalDataItem> items() const { return items_; }
+  std::uint64_t size() const;
+
+  /// The whole blob in one piece, with zeros between the items.
+  Buffer assemble() const;
+
+private:
+  Model model_;
+  std::vector<GlobalDataItem> items_;
+};
 
 Bytes nameBytes(const Arg& arg);
 /// A dynamic extent is 0xffffffff.

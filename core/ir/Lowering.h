@@ -1,54 +1,40 @@
 // What lowering records in the IR.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/ir/Backends.h"
 #include "core/support/Bytes.h"
 
 namespace passlens {
 
-enum class BackendKind : std::uint8_t { Builtin, Reference, Cpu, Vulkan };
-inline constexpr std::array kAllBackends{BackendKind::Builtin, BackendKind::Reference, BackendKind::Cpu,
-                                         BackendKind::Vulkan};
-
-std::string_view nameOf(BackendKind backend);
-std::optional<BackendKind> backendNamed(std::string_view name);
-
-/// Whether its tensors are in plain host memory, which the other such back ends can read without a Permute.
-constexpr bool usesHostMemory(BackendKind backend) { return backend != BackendKind::Vulkan; }
-
-class BackendSet {
+/// The back ends that write a bag, and those that read it. The names are onert's.
+class OperandLowerInfo {
 public:
-  void add(BackendKind backend) { bits_ |= bit(backend); }
-  void remove(BackendKind backend) { bits_ &= ~bit(backend); }
-  bool contains(BackendKind backend) const { return bits_ & bit(backend); }
-  bool empty() const { return bits_ == 0; }
-  /// "builtin, cpu".
-  std::string text() const;
+  OperandLowerInfo() = default;
+  OperandLowerInfo(BackendSet defBackends, BackendSet useBackends) : def_(defBackends), use_(useBackends) {}
 
-  bool operator==(const BackendSet&) const = default;
+  const BackendSet& def_backends() const { return def_; }
+  const BackendSet& use_backends() const { return use_; }
 
-private:
-  static std::uint8_t bit(BackendKind backend) { return 1U << static_cast<unsigned>(backend); }
-
-  std::uint8_t bits_ = 0;
-};
-
-/// The back ends that write a bag, and those that read it.
-struct OperandLowerInfo {
-  BackendSet defBackends;
-  BackendSet useBackends;
+  // The sets keep no counts: one removal drops a back end, however many of its instructions touch the bag.
+  void addDefBackend(BackendId backend) { def_.add(backend); }
+  void removeDefBackend(BackendId backend) { def_.remove(backend); }
+  void addUseBackend(BackendId backend) { use_.add(backend); }
+  void removeUseBackend(BackendId backend) { use_.remove(backend); }
 
   bool operator==(const OperandLowerInfo&) const = default;
+
+private:
+  BackendSet def_;
+  BackendSet use_;
 };
 
 /// Where a temporary lives: at a byte offset in one back end's arena.
 struct ArenaSlot {
-  BackendKind backend = BackendKind::Cpu;
+  BackendId backend;
   std::uint64_t offset = 0;
 
   bool operator==(const ArenaSlot&) const = default;

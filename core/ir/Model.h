@@ -29,7 +29,7 @@ struct Metadata {
 
 struct ModelExtras;  // Defined in FileExtras.h.
 
-/// What no pass changes.
+/// What a model has beside its modules. Of this, a pass can change only the signatures.
 struct ModelInfo {
   FileFormat format = FileFormat::Coco;
   std::uint64_t fileBytes = 0;
@@ -49,12 +49,19 @@ public:
   const Module& operator[](ModuleId id) const { return modules_.at(id.value); }
   bool contains(const Location& where) const;
 
+  /// Whether both are the very same stage, as opposed to two that look alike. It takes no time.
+  bool isCopyOf(const Model& other) const;
+  /// Whether passes made one from the other, or both from a third.
+  bool sharesOriginWith(const Model& other) const { return firstInfo_ == other.firstInfo_; }
+
 private:
+  friend class Change;
   friend class ModelBuilder;
   friend class Rewrite;
   friend class Rewriter;
 
   std::shared_ptr<const ModelInfo> info_ = std::make_shared<ModelInfo>();
+  std::shared_ptr<const ModelInfo> firstInfo_ = info_;  ///< As the model was opened.
   std::vector<Module> modules_;
 };
 

@@ -20,6 +20,12 @@ std::span<const Edge> EntityManager::edgesTo(EntityRef target) const {
   return table < backLinks_.size() ? std::span(backLinks_[table][target.value]) : std::span<const Edge>();
 }
 
+bool EntityManager::isCopyOf(const EntityManager& other) const {
+  return std::apply(
+      [&]<class... Tables>(const Tables&... own) { return (own.isCopyOf(std::get<Tables>(other.tables_)) && ...); },
+      tables_);
+}
+
 template <class Row>
 void EntityManager::put(std::uint32_t index, std::shared_ptr<const Row> row) {
   std::shared_ptr<const Row>& slot = std::get<Table<Row>>(tables_).edit(index);
@@ -59,8 +65,10 @@ const Outline& Module::outline() const {
 }
 
 bool Module::contains(EntityRef entity) const {
-  return find(entity.as<Bag>()) || find(entity.as<Object>()) || find(entity.as<Op>()) || find(entity.as<Instr>()) ||
-         find(entity.as<Block>()) || find(entity.as<Input>()) || find(entity.as<Output>());
+  const EntityManager& all = entities_;
+  return all.bag().find(entity.as<Bag>()) || all.object().find(entity.as<Object>()) || all.op().find(entity.as<Op>()) ||
+         all.instr().find(entity.as<Instr>()) || all.block().find(entity.as<Block>()) ||
+         all.input().find(entity.as<Input>()) || all.output().find(entity.as<Output>());
 }
 
 std::vector<InstrId> Module::instrs(BlockId block) const {
@@ -94,6 +102,12 @@ void Module::throwMissing(EntityRef entity) const {
 std::string_view nameOf(FileFormat format) {
   constexpr std::array<std::string_view, 3> kNames{"tflite", "circle", "coco"};
   return kNames[static_cast<std::size_t>(format)];
+}
+
+bool Model::isCopyOf(const Model& other) const {
+  return info_ == other.info_ && std::ranges::equal(modules_, other.modules_, [](const Module& a, const Module& b) {
+           return a.entity().isCopyOf(b.entity());
+         });
 }
 
 bool Model::contains(const Location& where) const {

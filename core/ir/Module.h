@@ -8,12 +8,16 @@
 
 namespace passlens {
 
+using BlockList = std::vector<BlockId>;
+using InputList = std::vector<InputId>;
+using OutputList = std::vector<OutputId>;
+
 /// A module's name and its ordered lists.
 struct Outline {
   std::string name;
-  std::vector<BlockId> blocks;
-  std::vector<InputId> inputs;
-  std::vector<OutputId> outputs;
+  BlockList blocks;
+  InputList inputs;
+  OutputList outputs;
   bool channelsFirst = false;    ///< Old .circle files can say this of their inputs and outputs.
   std::int32_t debugIndex = -1;  ///< Into the file's debug metadata.
 };
@@ -43,12 +47,50 @@ using ForEachRowType = List<Each<Bag>, Each<Object>, Each<Op>, Each<Instr>, Each
                             Each<Position>, Each<BlockEnds>, Each<Outline>>;
 using AnyEdit = ForEachRowType<std::variant, Edit>;
 
+/// Owns the entities of one kind, linked or free. Only an Editor creates and destroys them.
+template <class Entity>
+class Manager : public SharedArray<std::shared_ptr<const Entity>> {
+public:
+  /// Null if this stage has no such entity.
+  const Entity* find(Id<Entity> id) const { return (*this)[id.value].get(); }
+
+  /// Above every id: the size for a side table.
+  std::uint32_t idLimit() const { return this->size(); }
+
+  /// In order of creation.
+  std::vector<Id<Entity>> ids() const {
+    std::vector<Id<Entity>> list;
+    for (Id<Entity> id{0}; id.value < idLimit(); ++id.value) {
+      if (find(id)) list.push_back(id);
+    }
+    return list;
+  }
+};
+
+using BagManager = Manager<Bag>;
+using ObjectManager = Manager<Object>;
+using OpManager = Manager<Op>;
+using InstrManager = Manager<Instr>;
+using BlockManager = Manager<Block>;
+using InputManager = Manager<Input>;
+using OutputManager = Manager<Output>;
+
 /// Owns a module's entities, linked or free, and knows the edges that point at each. Copies share structure.
 class EntityManager {
 public:
   template <class Row>
-  using Table = SharedArray<std::shared_ptr<const Row>>;
+  using Table =
+      std::conditional_t<kKindOf<Row> == EntityKind::None, SharedArray<std::shared_ptr<const Row>>, Manager<Row>>;
 
+  const BagManager& bag() const { return table<Bag>(); }
+  const ObjectManager& object() const { return table<Object>(); }
+  const OpManager& op() const { return table<Op>(); }
+  const InstrManager& instr() const { return table<Instr>(); }
+  const BlockManager& block() const { return table<Block>(); }
+  const InputManager& input() const { return table<Input>(); }
+  const OutputManager& output() const { return table<Output>(); }
+
+  /// The manager of one kind of entity, or one of the tables that hold the program's order.
   template <class Row>
   const Table<Row>& table() const {
     return std::get<Table<Row>>(tables_);
@@ -56,6 +98,9 @@ public:
 
   /// The edges that point at an entity, by kind and then owner. An owner with two edges appears twice.
   std::span<const Edge> edgesTo(EntityRef target) const;
+
+  /// Whether one is a copy of the other, and neither has been edited since.
+  bool isCopyOf(const EntityManager& other) const;
 
   /// Replaces one row and keeps the back-links right.
   template <class Row>
@@ -70,18 +115,18 @@ private:
 class Module {
 public:
   ModuleId id() const { return id_; }
-  const EntityManager& entities() const { return entities_; }
+  const EntityManager& entity() const { return entities_; }
   const Outline& outline() const;
 
   const std::string& name() const { return outline().name; }
-  const std::vector<BlockId>& blocks() const { return outline().blocks; }
-  const std::vector<InputId>& inputs() const { return outline().inputs; }
-  const std::vector<OutputId>& outputs() const { return outline().outputs; }
+  const BlockList& blocks() const { return outline().blocks; }
+  const InputList& inputs() const { return outline().inputs; }
+  const OutputList& outputs() const { return outline().outputs; }
 
   /// Null if this stage has no such entity.
   template <class Entity>
   const Entity* find(Id<Entity> id) const {
-    return entities_.table<Entity>()[id.value].get();
+    return entities_.table<Entity>().find(id);
   }
 
   /// Throws std::logic_error if this stage has no such entity.
@@ -97,17 +142,13 @@ public:
   /// Every entity of one kind, linked or free, in order of creation.
   template <class Entity>
   std::vector<Id<Entity>> all() const {
-    std::vector<Id<Entity>> ids;
-    for (Id<Entity> id{0}; id.value < idLimit<Entity>(); ++id.value) {
-      if (find(id)) ids.push_back(id);
-    }
-    return ids;
+    return entities_.table<Entity>().ids();
   }
 
   /// Above every id of this kind: the size for a side table.
   template <class Entity>
   std::uint32_t idLimit() const {
-    return entities_.table<Entity>().size();
+    return entities_.table<Entity>().idLimit();
   }
 
   /// Null for a free instruction.
@@ -117,6 +158,7 @@ public:
   std::vector<InstrId> program() const;
 
 private:
+  friend class Change;
   friend class Editor;
   friend class ModelBuilder;
   friend class Rewrite;

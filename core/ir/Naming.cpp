@@ -39,7 +39,7 @@ std::string opName(const Op& op) {
 
 std::string instrName(const Module& module, InstrId instr) {
   const auto* eval = safe_cast<Eval>(&module[instr]);
-  if (isa<Copy>(module[instr])) return module[instr].backend == BackendKind::Builtin ? "Permute" : "Copy";
+  if (isa<Copy>(module[instr])) return module[instr].backend == kBuiltinBackend ? "Permute" : "Copy";
   if (!eval) return "Shuffle";
   return module.find(eval->root) ? opName(module[mainOp(module, *eval)]) : "Eval";
 }

@@ -9,7 +9,7 @@ namespace passlens {
 namespace {
 
 std::span<const Edge> edgesOfKind(const Module& module, EntityRef target, EdgeKind kind) {
-  return std::ranges::equal_range(module.entities().edgesTo(target), kind, {}, &Edge::kind);
+  return std::ranges::equal_range(module.entity().edgesTo(target), kind, {}, &Edge::kind);
 }
 
 template <class Entity>
@@ -180,6 +180,18 @@ bool isOutput(const Module& module, BagId bag) { return !outputsOn(module, bag).
 bool coversBag(const Module& module, const View& view) {
   const Bag* bag = module.find(view.bag);
   return bag && view.layout.isDense() && view.count() == bag->size;
+}
+
+ObjectId wholeObjectOf(const Module& module, BagId bag) {
+  for (const ObjectId object : dependent_objects(module, bag)) {
+    if (coversBag(module, module[object])) return object;
+  }
+  return {};
+}
+
+View wholeView(const Module& module, BagId bag) {
+  if (const ObjectId object = wholeObjectOf(module, bag)) return module[object];
+  return {{module[bag].type, {module[bag].size}}, bag};
 }
 
 std::vector<Edge> edgesFrom(const Module& module, EntityRef owner) {

@@ -53,6 +53,11 @@ bool hasReaders(const Module& module, BagId bag);
 /// Whether the view is dense and takes in its whole bag.
 bool coversBag(const Module& module, const View& view);
 
+/// The first object that shows all of a bag, if there is one.
+ObjectId wholeObjectOf(const Module& module, BagId bag);
+/// A view of the whole bag, shaped as that object is.
+View wholeView(const Module& module, BagId bag);
+
 /// The edges that an entity owns.
 std::vector<Edge> edgesFrom(const Module& module, EntityRef owner);
 

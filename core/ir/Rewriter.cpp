@@ -5,7 +5,7 @@
 #include <set>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include "core/support/Error.h"
 
 namespace passlens {
 namespace {
@@ -60,6 +60,8 @@ void Rewrite::redo(Model& model) const {
   }
   EntityManager& entities = model.modules_.at(anchor.module.value).entities_;
   for (const AnyEdit& any : edits_) std::visit([&](const auto& edit) { entities.put(edit.index, edit.after); }, any);
+  if (infoAfter_) model.info_ = infoAfter_;
+  model.modules_.insert(model.modules_.end(), addedModules_.begin(), addedModules_.end());
 }
 
 void Rewrite::undo(Model& model) const {
@@ -71,6 +73,8 @@ void Rewrite::undo(Model& model) const {
   for (auto any = edits_.rbegin(); any != edits_.rend(); ++any) {
     std::visit([&](const auto& edit) { entities.put(edit.index, edit.before); }, *any);
   }
+  if (infoBefore_) model.info_ = infoBefore_;
+  model.modules_.resize(model.modules_.size() - addedModules_.size());
 }
 
 Change::Change(Rewriter& rewriter, Module& module, EntityRef anchor, std::string reason)
@@ -86,6 +90,24 @@ Change::Change(Rewriter& rewriter, Module& module, EntityRef anchor, std::string
 
 Change::~Change() {
   if (open_) rollBack();
+}
+
+void Change::setSignatures(std::vector<Signature> signatures) {
+  Model& model = rewriter_->model_;
+  auto info = std::make_shared<ModelInfo>(model.info());
+  info->signatures = std::move(signatures);
+  if (!rewrite_.infoBefore_) rewrite_.infoBefore_ = model.info_;
+  rewriter_->retiredInfos_.push_back(model.info_);
+  model.info_ = rewrite_.infoAfter_ = std::move(info);
+}
+
+Editor Change::addModule() {
+  std::vector<Module>& modules = rewriter_->model_.modules_;
+  if (modules.size() == modules.capacity()) unsupported("a pass may add {} modules", Rewriter::kMostAddedModules);
+  const ModuleId id{static_cast<std::uint32_t>(modules.size())};
+  modules.emplace_back().id_ = id;
+  rewrite_.addedModules_.emplace_back();  // Its contents are recorded on commit.
+  return {modules.back(), nullptr};
 }
 
 void Change::rollBack() {
@@ -121,7 +143,8 @@ void Change::commit() {
   inheritOrigins<Bag>();
   inheritOrigins<Object>();
   inheritOrigins<Instr>();
-  if (rewrite_.edits_.empty()) return rollBack();
+  if (rewrite_.edits_.empty() && !rewrite_.reachesBeyondModule()) return rollBack();
+  std::ranges::copy(rewriter_->model_.modules().last(rewrite_.addedModules_.size()), rewrite_.addedModules_.begin());
   summarise(rewrite_.edits_, module(), rewrite_);
   std::optional<std::string> refusal;
   if (std::ranges::any_of(rewrite_.edits_, lengthensOriginsPastLimit)) {
@@ -139,6 +162,11 @@ void Change::commit() {
   rewriter_->journal_.rewrites.push_back(std::move(rewrite_));
 }
 
+Rewriter::Rewriter(Model start, std::string pass) : model_(std::move(start)), pass_(std::move(pass)) {
+  // Passes hold references to modules, which adding another must not move. The room is never touched unless it is used.
+  model_.modules_.reserve(model_.modules_.size() + kMostAddedModules);
+}
+
 Change Rewriter::begin(const Location& anchor, std::string reason) {
   if (changeOpen_) throw std::logic_error("a change was begun inside another");
   return {*this, model_.modules_.at(anchor.module.value), anchor.entity, std::move(reason)};
@@ -151,6 +179,7 @@ void Rewriter::replace(Model after, Rewrite record) {
   if (std::optional<std::string> refusal = gate_ ? gate_(record, after) : std::nullopt)
     return decline(record.anchor, *std::move(refusal));
   model_ = std::move(after);
+  model_.modules_.reserve(model_.modules_.size() + kMostAddedModules);
   journal_.rewrites.push_back(std::move(record));
 }
 

@@ -21,11 +21,15 @@ public:
 
   /// Whether it came from Rewriter::replace(), and so may reach beyond the anchor's module.
   bool replacesModel() const { return beforeAndAfter_ != nullptr; }
+  /// Whether it does more than edit the anchor's module: it sets the signatures, adds modules or replaces the model.
+  bool reachesBeyondModule() const { return replacesModel() || infoAfter_ || !addedModules_.empty(); }
 
 private:
   friend class Change;
   friend class Rewriter;
   std::vector<AnyEdit> edits_;
+  std::shared_ptr<const ModelInfo> infoBefore_, infoAfter_;  ///< Null unless it sets the signatures.
+  std::vector<Module> addedModules_;
   std::shared_ptr<const std::pair<Model, Model>> beforeAndAfter_;
 };
 
@@ -47,6 +51,12 @@ class Rewriter;
 class Change : public Editor {
 public:
   ~Change();
+
+  /// Replaces the model's signatures. A change that adds or destroys an input or output keeps them right with this.
+  void setSignatures(std::vector<Signature> signatures);
+  /// Appends an empty module to the model. Fill it through the result, before this change ends.
+  [[nodiscard]] Editor addModule();
+
   /// A transaction that changed nothing leaves no record. One that the rewriter's gate refuses is rolled back and
   /// recorded as declined.
   void commit();
@@ -66,7 +76,10 @@ private:
 /// The only way to get from one stage of a model to another.
 class Rewriter {
 public:
-  Rewriter(Model start, std::string pass) : model_(std::move(start)), pass_(std::move(pass)) {}
+  /// So many modules can be added to a model in one pass.
+  static constexpr std::size_t kMostAddedModules = 1024;
+
+  Rewriter(Model start, std::string pass);
 
   /// The current state. References to its modules and entities stay valid while the rewriter lives.
   const Model& model() const { return model_; }
@@ -98,6 +111,7 @@ private:
   Journal journal_;
   Gate gate_;
   std::vector<AnyEdit> retired_;  ///< Rows that no stage holds but that the pass may still refer to.
+  std::vector<std::shared_ptr<const ModelInfo>> retiredInfos_;  ///< Likewise.
   bool changeOpen_ = false;
 };
 

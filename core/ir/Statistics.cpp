@@ -1,6 +1,7 @@
 #include "core/ir/Statistics.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/ir/Data.h"
 #include "core/ir/Lifetimes.h"
@@ -9,6 +10,20 @@
 #include "core/ops/OperatorTable.h"
 
 namespace passlens {
+namespace {
+
+std::array<std::uint64_t, kMostBackends> arenaSizes(const Module& module) {
+  std::array<std::uint64_t, kMostBackends> ends{};
+  for (const BagId id : module.all<Bag>()) {
+    const Bag& bag = module[id];
+    if (!bag.slot) continue;
+    std::uint64_t& end = ends[bag.slot->backend.value];
+    end = std::max(end, bag.slot->offset + bag.bytes().value_or(0));
+  }
+  return ends;
+}
+
+}  // namespace
 
 std::int64_t macsOf(const Module& module, InstrId instr) {
   const auto* eval = safe_cast<Eval>(&module[instr]);
@@ -34,7 +49,7 @@ ModelStatistics statisticsOf(const Model& model) {
       statistics.macs += std::min(macsOf(module, instr), INT64_MAX - statistics.macs);
     }
     statistics.peakBytes += peakLiveBytes(arenaLifetimes(module));
-    for (const BackendKind backend : kAllBackends) statistics.arenaBytes += arenaBytes(module, backend);
+    statistics.arenaBytes += arenaBytes(module);
   }
   return statistics;
 }
@@ -45,13 +60,11 @@ std::map<std::string, std::size_t> operatorCounts(const Module& module) {
   return counts;
 }
 
-std::uint64_t arenaBytes(const Module& module, BackendKind backend) {
-  std::uint64_t end = 0;
-  for (const BagId id : module.all<Bag>()) {
-    const Bag& bag = module[id];
-    if (bag.slot && bag.slot->backend == backend) end = std::max(end, bag.slot->offset + bag.bytes().value_or(0));
-  }
-  return end;
+std::uint64_t arenaBytes(const Module& module, BackendId backend) { return arenaSizes(module)[backend.value]; }
+
+std::uint64_t arenaBytes(const Module& module) {
+  const auto sizes = arenaSizes(module);
+  return std::reduce(sizes.begin(), sizes.end());
 }
 
 }  // namespace passlens

@@ -23,6 +23,8 @@ std::int64_t macsOf(const Module& module, InstrId instr);
 std::map<std::string, std::size_t> operatorCounts(const Module& module);
 
 /// The size of one back end's arena for a module: the end of its highest slot.
-std::uint64_t arenaBytes(const Module& module, BackendKind backend);
+std::uint64_t arenaBytes(const Module& module, BackendId backend);
+/// That of all its arenas together.
+std::uint64_t arenaBytes(const Module& module);
 
 }  // namespace passlens

@@ -12,4 +12,7 @@ std::vector<Diagnostic> verify(const Model& model);
 /// taken as true, and neither write order nor lowering facts are looked at.
 std::vector<Diagnostic> verifyEntities(const Module& module, std::span<const EntityRef> entities);
 
+/// Whether no two bags that are live at once overlap in an arena. The module must be sound otherwise.
+bool hasSoundArenas(const Module& module);
+
 }  // namespace passlens

@@ -1,9 +1,9 @@
 #include "core/ops/OpCall.h"
 
-#include "core/ir/TensorValues.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens {
 namespace {

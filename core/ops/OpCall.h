@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "core/ir/Sparsity.h"
-#include "core/ir/Tensor.h"
 #include "core/ops/Attributes.h"
 #include "core/ops/OpKind.h"
+#include "core/tensor/Sparsity.h"
+#include "core/tensor/Tensor.h"
 
 namespace passlens {
 
@@ -57,5 +57,10 @@ struct OpCall {
 
 /// "Conv2D(f32, i8, _) -> f32", for saying which combination of types is meant.
 std::string signatureText(const OpCall& call);
+
+/// The size of a static tensor whose elements are whole bytes.
+inline std::int64_t bytesIn(const TensorSpec& tensor) {
+  return tensor.count() * static_cast<std::int64_t>(bytesOf(tensor.type));
+}
 
 }  // namespace passlens

@@ -12,6 +12,7 @@
 
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
+#include "core/support/MemoryTally.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -86,7 +87,8 @@ Buffer::Buffer(std::size_t size) : size_(size) {
   void* aligned = block;
   std::align(kAlignment, size + kSlack, aligned, space);
   if (size < kLeastUntouched) std::memset(aligned, 0, size + kSlack);
-  first_ = {static_cast<std::byte*>(aligned), [block, held = std::move(reservation)](std::byte*) { std::free(block); }};
+  first_ = {static_cast<std::byte*>(aligned), [block, held = std::move(reservation),
+                                               counted = MemoryTally::charge(size)](std::byte*) { std::free(block); }};
 }
 
 }  // namespace passlens

@@ -29,6 +29,9 @@ public:
     return own(spine[index / kChunkSize])[index % kChunkSize];
   }
 
+  /// Whether one is a copy of the other, and neither has been edited since.
+  bool isCopyOf(const SharedArray& other) const { return spine_ == other.spine_; }
+
   /// Calls visit(index) wherever the two differ, without looking into the chunks that they share.
   template <class Visit>
   void forEachDifference(const SharedArray& other, Visit visit) const {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/ir/TensorValues.h"
-#include "core/ops/Options.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/support/Limits.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::text {
 namespace {
@@ -68,8 +68,8 @@ Origins parseOrigins(TokenStream& in) {
   return origins;
 }
 
-BackendKind parseBackend(TokenStream& in) {
-  const std::optional<BackendKind> backend = backendNamed(in.peek().text);
+BackendId parseBackend(TokenStream& in) {
+  const std::optional<BackendId> backend = backendNamed(in.peek().text);
   if (!backend) in.expected("a back end");
   in.take(Kind::Word, "");
   return *backend;

@@ -19,7 +19,7 @@ std::int32_t parseNumberArgument(TokenStream& in);
 Shape parseShape(TokenStream& in);
 TensorSpec parseSpec(TokenStream& in);
 Origins parseOrigins(TokenStream& in);
-BackendKind parseBackend(TokenStream& in);
+BackendId parseBackend(TokenStream& in);
 BackendSet parseBackendSet(TokenStream& in);
 Sparsity parseSparsity(TokenStream& in);
 Attributes parseAttributes(TokenStream& in, OpKind kind);

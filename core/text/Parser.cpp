@@ -131,14 +131,14 @@ private:
     }
     if (in_.accept("from")) bag.origins = parseOrigins(in_);
     if (in_.accept("def")) {
-      bag.lowerInfo = {parseBackendSet(in_)};
+      const BackendSet defBackends = parseBackendSet(in_);
       in_.expect("use");
-      bag.lowerInfo->useBackends = parseBackendSet(in_);
+      bag.lowerInfo.emplace(defBackends, parseBackendSet(in_));
     }
     if (in_.peek().text == "data_offset") bag.dataOffset = parseOffset(in_, "data_offset");
     if (in_.accept("arena")) {
       bag.slot = inParentheses(in_, [](TokenStream& in) {
-        const BackendKind backend = parseBackend(in);
+        const BackendId backend = parseBackend(in);
         in.expect(",");
         return ArenaSlot{backend, in.number<std::uint64_t>()};
       });
@@ -251,7 +251,20 @@ private:
     editor_.addAt(id, in_.accept("backend") ? Block{inParentheses(in_, parseBackend)} : Block{});
     if (!free) blocks_.push_back(id);
     in_.expect("{");
-    while (!in_.accept("}")) editor_.append(id, parseInstr());
+    while (!in_.accept("}")) {
+      if (in_.accept("fused")) {
+        parseFusedGroup(id);
+      } else {
+        editor_.append(id, parseInstr());
+      }
+    }
+  }
+
+  void parseFusedGroup(BlockId block) {
+    in_.expect("{");
+    std::vector<InstrId> members;
+    while (!in_.accept("}")) editor_.append(block, members.emplace_back(parseInstr()));
+    for (const InstrId member : members) editor_.update(member, [&](Instr& instr) { instr.group = members.back(); });
   }
 
   Operand parseOperand(const OperandRole* role, int depth) {
@@ -333,6 +346,7 @@ private:
     }
     if (in_.accept("from")) instr.origins = parseOrigins(in_);
     if (in_.accept("backend")) instr.backend = inParentheses(in_, parseBackend);
+    instr.plainKernel = in_.accept("plain");
     if (in_.accept("because")) instr.fallbackReason = in_.string();
     while (in_.accept("packed")) {
       PackedOperand& operand = instr.packed.emplace_back(PackedOperand{in_.string(), in_.bytes()});

@@ -6,12 +6,13 @@
 
 #include "core/ir/Casting.h"
 #include "core/ir/FileExtras.h"
+#include "core/ir/FusedGroups.h"
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/ops/OperatorTable.h"
-#include "core/ops/Options.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens {
 namespace {
@@ -36,7 +37,7 @@ std::string nameText(const std::string& name) { return name.empty() ? "" : " " +
 
 std::string originsText(const Origins& origins) { return origins.empty() ? "" : " from(" + numbersText(origins) + ")"; }
 
-std::string backendText(std::optional<BackendKind> backend) {
+std::string backendText(std::optional<BackendId> backend) {
   return backend ? fmt::format(" backend({})", nameOf(*backend)) : "";
 }
 
@@ -128,7 +129,7 @@ private:
     if (bag.palette) text += fmt::format(" palette({}, {})", bag.palette->indexBits, bytesText(bag.palette->values));
     text += originsText(bag.origins);
     if (const auto& info = bag.lowerInfo)
-      text += fmt::format(" def({}) use({})", info->defBackends.text(), info->useBackends.text());
+      text += fmt::format(" def({}) use({})", info->def_backends().text(), info->use_backends().text());
     if (bag.dataOffset) text += fmt::format(" data_offset({})", *bag.dataOffset);
     if (bag.slot) text += fmt::format(" arena({}, {})", nameOf(bag.slot->backend), bag.slot->offset);
     return text;
@@ -236,6 +237,7 @@ private:
           fmt::format("{} <~ {} {{{}}}", label(shuffle.into), label(shuffle.from), join(shuffle.moves, ", ", moveText));
     }
     text += originsText(instr.origins) + backendText(instr.backend);
+    if (instr.plainKernel) text += " plain";
     if (!instr.fallbackReason.empty()) text += " because " + quote(instr.fallbackReason);
     for (const PackedOperand& operand : instr.packed) {
       text += fmt::format(" packed {} {} replaces{} data_offset({})", quote(operand.name), bytesText(operand.data),
@@ -264,31 +266,40 @@ private:
     };
     const auto appendBlock = [&](BlockId block, std::string_view prefix) {
       text.append(prefix).append(entity(module, block)) += " {\n";
-      append(module.instrs(block), "    ");
+      const std::vector<InstrId> instrs = module.instrs(block);
+      std::size_t done = 0;
+      for (const auto [first, count] : fusedGroups(module, instrs)) {
+        append(std::span(instrs).subspan(done, first - done), "    ");
+        text += "    fused {\n";
+        append(std::span(instrs).subspan(first, count), "      ");
+        text += "    }\n";
+        done = first + count;
+      }
+      append(std::span(instrs).subspan(done), "    ");
       text += "  }\n";
     };
     const Outline& outline = module.outline();
     text += fmt::format("\nmodule {}{}{}{} {{\n", module.id().value, nameText(outline.name),
                         outline.channelsFirst ? " channels_first" : "",
                         outline.debugIndex == -1 ? "" : fmt::format(" debug({})", outline.debugIndex));
-    append(module.all<Bag>(), "  ");
-    append(module.all<Object>(), "  ");
+    append(module.entity().bag().ids(), "  ");
+    append(module.entity().object().ids(), "  ");
     append(module.inputs(), "  ");
     append(module.outputs(), "  ");
 
-    std::vector<bool> listed(module.idLimit<Block>());
+    std::vector<bool> listed(module.entity().block().idLimit());
     for (const BlockId block : module.blocks()) {
       appendBlock(block, "  ");
       listed[block.value] = true;
     }
-    for (const BlockId block : module.all<Block>()) {
+    for (const BlockId block : module.entity().block().ids()) {
       if (!listed[block.value]) appendBlock(block, "  free ");
     }
-    std::vector<InstrId> freeInstrs = module.all<Instr>();
+    std::vector<InstrId> freeInstrs = module.entity().instr().ids();
     std::erase_if(freeInstrs, [&](InstrId instr) { return module.position(instr); });
     append(freeInstrs, "  ");
-    std::vector<OpId> freeOps = module.all<Op>();
-    std::erase_if(freeOps, [&](OpId op) { return !module.entities().edgesTo(op).empty(); });
+    std::vector<OpId> freeOps = module.entity().op().ids();
+    std::erase_if(freeOps, [&](OpId op) { return !module.entity().edgesTo(op).empty(); });
     append(freeOps, "  free op ");
     text += "}\n";
   }
@@ -300,6 +311,10 @@ private:
 
 std::string printModel(const Model& model, const PrintOptions& options) { return Printer().model(model, options); }
 
-std::string printEntity(const Module& module, EntityRef entity) { return Printer().entity(module, entity); }
+std::string printEntity(const Module& module, EntityRef entity) {
+  // A line by itself lacks the braces that show its group.
+  const Instr* instr = module.find(entity.as<Instr>());
+  return Printer().entity(module, entity) + (instr && instr->group ? " // fused up to " + label(instr->group) : "");
+}
 
 }  // namespace passlens

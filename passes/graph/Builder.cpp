@@ -1,8 +1,8 @@
 #include "passes/graph/Builder.h"
 
 #include "core/ir/Queries.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/ops/OperatorTable.h"
-#include "core/ops/Options.h"
 #include "core/support/Error.h"
 
 namespace passlens::passes {

@@ -1,7 +1,7 @@
 // Reshape(Reshape(x)) becomes one Reshape of x, and a Reshape that keeps the shape goes. Squeeze and ExpandDims count.
 #include <algorithm>
 
-#include "core/ops/Options.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
 #include "passes/graph/Geometry.h"

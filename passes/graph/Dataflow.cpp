@@ -22,7 +22,7 @@ std::vector<ObjectId> objectsOf(const Module& module, InstrId instr) {
 bool ownsItsBag(const Module& module, ObjectId id) {
   const Object& object = module[id];
   if (!coversBag(module, object) || module[object.bag].role != BagRole::Temporary) return false;
-  return std::ranges::all_of(module.entities().edgesTo(object.bag), [&](const Edge& edge) {
+  return std::ranges::all_of(module.entity().edgesTo(object.bag), [&](const Edge& edge) {
     if (const Output* output = module.find(edge.other.as<Output>())) return coversBag(module, *output);
     return edge.kind == EdgeKind::Claim || edge.other == id;
   });
@@ -38,7 +38,7 @@ std::optional<Producer> producerOf(const Module& module, ObjectId object) {
 
 std::optional<std::string> otherNeed(const Module& module, ObjectId object) {
   if (isOutput(module, module[object].bag)) return "is a model output";
-  if (std::ranges::equal_range(module.entities().edgesTo(object), EdgeKind::Use, {}, &Edge::kind).size() > 1)
+  if (std::ranges::equal_range(module.entity().edgesTo(object), EdgeKind::Use, {}, &Edge::kind).size() > 1)
     return "is also read elsewhere";
   return std::nullopt;
 }
@@ -65,10 +65,10 @@ bool hasOtherActivation(const Operation& operation) {
 bool isPlainConstant(const Module& module, ObjectId id) {
   const Object& object = module[id];
   if (!isConstant(module, object) || !coversBag(module, object) || module[object.bag].sparsity ||
-      module.entities().edgesTo(object.bag).size() != 1) {
+      module.entity().edgesTo(object.bag).size() != 1) {
     return false;
   }
-  return std::ranges::none_of(module.entities().edgesTo(id), [&](const Edge& use) {
+  return std::ranges::none_of(module.entity().edgesTo(id), [&](const Edge& use) {
     const Op* op = module.find(use.other.as<Op>());
     return op && std::ranges::count(op->blockScales, id) + std::ranges::count(op->intermediates, id) > 0;
   });
@@ -94,11 +94,11 @@ ObjectId addIntegerConstant(Editor& editor, std::span<const std::int64_t> values
 void dropUnused(Editor& editor, std::span<const ObjectId> objects) {
   const Module& module = editor.module();
   for (const ObjectId id : objects) {
-    if (!module.find(id) || !module.entities().edgesTo(id).empty()) continue;
+    if (!module.find(id) || !module.entity().edgesTo(id).empty()) continue;
     const BagId bag = module[id].bag;
     if (isInput(module, bag) || isOutput(module, bag)) continue;
     editor.destroy(id);
-    if (bag && module.entities().edgesTo(bag).empty()) editor.destroy(bag);
+    if (bag && module.entity().edgesTo(bag).empty()) editor.destroy(bag);
   }
 }
 

@@ -7,8 +7,8 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/Pass.h"
+#include "passes/graph/ConstantEvaluation.h"
 #include "passes/graph/Dataflow.h"
-#include "passes/graph/Folding.h"
 
 namespace passlens::passes {
 namespace {

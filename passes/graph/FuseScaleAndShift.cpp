@@ -31,7 +31,7 @@ std::optional<std::string> findObstacle(const Module& module, const Operation& l
   if (!isPerChannel(constant, channels)) return "the constant is not one value per channel";
   if (!ownsItsBag(module, arithmetic.outputs[0])) return "its result shares its bag with other views";
   const bool scales = arithmetic.kind != OpKind::Add && (arithmetic.kind != OpKind::Sub || constantSlot == 0);
-  if (scales && module.entities().edgesTo(linear.input(1)).size() > kMostSharers)
+  if (scales && module.entity().edgesTo(linear.input(1)).size() > kMostSharers)
     return "many operators share the weights, and a copy for each would grow the model";
   return std::nullopt;
 }

@@ -1,9 +1,9 @@
 #include "passes/graph/NarrowWeights.h"
 
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::passes {
 namespace {
@@ -24,6 +24,12 @@ void NarrowingPass::callback(const Site<Bag>& site) const {
   const Tensor weights = floatConstant(module, object).value();
   const std::optional<TensorSpec> spec = narrowSpec(site, object, weights);
   if (!spec) return;
+  const PassArguments& arguments = site.context.arguments;
+  if (weights.count() < arguments.integer("min_elements"))
+    return site.decline("it has fewer elements than min_elements");
+  const std::string_view excepted = arguments.text("except");
+  if (!excepted.empty() && module[object].name.find(excepted) != std::string::npos)
+    return site.decline("its name has " + quote(excepted) + " in it");
   const std::uint64_t bytes = *byteSize(spec->type, spec->count()) + kDequantizeBytes +
                               (spec->quantization ? kScaleBytes * spec->quantization->scales.size() : 0);
   if (bytes >= weights.data.size()) return site.decline("it is so small that the model would grow");

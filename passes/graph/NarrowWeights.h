@@ -5,6 +5,11 @@
 
 namespace passlens::passes {
 
+inline constexpr auto kNarrowingParameters = std::to_array<PassParameter>({
+    {"min_elements", PassParameter::Type::Integer, "0", "Constants with fewer elements stay as they are."},
+    {"except", PassParameter::Type::Text, "", "So do those that have this text in their name."},
+});
+
 /// Visits each float32 constant, and may put a narrower one in its place.
 class NarrowingPass : public OperandPass {
 public:

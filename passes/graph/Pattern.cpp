@@ -5,9 +5,9 @@
 
 #include "core/ir/Data.h"
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
 #include "passes/graph/Geometry.h"
 
 namespace passlens::passes {
@@ -132,7 +132,7 @@ std::optional<std::string> obstacleToAnyFusion(const Match& match) {
       return "it reads a variable, which may change in between";
     if (instr == match.steps[0].instr) continue;
     const auto isInside = [&](EntityRef reader) { return isStep(match, parent(module, reader)); };
-    const bool isReadOutside = !std::ranges::all_of(module.entities().edgesTo(result), isInside, &Edge::other);
+    const bool isReadOutside = !std::ranges::all_of(module.entity().edgesTo(result), isInside, &Edge::other);
     if (isReadOutside || isOutput(module, module[result].bag))
       return fmt::format("the result of {} {}", nameOf(operation.kind), otherNeed(module, result).value_or(""));
   }

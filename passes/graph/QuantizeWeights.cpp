@@ -82,7 +82,7 @@ public:
   QuantizeWeights()
       : NarrowingPass({"quantize-weights",
                        "Gives convolutions, products and lookups int8 weights, which makes them hybrid operators.",
-                       Exactness::Lossy}) {}
+                       Exactness::Lossy, kNarrowingParameters}) {}
 
   std::optional<TensorSpec> narrowSpec(const Site<Bag>& site, ObjectId object, const Tensor& weights) const override {
     const auto declined = [&](std::string reason) {

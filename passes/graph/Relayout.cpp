@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/ir/Data.h"
-#include "core/ir/TensorValues.h"
 #include "core/ops/shapes/Axes.h"
 #include "core/ops/shapes/Views.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::passes {
 namespace {

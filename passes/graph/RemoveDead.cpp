@@ -19,7 +19,7 @@ void removeFreeEntities(PassContext& context, const Module& module) {
     change.commit();
   }
   for (const OpId op : module.all<Op>()) {
-    if (!module.find(op) || !module.entities().edgesTo(op).empty()) continue;
+    if (!module.find(op) || !module.entity().edgesTo(op).empty()) continue;
     Change change = context.rewriter.begin({module.id(), op}, "it belongs to no instruction");
     change.destroyTree(op);
     change.commit();
@@ -37,14 +37,14 @@ void removeIfDead(const Site<Instr>& site) {
 
 void removeUnusedStorage(PassContext& context, const Module& module) {
   for (const ObjectId object : module.all<Object>()) {
-    if (!module.entities().edgesTo(object).empty()) continue;
+    if (!module.entity().edgesTo(object).empty()) continue;
     Change change =
         context.rewriter.begin({module.id(), object}, "nothing reads or writes " + describe(module, object));
     dropUnused(change, {&object, 1});
     change.commit();
   }
   for (const BagId bag : module.all<Bag>()) {
-    if (!module.entities().edgesTo(bag).empty()) continue;
+    if (!module.entity().edgesTo(bag).empty()) continue;
     Change change =
         context.rewriter.begin({module.id(), bag}, "nothing views, reads or writes " + describe(module, bag));
     change.destroy(bag);

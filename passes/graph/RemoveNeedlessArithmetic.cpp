@@ -1,8 +1,8 @@
 // x + 0, x - 0, x * 1 and x / 1 become x.
 #include "core/ir/Data.h"
-#include "core/ir/TensorValues.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
 #include "passes/graph/Affine.h"
 #include "passes/graph/Builder.h"
 #include "passes/graph/Geometry.h"

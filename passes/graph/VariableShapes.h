@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "core/ir/Tensor.h"
 #include "core/ops/Attributes.h"
+#include "core/tensor/Tensor.h"
 
 namespace passlens::passes {
 

@@ -14,8 +14,8 @@ constexpr float kLargestHalf = 65504;
 class WeightsToF16 final : public NarrowingPass {
 public:
   WeightsToF16()
-      : NarrowingPass({"weights-to-f16", "Stores float32 constants as float16, which halves them.", Exactness::Lossy}) {
-  }
+      : NarrowingPass({"weights-to-f16", "Stores float32 constants as float16, which halves them.", Exactness::Lossy,
+                       kNarrowingParameters}) {}
 
   std::optional<TensorSpec> narrowSpec(const Site<Bag>& site, ObjectId /*object*/,
                                        const Tensor& weights) const override {

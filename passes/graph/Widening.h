@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ir/Tensor.h"
+#include "core/tensor/Tensor.h"
 
 namespace passlens::passes {
 

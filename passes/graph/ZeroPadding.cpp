@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/ir/Data.h"
-#include "core/ir/TensorValues.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::passes {
 namespace {

@@ -14,7 +14,7 @@ namespace passlens::passes {
 BackendChoices::BackendChoices(const Module& module, const runtime::BackendOptions& options)
     : module_(module), options_(options) {}
 
-runtime::Backend& BackendChoices::backendOf(BackendKind kind) {
+runtime::Backend& BackendChoices::backendOf(BackendId kind) {
   std::unique_ptr<runtime::Backend>& backend = backends_[kind];
   if (!backend) backend = runtime::makeBackend(kind, options_);
   return *backend;
@@ -57,7 +57,7 @@ std::optional<std::string> BackendChoices::obstacleToDevice(InstrId instr) {
   return std::nullopt;
 }
 
-std::optional<std::string> BackendChoices::decline(InstrId instr, BackendKind kind) {
+std::optional<std::string> BackendChoices::decline(InstrId instr, BackendId kind) {
   runtime::Backend& backend = backendOf(kind);
   const std::optional<Operation> operation = matchOperation(module_, instr);
   for (const ObjectId input : operation ? operation->inputs : objectsRead(module_, instr)) {
@@ -87,7 +87,29 @@ std::optional<std::string> BackendChoices::decline(InstrId instr, BackendKind ki
   return backend.decline(call);
 }
 
-std::optional<runtime::KernelReport> BackendChoices::report(InstrId instr, BackendKind backend) {
+bool BackendChoices::needsPlainKernel(InstrId instr, BackendId backend) try {
+  const std::optional<Operation> operation = matchOperation(module_, instr);
+  if (!operation) return false;
+  const OpCall call = callOf(module_, *operation);
+  // A back end may take for granted that the shapes fit.
+  const InferredShapes shapes = inferShapes(call);
+  const auto fits = [](const Shape& shape, const TensorRef& result) { return !result || admits(result, shape); };
+  if (shapes && !std::ranges::equal(*shapes, call.outputs, fits)) return false;
+  return !backendOf(backend).decline(call) && backendOf(backend).needsPlainKernel(call);
+} catch (const Error&) {
+  return false;  // The run will say what is wrong with it.
+}
+
+std::optional<std::string> BackendChoices::declineGroup(std::span<const InstrId> members, BackendId backend) try {
+  for (const InstrId member : members) {
+    if (std::optional<std::string> reason = decline(member, backend)) return reason;
+  }
+  return backendOf(backend).declineGroup(module_, members);
+} catch (const Error& error) {
+  return error.what();
+}
+
+std::optional<runtime::KernelReport> BackendChoices::report(InstrId instr, BackendId backend) {
   const std::optional<Operation> operation = matchOperation(module_, instr);
   if (!operation || decline(instr, backend)) return std::nullopt;
   OpCall call = callOf(module_, *operation);

@@ -17,14 +17,12 @@ public:
 
   void callback(const Site<Bag>& site) const override {
     const Bag& bag = site.module[site.id];
-    int backends = 0;
-    for (const BackendKind backend : kAllBackends) backends += bag.lowerInfo->useBackends.contains(backend);
-    if (!bag.isConstant() || backends < 2) return;
+    if (!bag.isConstant() || bag.lowerInfo->use_backends().members().size() < 2) return;
 
-    std::map<BackendKind, std::vector<InstrId>> others;
-    std::optional<BackendKind> keeper;
+    std::map<BackendId, std::vector<InstrId>> others;
+    std::optional<BackendId> keeper;
     for (const InstrId instr : readingInstrs(site.module, site.id)) {
-      const std::optional<BackendKind> backend = site.module[instr].backend;
+      const std::optional<BackendId> backend = site.module[instr].backend;
       if (!keeper) keeper = backend;
       if (backend && backend != keeper) others[*backend].push_back(instr);
     }

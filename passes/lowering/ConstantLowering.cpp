@@ -16,8 +16,10 @@ public:
       Change change = context.rewriter.begin({module.id()}, "a constant belongs to the back end that reads it");
       for (const BagId id : module.all<Bag>()) {
         const std::optional<OperandLowerInfo>& info = module[id].lowerInfo;
-        if (!module[id].isConstant() || !info || info->defBackends == info->useBackends) continue;
-        change.update(id, [](Bag& bag) { bag.lowerInfo->defBackends = bag.lowerInfo->useBackends; });
+        if (!module[id].isConstant() || !info || info->def_backends() == info->use_backends()) continue;
+        change.update(id, [](Bag& bag) {
+          bag.lowerInfo = OperandLowerInfo(bag.lowerInfo->use_backends(), bag.lowerInfo->use_backends());
+        });
       }
       change.commit();
     }

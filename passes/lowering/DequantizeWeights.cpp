@@ -1,7 +1,7 @@
 // Dequantize(constant) becomes a float32 constant, so that it is expanded once and not at every run.
 #include "core/support/Error.h"
 #include "passes/Pass.h"
-#include "passes/graph/Folding.h"
+#include "passes/graph/ConstantEvaluation.h"
 
 namespace passlens::passes {
 namespace {

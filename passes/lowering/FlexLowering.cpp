@@ -4,8 +4,8 @@
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Verifier.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/ops/OperatorTable.h"
-#include "core/ops/Options.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
 

@@ -2,8 +2,6 @@
 // queries against all keys are never stored.
 #include "core/support/Text.h"
 #include "passes/lowering/Fusing.h"
-#include "runtime/cpu/Fusable.h"
-#include "runtime/cpu/Reach.h"
 
 namespace passlens::passes {
 namespace {
@@ -18,11 +16,13 @@ public:
              Exactness::Exact},
             Direction::Forwards) {}
 
-  bool wants(OpKind kind, const Object& /*result*/) const override { return kind == OpKind::BatchMatMul; }
+  bool wants(OpKind kind, const Object& /*result*/, const runtime::FusionRules& /*rules*/) const override {
+    return kind == OpKind::BatchMatMul;
+  }
 
   void fuse(Grouping& grouping) const override {
     const std::int64_t scores = grouping.units()[0].last().input(0).count();
-    const std::int64_t bytes = runtime::cpu::bytesIn(grouping.units()[0].last().input(0));
+    const std::int64_t bytes = bytesIn(grouping.units()[0].last().input(0));
     if (bytes < kLeastStreamedBytes || grouping.units()[0].calls.size() > 1) return;
     const auto hasScores = [&] {
       return grouping.units().size() > 1 && grouping.units().back().has(OpKind::BatchMatMul);
@@ -30,7 +30,7 @@ public:
     grouping.growStrips([&](const Unit& unit) {
       const OpKind kind = unit.last().kind;
       if (unit.calls.size() > 1 || unit.last().output().count() != scores || hasScores()) return Verdict::Leave;
-      if (kind == OpKind::Softmax || runtime::cpu::isElementwise(kind)) return Verdict::TakeWithItsFeeders;
+      if (kind == OpKind::Softmax || grouping.rules().isElementwise(kind)) return Verdict::TakeWithItsFeeders;
       return kind == OpKind::BatchMatMul && grouping.has(OpKind::Softmax) ? Verdict::Take : Verdict::Leave;
     });
     if (!hasScores()) return grouping.decline();

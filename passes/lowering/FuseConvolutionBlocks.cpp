@@ -6,23 +6,19 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/lowering/Fusing.h"
-#include "runtime/cpu/Fusable.h"
-#include "runtime/cpu/Reach.h"
 
 namespace passlens::passes {
 namespace {
 
 using Verdict = Grouping::Verdict;
-using runtime::cpu::bytesIn;
-using runtime::cpu::isElementwise;
 
 /// Each thread computes the rows at the edges of its part again, which a small image does not repay.
 constexpr std::int64_t kLeastExpandedRows = 24;
 
 /// Whether the unit ends with an operator of this kind, apart from elementwise ones.
-bool endsWith(const Unit& unit, OpKind kind) {
+bool endsWith(const Unit& unit, OpKind kind, const runtime::FusionRules& rules) {
   const auto found = std::ranges::find_if(unit.calls.rbegin(), unit.calls.rend(),
-                                          [](const OpCall& call) { return !isElementwise(call.kind); });
+                                          [&](const OpCall& call) { return !rules.isElementwise(call.kind); });
   return found != unit.calls.rend() && found->kind == kind;
 }
 
@@ -33,7 +29,7 @@ public:
                     "Runs expand, depthwise and project convolutions on `cpu` a few rows at a time.", Exactness::Exact},
                    Direction::Forwards) {}
 
-  bool wants(OpKind kind, const Object& result) const override {
+  bool wants(OpKind kind, const Object& result, const runtime::FusionRules& /*rules*/) const override {
     return result.rank() == 4 && (kind == OpKind::DepthwiseConv2D || kind == OpKind::Conv2D || kind == OpKind::Add);
   }
 
@@ -44,14 +40,15 @@ public:
     if (!(projects || filters) || bytesIn(reader.input(0)) < kLeastStreamedBytes) return;
 
     const auto isWanted = [&](const Unit& unit) {
-      return projects ? endsWith(unit, OpKind::DepthwiseConv2D)
-                      : endsWith(unit, OpKind::Conv2D) && !unit.has(OpKind::DepthwiseConv2D);
+      return projects ? endsWith(unit, OpKind::DepthwiseConv2D, grouping.rules())
+                      : endsWith(unit, OpKind::Conv2D, grouping.rules()) && !unit.has(OpKind::DepthwiseConv2D);
     };
     const auto isComplete = [&] { return grouping.units().size() > 1 && isWanted(grouping.units().back()); };
     grouping.growStrips([&](const Unit& unit) {
       if (isComplete() || unit.last().output().count() != reader.input(0).count()) return Verdict::Leave;
       if (isWanted(unit)) return Verdict::Take;
-      return unit.calls.size() == 1 && isElementwise(unit.last().kind) ? Verdict::TakeWithItsFeeders : Verdict::Leave;
+      return unit.calls.size() == 1 && grouping.rules().isElementwise(unit.last().kind) ? Verdict::TakeWithItsFeeders
+                                                                                        : Verdict::Leave;
     });
     if (!isComplete()) return grouping.decline();
     grouping.commit(fmt::format("the {} {} the depthwise convolution can stay in the cache",

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "passes/lowering/Fusing.h"
-#include "runtime/cpu/Fusable.h"
-#include "runtime/cpu/Reach.h"
 
 namespace passlens::passes {
 namespace {
@@ -28,17 +26,16 @@ public:
                     Exactness::Exact},
                    Direction::Backwards) {}
 
-  bool wants(OpKind kind, const Object& result) const override {
-    return (runtime::cpu::isElementwise(kind) || kind == OpKind::Softmax) &&
-           runtime::cpu::bytesIn(result) >= kLeastStreamedBytes;
+  bool wants(OpKind kind, const Object& result, const runtime::FusionRules& rules) const override {
+    return (rules.isElementwise(kind) || kind == OpKind::Softmax) && bytesIn(result) >= kLeastStreamedBytes;
   }
 
   void fuse(Grouping& grouping) const override {
     if (grouping.units()[0].calls.size() > 1) return;
-    grouping.growStrips([](const Unit& unit) {
+    grouping.growStrips([&](const Unit& unit) {
       const OpKind kind = unit.last().kind;
       if (unit.calls.size() > 1 || sweeps(kind)) return Verdict::Take;
-      return runtime::cpu::isElementwise(kind) || foldsRows(kind) ? Verdict::TakeWithItsFeeders : Verdict::Leave;
+      return grouping.rules().isElementwise(kind) || foldsRows(kind) ? Verdict::TakeWithItsFeeders : Verdict::Leave;
     });
     grouping.commit(grouping.has(OpKind::Mean) || grouping.has(OpKind::Sum)
                         ? "a norm needs only one row at a time"

@@ -1,6 +1,5 @@
 // In ReLU(Add(Conv2D(x), r)), the convolution adds r and clamps while its sums are still in registers.
 #include "passes/lowering/Fusing.h"
-#include "runtime/cpu/Fusable.h"
 
 namespace passlens::passes {
 namespace {
@@ -14,7 +13,7 @@ public:
                     Exactness::Exact},
                    Direction::Forwards) {}
 
-  bool wants(OpKind kind, const Object& result) const override {
+  bool wants(OpKind kind, const Object& result, const runtime::FusionRules& /*rules*/) const override {
     return kind == OpKind::Add && result.type == ElementType::Float32;
   }
 
@@ -28,7 +27,7 @@ public:
           const bool isProduct = unit.last().kind == OpKind::Conv2D || unit.last().kind == OpKind::FullyConnected;
           return isProduct && unit.calls.size() == 1 && grouping.units().size() == 1 ? Verdict::Take : Verdict::Leave;
         },
-        [&](const Unit& product) { return runtime::cpu::obstacleToAdding(product.last(), sum.last()); });
+        [&](const Unit& product) { return grouping.rules().obstacleToAdding(product.last(), sum.last()); });
     grouping.commit("the product can add the other operand as it stores");
   }
 };

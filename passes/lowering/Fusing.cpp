@@ -11,8 +11,6 @@
 #include "core/support/Text.h"
 #include "passes/graph/Dataflow.h"
 #include "runtime/Backend.h"
-#include "runtime/cpu/Fusable.h"
-#include "runtime/cpu/Reach.h"
 
 namespace passlens::passes {
 namespace {
@@ -27,7 +25,7 @@ bool endsItsUnit(const Module& module, InstrId instr) {
 
 /// Nothing unless the Eval has one result and settled shapes, and computes the same wherever it stands.
 std::optional<OpCall> movableCall(const Module& module, InstrId instr) try {
-  static const std::unique_ptr<runtime::Backend> kReference = runtime::makeBackend(BackendKind::Reference);
+  static const std::unique_ptr<runtime::Backend> kReference = runtime::makeBackend(runtime::referenceBackend());
   const std::optional<Operation> operation = matchOperation(module, instr);
   if (!operation || operation->outputs.size() != 1 || !operation->outputs[0] || !isPure(module, instr) ||
       hasOtherActivation(*operation)) {
@@ -62,7 +60,7 @@ Unit unitEndingAt(const Module& module, InstrId instr) {
 
 /// The Eval that writes the whole bag under this object, if there is one.
 InstrId feederOf(const Module& module, ObjectId object) {
-  const std::span<const Edge> views = module.entities().edgesTo(module[object].bag);
+  const std::span<const Edge> views = module.entity().edgesTo(module[object].bag);
   for (const Edge& view : views.first(std::min(views.size(), kMostFused))) {
     const Object* written = module.find(view.other.as<Object>());
     if (!written || !coversBag(module, *written)) continue;
@@ -72,10 +70,10 @@ InstrId feederOf(const Module& module, ObjectId object) {
   return {};
 }
 
-std::int64_t weightBytesOf(const Unit& unit) {
+std::int64_t weightBytesOf(const Unit& unit, const runtime::FusionRules& rules) {
   std::int64_t bytes = 0;
   for (const OpCall& call : unit.calls) {
-    if (!runtime::cpu::isElementwise(call.kind) && call.input(1).constant) bytes += std::ssize(call.input(1).bytes);
+    if (!rules.isElementwise(call.kind) && call.input(1).constant) bytes += std::ssize(call.input(1).bytes);
   }
   return bytes;
 }
@@ -84,8 +82,12 @@ std::int64_t weightBytesOf(const Unit& unit) {
 
 bool Unit::has(OpKind kind) const { return std::ranges::count(calls, kind, &OpCall::kind) > 0; }
 
-Grouping::Grouping(const Site<Instr>& site, const ProgramOrder& order)
-    : site_(site), order_(order), units_{unitEndingAt(site.module, site.id)}, members_(units_[0].instrs) {}
+Grouping::Grouping(const Site<Instr>& site, const ProgramOrder& order, const runtime::FusionRules& rules)
+    : site_(site),
+      order_(order),
+      rules_(rules),
+      units_{unitEndingAt(site.module, site.id)},
+      members_(units_[0].instrs) {}
 
 bool Grouping::has(OpKind kind) const {
   return std::ranges::any_of(units_, [&](const Unit& unit) { return unit.has(kind); });
@@ -128,15 +130,15 @@ void Grouping::grow(const std::function<Verdict(const Unit&)>& wants,
 std::optional<std::string> Grouping::obstacleToStrips(const Unit& feeder) const {
   const Module& module = site_.module;
   const BagId passed = module[objectsWritten(module, feeder.instrs.back())[0]].bag;
-  std::int64_t weightBytes = weightBytesOf(feeder);
+  std::int64_t weightBytes = weightBytesOf(feeder, rules_);
   for (const Unit& unit : units_) {
-    weightBytes += weightBytesOf(unit);
+    weightBytes += weightBytesOf(unit, rules_);
     for (std::size_t i = 0; i < unit.instrs.size(); ++i) {
       const std::vector<ObjectId> inputs = matchOperation(module, unit.instrs[i])->inputs;
       for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
-        const bool isData = slot == 0 || runtime::cpu::isElementwise(unit.calls[i].kind);
+        const bool isData = slot == 0 || rules_.isElementwise(unit.calls[i].kind);
         if (inputs[slot] && module[inputs[slot]].bag == passed &&
-            !(isData && runtime::cpu::Reach::of(unit.calls[i], slot))) {
+            !(isData && rules_.readsInOrder(unit.calls[i], slot))) {
           return describe(module, unit.instrs[i]) + " does not read its operand row by row";
         }
       }
@@ -146,7 +148,7 @@ std::optional<std::string> Grouping::obstacleToStrips(const Unit& feeder) const 
 
   for (const Unit* unit : {&feeder, units_.size() == 1 ? units_.data() : nullptr}) {
     for (std::size_t i = 0; unit && i < unit->calls.size(); ++i) {
-      if (!runtime::cpu::runsInStrips(unit->calls[i]))
+      if (!rules_.runsInStrips(unit->calls[i]))
         return "the kernel of " + describe(module, unit->instrs[i]) + " does not work row by row";
     }
   }
@@ -169,24 +171,27 @@ void Grouping::commit(std::string reason) const {
   for (const Unit& unit : units_) {
     for (auto instr = unit.instrs.rbegin(); instr != unit.instrs.rend(); next = *instr++) {
       if (next && module.position(*instr)->next != next) change.insertBefore(next, *instr);
-      change.update(mainOp(module, cast<Eval>(module[*instr])), [&](Op& op) {
-        op.attributes = op.attributes.with(kFusionAttribute, std::int64_t{site_.id.value});
-      });
+      proposeFusion(change, *instr, site_.id.value);
     }
   }
   change.commit();
 }
 
 void FusionPass::run(PassContext& context) const {
-  if (context.options.backend != BackendKind::Cpu) return;
+  // Asking a device would start it, and a phase on one is a single submission anyway.
+  if (!usesHostMemory(context.options.backend)) return;
+  const std::unique_ptr<runtime::Backend> backend = runtime::makeBackend(context.options.backend);
+  const runtime::FusionRules* rules = backend->fusionRules();
+  if (!rules) return;
   for (const Module& module : context.model().modules()) {
     // Members only move down to the end of their group, so this order still holds among the ends of units.
     const ProgramOrder order(module);
     const auto offer = [&](const Site<Instr>& site) {
       const auto* eval = safe_cast<Eval>(&module[site.id]);
       const Object* result = eval && eval->results.size() == 1 ? module.find(eval->results[0]) : nullptr;
-      if (!result || !wants(module[mainOp(module, *eval)].kind, *result) || !endsItsUnit(module, site.id)) return;
-      if (Grouping grouping(site, order); !grouping.units()[0].instrs.empty()) fuse(grouping);
+      if (!result || !wants(module[mainOp(module, *eval)].kind, *result, *rules) || !endsItsUnit(module, site.id))
+        return;
+      if (Grouping grouping(site, order, *rules); !grouping.units()[0].instrs.empty()) fuse(grouping);
     };
     forEachInstr(context, module, offer, direction_);
   }

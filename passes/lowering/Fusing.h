@@ -1,10 +1,11 @@
-// What the passes that form fused groups share. See core/ir/FusedGroups.h for what a group is.
+// What the passes that propose fused groups share. See core/ir/FusedGroups.h for what a group is.
 #pragma once
 
 #include <functional>
 
 #include "core/ir/Queries.h"
 #include "passes/Walks.h"
+#include "runtime/FusionRules.h"
 
 namespace passlens::passes {
 
@@ -23,9 +24,11 @@ public:
   enum class Verdict { Leave, Take, TakeWithItsFeeders };
 
   /// The site must be an operator that is last in its unit.
-  Grouping(const Site<Instr>& site, const ProgramOrder& order);
+  Grouping(const Site<Instr>& site, const ProgramOrder& order, const runtime::FusionRules& rules);
 
   const Site<Instr>& site() const { return site_; }
+  /// Those of the preferred back end.
+  const runtime::FusionRules& rules() const { return rules_; }
   /// The site's, and then those that were taken, from the latest to the earliest.
   std::span<const Unit> units() const { return units_; }
   bool has(OpKind kind) const;
@@ -47,12 +50,13 @@ private:
 
   Site<Instr> site_;
   const ProgramOrder& order_;
+  const runtime::FusionRules& rules_;
   std::vector<Unit> units_;
   std::vector<InstrId> members_;
   std::optional<std::string> refusal_;
 };
 
-/// Offers each operator that ends a unit, if `cpu` is the preferred back end.
+/// Offers each operator that ends a unit, if the preferred back end runs fused groups.
 class FusionPass : public Pass {
 public:
   FusionPass(const PassInfo& info, Direction direction) : Pass(info), direction_(direction) {}
@@ -60,7 +64,7 @@ public:
 
 protected:
   /// A quick first look at the operator that would end the group.
-  virtual bool wants(OpKind kind, const Object& result) const = 0;
+  virtual bool wants(OpKind kind, const Object& result, const runtime::FusionRules& rules) const = 0;
   virtual void fuse(Grouping& grouping) const = 0;
 
 private:

@@ -45,14 +45,16 @@ public:
     for (const OutputId output : module.outputs()) isRead[module[output].bag.value] = true;
     for (const InstrId instr : module.program()) {
       throwIfStopped(context_.stop);
-      const bool onDevice = module[instr].backend == BackendKind::Vulkan;
+      const std::optional<BackendId> backend = module[instr].backend;
+      const bool onDevice = backend && !usesHostMemory(*backend);
       std::optional<Operation> operation = onDevice ? matchOperation(module, instr) : std::nullopt;
       if (!operation) {
         for (const BagId bag : bagsRead(module, instr)) isRead[bag.value] = true;
         continue;
       }
-      if (!vulkan_) vulkan_ = runtime::makeBackend(BackendKind::Vulkan, context_.options.lowering.device);
-      for (const PackedOperand& operand : packs[instr] = vulkan_->pack(callOf(module, *operation))) {
+      std::unique_ptr<runtime::Backend>& device = devices_[*backend];
+      if (!device) device = runtime::makeBackend(*backend, context_.options.lowering.device);
+      for (const PackedOperand& operand : packs[instr] = device->pack(callOf(module, *operation))) {
         for (const std::int32_t slot : operand.replaces) {
           if (operation->input(slot)) operation->inputs[slot] = {};
         }
@@ -98,7 +100,7 @@ private:
 
   PassContext& context_;
   BlobLayout blob_;
-  std::unique_ptr<runtime::Backend> vulkan_;
+  std::map<BackendId, std::unique_ptr<runtime::Backend>> devices_;
 };
 
 class GlobalDataGeneration final : public Pass {

@@ -6,15 +6,15 @@
 namespace passlens::passes {
 namespace {
 
-double transfer(const HeftTask::Need& need, BackendKind from, BackendKind to) {
+double transfer(const HeftTask::Need& need, BackendId from, BackendId to) {
   return usesHostMemory(from) == usesHostMemory(to) ? 0 : need.transferSeconds;
 }
 
 }  // namespace
 
-std::vector<BackendKind> scheduleByHeft(std::span<const HeftTask> tasks) {
+std::vector<BackendId> scheduleByHeft(std::span<const HeftTask> tasks) {
   // Until a task's turn comes, its rank holds only the costliest way on through its readers.
-  std::vector<std::map<BackendKind, double>> ranks(tasks.size());
+  std::vector<std::map<BackendId, double>> ranks(tasks.size());
   for (std::size_t task = tasks.size(); task-- > 0;) {
     for (const auto& [backend, seconds] : tasks[task].seconds) {
       ranks[task][backend] += seconds + (usesHostMemory(backend) ? 0 : tasks[task].outputTransferSeconds);
@@ -29,13 +29,13 @@ std::vector<BackendKind> scheduleByHeft(std::span<const HeftTask> tasks) {
     }
   }
 
-  std::vector<BackendKind> chosen;
+  std::vector<BackendId> chosen;
   for (const HeftTask& task : tasks) {
-    std::map<BackendKind, double>& finish = ranks[chosen.size()];
+    std::map<BackendId, double>& finish = ranks[chosen.size()];
     for (auto& [backend, seconds] : finish) {
       for (const HeftTask::Need& need : task.needs) {
-        seconds += transfer(
-            need, need.producer == HeftTask::Need::kCaller ? BackendKind::Builtin : chosen[need.producer], backend);
+        seconds +=
+            transfer(need, need.producer == HeftTask::Need::kCaller ? kBuiltinBackend : chosen[need.producer], backend);
       }
     }
     chosen.push_back(std::ranges::min_element(finish, {}, [](const auto& entry) { return entry.second; })->first);

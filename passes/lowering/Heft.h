@@ -16,13 +16,13 @@ struct HeftTask {
     double transferSeconds = 0;      ///< If one of the two is on the host and the other is not.
   };
 
-  std::map<BackendKind, double> seconds;  ///< On each back end that can run it; at least one.
+  std::map<BackendId, double> seconds;  ///< On each back end that can run it; at least one.
   std::vector<Need> needs;
   double outputTransferSeconds = 0;  ///< For what it hands to the caller, if it runs on a device.
 };
 
 /// Each task's upward rank is worked out per back end: the least time from there to the end. A task then goes where its
 /// transfers plus that rank are least, so a chain moves to a device when the whole chain gains.
-std::vector<BackendKind> scheduleByHeft(std::span<const HeftTask> tasks);
+std::vector<BackendId> scheduleByHeft(std::span<const HeftTask> tasks);
 
 }  // namespace passlens::passes

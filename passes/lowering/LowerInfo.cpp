@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
@@ -12,32 +13,31 @@ namespace {
 
 OperandLowerInfo claimsOf(const Module& module, BagId bag) {
   OperandLowerInfo info;
-  if (isInput(module, bag)) info.defBackends.add(BackendKind::Builtin);
-  if (isOutput(module, bag)) info.useBackends.add(BackendKind::Builtin);
+  if (isInput(module, bag)) info.addDefBackend(kBuiltinBackend);
+  if (isOutput(module, bag)) info.addUseBackend(kBuiltinBackend);
   return info;
 }
 
 void store(Editor& editor, BagId id, OperandLowerInfo info) {
   const Bag& bag = editor.module()[id];
-  if (bag.role == BagRole::Variable && info.defBackends.empty()) info.defBackends = info.useBackends;
+  if (bag.role == BagRole::Variable && info.def_backends().empty()) info = {info.use_backends(), info.use_backends()};
   if (info != bag.lowerInfo.value_or(OperandLowerInfo{}))
     editor.update(id, [&](Bag& changed) { changed.lowerInfo = info; });
 }
 
 }  // namespace
 
-bool isPermute(const Instr& instr) { return isa<Copy>(instr) && instr.backend == BackendKind::Builtin; }
+bool isPermute(const Instr& instr) { return isa<Copy>(instr) && instr.backend == kBuiltinBackend; }
 
 bool isKernelOperand(const View& view) {
   const std::int64_t first = view.layout.contiguousOffset(view.shape);
   return first >= 0 && isAligned(view.type, first);
 }
 
-std::optional<BackendKind> ownerOf(const Module& module, BagId bag) {
+std::optional<BackendId> ownerOf(const Module& module, BagId bag) {
   if (const std::optional<OperandLowerInfo>& info = module[bag].lowerInfo) {
-    for (const BackendKind backend :
-         {BackendKind::Vulkan, BackendKind::Cpu, BackendKind::Reference, BackendKind::Builtin}) {
-      if (info->defBackends.contains(backend)) return backend;
+    for (const BackendId backend : allBackends() | std::views::reverse) {
+      if (info->def_backends().contains(backend)) return backend;
     }
   }
   const std::vector<InstrId> writers = updaters(module, bag);
@@ -59,12 +59,13 @@ void refreshLowerInfo(Editor& editor, BagId bag) {
   if (!module.find(bag)) return;
   OperandLowerInfo info = claimsOf(module, bag);
   for (const InstrId reader : readingInstrs(module, bag)) {
-    if (module[reader].backend) info.useBackends.add(*module[reader].backend);
+    if (module[reader].backend) info.addUseBackend(*module[reader].backend);
   }
   for (const InstrId writer : updaters(module, bag)) {
-    if (module[writer].backend && !isPermute(module[writer])) info.defBackends.add(*module[writer].backend);
+    if (module[writer].backend && !isPermute(module[writer])) info.addDefBackend(*module[writer].backend);
   }
-  if (info.defBackends.empty() && module[bag].lowerInfo) info.defBackends = module[bag].lowerInfo->defBackends;
+  if (info.def_backends().empty() && module[bag].lowerInfo)
+    info = {module[bag].lowerInfo->def_backends(), info.use_backends()};
   store(editor, bag, info);
 }
 
@@ -75,8 +76,8 @@ void fillLowerInfo(Editor& editor) {
   for (const OutputId output : module.outputs()) infos[module[output].bag.value] = claimsOf(module, module[output].bag);
   for (const InstrId instr : module.program()) {
     if (!module[instr].backend) continue;
-    for (const BagId bag : bagsRead(module, instr)) infos[bag.value].useBackends.add(*module[instr].backend);
-    for (const BagId bag : bagsWritten(module, instr)) infos[bag.value].defBackends.add(*module[instr].backend);
+    for (const BagId bag : bagsRead(module, instr)) infos[bag.value].addUseBackend(*module[instr].backend);
+    for (const BagId bag : bagsWritten(module, instr)) infos[bag.value].addDefBackend(*module[instr].backend);
   }
   for (const BagId id : module.all<Bag>()) store(editor, id, infos[id.value]);
 }

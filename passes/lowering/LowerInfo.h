@@ -11,7 +11,7 @@ bool isPermute(const Instr& instr);
 bool isKernelOperand(const View& view);
 
 /// The back end whose memory a bag is in: the first that writes it. Nothing before scheduling.
-std::optional<BackendKind> ownerOf(const Module& module, BagId bag);
+std::optional<BackendId> ownerOf(const Module& module, BagId bag);
 
 /// Works out one bag's def and use back ends afresh. One that only Permutes write keeps its def back end.
 void refreshLowerInfo(Editor& editor, BagId bag);

@@ -22,6 +22,7 @@ const Pass& constantOutput();
 const Pass& oddOutput();
 const Pass& unusedOperandElimination();
 const Pass& scheduling();
+const Pass& kernelSelection();
 const Pass& constantInsertion();
 const Pass& trainableConstantInsertion();
 const Pass& constantLowering();
@@ -47,6 +48,7 @@ inline constexpr std::array kLoweringPasses{
     oddOutput,
     unusedOperandElimination,
     scheduling,
+    kernelSelection,
     constantInsertion,
     trainableConstantInsertion,
     constantLowering,
@@ -70,7 +72,8 @@ constexpr std::string_view kOnertSteps =
     "flex-lowering,shape-specialisation,tree-splitting,densify-weights,dequantize-weights,view-materialisation,plan";
 
 constexpr std::string_view kPlanSteps =
-    "constant-output,odd-output,unused-operand-elimination,scheduling,constant-insertion,constant-lowering,"
-    "permutation-insertion,permutation-elimination,phase-construction,memory-planning,global-data-generation";
+    "constant-output,odd-output,unused-operand-elimination,scheduling,kernel-selection,constant-insertion,"
+    "constant-lowering,permutation-insertion,permutation-elimination,phase-construction,memory-planning,global-data-"
+    "generation";
 
 }  // namespace passlens::passes

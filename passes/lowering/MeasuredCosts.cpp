@@ -2,37 +2,24 @@
 
 #include <algorithm>
 
-#include "passes/debugger/StageRun.h"
-#include "runtime/vulkan/Timing.h"
+#include "runtime/Backend.h"
 
 namespace passlens::passes {
 
-MeasuredCosts::MeasuredCosts(const PassContext& context, std::span<const BackendKind> backends) {
-  const PipelineOptions& options = context.options;
+MeasuredCosts::MeasuredCosts(const PassContext& context, std::span<const BackendId> backends) {
   const Model unscheduled = withoutLowering(context.model());
-  const std::vector<Tensor> inputs = randomInputsFor(unscheduled, options);
-  for (const BackendKind backend : backends) {
-    // Only the last repeat is profiled, so the first warms caches and compiles shaders.
-    const RunOptions run{.backend = backend,
-                         .entry = options.entry,
-                         .threads = options.lowering.device.threads,
-                         .repeat = 2,
-                         .skipUnsupported = true,
-                         .profile = true,
-                         .lowering = {.device = options.lowering.device}};
-    const RunResult result = runStage(unscheduled, inputs, run, context.stop);
-    for (const InstrProfile& row : result.profile) {
-      if (result.lowered[row.instr.module][row.instr.entity.as<Instr>()].backend == backend)
-        seconds_[{row.instr, backend}] = row.milliseconds / 1e3;
-    }
+  for (const BackendId backend : backends) {
+    for (const auto& [instr, seconds] : context.samples->timeInstrs(unscheduled, backend))
+      seconds_[{instr, backend}] = seconds;
     if (usesHostMemory(backend)) continue;
     constexpr std::uint64_t kLarge = 4 << 20;
-    latency_ = runtime::vulkan::timeTransfer(256, options.lowering.device);
-    secondsPerByte_ = std::max(0.0, runtime::vulkan::timeTransfer(kLarge, options.lowering.device) - latency_) / kLarge;
+    const std::unique_ptr<runtime::Backend> device = runtime::makeBackend(backend, context.options.lowering.device);
+    latency_ = device->transferSeconds(256);
+    secondsPerByte_ = std::max(0.0, device->transferSeconds(kLarge) - latency_) / kLarge;
   }
 }
 
-std::optional<double> MeasuredCosts::secondsOf(const Location& instr, BackendKind backend) const {
+std::optional<double> MeasuredCosts::secondsOf(const Location& instr, BackendId backend) const {
   const auto found = seconds_.find({instr, backend});
   return found == seconds_.end() ? std::nullopt : std::optional(found->second);
 }

@@ -5,7 +5,7 @@
 #include "core/support/Text.h"
 #include "passes/Pass.h"
 #include "passes/lowering/LowerInfo.h"
-#include "runtime/MemoryPlanner.h"
+#include "runtime/memory/MemoryPlanner.h"
 
 namespace passlens::passes {
 namespace {
@@ -15,7 +15,7 @@ void planModule(PassContext& context, const Module& module) {
   std::vector<std::optional<ArenaSlot>> slots(module.idLimit<Bag>());
   std::uint64_t unshared = 0;
   std::uint64_t planned = 0;
-  for (const BackendKind backend : kAllBackends) {
+  for (const BackendId backend : allBackends()) {
     std::vector<Lifetime> owned;
     std::ranges::copy_if(lifetimes, std::back_inserter(owned),
                          [&](const Lifetime& lifetime) { return ownerOf(module, lifetime.bag) == backend; });

@@ -10,7 +10,7 @@ namespace {
 
 const char* findObstacle(const Module& module, const Object& from, ObjectId into) {
   const BagId result = module[into].bag;
-  const auto isOnHost = [&](BagId bag) { return usesHostMemory(ownerOf(module, bag).value_or(BackendKind::Builtin)); };
+  const auto isOnHost = [&](BagId bag) { return usesHostMemory(ownerOf(module, bag).value_or(kBuiltinBackend)); };
   if (!isOnHost(from.bag) || !isOnHost(result)) return "it moves bytes between host and device";
   if (!ownsItsBag(module, into) || !sameSpec(from, module[into])) return "its result is part of a larger bag";
   if (module[from.bag].role == BagRole::Variable) return "its source is a variable";

@@ -34,26 +34,26 @@ public:
   }
 
 private:
-  std::optional<BackendKind> owner(BagId bag) const {
+  std::optional<BackendId> owner(BagId bag) const {
     return bag.value < owners_.size() && module_[bag].role == BagRole::Temporary ? owners_[bag.value] : std::nullopt;
   }
 
-  bool crossesMemory(BagId bag, BackendKind backend) const {
+  bool crossesMemory(BagId bag, BackendId backend) const {
     return owner(bag) && usesHostMemory(*owner(bag)) != usesHostMemory(backend);
   }
 
-  bool wantsPermute(BagId bag, BackendKind backend) const {
+  bool wantsPermute(BagId bag, BackendId backend) const {
     const bool plain = module_[bag].bytes() && module_[bag].type != ElementType::Resource;
     return crossesMemory(bag, backend) || (plain && owner(bag) && owner(bag) != backend);
   }
 
-  Change begin(EntityRef value, BackendKind from, BackendKind to) {
+  Change begin(EntityRef value, BackendId from, BackendId to) {
     return context_.rewriter.begin({module_.id(), value}, fmt::format("{} goes from {} to {}", describe(module_, value),
                                                                       nameOf(from), nameOf(to)));
   }
 
-  static void define(Editor& editor, BagId bag, BackendKind backend) {
-    editor.update(bag, [&](Bag& changed) { changed.lowerInfo.emplace().defBackends.add(backend); });
+  static void define(Editor& editor, BagId bag, BackendId backend) {
+    editor.update(bag, [&](Bag& changed) { changed.lowerInfo.emplace().addDefBackend(backend); });
     refreshLowerInfo(editor, bag);
   }
 
@@ -62,10 +62,10 @@ private:
   }
 
   static InstrId addPermute(Editor& editor, ObjectId from, ObjectId into) {
-    return editor.add(Instr{Copy{from, into}, {}, BackendKind::Builtin});
+    return editor.add(Instr{Copy{from, into}, {}, kBuiltinBackend});
   }
 
-  void permuteOperands(InstrId instr, BackendKind backend) {
+  void permuteOperands(InstrId instr, BackendId backend) {
     if (const auto* shuffle = safe_cast<Shuffle>(&module_[instr]); shuffle && crossesMemory(shuffle->from, backend)) {
       return permuteWholeBag(instr, shuffle->from, backend);
     }
@@ -87,7 +87,7 @@ private:
   }
 
   /// Scheduling has seen to it that the bag is complete by now.
-  void permuteWholeBag(InstrId shuffle, BagId bag, BackendKind backend) {
+  void permuteWholeBag(InstrId shuffle, BagId bag, BackendId backend) {
     Change change = begin(bag, *owner(bag), backend);
     const ObjectId whole =
         change.add(Object{{{module_[bag].type, {module_[bag].size}}, bag}, ObjectKind::Tensor, module_[bag].origins});
@@ -100,7 +100,7 @@ private:
   }
 
   /// Where several back ends write parts of one bag.
-  void permuteResults(InstrId instr, BackendKind backend) {
+  void permuteResults(InstrId instr, BackendId backend) {
     for (const BagId bag : bagsWritten(module_, instr)) {
       if (!owners_[bag.value]) owners_[bag.value] = backend;
       if (isa<Shuffle>(module_[instr]) && crossesMemory(bag, backend)) {
@@ -123,17 +123,17 @@ private:
 
   void permuteOutput(OutputId output) {
     const BagId bag = module_[output].bag;
-    if (!wantsPermute(bag, BackendKind::Builtin)) return;
-    Change change = begin(output, *owner(bag), BackendKind::Builtin);
-    change.update(giveOutputItsOwnBag(change, output), [](Instr& copy) { copy.backend = BackendKind::Builtin; });
-    define(change, module_[output].bag, BackendKind::Builtin);
+    if (!wantsPermute(bag, kBuiltinBackend)) return;
+    Change change = begin(output, *owner(bag), kBuiltinBackend);
+    change.update(giveOutputItsOwnBag(change, output), [](Instr& copy) { copy.backend = kBuiltinBackend; });
+    define(change, module_[output].bag, kBuiltinBackend);
     refreshLowerInfo(change, bag);
     change.commit();
   }
 
   PassContext& context_;
   const Module& module_;
-  std::vector<std::optional<BackendKind>> owners_;
+  std::vector<std::optional<BackendId>> owners_;
 };
 
 class PermutationInsertion final : public Pass {

@@ -11,18 +11,19 @@
 #include "passes/lowering/Heft.h"
 #include "passes/lowering/LowerInfo.h"
 #include "passes/lowering/MeasuredCosts.h"
+#include "runtime/Registry.h"
 
 namespace passlens::passes {
 namespace {
 
 struct Placement {
-  std::optional<BackendKind> backend;
+  std::optional<BackendId> backend;
   std::string reason;
 };
 
-std::vector<BackendKind> priorityList(const PipelineOptions& options) {
-  std::vector<BackendKind> list{options.backend};
-  for (const BackendKind backend : options.lowering.fallbacks) {
+std::vector<BackendId> priorityList(const PipelineOptions& options) {
+  std::vector<BackendId> list{options.backend};
+  for (const BackendId backend : options.lowering.fallbacks) {
     if (std::ranges::count(list, backend) == 0) list.push_back(backend);
   }
   return list;
@@ -42,11 +43,11 @@ public:
   const std::vector<InstrId>& program() const { return program_; }
 
   std::vector<Placement> place(const MeasuredCosts* costs) {
-    const std::vector<BackendKind> quickest = costs ? scheduleByHeft(heftTasks(*costs)) : std::vector<BackendKind>();
+    const std::vector<BackendId> quickest = costs ? scheduleByHeft(heftTasks(*costs)) : std::vector<BackendId>();
     std::vector<Placement> placements;
     for (const InstrId instr : program_) {
       throwIfStopped(context_.stop);
-      std::optional<BackendKind> first = demanded(instr);
+      std::optional<BackendId> first = demanded(instr);
       std::string why = first ? "it was assigned there" : "";
       if (!first && costs && isa<Eval>(module_[instr]))
         std::tie(first, why) = std::pair(quickest[placements.size()], "it was measured to finish sooner");
@@ -59,7 +60,7 @@ public:
   }
 
 private:
-  std::optional<BackendKind> demanded(InstrId instr) const {
+  std::optional<BackendId> demanded(InstrId instr) const {
     for (const std::int32_t index : module_[instr].origins) {
       if (const auto found = options_.byIndex.find({module_.id(), index}); found != options_.byIndex.end())
         return found->second;
@@ -84,26 +85,27 @@ private:
            (module_[source].isConstant() || isInput(module_, source) || isOutput(module_, source));
   }
 
-  Placement placeOne(InstrId instr, std::optional<BackendKind> first, const std::string& why) {
+  Placement placeOne(InstrId instr, std::optional<BackendId> first, const std::string& why) {
     if (belongsToBuiltin(instr)) {
-      std::optional<std::string> reason = choices_.decline(instr, BackendKind::Builtin);
-      return reason ? Placement{{}, *std::move(reason)} : Placement{BackendKind::Builtin};
+      std::optional<std::string> reason = choices_.decline(instr, kBuiltinBackend);
+      return reason ? Placement{{}, *std::move(reason)} : Placement{kBuiltinBackend};
     }
     if (!isa<Eval>(module_[instr])) {
       // Moving elements is cheapest where they are, and a Shuffle must run where its target is.
-      const std::optional<BackendKind> target = owners_[bagsWritten(module_, instr).at(0).value];
-      if (target && isa<Shuffle>(module_[instr])) return {target == BackendKind::Builtin ? BackendKind::Cpu : *target};
-      const std::optional<BackendKind> source = owners_[bagsRead(module_, instr).at(0).value];
-      if (!first && source != BackendKind::Builtin && source && !choices_.decline(instr, *source)) return {source};
+      const std::optional<BackendId> target = owners_[bagsWritten(module_, instr).at(0).value];
+      if (target && isa<Shuffle>(module_[instr]))
+        return {target == kBuiltinBackend ? runtime::defaultBackend() : *target};
+      const std::optional<BackendId> source = owners_[bagsRead(module_, instr).at(0).value];
+      if (!first && source != kBuiltinBackend && source && !choices_.decline(instr, *source)) return {source};
     }
 
-    std::vector<BackendKind> candidates = priorities_;
-    if (first && first != BackendKind::Builtin) {
+    std::vector<BackendId> candidates = priorities_;
+    if (first && first != kBuiltinBackend) {
       std::erase(candidates, *first);
       candidates.insert(candidates.begin(), *first);
     }
     std::vector<std::string> refusals;
-    for (const BackendKind backend : candidates) {
+    for (const BackendId backend : candidates) {
       const std::optional<std::string> reason = choices_.decline(instr, backend);
       if (!reason) return {backend, refusals.empty() && backend != priorities_.front() ? why : join(refusals, "; ")};
       if (backend == candidates.back() && usesHostMemory(backend)) return {{}, *reason};
@@ -117,8 +119,8 @@ private:
     std::vector<std::size_t> writerOf(module_.idLimit<Bag>(), HeftTask::Need::kCaller);
     for (const InstrId instr : program_) {
       HeftTask& task = tasks.emplace_back();
-      const std::optional<BackendKind> fixed = demanded(instr);
-      for (const BackendKind backend : fixed ? std::span(&*fixed, 1) : std::span<const BackendKind>(priorities_)) {
+      const std::optional<BackendId> fixed = demanded(instr);
+      for (const BackendId backend : fixed ? std::span(&*fixed, 1) : std::span<const BackendId>(priorities_)) {
         if (const auto seconds = costs.secondsOf({module_.id(), instr}, backend)) task.seconds[backend] = *seconds;
       }
       if (task.seconds.empty()) task.seconds[fixed.value_or(priorities_.back())] = 0;
@@ -138,10 +140,10 @@ private:
   const PassContext& context_;
   const Module& module_;
   const LoweringOptions& options_;
-  std::vector<BackendKind> priorities_;
+  std::vector<BackendId> priorities_;
   BackendChoices choices_;
   std::vector<InstrId> program_;
-  std::vector<std::optional<BackendKind>> owners_;  ///< By bag: the back end of its first writer.
+  std::vector<std::optional<BackendId>> owners_;  ///< By bag: the back end of its first writer.
 };
 
 std::string summaryOf(std::span<const Placement> placements) {

@@ -14,8 +14,8 @@ public:
 
   void callback(const Site<Bag>& site) const override {
     const Module& module = site.module;
-    for (const Edge& edge : module.entities().edgesTo(site.id)) {
-      if (edge.kind != EdgeKind::Dep || !module.entities().edgesTo(edge.other).empty()) return;
+    for (const Edge& edge : module.entity().edgesTo(site.id)) {
+      if (edge.kind != EdgeKind::Dep || !module.entity().edgesTo(edge.other).empty()) return;
     }
     Change change = site.begin("nothing reads or writes " + describe(module, site.id));
     for (const ObjectId object : dependent_objects(module, site.id)) change.destroy(object);

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::array kAverage{OpKind::AvgPool2D};
 
-void lower(const Site<Instr>& site, SettledShapes& settled) {
+void lowerAverage(const Site<Instr>& site, SettledShapes& settled) {
   const Module& module = site.module;
   std::optional<Operation> pool = matchOneOf(site, kAverage);
   if (!pool || pool->attributes.text("divisor") != "Static") return;
@@ -43,7 +43,7 @@ public:
 
   void run(PassContext& context) const override {
     SettledShapes settled(context);
-    forEachInstr(context, [&](const Site<Instr>& site) { lower(site, settled); });
+    forEachInstr(context, [&](const Site<Instr>& site) { lowerAverage(site, settled); });
   }
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/storage/LiveBytes.h"
-#include "passes/storage/Moves.h"
+#include "passes/storage/ShuffleMoves.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
@@ -28,7 +28,7 @@ void replace(const Site<Instr>& site, const Shuffle& first, Shuffle direct, Live
   const auto isRead = [&](ObjectId object) { return !consumers(module, object).empty(); };
   const bool stays = isOutput(module, first.into) || std::ranges::any_of(dependent_objects(module, first.into), isRead);
   const std::size_t shuffles =
-      std::ranges::equal_range(module.entities().edgesTo(first.into), EdgeKind::Read, {}, &Edge::kind).size();
+      std::ranges::equal_range(module.entity().edgesTo(first.into), EdgeKind::Read, {}, &Edge::kind).size();
   if (stays && !stretchOf(first))
     return site.decline("the first Shuffle is needed anyway, and its work would be done twice");
   if (!live.admitsReading(site.id, first.from, stays || shuffles > 1 ? BagId{} : first.into)) {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "core/ops/shapes/Axes.h"
-#include "passes/storage/Moves.h"
 #include "passes/storage/SettledShapes.h"
+#include "passes/storage/ShuffleMoves.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
@@ -28,7 +28,7 @@ std::optional<std::string> obstacleToLowering(const Module& module, const Operat
   return std::nullopt;
 }
 
-void lower(const Site<Instr>& site, SettledShapes& settled) {
+void lowerConcatenation(const Site<Instr>& site, SettledShapes& settled) {
   const Module& module = site.module;
   const std::optional<Operation> join = matchOneOf(site, kJoins);
   if (!join) return;
@@ -64,7 +64,7 @@ public:
 
   void run(PassContext& context) const override {
     SettledShapes settled(context);
-    forEachInstr(context, [&](const Site<Instr>& site) { lower(site, settled); });
+    forEachInstr(context, [&](const Site<Instr>& site) { lowerConcatenation(site, settled); });
   }
 };
 

@@ -3,7 +3,7 @@
 
 #include "core/ir/Data.h"
 #include "core/support/Text.h"
-#include "passes/graph/Folding.h"
+#include "passes/graph/ConstantEvaluation.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {

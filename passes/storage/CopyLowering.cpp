@@ -1,12 +1,12 @@
 // y <- x becomes a Shuffle between the two bags. The objects stay, unless x was only a nameless way to address its bag.
-#include "passes/storage/Moves.h"
 #include "passes/storage/SettledShapes.h"
+#include "passes/storage/ShuffleMoves.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
 namespace {
 
-void lower(const Site<Instr>& site, SettledShapes& settled) {
+void lowerCopy(const Site<Instr>& site, SettledShapes& settled) {
   const Module& module = site.module;
   if (!isa<Copy>(module[site.id])) return;
   const Copy copy = cast<Copy>(module[site.id]);
@@ -20,7 +20,7 @@ void lower(const Site<Instr>& site, SettledShapes& settled) {
 
   Change change = site.begin(fmt::format("both layouts of the Copy of {} are known", specText(from)));
   setBody(change, site.id, Shuffle{from.bag, into.bag, {simplified({from.shape, into.layout, from.layout})}});
-  if (from.name.empty() && !coversBag(module, from) && module.entities().edgesTo(copy.from).empty())
+  if (from.name.empty() && !coversBag(module, from) && module.entity().edgesTo(copy.from).empty())
     change.destroy(copy.from);
   change.commit();
 }
@@ -32,7 +32,7 @@ public:
 
   void run(PassContext& context) const override {
     SettledShapes settled(context);
-    forEachInstr(context, [&](const Site<Instr>& site) { lower(site, settled); });
+    forEachInstr(context, [&](const Site<Instr>& site) { lowerCopy(site, settled); });
   }
 };
 

@@ -6,8 +6,8 @@
 #include "core/ops/OperatorTable.h"
 #include "core/ops/Window.h"
 #include "core/ops/shapes/Axes.h"
-#include "passes/storage/Moves.h"
 #include "passes/storage/SettledShapes.h"
+#include "passes/storage/ShuffleMoves.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {

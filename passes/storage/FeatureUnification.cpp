@@ -40,7 +40,7 @@ public:
         Change change = site.begin(fmt::format("{} shows the same as {}", label(id), describe(module, *twin)));
         change.replaceUses(id, *twin);
         // Blockwise quantisation may still name it.
-        if (module.entities().edgesTo(id).empty()) change.destroy(id);
+        if (module.entity().edgesTo(id).empty()) change.destroy(id);
         change.commit();
       }
     }

@@ -12,7 +12,7 @@ public:
   void run(PassContext& context) const override {
     for (const Module& module : context.model().modules()) {
       std::vector<OpId> roots = module.all<Op>();
-      std::erase_if(roots, [&](OpId op) { return !module.entities().edgesTo(op).empty(); });
+      std::erase_if(roots, [&](OpId op) { return !module.entity().edgesTo(op).empty(); });
       for (const OpId op : roots) {
         Change change = context.rewriter.begin({module.id(), op}, "no instruction holds this " + opName(module[op]));
         change.destroyTree(op);

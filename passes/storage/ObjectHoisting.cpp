@@ -7,7 +7,7 @@
 #include <set>
 
 #include "passes/storage/LiveBytes.h"
-#include "passes/storage/Moves.h"
+#include "passes/storage/ShuffleMoves.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
@@ -34,8 +34,8 @@ void merge(const Site<Instr>& site, BagId gone, BagId keeper, std::int64_t offse
     view.bag = keeper;
     view.layout = shifted(view.layout, view.shape, offset);
   };
-  while (!module.entities().edgesTo(gone).empty()) {
-    const EntityRef owner = module.entities().edgesTo(gone).back().other;
+  while (!module.entity().edgesTo(gone).empty()) {
+    const EntityRef owner = module.entity().edgesTo(gone).back().other;
     if (const ObjectId object = owner.as<Object>()) {
       change.update(object, moveView);
     } else if (const OutputId output = owner.as<Output>()) {

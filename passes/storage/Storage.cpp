@@ -61,7 +61,7 @@ bool makeDenseConstant(Editor& editor, ObjectId id) {
     object.bag = bag;
     object.layout = {};
   });
-  if (module.entities().edgesTo(old).empty()) editor.destroy(old);
+  if (module.entity().edgesTo(old).empty()) editor.destroy(old);
   return true;
 }
 

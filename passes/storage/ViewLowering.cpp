@@ -4,8 +4,8 @@
 
 #include "core/ops/shapes/Views.h"
 #include "passes/graph/Geometry.h"
-#include "passes/storage/Moves.h"
 #include "passes/storage/SettledShapes.h"
+#include "passes/storage/ShuffleMoves.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
@@ -82,7 +82,7 @@ void lowerSelection(const Site<Instr>& site, const Operation& operation, const O
   change.commit();
 }
 
-void lower(const Site<Instr>& site, SettledShapes& settled) {
+void lowerView(const Site<Instr>& site, SettledShapes& settled) {
   const std::optional<Operation> reshape = matchOneOf(site, kReshapes);
   const std::optional<Operation> operation = reshape ? reshape : matchOneOf(site, kSelections);
   if (!operation) return;
@@ -103,7 +103,7 @@ public:
 
   void run(PassContext& context) const override {
     SettledShapes settled(context);
-    forEachInstr(context, [&](const Site<Instr>& site) { lower(site, settled); });
+    forEachInstr(context, [&](const Site<Instr>& site) { lowerView(site, settled); });
   }
 };
 

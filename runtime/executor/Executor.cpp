@@ -1,53 +1,50 @@
-#include "runtime/Executor.h"
+#include "runtime/executor/Executor.h"
 
 #include <algorithm>
 #include <map>
 
-#include "runtime/executor/ModuleRunner.h"
+#include "runtime/executor/BoundConstants.h"
+#include "runtime/executor/CompiledModule.h"
 
 namespace passlens::runtime {
 
-class Executor::Session final : public RunHost {
+class Executor::Host final : public ModuleHost {
 public:
-  Session(Model lowered, ModuleId entry, const ExecutorOptions& options) : options_(options) {
-    model = std::move(lowered);
-    watch = options.watch;
+  Host(Model plan, const ExecutorOptions& options) : options_(options) {
+    model = withBoundConstants(std::move(plan));
     float16 = options.backend.float16;
-    runners_.resize(model.modules().size());
-    enter(entry);
+    modules_.resize(model.modules().size());
   }
 
   void enter(ModuleId entry) {
-    std::unique_ptr<ModuleRunner>& runner = runners_.at(entry.value);
-    if (!runner) runner = std::make_unique<ModuleRunner>(*this, entry, options_.skipUnsupported, options_.runsOnce);
+    compiled(entry, options_.skipUnsupported, options_.runsOnce);
     entry_ = entry;
   }
 
-  ModuleRunner& entry() { return *runners_[entry_.value]; }
+  CompiledModule& entry() { return *modules_[entry_.value]; }
 
   void resetState() {
     state_.clear();
-    for (const std::unique_ptr<ModuleRunner>& runner : runners_) {
-      if (runner) runner->resetVariables();
+    for (const std::unique_ptr<CompiledModule>& module : modules_) {
+      if (module) module->resetVariables();
     }
   }
 
-  Backend& backend(BackendKind kind) override {
-    std::unique_ptr<Backend>& backend = backends_[kind];
-    if (!backend) backend = makeBackend(kind, options_.backend);
+  Backend& backend(BackendId id) override {
+    std::unique_ptr<Backend>& backend = backends_[id];
+    if (!backend) backend = makeBackend(id, options_.backend);
     return *backend;
   }
 
   std::any& state(const std::string& key) override { return state_[key]; }
 
-  // The verifier rules out recursion, so no runner is entered twice.
-  std::vector<Tensor> callModule(ModuleId module, std::vector<Tensor> arguments) override {
-    std::unique_ptr<ModuleRunner>& runner = runners_.at(module.value);
-    if (!runner) runner = std::make_unique<ModuleRunner>(*this, module, false, false);
-    runner->setInputs(arguments);
-    runner->run();
+  // The verifier rules out recursion, so no module is entered twice.
+  std::vector<Tensor> callModule(ModuleId id, std::vector<Tensor> arguments) override {
+    CompiledModule& module = compiled(id, false, false);
+    module.setInputs(arguments);
+    module.run();
     arguments.clear();
-    for (std::optional<Tensor>& output : runner->outputs()) arguments.push_back(*std::move(output));
+    for (std::optional<Tensor>& output : module.outputs()) arguments.push_back(*std::move(output));
     return arguments;
   }
 
@@ -55,41 +52,74 @@ public:
     if (const auto known = runnable_.find(id); known != runnable_.end()) return known->second;
     const Module& module = model[id];
     return runnable_[id] = std::ranges::all_of(module.program(), [&](InstrId instr) {
-             const std::optional<Operation> operation = matchOperation(module, instr);
-             const auto callees = operation ? calledModules(operation->attributes) : std::vector<ModuleId>();
-             return module[instr].backend &&
-                    std::ranges::all_of(callees, [&](ModuleId callee) { return canRun(callee); });
+             return module[instr].backend && canRunCalleesOf(module, instr);
            });
   }
 
+  void depart(const Location& instr, std::string_view how) override {
+    if (!departures.contains(instr))
+      departures[instr] = fmt::format("{}: {}", describe(model[instr.module], instr.entity), how);
+  }
+
+  std::map<Location, std::string> departures;
+
 private:
+  CompiledModule& compiled(ModuleId id, bool skipUnsupported, bool runsOnce) {
+    std::unique_ptr<CompiledModule>& module = modules_.at(id.value);
+    if (!module) module = std::make_unique<CompiledModule>(*this, id, skipUnsupported, runsOnce);
+    return *module;
+  }
+
   ExecutorOptions options_;
   ModuleId entry_;
-  std::map<BackendKind, std::unique_ptr<Backend>> backends_;  ///< Outlives the runners' kernels.
+  std::map<BackendId, std::unique_ptr<Backend>> backends_;  ///< They outlive the phases that they compiled.
   std::map<std::string, std::any> state_;
   std::map<ModuleId, bool> runnable_;
-  std::vector<std::unique_ptr<ModuleRunner>> runners_;
+  std::vector<std::unique_ptr<CompiledModule>> modules_;
 };
 
-Executor::Executor(Model lowered, ModuleId entry, const ExecutorOptions& options)
-    : session_(std::make_unique<Session>(std::move(lowered), entry, options)) {}
+Executor::Executor(Model plan, ModuleId entry, const ExecutorOptions& options)
+    : host_(std::make_unique<Host>(std::move(plan), options)) {
+  enter(entry);
+}
 
 Executor::~Executor() = default;
 
-void Executor::enter(ModuleId entry) { session_->enter(entry); }
-
-void Executor::setInputs(std::span<const Tensor> inputs) { session_->entry().setInputs(inputs); }
-
-double Executor::run(const std::stop_token& stop, const StepObserver& observer) {
-  session_->stop = stop;
-  session_->observer = observer;
-  session_->start = RunHost::Clock::now();
-  session_->entry().run();
-  return session_->secondsIntoRun();
+void Executor::enter(ModuleId entry) {
+  const MemoryTally::Scope counted(&tally_);
+  host_->enter(entry);
 }
 
-std::vector<std::optional<Tensor>> Executor::outputs() const { return session_->entry().outputs(); }
+void Executor::setInputs(std::span<const Tensor> inputs) {
+  const MemoryTally::Scope counted(&tally_);
+  host_->entry().setInputs(inputs);
+}
 
-void Executor::resetState() { session_->resetState(); }
+void Executor::watch(std::vector<Location> objects) {
+  if (objects == host_->watched) return;
+  host_->watched = std::move(objects);
+  ++host_->watchChanges;
+}
+
+double Executor::run(const std::stop_token& stop, const StepObserver& observer) {
+  const MemoryTally::Scope counted(&tally_);
+  host_->stop = stop;
+  host_->observer = observer;
+  host_->start = RunHost::Clock::now();
+  host_->entry().run();
+  return host_->secondsIntoRun();
+}
+
+std::vector<std::optional<Tensor>> Executor::outputs() const { return host_->entry().outputs(); }
+
+void Executor::resetState() { host_->resetState(); }
+
+std::vector<Diagnostic> Executor::departures() const {
+  std::vector<Diagnostic> list;
+  for (const auto& [instr, message] : host_->departures) list.push_back({Severity::Warning, instr, message});
+  return list;
+}
+
+MemoryUse Executor::memory() const { return tally_.peak(); }
 
 }  // namespace passlens::runtime

@@ -4,7 +4,7 @@
 #include <array>
 #include <functional>
 
-#include "core/ir/Tensor.h"
+#include "core/tensor/Tensor.h"
 
 namespace passlens::runtime {
 

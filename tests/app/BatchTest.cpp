@@ -4,7 +4,7 @@
 
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
-#include "core/ir/TensorValues.h"
+#include "core/tensor/TensorValues.h"
 #include "tests/app/BatchDriver.h"
 #include "tests/support/Models.h"
 #include "tests/support/Zip.h"

@@ -5,7 +5,7 @@
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
 #include "core/support/Error.h"
-#include "passes/gate/Gate.h"
+#include "engine/check/Gate.h"
 #include "tests/app/BatchDriver.h"
 #include "tests/support/Models.h"
 
@@ -15,7 +15,7 @@ using namespace passlens::test;
 namespace {
 
 namespace fs = std::filesystem;
-namespace gate = passes::gate;
+namespace check = engine::check;
 
 std::string scaledBy(const char* factor, const char* shape = "[1,4]") {
   return fmt::format("module {{ input %x: f32{1} object %k: f32[] = [{0}] %y: f32{1} = Mul(%x, %k) output %y }}",
@@ -173,7 +173,7 @@ private slots:
     put("mock", fmt::format("#!/bin/sh\ncase $3 in *fatal.coco) kill -SEGV $$;; esac\nexec '{}' \"$@\"\n",
                             programPath("passlens").string()));
     fs::permissions(path("mock"), fs::perms::owner_all);
-    const gate::GateResult result = runGate(gate::loadRules({}), {.program = path("mock"), .paths = {path("zoo")}});
+    const check::GateResult result = runGate(check::loadRules({}), {.program = path("mock"), .paths = {path("zoo")}});
     QCOMPARE(result.summary(), "2 passed, 0 failed, 1 could not be checked");
     VERIFY_CONTAINS(result.models[1].findings[0].message, "signal 11");
   }
@@ -182,9 +182,9 @@ private slots:
     const auto shardsOf = [&](const char* folder) {
       std::map<std::string, std::vector<int>> shards;
       const std::vector paths{path(folder), path(folder) / "3", path(folder) / "5/model.tflite"};
-      for (const gate::ListedModel& model : gate::listModels(paths, path(folder))) {
+      for (const check::ListedModel& model : check::listModels(paths, path(folder))) {
         for (int index = 1; index <= 4; ++index) {
-          if (gate::parseShard(fmt::format("{}/4", index)).takes(model)) shards[model.name].push_back(index);
+          if (check::parseShard(fmt::format("{}/4", index)).takes(model)) shards[model.name].push_back(index);
         }
       }
       return shards;
@@ -239,10 +239,10 @@ private slots:
         {"[]", "must be an object"}};
     for (const auto& [text, message] : cases) {
       write("rules.json", text);
-      VERIFY_CONTAINS(errorOf([&] { gate::loadRules(path("rules.json")); }), message);
+      VERIFY_CONTAINS(errorOf([&] { check::loadRules(path("rules.json")); }), message);
     }
     write("rules.json", "\xef\xbb\xbf{\r\n// A remark.\r\n\"version\": 1, \"run\": true}\r\n");
-    QVERIFY(gate::loadRules(path("rules.json")).common.runs);
+    QVERIFY(check::loadRules(path("rules.json")).common.runs);
   }
 };
 

@@ -1,7 +1,7 @@
 // Files and commands as stages, and `diff`, in batch mode and in the window.
 #include <QtTest>
 
-#include "passes/outside/Process.h"
+#include "engine/outside/Process.h"
 #include "tests/app/BatchDriver.h"
 #include "tests/app/WindowDriver.h"
 #include "tests/support/Models.h"
@@ -65,31 +65,31 @@ private slots:
   void cleanup() { window_.reset(); }
 
   void aCommandIsSplitAsAShellWouldButNothingIsExpanded() {
-    QCOMPARE(passes::splitCommand(kTypedCommand), (Words{"a", "b c", "d \"e\"", "f g", "", "$HOME", "*", "\""}));
-    VERIFY_CONTAINS(test::errorOf([] { passes::splitCommand("a {in} > {out}"); }), "without a shell");
-    VERIFY_CONTAINS(test::errorOf([] { passes::splitCommand("a 'b"); }), "not closed");
+    QCOMPARE(engine::splitCommand(kTypedCommand), (Words{"a", "b c", "d \"e\"", "f g", "", "$HOME", "*", "\""}));
+    VERIFY_CONTAINS(test::errorOf([] { engine::splitCommand("a {in} > {out}"); }), "without a shell");
+    VERIFY_CONTAINS(test::errorOf([] { engine::splitCommand("a 'b"); }), "not closed");
     QRandomGenerator random(1);
     for (int round = 0; round < 500; ++round) {
       Words words(random.bounded(1, 4));
       for (std::string& word : words) {
         while (random.bounded(4)) word += " '\"\\$a;{,\n\xff"[random.bounded(11)];
       }
-      QCOMPARE(passes::splitCommand(passes::commandText(words)), words);
+      QCOMPARE(engine::splitCommand(engine::commandText(words)), words);
     }
-    const std::vector<passes::Placeholder> files{{"{in}", "a {out}; b"}, {"{out}", "c"}};
-    QCOMPARE(passes::filledIn(Words{"--from={in}", "{out}"}, files), (Words{"--from=a {out}; b", "c"}));
+    const std::vector<engine::Placeholder> files{{"{in}", "a {out}; b"}, {"{out}", "c"}};
+    QCOMPARE(engine::filledIn(Words{"--from={in}", "{out}"}, files), (Words{"--from=a {out}; b", "c"}));
   }
 
   void aProcessEndsInEveryWay() {
-    const passes::ProcessResult failed = passes::runProcess(Words{"sh", "-c", "echo said; echo why >&2; exit 3"});
+    const engine::ProcessResult failed = engine::runProcess(Words{"sh", "-c", "echo said; echo why >&2; exit 3"});
     QCOMPARE(failed.output, "said\n");
     QCOMPARE(failed.failureText(), "exited with status 3: why");
-    VERIFY_CONTAINS(passes::runProcess(Words{"sh", "-c", "kill -TERM $$"}).endText(), "signal 15");
-    QCOMPARE(passes::runProcess(Words{"sleep", "600"}, 0.05).endText(), "ran out of time");
-    VERIFY_CONTAINS(test::errorOf([] { passes::runProcess(Words{"no-such-program"}); }), "cannot start");
+    VERIFY_CONTAINS(engine::runProcess(Words{"sh", "-c", "kill -TERM $$"}).endText(), "signal 15");
+    QCOMPARE(engine::runProcess(Words{"sleep", "600"}, 0.05).endText(), "ran out of time");
+    VERIFY_CONTAINS(test::errorOf([] { engine::runProcess(Words{"no-such-program"}); }), "cannot start");
     const std::stop_source stop;
     stop.request_stop();
-    QCOMPARE(test::errorOf([&] { passes::runProcess(Words{"sleep", "600"}, 0, stop.get_token()); }), "cancelled");
+    QCOMPARE(test::errorOf([&] { engine::runProcess(Words{"sleep", "600"}, 0, stop.get_token()); }), "cancelled");
   }
 
   void diffGivesItsVerdictAndDraws() {

@@ -4,7 +4,7 @@
 
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
-#include "passes/outside/CommandWords.h"
+#include "engine/outside/CommandWords.h"
 #include "tests/app/BatchDriver.h"
 #include "tests/app/PlantedFaults.h"
 #include "tests/support/Models.h"
@@ -32,7 +32,7 @@ class ReduceTest : public QObject, BatchDriver {
   QString commandFor(const std::string& script) {
     write("test's.sh", "text=$(\"$1\" --batch dump \"$2\") || exit 9\n" + script);
     const std::vector<std::string> words{"/bin/sh", path("test's.sh"), programPath("passlens"), "{model}"};
-    return QString::fromStdString(passes::commandText(words));
+    return QString::fromStdString(engine::commandText(words));
   }
 
   static int statusOf(const QString& program, const QStringList& arguments = {}) {
@@ -102,7 +102,7 @@ private slots:
                                          "commute",
                                          "--load-pass",
                                          plugin("WrongPlugin.so").toStdString()};
-    const QString step = QString::fromStdString("other=" + passes::commandText(words));
+    const QString step = QString::fromStdString("other=" + engine::commandText(words));
     QCOMPARE(reduce(writeModel({{13, "Sub(%in, %x)"}}, 30), {"--step", step}).status, 0);
     QCOMPARE(operatorsLeft(), "Sub");
   }

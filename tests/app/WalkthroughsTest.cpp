@@ -2,7 +2,7 @@
 #include <QtTest>
 
 #include "core/support/Error.h"
-#include "runtime/vulkan/Devices.h"
+#include "runtime/backends/vulkan/Devices.h"
 #include "tests/support/Paths.h"
 
 using namespace passlens;

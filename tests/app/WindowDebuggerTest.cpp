@@ -11,10 +11,10 @@
 #include "core/formats/Files.h"
 #include "core/ir/Naming.h"
 #include "core/text/Printer.h"
-#include "passes/Registry.h"
+#include "passes/pipelines/Registry.h"
 #include "tests/app/WindowDriver.h"
 #include "tests/support/Paths.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 #include "views/panels/TimelinePanel.h"
 
 using namespace passlens;
@@ -26,7 +26,7 @@ class WindowDebuggerTest : public QObject, WindowDriver {
 
   std::size_t rewritesOf(const std::string& pass) {
     std::size_t count = 0;
-    for (const passes::Stage& stage : document().timeline()->stages)
+    for (const engine::Stage& stage : document().timeline()->stages)
       count += stage.pass == pass ? stage.journal.rewrites.size() : 0;
     return count;
   }
@@ -77,7 +77,7 @@ private slots:
     choose({"Debug", "Break on pass"});
     press(Qt::Key_Home, Qt::ControlModifier);
     press(Qt::Key_F8);
-    QCOMPARE(passes::momentText(*document().timeline(), momentAt(*document().timeline(), document().step())),
+    QCOMPARE(engine::momentText(*document().timeline(), momentAt(*document().timeline(), document().step())),
              "fuse-scale-and-shift@1");
     choose({"Debug", "Clear breakpoints"});
     press(Qt::Key_F8);

@@ -16,7 +16,7 @@
 #include "app/MainWindow.h"
 #include "core/formats/Files.h"
 #include "tests/support/Paths.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 #include "views/graph/GraphPane.h"
 
 namespace passlens::app {

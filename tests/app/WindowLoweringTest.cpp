@@ -7,7 +7,8 @@
 #include "core/formats/Files.h"
 #include "core/ir/Statistics.h"
 #include "tests/app/WindowDriver.h"
-#include "views/Paths.h"
+#include "tests/support/Backends.h"
+#include "views/QtPaths.h"
 #include "views/panels/ChartPanel.h"
 
 using namespace passlens;
@@ -19,10 +20,10 @@ class WindowLoweringTest : public QObject, WindowDriver {
 
   void clickBox(const char* name) {
     auto* panel = window_->findChild<ChartPanel*>(name);
-    const auto& boxes = panel->chart().lanes.at(BackendKind::Cpu).boxes;
+    const auto& boxes = panel->chart().lanes.at(test::kCpu).boxes;
     const Chart::Box box =
         std::ranges::max(boxes, {}, [](const Chart::Box& each) { return each.area.width() * each.area.height(); });
-    click(panel, panel->boxRect(BackendKind::Cpu, box).center().toPoint());
+    click(panel, panel->boxRect(test::kCpu, box).center().toPoint());
     QCOMPARE(document().selection(), box.where);
   }
 
@@ -37,8 +38,8 @@ private slots:
     choose({"Lowering", "Run this operator on", "reference"});
     const InstrId softmax = selectFirst("Softmax");
     choose({"Lowering", "Run every Softmax on", "reference"});
-    QCOMPARE(shown()[conv].backend, BackendKind::Reference);
-    QCOMPARE(shown()[softmax].backend, BackendKind::Reference);
+    QCOMPARE(shown()[conv].backend, test::kReference);
+    QCOMPARE(shown()[softmax].backend, test::kReference);
     window_->showPanel("back-ends");
     settle();
     QVERIFY(textOf("reference-kernel").contains("Runs this Softmax"));
@@ -48,16 +49,16 @@ private slots:
 
     press(Qt::Key_Home, Qt::ControlModifier);
     press(Qt::Key_R, Qt::ControlModifier);
-    QCOMPARE(document().lastRun()->result.placement.at(BackendKind::Reference), 2);
+    QCOMPARE(document().lastRun()->result.placement.at(test::kReference), 2);
     QVERIFY(textOf("results").contains("on reference (2), cpu ("));
     choose({"Lowering", "Clear overrides"});
-    QCOMPARE(document().timeline()->result().modules()[0][conv].backend, BackendKind::Cpu);
+    QCOMPARE(document().timeline()->result().modules()[0][conv].backend, test::kCpu);
 
     const QString partition = folder_.filePath("split.part");
     writeFile(toPath(partition), "[partition]\ndefault=reference\n[OPCODE]\nSOFTMAX=cpu\n");
     drop(partition);
     QCOMPARE(window_->findChild<QComboBox*>("backend")->currentText(), "reference");
-    QCOMPARE(document().timeline()->result().modules()[0][softmax].backend, BackendKind::Cpu);
+    QCOMPARE(document().timeline()->result().modules()[0][softmax].backend, test::kCpu);
     writeFile(toPath(partition), "[partition]\ndefault=abacus\n");
     drop(partition);
     QVERIFY(window_->problem().contains("split.part") && window_->problem().contains("abacus"));
@@ -68,11 +69,9 @@ private slots:
     open(sample("shapes_float.tflite"));
     window_->showPanel("memory");
     press(Qt::Key_End, Qt::ControlModifier);
-    const auto arena = [&] {
-      return window_->findChild<ChartPanel*>("memory-map")->chart().lanes.at(BackendKind::Cpu);
-    };
+    const auto arena = [&] { return window_->findChild<ChartPanel*>("memory-map")->chart().lanes.at(test::kCpu); };
     const Chart::Lane planned = arena();
-    QCOMPARE(planned.height, arenaBytes(shown(), BackendKind::Cpu));
+    QCOMPARE(planned.height, arenaBytes(shown(), test::kCpu));
     QCOMPARE(planned.peak->point.y(), statisticsOf(document().snapshot()->model).peakBytes);
     clickBox("memory-map");
     choose({"Lowering", "Memory planner", "Bump"});

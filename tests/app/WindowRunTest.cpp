@@ -12,7 +12,7 @@
 #include "tests/app/WindowDriver.h"
 #include "tests/support/Paths.h"
 #include "tests/support/Zip.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 
 using namespace passlens;
 using namespace passlens::app;

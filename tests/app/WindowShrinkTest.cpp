@@ -7,7 +7,7 @@
 #include <QPushButton>
 #include <QTreeWidget>
 
-#include "passes/outside/CommandWords.h"
+#include "engine/outside/CommandWords.h"
 #include "tests/app/PlantedFaults.h"
 #include "tests/app/WindowDriver.h"
 #include "tests/support/Models.h"
@@ -98,7 +98,7 @@ private slots:
     const QString mark = folder_.filePath("started");
     const std::vector<std::string> words{"/bin/sh", "-c", ": > \"$0\"; exec sleep 600", mark.toStdString(), "{model}"};
     find<QComboBox>("kind")->setCurrentIndex(2);
-    type("command", qt(passes::commandText(words)));
+    type("command", qt(engine::commandText(words)));
     QVERIFY(!QFile::exists(mark));
     find<QPushButton>("start")->click();
     QTRY_VERIFY_WITH_TIMEOUT(QFile::exists(mark), kPatience);

@@ -11,8 +11,9 @@
 #include "core/ir/Naming.h"
 #include "core/text/Printer.h"
 #include "tests/app/WindowDriver.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Paths.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 
 using namespace passlens;
 using namespace passlens::app;
@@ -77,8 +78,8 @@ private slots:
     press(Qt::Key_End, Qt::ControlModifier);
     window_->findChild<QComboBox*>("backend")->setCurrentText("reference");
     click(window_->findChild<QPushButton*>("run"));
-    QVERIFY(!document().lastRun()->result.placement.contains(BackendKind::Cpu));
-    QCOMPARE(document().snapshot()->model[conv.module][conv.entity.as<Instr>()].backend, BackendKind::Reference);
+    QVERIFY(!document().lastRun()->result.placement.contains(test::kCpu));
+    QCOMPARE(document().snapshot()->model[conv.module][conv.entity.as<Instr>()].backend, test::kReference);
     QCOMPARE(document().lastRun()->rankings[0].classes[0].label, best.label);
   }
 

@@ -9,10 +9,12 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Text.h"
-#include "passes/debugger/StageRun.h"
-#include "passes/debugger/Timeline.h"
-#include "runtime/Executor.h"
-#include "runtime/vulkan/Devices.h"
+#include "engine/inputs/RandomInputs.h"
+#include "engine/session/Session.h"
+#include "engine/timeline/Timeline.h"
+#include "runtime/backends/vulkan/Devices.h"
+#include "runtime/executor/Executor.h"
+#include "tests/support/Backends.h"
 
 namespace {
 
@@ -31,8 +33,8 @@ double medianOf(std::vector<double> values) {
 
 /// In order of first execution, from timestamps.
 std::vector<KernelTimes> timeKernels(const Model& lowered, std::span<const Tensor> inputs,
-                                     const passes::RunOptions& options) {
-  runtime::Executor executor(lowered, options.entry, {options.lowering.device, false, std::vector<Location>()});
+                                     const engine::RunOptions& options) {
+  runtime::Executor executor(lowered, options.entry, {options.lowering.device});
   executor.setInputs(inputs);
   std::vector<KernelTimes> kernels;
   std::map<Location, std::size_t> rows;
@@ -48,18 +50,18 @@ std::vector<KernelTimes> timeKernels(const Model& lowered, std::span<const Tenso
   return kernels;
 }
 
-void benchmark(const std::string& path, const passes::RunOptions& options, bool listKernels) {
+void benchmark(const std::string& path, const engine::RunOptions& options, bool listKernels) {
   const Model model = loadModel(path);
-  const std::vector<Tensor> inputs = passes::randomInputsFor(model, {.entry = options.entry});
-  const passes::RunResult run = passes::runStage(
-      passes::runPipeline(model, "default", passes::pipelineOptionsFor(options, inputs)).result(), inputs, options);
+  const std::vector<Tensor> inputs = engine::randomInputsFor(model, {.entry = options.entry});
+  const engine::RunResult run = engine::runStage(
+      engine::runPipeline(model, "default", engine::pipelineOptionsFor(options, inputs)).result(), inputs, options);
 
   double onDevice = 0;
   for (const auto& [where, kernel, times] : timeKernels(run.lowered, inputs, options)) {
     const Module& module = run.lowered[where.module];
     const InstrId instr = where.entity.as<Instr>();
     const double median = medianOf(times);
-    if (module[instr].backend == BackendKind::Vulkan) onDevice += median;
+    if (module[instr].backend == test::kVulkan) onDevice += median;
     if (!listKernels) continue;
     fmt::print("  {:10.4f} ms {:>8} MACs  {:8} {:32} {}\n", median, countText(macsOf(module, instr)),
                nameOf(*module[instr].backend), describe(module, instr), kernel);
@@ -73,7 +75,7 @@ void benchmark(const std::string& path, const passes::RunOptions& options, bool 
 
 int main(int argc, char** argv) {
   std::vector<std::string> models;
-  passes::RunOptions options{.backend = BackendKind::Vulkan, .repeat = 200};
+  engine::RunOptions options{.backend = test::kVulkan, .repeat = 200};
   bool listKernels = false;
   CLI::App parser("Times models on a Vulkan device. Every figure is a median.");
   parser.add_option("models", models)->required();
@@ -84,7 +86,7 @@ int main(int argc, char** argv) {
   CLI11_PARSE(parser, argc, argv);
 
   try {
-    const runtime::vulkan::DeviceInfo device = runtime::vulkan::chosenDevice(options.lowering.device.gpu);
+    const runtime::DeviceInfo device = runtime::vulkan::chosenDevice(options.lowering.device.gpu);
     fmt::print("{} ({}), {}{}\n", device.name, device.type, device.driver,
                device.software ? "; these are not a GPU's times" : "");
     for (const std::string& path : models) benchmark(path, options, listKernels);

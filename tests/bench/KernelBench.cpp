@@ -12,9 +12,10 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
-#include "passes/debugger/StageRun.h"
-#include "passes/debugger/Timeline.h"
-#include "runtime/Executor.h"
+#include "engine/inputs/RandomInputs.h"
+#include "engine/session/Session.h"
+#include "engine/timeline/Timeline.h"
+#include "runtime/executor/Executor.h"
 
 namespace {
 
@@ -43,9 +44,9 @@ void printTiming(const Module& module, InstrId instr, const Timing& timing) {
 
 void benchmark(const char* path, int threads, double seconds) {
   const Model model = loadModel(path);
-  const passes::RunOptions options{.threads = threads};
-  const std::vector<Tensor> inputs = passes::randomInputsFor(model, {.entry = options.entry});
-  const Model lowered = passes::runPipeline(model, "default", passes::pipelineOptionsFor(options, inputs)).result();
+  const engine::RunOptions options{.threads = threads};
+  const std::vector<Tensor> inputs = engine::randomInputsFor(model, {.entry = options.entry});
+  const Model lowered = engine::runPipeline(model, "default", engine::pipelineOptionsFor(options, inputs)).result();
 
   std::optional<runtime::Executor> executor;
   const double preparing =

@@ -9,9 +9,10 @@
 #include "core/ir/Operation.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/debugger/Timeline.h"
-#include "passes/lowering/KernelComparison.h"
-#include "runtime/builtin/ControlFlow.h"
+#include "engine/session/KernelComparison.h"
+#include "engine/timeline/Timeline.h"
+#include "runtime/backends/builtin/ControlFlow.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Paths.h"
 #include "tests/support/SweepCases.h"
 
@@ -44,14 +45,14 @@ int main() {
   for (const auto& entry : std::filesystem::directory_iterator(test::sourcePath("tests/data/sweep"))) {
     if (entry.path().extension() != ".zip") continue;
     for (const auto& [name, sweepCase] : test::readCases(entry.path())) {
-      const passes::Timeline timeline = passes::runPipeline(readModel(sweepCase.model), "shape-specialisation");
+      const engine::Timeline timeline = engine::runPipeline(readModel(sweepCase.model), "shape-specialisation");
       for (const Module& module : timeline.stages.back().model.modules()) {
         for (const InstrId instr : module.program()) {
           const OpCall call = callOf(module, matchOperation(module, instr).value());
-          const std::vector<passes::KernelChoice> choices = passes::compareKernels(module, instr);
+          const std::vector<engine::KernelChoice> choices = engine::compareKernels(module, instr);
           for (std::size_t i = 0; i < choices.size(); ++i) {
             const bool fallsBack =
-                choices[i].backend == BackendKind::Cpu && choices[i].report.kernel == choices[0].report.kernel;
+                choices[i].backend == test::kCpu && choices[i].report.kernel == choices[0].report.kernel;
             if (choices[i].refusal.empty() && !fallsBack) support[call.kind][i].insert(typesOf(call));
           }
         }

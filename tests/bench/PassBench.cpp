@@ -3,10 +3,11 @@
 
 #include "core/formats/ModelFile.h"
 #include "core/support/Error.h"
+#include "engine/bisect/ValueCheck.h"
 #include "passes/Pass.h"
-#include "passes/debugger/ValueCheck.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 
 namespace {

@@ -15,7 +15,7 @@
 #include "core/formats/ModelFile.h"
 #include "core/ir/Editor.h"
 #include "core/support/Error.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/GraphPane.h"
 

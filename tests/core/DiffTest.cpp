@@ -11,7 +11,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/text/Printer.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
 #include "tests/support/RandomGraph.h"
@@ -226,7 +226,7 @@ private slots:
     for (int seed = 0; seed < kSeeds / 5; ++seed) {
       const Model model = parseSound(test::randomGraph(seed));
       const Model other =
-          test::parse(printModel(passes::runPipeline(model, seed % 2 ? "optimize" : "default").result()));
+          test::parse(printModel(engine::runPipeline(model, seed % 2 ? "optimize" : "default").result()));
       const Model aligned = alignedWith(model, other);
       VERIFY_EMPTY(test::faultsOf(aligned));
       VERIFY_EMPTY(textOf(other, aligned));
@@ -238,8 +238,8 @@ private slots:
 
   void theDiffOfARewriteIsThatOfItsTwoStages() {
     for (int seed = 0; seed < 8; ++seed) {
-      const passes::Timeline timeline =
-          passes::runPipeline(parseSound(test::randomGraph(seed)), seed % 2 ? "enco" : "default");
+      const engine::Timeline timeline =
+          engine::runPipeline(parseSound(test::randomGraph(seed)), seed % 2 ? "enco" : "default");
       for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
         const std::vector<Rewrite>& rewrites = timeline.stages[stage].journal.rewrites;
         const std::vector<std::string> texts = diffTexts(timeline.stages[stage - 1].model, rewrites);

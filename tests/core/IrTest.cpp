@@ -149,7 +149,7 @@ private slots:
     const BagId spare = change.add(Bag{ElementType::Float32, 8});
     change.replaceWith(z, z);
     change.replaceWith(z, spare);
-    QVERIFY(module.entities().edgesTo(z).empty());
+    QVERIFY(module.entity().edgesTo(z).empty());
     QCOMPARE(cast<Shuffle>(module[InstrId{2}]).from, spare);
     QVERIFY_THROWS_EXCEPTION(std::logic_error, change.replaceWith(x, z));
     change.replaceAllDepsWith(x, z);

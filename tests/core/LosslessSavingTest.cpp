@@ -15,7 +15,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/text/Printer.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
 #include "passes/saving/SaveStage.h"
 #include "tests/support/Models.h"
 #include "tests/support/Zip.h"
@@ -57,7 +57,7 @@ std::string metadataLine(std::string_view name, std::string_view data) {
 }
 
 Model opened(const std::string& file) { return readModel(Bytes::copyOf(file)); }
-Model after(const Model& model, std::string_view pipeline) { return passes::runPipeline(model, pipeline).result(); }
+Model after(const Model& model, std::string_view pipeline) { return engine::runPipeline(model, pipeline).result(); }
 
 std::vector<std::uint8_t> pointerOptions(const char* offsetKey, std::uint64_t offset, std::uint64_t size) {
   flexbuffers::Builder options;

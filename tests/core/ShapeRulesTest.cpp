@@ -2,8 +2,8 @@
 #include <QTest>
 #include <random>
 
+#include "core/ops/BuiltinOptions.h"
 #include "core/ops/OperatorTable.h"
-#include "core/ops/Options.h"
 #include "core/ops/shapes/Views.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"

@@ -1,6 +1,6 @@
 # libFuzzer programs. scripts/fuzz.sh gives the compiler and the flags that they need; other builds only lint them.
 add_library(passlens_fuzz_support STATIC Exercise.cpp)
-target_link_libraries(passlens_fuzz_support PUBLIC passlens_passes)
+target_link_libraries(passlens_fuzz_support PUBLIC passlens_engine)
 
 function(passlens_fuzzer name source)
   add_executable(fuzz-${name} ${source})

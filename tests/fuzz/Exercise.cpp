@@ -15,13 +15,15 @@
 #include "core/formats/Npy.h"
 #include "core/ir/Data.h"
 #include "core/ir/Statistics.h"
-#include "core/ir/TensorValues.h"
 #include "core/ir/Verifier.h"
 #include "core/ops/FlexMap.h"
+#include "core/tensor/TensorValues.h"
 #include "core/text/Printer.h"
-#include "passes/debugger/StageRun.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/inputs/RandomInputs.h"
+#include "engine/session/Session.h"
+#include "engine/timeline/Timeline.h"
 #include "passes/saving/SaveStage.h"
+#include "tests/support/Backends.h"
 
 namespace passlens::fuzz {
 namespace {
@@ -65,13 +67,13 @@ private:
   std::jthread timer_;
 };
 
-void run(const Model& stage, BackendKind backend) {
+void run(const Model& stage, BackendId backend) {
   if (stage.modules().empty() || !isSmall(stage)) return;
   attempt([&] {
-    const passes::RunOptions options{.backend = backend, .skipUnsupported = true};
-    const std::vector<Tensor> inputs = passes::randomInputsFor(stage);
+    const engine::RunOptions options{.backend = backend, .skipUnsupported = true};
+    const std::vector<Tensor> inputs = engine::randomInputsFor(stage);
     for (const std::optional<Tensor>& output :
-         passes::runStage(stage, inputs, options, Patience(stage).token()).outputs) {
+         engine::runStage(stage, inputs, options, Patience(stage).token()).outputs) {
       if (output) writeNpy(*output);
     }
   });
@@ -93,8 +95,8 @@ void saveAndReopen(const Model& stage, std::string_view extension) {
 
 /// Nothing if the pipeline refuses the model.
 std::optional<Model> afterPipeline(const Model& model, std::string_view pipeline) {
-  const passes::Timeline timeline = passes::runPipeline(model, pipeline);
-  const passes::Stage& last = timeline.stages.back();
+  const engine::Timeline timeline = engine::runPipeline(model, pipeline);
+  const engine::Stage& last = timeline.stages.back();
   if (timeline.error && !hasErrors(timeline.stages[0].diagnostics) && hasErrors(last.diagnostics))
     reportFinding("a pass broke a sound model", last.failure);
   return timeline.error ? std::nullopt : std::optional(last.model);
@@ -102,7 +104,7 @@ std::optional<Model> afterPipeline(const Model& model, std::string_view pipeline
 
 bool usesGpu(const Model& model) {
   return std::ranges::any_of(model.modules(), [](const Module& module) {
-    return std::ranges::any_of(module.program(), [&](InstrId id) { return module[id].backend == BackendKind::Vulkan; });
+    return std::ranges::any_of(module.program(), [&](InstrId id) { return module[id].backend == test::kVulkan; });
   });
 }
 
@@ -121,7 +123,7 @@ void takeSideRoad(const Model& model, std::uint64_t choice) {
   diffText(model, *stage);
   diffModels(model, *stage);
   saveAndReopen(*stage, extension);
-  if (extension == ".coco") run(*stage, BackendKind::Cpu);
+  if (extension == ".coco") run(*stage, test::kCpu);
 }
 
 }  // namespace
@@ -171,8 +173,8 @@ void exerciseModel(const Bytes& file) {
       return;
     }
     if (usesGpu(model)) return;
-    run(model, BackendKind::Reference);
-    if (const std::optional<Model> lowered = afterPipeline(model, "default")) run(*lowered, BackendKind::Cpu);
+    run(model, test::kReference);
+    if (const std::optional<Model> lowered = afterPipeline(model, "default")) run(*lowered, test::kCpu);
     takeSideRoad(model, file.hash());
   });
 }

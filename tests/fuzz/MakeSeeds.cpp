@@ -7,7 +7,7 @@
 #include "core/formats/Npy.h"
 #include "core/ir/Verifier.h"
 #include "core/text/Printer.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
 #include "tests/fuzz/Exercise.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
@@ -59,7 +59,7 @@ public:
       addModel(model);
       if (begin > 0) continue;
       for (const char* pipeline : {"default", "enco"})
-        add("text", printModel(passes::runPipeline(model, pipeline).stages.back().model));
+        add("text", printModel(engine::runPipeline(model, pipeline).stages.back().model));
     }
   }
 

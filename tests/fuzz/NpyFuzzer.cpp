@@ -1,7 +1,7 @@
 // .npy, and .npz, which is a zip of those.
 #include "core/formats/Archive.h"
 #include "core/formats/Npy.h"
-#include "core/ir/TensorValues.h"
+#include "core/tensor/TensorValues.h"
 #include "tests/fuzz/Exercise.h"
 
 namespace {

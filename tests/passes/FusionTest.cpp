@@ -11,15 +11,17 @@
 #include "core/support/Text.h"
 #include "core/text/Parser.h"
 #include "core/text/Printer.h"
-#include "passes/debugger/Timeline.h"
-#include "runtime/cpu/InstructionSets.h"
-#include "runtime/cpu/simd/Microkernels.h"
+#include "engine/timeline/Timeline.h"
+#include "runtime/backends/cpu/InstructionSets.h"
+#include "runtime/backends/cpu/simd/Microkernels.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 #include "tests/support/RandomGraph.h"
 #include "tests/support/Vulkan.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 using test::calls::Dice;
 using test::calls::Integer;
@@ -282,14 +284,14 @@ private slots:
     const Model fused = parseModel(printModel(runPipeline(model, "fusion").result()));
     VERIFY_CONTAINS(printModel(fused), "fusion=3");
     VERIFY_EMPTY(test::outputDifference(model, fused, 0));
-    VERIFY_EMPTY(test::outputDifference(model, fused, 1e-4,
-                                        {.lowering = {.byKind = {{"DepthwiseConv2D", BackendKind::Reference}}}}));
+    VERIFY_EMPTY(
+        test::outputDifference(model, fused, 1e-4, {.lowering = {.byKind = {{"DepthwiseConv2D", test::kReference}}}}));
     const auto saved = [](const Model& stage) {
       return exportModel(parseModel(printModel(stage)), FileFormat::Tflite).parts;
     };
     QVERIFY(saved(fused) == saved(model));
     if (const std::optional<std::string> reason = test::startValidatedVulkan()) QSKIP(reason->c_str());
-    VERIFY_EMPTY(test::outputDifference(model, fused, 1e-4, {.backend = BackendKind::Vulkan}));
+    VERIFY_EMPTY(test::outputDifference(model, fused, 1e-4, {.backend = test::kVulkan}));
   }
 
 private:

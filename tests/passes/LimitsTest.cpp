@@ -15,12 +15,14 @@
 #include "core/ir/Data.h"
 #include "core/support/Error.h"
 #include "core/text/Printer.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
 #include "tests/support/Zip.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 using test::errorOf;
 
@@ -63,7 +65,7 @@ std::string nestedCalls(int depth, int times) {
 }
 
 std::string runError(const Model& model) {
-  return errorOf([&] { runStage(model, randomInputsFor(model), {.backend = BackendKind::Reference}); });
+  return errorOf([&] { runStage(model, randomInputsFor(model), {.backend = test::kReference}); });
 }
 
 }  // namespace
@@ -94,8 +96,7 @@ private slots:
       const std::string error = errorOf([&] {
         const Model stage = runPipeline(test::parse(text.toStdString()), pipeline).result();
         printModel(stage);
-        runStage(stage, randomInputsFor(stage),
-                 {.backend = pipeline == "none" ? BackendKind::Reference : BackendKind::Cpu});
+        runStage(stage, randomInputsFor(stage), {.backend = pipeline == "none" ? test::kReference : test::kCpu});
       });
       if (refusal.empty()) VERIFY_EMPTY(error);
       VERIFY_CONTAINS(error, refusal);

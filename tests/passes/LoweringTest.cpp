@@ -5,20 +5,22 @@
 
 #include "core/ir/GlobalData.h"
 #include "core/ir/Naming.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/debugger/Timeline.h"
+#include "core/tensor/TensorValues.h"
+#include "engine/session/KernelComparison.h"
+#include "engine/session/PartitionFile.h"
+#include "engine/timeline/Timeline.h"
 #include "passes/lowering/Heft.h"
-#include "passes/lowering/KernelComparison.h"
-#include "passes/lowering/PartitionFile.h"
-#include "runtime/Comparison.h"
-#include "runtime/MemoryPlanner.h"
-#include "runtime/vulkan/Devices.h"
+#include "runtime/agreement/Tolerance.h"
+#include "runtime/backends/vulkan/Devices.h"
+#include "runtime/memory/MemoryPlanner.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomGraph.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 using runtime::PlannerKind;
 
@@ -102,7 +104,7 @@ private slots:
                     "too long");
     VERIFY_CONTAINS(test::errorOf([&] { applyOverride("1-16000000=cpu", options.lowering); }), "too long");
     VERIFY_EMPTY(assignAllTheRest(test::parseSound(kChain)));
-    QCOMPARE(options.lowering.byIndex.at({{0}, 2}), BackendKind::Reference);
+    QCOMPARE(options.lowering.byIndex.at({{0}, 2}), test::kReference);
     VERIFY_CONTAINS(test::errorOf([&] { applyOverride("9-3=cpu", options.lowering); }), "no operator index");
     VERIFY_CONTAINS(test::errorOf([&] { applyOverride("Tan=cpu", options.lowering); }), "no operator \"Tan\"");
   }
@@ -127,19 +129,19 @@ private slots:
       std::vector<HeftTask> tasks;
       tasks.reserve(length);
       for (std::size_t i = 0; i < length; ++i) {
-        tasks.push_back({{{BackendKind::Cpu, 3}, {BackendKind::Vulkan, 1}},
+        tasks.push_back({{{test::kCpu, 3}, {test::kVulkan, 1}},
                          {{i ? i - 1 : HeftTask::Need::kCaller, 5}},
                          i + 1 == length ? 5. : 0.});
       }
       return scheduleByHeft(tasks);
     };
-    QCOMPARE(schedule(4), std::vector(4, BackendKind::Cpu));
-    QCOMPARE(schedule(6), std::vector(6, BackendKind::Vulkan));
+    QCOMPARE(schedule(4), std::vector(4, test::kCpu));
+    QCOMPARE(schedule(6), std::vector(6, test::kVulkan));
   }
 
   void aMeasuredScheduleGivesTheSameResults() {
     const Model model = test::parseSound(test::randomGraph(5));
-    PipelineOptions options{hasVulkan() ? BackendKind::Vulkan : BackendKind::Reference};
+    PipelineOptions options{hasVulkan() ? test::kVulkan : test::kReference};
     options.lowering.scheduler = SchedulerKind::Heft;
     VERIFY_EMPTY(
         test::outputDifference(model, runPipeline(model, "default", options, Verification::EveryPass).result(), 1e-3));
@@ -149,21 +151,21 @@ private slots:
     if (!hasVulkan()) QSKIP("there is no Vulkan device");
     const Model model =
         test::parseSound("input %x: f32[8] %a: f32[8] = Tanh(%x) %u: f32[?], %i: i32[8] = Unique(%a) output %u");
-    QCOMPARE(placementOf(model, {BackendKind::Vulkan}), "Permute:builtin Tanh:vulkan Permute:builtin Unique:cpu");
-    const Model lowered = runPipeline(model, "onert", {BackendKind::Vulkan}).result();
+    QCOMPARE(placementOf(model, {test::kVulkan}), "Permute:builtin Tanh:vulkan Permute:builtin Unique:cpu");
+    const Model lowered = runPipeline(model, "onert", {test::kVulkan}).result();
     VERIFY_CONTAINS(lowered[{0}][InstrId{1}].fallbackReason, "vulkan: a shape or size is known only at run time");
     const std::vector<KernelChoice> choices = compareKernels(lowered[{0}], {0});
     VERIFY_CONTAINS(choices.at(2).report.source, "void main");
     VERIFY_CONTAINS(test::errorOf([&] {
                       runStage(model, randomInputsFor(model),
-                               {.backend = BackendKind::Vulkan, .lowering = {.fallbacks = {}}});
+                               {.backend = test::kVulkan, .lowering = {.fallbacks = {}}});
                     }),
                     "(Unique) cannot run");
   }
 
   void randomBackEndsAndPlannersGiveTheSameResults() {
-    std::vector backends{BackendKind::Reference, BackendKind::Cpu};
-    if (hasVulkan()) backends.insert(backends.end(), 2, BackendKind::Vulkan);
+    std::vector backends{test::kReference, test::kCpu};
+    if (hasVulkan()) backends.insert(backends.end(), 2, test::kVulkan);
     for (int seed = 0; seed < std::max(18, qEnvironmentVariableIntValue("PASSLENS_SEEDS")); ++seed) {
       std::mt19937_64 engine(seed);
       const Model model = test::parseSound(test::randomGraph(3000 + seed, 16));
@@ -183,8 +185,8 @@ private slots:
   }
 
   void everyObjectOfALoweredStageCanBeWatched() {
-    std::vector backends{BackendKind::Cpu};
-    if (hasVulkan()) backends.push_back(BackendKind::Vulkan);
+    std::vector backends{test::kCpu};
+    if (hasVulkan()) backends.push_back(test::kVulkan);
     for (int seed = 0; seed < 10; ++seed) {
       const Model model = test::parseSound(test::randomGraph(6000 + seed, 12));
       RunOptions options{.backend = backends[seed % backends.size()]};
@@ -193,7 +195,7 @@ private slots:
         if (lowered[{0}].find(id)) options.watch.push_back({{0}, id});
       }
       const std::vector<Tensor> inputs = randomInputsFor(model);
-      const RunResult expected = runStage(model, inputs, {.backend = BackendKind::Reference, .watch = options.watch});
+      const RunResult expected = runStage(model, inputs, {.backend = test::kReference, .watch = options.watch});
       const RunResult found = runStage(lowered, inputs, options);
       for (const Location& where : options.watch) {
         VERIFY_EMPTY(runtime::findMismatch(found.watched.at(where), expected.watched.at(where), {1e-3}).value_or(""));
@@ -208,9 +210,7 @@ private slots:
             test::parseSound("input %x: f32[1,2] object %k: f32[2] = [1, 2] %y: f32[1,2] = Pow(%x, %k) output %y"),
             "onert")
             .result();
-    const std::vector<GlobalDataItem> items = globalDataItems(lowered);
-    const Buffer blob(globalDataSize(items));
-    writeGlobalData(items, blob.data());
+    const Buffer blob = GlobalData(lowered).assemble();
     const Module& module = lowered[{0}];
     QCOMPARE(blob.as<float>()[*module[module[test::objectNamed(module, "k")].bag].dataOffset / 4 + 1], 2.F);
     const ArgOffsets offsets = *module[OutputId{0}].offsets;

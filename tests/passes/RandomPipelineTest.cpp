@@ -7,12 +7,14 @@
 #include "core/support/Text.h"
 #include "core/text/Parser.h"
 #include "core/text/Printer.h"
-#include "passes/Registry.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
+#include "passes/pipelines/Registry.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomGraph.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 
 namespace {
@@ -70,7 +72,7 @@ private slots:
       const Model model = test::parseSound(test::randomGraph(1000 + seed));
       for (const PipelineInfo& pipeline : allPipelines()) {
         const Timeline timeline = runPipeline(model, pipeline.name, {}, Verification::EveryPass);
-        VERIFY_EMPTY(test::outputDifference(model, timeline.result(), 1e-3, {.backend = BackendKind::Cpu}));
+        VERIFY_EMPTY(test::outputDifference(model, timeline.result(), 1e-3, {.backend = test::kCpu}));
       }
     } catch (const std::exception& error) {
       QFAIL(error.what());

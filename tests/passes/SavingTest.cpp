@@ -4,13 +4,14 @@
 #include "core/ir/Casting.h"
 #include "core/support/Text.h"
 #include "core/text/Printer.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
 #include "passes/saving/SaveStage.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
 #include "tests/support/RandomGraph.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 
 namespace {

@@ -2,12 +2,13 @@
 #include <QtTest>
 
 #include "core/ir/Statistics.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
-#include "passes/debugger/Timeline.h"
+#include "core/tensor/TensorValues.h"
+#include "engine/timeline/Timeline.h"
 #include "tests/support/Models.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 using namespace passlens::test;
 

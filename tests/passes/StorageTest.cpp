@@ -6,12 +6,14 @@
 
 #include "core/ir/Lifetimes.h"
 #include "core/ops/shapes/Views.h"
-#include "passes/debugger/Timeline.h"
-#include "passes/storage/Moves.h"
+#include "engine/timeline/Timeline.h"
+#include "passes/storage/ShuffleMoves.h"
 #include "passes/storage/Storage.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 
 using namespace passlens;
+using namespace passlens::engine;
 using namespace passlens::passes;
 
 namespace {
@@ -212,7 +214,7 @@ private slots:
         const Stage& stage = timeline.stages[i];
         if (stage.pass == "object-hoisting") QVERIFY(peakBytes(stage.model) <= peakBytes(timeline.stages[i - 1].model));
       }
-      VERIFY_EMPTY(test::outputDifference(model, timeline.result(), 0, {.backend = BackendKind::Cpu}));
+      VERIFY_EMPTY(test::outputDifference(model, timeline.result(), 0, {.backend = test::kCpu}));
       const Timeline mixed =
           runPipeline(timeline.result(), "sort-operators,optimize,enco,storage", {}, Verification::EveryPass);
       VERIFY_EMPTY(test::outputDifference(model, mixed.result(), 0));

@@ -6,9 +6,10 @@
 
 #include "core/formats/ModelFile.h"
 #include "core/support/Error.h"
-#include "passes/debugger/StageRun.h"
-#include "passes/debugger/Timeline.h"
-#include "runtime/Comparison.h"
+#include "engine/session/Session.h"
+#include "engine/timeline/Timeline.h"
+#include "runtime/agreement/Tolerance.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Paths.h"
 #include "tests/support/SweepCases.h"
 #include "tests/support/Vulkan.h"
@@ -19,11 +20,11 @@ namespace {
 
 using test::SweepCase;
 
-std::optional<std::string> findFault(const SweepCase& sweepCase, BackendKind backend, std::string_view pipeline) try {
-  const passes::RunOptions options{.backend = backend};
-  const passes::Timeline timeline =
-      passes::runPipeline(readModel(sweepCase.model), pipeline, passes::pipelineOptionsFor(options, sweepCase.inputs));
-  const passes::RunResult run = passes::runStage(timeline.result(), sweepCase.inputs, options);
+std::optional<std::string> findFault(const SweepCase& sweepCase, BackendId backend, std::string_view pipeline) try {
+  const engine::RunOptions options{.backend = backend};
+  const engine::Timeline timeline =
+      engine::runPipeline(readModel(sweepCase.model), pipeline, engine::pipelineOptionsFor(options, sweepCase.inputs));
+  const engine::RunResult run = engine::runStage(timeline.result(), sweepCase.inputs, options);
   if (run.outputs.size() != sweepCase.outputs.size()) return "the number of outputs differs";
   for (std::size_t i = 0; i < run.outputs.size(); ++i) {
     if (auto mismatch = runtime::findMismatch(run.outputs[i].value(), sweepCase.outputs[i])) return mismatch;
@@ -38,19 +39,19 @@ std::optional<std::string> findFault(const SweepCase& sweepCase, BackendKind bac
 class SweepTest : public QObject {
   Q_OBJECT
 
-  std::vector<BackendKind> backends_{BackendKind::Reference, BackendKind::Cpu};
+  std::vector<BackendId> backends_{test::kReference, test::kCpu};
 
 private slots:
   void initTestCase() {
     if (const std::optional<std::string> reason = test::startValidatedVulkan()) {
       qInfo("leaving out vulkan: %s", reason->c_str());
     } else {
-      backends_.push_back(BackendKind::Vulkan);
+      backends_.push_back(test::kVulkan);
     }
   }
 
   void cleanup() {
-    if (backends_.back() == BackendKind::Vulkan) QCOMPARE(test::validationText().c_str(), "");
+    if (backends_.back() == test::kVulkan) QCOMPARE(test::validationText().c_str(), "");
   }
 
   void agreesWithLiteRT_data() {
@@ -68,7 +69,7 @@ private slots:
     int faults = 0;
     for (const auto& [name, sweepCase] : cases) {
       std::set<std::string> seen;
-      for (const BackendKind backend : backends_) {
+      for (const BackendId backend : backends_) {
         for (const std::string_view pipeline : {"none", "default"}) {
           const std::optional<std::string> fault = findFault(sweepCase, backend, pipeline);
           if (!fault || !seen.insert(*fault).second) continue;

@@ -2,10 +2,10 @@
 #include <QtTest>
 #include <random>
 
-#include "core/ir/TensorValues.h"
-#include "passes/compare/Measures.h"
-#include "runtime/Comparison.h"
-#include "runtime/MagnitudeGroups.h"
+#include "core/tensor/TensorValues.h"
+#include "engine/measures/Measures.h"
+#include "runtime/agreement/MagnitudeGroups.h"
+#include "runtime/agreement/Tolerance.h"
 #include "tests/support/Models.h"
 
 using namespace passlens;
@@ -25,7 +25,7 @@ bool differ(const Values& found, const Values& expected, const Tolerance& tolera
 }
 
 double lowestSqnr(const Tensor& expected, const Tensor& found) {
-  passes::compare::GroupedError error;
+  engine::compare::GroupedError error;
   error.add(expected, found);
   return error.lowestSqnr();
 }
@@ -126,7 +126,7 @@ private Q_SLOTS:
       return makeTensor<std::int64_t>(ElementType::Int64, {2}, {std::int64_t{1} << 60, (std::int64_t{1} << 60) + last});
     };
     VERIFY_CONTAINS(findMismatch(wide(1), wide(0), {.relative = 0.1, .steps = std::nullopt}).value_or(""), "off by 1,");
-    passes::compare::ErrorMeasure error;
+    engine::compare::ErrorMeasure error;
     error.add(wide(0), wide(1));
     QCOMPARE(error.maxError(), 1);
     QVERIFY(std::abs(lowestSqnr(wide(0), wide(1)) - 3.01) < 0.01);

@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 #include "core/support/Error.h"
-#include "runtime/Comparison.h"
 #include "runtime/Evaluate.h"
-#include "runtime/Executor.h"
-#include "runtime/cpu/CpuBackend.h"
-#include "runtime/cpu/InstructionSets.h"
-#include "runtime/cpu/ThreadPool.h"
+#include "runtime/agreement/Tolerance.h"
+#include "runtime/backends/cpu/CpuBackend.h"
+#include "runtime/backends/cpu/InstructionSets.h"
+#include "runtime/backends/cpu/ThreadPool.h"
+#include "runtime/executor/Executor.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 
@@ -120,6 +121,7 @@ public:
     description_ = kernel->description();
     return std::make_unique<Fenced>(std::move(kernel));
   }
+  std::unique_ptr<CompiledPhase> compile(const Phase& phase) override { return backend_->compile(phase); }
   const std::string& description() const { return description_; }
 
 private:
@@ -152,7 +154,7 @@ Tensor resultOf(OpCall call, Backend& backend) {
 /// Most of the calls must get a kernel with `expected` in its description, or the comparison would prove nothing. Only
 /// tuned kernels have a comma there, before their instruction set. PASSLENS_TEST_EFFORT multiplies the calls.
 void compareWithReference(const std::function<OpCall(Dice&)>& draw, int calls, std::string_view expected = ", ") {
-  const std::unique_ptr<Backend> reference = makeBackend(BackendKind::Reference);
+  const std::unique_ptr<Backend> reference = makeBackend(test::kReference);
   std::vector<Witness> backends;
   for (const cpu::Microkernels& set : cpu::instructionSets()) {
     for (const int threads : {1, 3}) backends.emplace_back(set, threads);
@@ -223,7 +225,7 @@ private slots:
   }
 
   void aFailedRunLeavesNoKernelForOtherShapes() {
-    Executor executor(test::parseSound(R"(
+    Executor executor(test::parsePhased(R"(
       input %x: f32[1,1,?,1]
       input %size: i32[2]
       %y: f32[1,?,?,1] = ResizeNearestNeighbor(%x, %size) backend(cpu)

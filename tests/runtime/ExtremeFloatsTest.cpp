@@ -4,11 +4,12 @@
 #include <cfloat>
 #include <cmath>
 
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
 #include "runtime/Evaluate.h"
-#include "runtime/cpu/CpuBackend.h"
-#include "runtime/cpu/InstructionSets.h"
+#include "runtime/backends/cpu/CpuBackend.h"
+#include "runtime/backends/cpu/InstructionSets.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 #include "tests/support/Vulkan.h"
@@ -57,7 +58,7 @@ class ExtremeFloatsTest : public QObject {
 
   /// Each element may differ by `relative` of its own size, plus `absolute`.
   void compare(const OpCall& call, double relative, double absolute = 0) {
-    const Tensor wanted = evaluate(call, *makeBackend(BackendKind::Reference)).front();
+    const Tensor wanted = evaluate(call, *makeBackend(test::kReference)).front();
     const std::vector<double> expected = realValues(wanted);
     for (const auto& [name, backend] : backends_) {
       const std::vector<double> found = realValues(evaluate(call, *backend).front());
@@ -87,7 +88,7 @@ private slots:
     if (const std::optional<std::string> reason = test::startValidatedVulkan()) {
       qInfo("vulkan is left out: %s", reason->c_str());
     } else {
-      backends_.emplace_back("vulkan", makeBackend(BackendKind::Vulkan));
+      backends_.emplace_back("vulkan", makeBackend(test::kVulkan));
     }
   }
 

@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
+#include "core/tensor/TensorValues.h"
 #include "runtime/Evaluate.h"
-#include "runtime/vulkan/VulkanBackend.h"
+#include "runtime/backends/vulkan/VulkanBackend.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 #include "tests/support/RandomGraph.h"
@@ -25,16 +26,16 @@ bool areSame(const std::vector<double>& a, const std::vector<double>& b) {
   return std::ranges::equal(a, b, [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); });
 }
 
-passes::RunOptions inFloat16() {
-  passes::RunOptions options{.backend = BackendKind::Vulkan};
+engine::RunOptions inFloat16() {
+  engine::RunOptions options{.backend = test::kVulkan};
   options.lowering.device.float16 = true;
   return options;
 }
 
 std::vector<double> resultOf(std::string_view text, const std::vector<float>& row,
-                             const passes::RunOptions& options = inFloat16()) {
+                             const engine::RunOptions& options = inFloat16()) {
   const std::array inputs{makeTensor(Float32, {std::ssize(row)}, row)};
-  return realValues(passes::runStage(test::parseSound(text), inputs, options).outputs.at(0).value());
+  return realValues(engine::runStage(test::parseSound(text), inputs, options).outputs.at(0).value());
 }
 
 }  // namespace
@@ -56,7 +57,7 @@ private slots:
     const Tensor input = makeTensor(Float32, {std::ssize(values)}, values);
     const OpCall call =
         callOf(OpKind::Reshape, {TensorRef::constantOf(input), Dice::integers({input.count()})}, {{Float32}, true});
-    const auto backend = runtime::makeBackend(BackendKind::Vulkan, {.float16 = true});
+    const auto backend = runtime::makeBackend(test::kVulkan, {.float16 = true});
     QVERIFY(areSame(realValues(runtime::evaluate(call, *backend).front()), nearestHalves(input)));
   }
 
@@ -87,8 +88,8 @@ private slots:
   void anOperatorThatFallsBackOverflowsUnlessItWasAssigned() {
     constexpr std::string_view kText = "input %x: f32[1]\n%y: f32[1] = AddN(%x, %x)\noutput %y";
     QVERIFY(std::isinf(resultOf(kText, {40000}).at(0)));
-    passes::RunOptions assigned = inFloat16();
-    assigned.lowering.byKind["AddN"] = BackendKind::Cpu;
+    engine::RunOptions assigned = inFloat16();
+    assigned.lowering.byKind["AddN"] = test::kCpu;
     QCOMPARE(resultOf(kText, {40000}, assigned).at(0), 80000.0);
   }
 
@@ -105,11 +106,11 @@ private slots:
   void everyResultOfARandomGraphIsAHalf() {
     for (int seed = 0; seed < 4; ++seed) {
       const Model model = test::parseSound(test::randomGraph(seed, 12));
-      passes::RunOptions options = inFloat16();
+      engine::RunOptions options = inFloat16();
       for (const InstrId instr : model[{0}].program()) {
         for (const ObjectId id : objectsWritten(model[{0}], instr)) options.watch.push_back({{0}, id});
       }
-      const passes::RunResult run = passes::runStage(model, passes::randomInputsFor(model), options);
+      const engine::RunResult run = engine::runStage(model, engine::randomInputsFor(model), options);
       QVERIFY(!run.watched.empty());
       for (const auto& [where, tensor] : run.watched)
         QVERIFY(tensor.type != Float32 || areSame(realValues(tensor), nearestHalves(tensor)));

@@ -4,12 +4,13 @@
 #include <numeric>
 #include <random>
 
-#include "core/ir/TensorValues.h"
-#include "core/ops/Options.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/support/Error.h"
-#include "runtime/Comparison.h"
+#include "core/tensor/TensorValues.h"
 #include "runtime/Evaluate.h"
-#include "runtime/reference/numeric/FixedPointFunctions.h"
+#include "runtime/agreement/Tolerance.h"
+#include "runtime/backends/reference/numeric/FixedPointFunctions.h"
+#include "tests/support/Backends.h"
 
 using namespace passlens;
 using namespace passlens::runtime;
@@ -36,7 +37,7 @@ Tensor resultOf(OpKind kind, const std::vector<Tensor>& inputs, const std::vecto
   for (const Attribute& attribute : attributes) call.attributes = call.attributes.with(attribute.name, attribute.value);
   for (const Tensor& input : inputs) call.inputs.push_back(TensorRef::constantOf(input));
   call.outputs.push_back({output.value_or(inputs.back()), true});
-  return evaluate(call, *makeBackend(BackendKind::Reference)).at(0);
+  return evaluate(call, *makeBackend(test::kReference)).at(0);
 }
 
 std::vector<Attribute> sliding(const char* padding, std::int64_t stride, std::vector<Attribute> more = {}) {
@@ -177,7 +178,7 @@ private slots:
       sparsity.levels.back() = {.compressed = true, .segments = {0, 1}, .indices = {0}};
       sparse.sparsity = std::make_shared<Sparsity>(sparsity);
       sparse.bytes = sparse.bytes.first(bytesOf(sparse.type));
-      return realValues(evaluate(call, *makeBackend(BackendKind::Reference)).at(0));
+      return realValues(evaluate(call, *makeBackend(test::kReference)).at(0));
     };
     const Tensor bytes = fromRealValues(scaled(ElementType::Int8, {3}, 0.5F), Reals{0, 9, 9});
     QCOMPARE(evaluated(OpKind::Exp, {bytes}, 0), (Reals{1, 1, 1}));

@@ -8,13 +8,14 @@
 
 #include "core/formats/ModelFile.h"
 #include "core/ir/Operation.h"
-#include "core/ir/TensorValues.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
-#include "runtime/Comparison.h"
+#include "core/tensor/TensorValues.h"
 #include "runtime/Evaluate.h"
 #include "runtime/RandomTensor.h"
-#include "runtime/reference/KernelTable.h"
+#include "runtime/agreement/Tolerance.h"
+#include "runtime/backends/reference/KernelTable.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
 #include "tests/support/RandomCalls.h"
@@ -186,8 +187,8 @@ class SpoiltCallsTest : public QObject {
 private slots:
   void spoiltCallsNeverCrash() {
     const int trials = std::max(400, qEnvironmentVariableIntValue("PASSLENS_FUZZ_TRIALS"));
-    const auto backend = runtime::makeBackend(BackendKind::Reference);
-    const auto cpu = runtime::makeBackend(BackendKind::Cpu);
+    const auto backend = runtime::makeBackend(test::kReference);
+    const auto cpu = runtime::makeBackend(test::kCpu);
     const auto calls = sweepCalls();
     QVERIFY(calls.size() > 150);
     int results = 0;

@@ -3,12 +3,13 @@
 #include <numeric>
 #include <random>
 
-#include "core/ir/TensorValues.h"
-#include "core/ops/Options.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
 #include "runtime/Evaluate.h"
 #include "runtime/RandomTensor.h"
-#include "runtime/reference/recurrent/ShortFixedPoint.h"
+#include "runtime/backends/reference/recurrent/ShortFixedPoint.h"
+#include "tests/support/Backends.h"
 
 using namespace passlens;
 using namespace passlens::runtime;
@@ -24,7 +25,7 @@ Tensor moved(OpKind kind, const std::vector<Tensor>& inputs, const std::vector<A
   OpCall call{.kind = kind, .attributes = defaultAttributes(kind), .outputs = {{inputs[0], true}}};
   std::ranges::transform(inputs, std::back_inserter(call.inputs), TensorRef::constantOf);
   for (const auto& [name, value] : attributes) call.attributes = call.attributes.with(name, value);
-  return evaluate(call, *makeBackend(BackendKind::Reference))[0];
+  return evaluate(call, *makeBackend(test::kReference))[0];
 }
 
 QString textOf(const Tensor& tensor) {

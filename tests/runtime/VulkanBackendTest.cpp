@@ -4,12 +4,12 @@
 #include <future>
 
 #include "core/support/Error.h"
-#include "runtime/Comparison.h"
 #include "runtime/Evaluate.h"
-#include "runtime/vulkan/Devices.h"
-#include "runtime/vulkan/Timing.h"
-#include "runtime/vulkan/VulkanBackend.h"
-#include "runtime/vulkan/device/Api.h"
+#include "runtime/agreement/Tolerance.h"
+#include "runtime/backends/vulkan/Devices.h"
+#include "runtime/backends/vulkan/VulkanBackend.h"
+#include "runtime/backends/vulkan/device/Api.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 #include "tests/support/Vulkan.h"
@@ -42,7 +42,7 @@ OpCall mediaPipePool(Dice& dice) {
   OpCall call = callOf(Kind::MaxPoolingWithArgmax2D, {image}, like(image), {{"custom_options", options}});
   call.outputs.push_back(like(image));
   if (dice.oneIn(2)) return call;
-  const std::vector<Tensor> pooled = evaluate(call, *makeBackend(BackendKind::Reference));
+  const std::vector<Tensor> pooled = evaluate(call, *makeBackend(test::kReference));
   return callOf(Kind::MaxUnpooling2D, {TensorRef::constantOf(pooled[0]), TensorRef::constantOf(pooled[1])}, like(image),
                 {{"custom_options", options}});
 }
@@ -158,7 +158,7 @@ OpCall pointwise(Dice& dice, const Shape& image, Integer channels) {
 }
 
 std::optional<std::string> findFault(const OpCall& call, Backend& backend, const Tolerance& tolerance = {}) try {
-  const std::vector<Tensor> wanted = evaluate(call, *makeBackend(BackendKind::Reference));
+  const std::vector<Tensor> wanted = evaluate(call, *makeBackend(test::kReference));
   const std::vector<Tensor> found = evaluate(call, backend);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (const auto mismatch = findMismatch(found[i], wanted[i], tolerance)) return mismatch;
@@ -173,7 +173,7 @@ template <class Function>
 std::string faultWith(Function vulkan::Functions::* function, std::type_identity_t<Function> mock) {
   const QScopedValueRollback replacement(const_cast<vulkan::Functions&>(vulkan::vk()).*function, mock);
   Dice dice(0);
-  return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(BackendKind::Vulkan)).value_or("");
+  return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(test::kVulkan)).value_or("");
 }
 
 /// In turn with the tiles of this device, of the least device and of a large GPU. Most calls must be taken, or the
@@ -245,7 +245,7 @@ private slots:
   }
 
   void float16IsCloseAndHalvesTheWeights() {
-    const std::unique_ptr<Backend> backend = makeBackend(BackendKind::Vulkan, {.float16 = true});
+    const std::unique_ptr<Backend> backend = makeBackend(test::kVulkan, {.float16 = true});
     Dice dice(0);
     for (const OpCall& call : {pointwise(dice, {1, 9, 9, 64}, 48), pointwise(dice, {1, 1, 2, 700}, 5)}) {
       VERIFY_EMPTY(findFault(call, *backend, {.relative = 4e-3}).value_or(""));
@@ -259,7 +259,7 @@ private slots:
 
   void aReportShowsTheWholeShader() {
     Dice dice(0);
-    const KernelReport report = makeBackend(BackendKind::Vulkan)->report(pointwise(dice, {1, 4, 4, 8}, 8));
+    const KernelReport report = makeBackend(test::kVulkan)->report(pointwise(dice, {1, 4, 4, 8}, 8));
     QCOMPARE(report.kernel, "convolution 1x1, shader product_f32");
     for (const char* part : {"tileRows = ", "void main()", "struct Arguments"}) VERIFY_CONTAINS(report.source, part);
   }
@@ -280,12 +280,12 @@ private slots:
     for (const Integer index : {-1, 3}) {
       const OpCall call =
           callOf(Kind::Gather, {dice.data(Float32, {3, 4}), Dice::integers({0, index})}, dice.result(Float32));
-      QVERIFY_THROWS_EXCEPTION(InvalidInput, evaluate(call, *makeBackend(BackendKind::Vulkan)));
+      QVERIFY_THROWS_EXCEPTION(InvalidInput, evaluate(call, *makeBackend(test::kVulkan)));
     }
   }
 
   void aFailedAllocationIsAnError() {
-    QVERIFY_THROWS_EXCEPTION(Unsupported, vulkan::timeTransfer(std::uint64_t{1} << 50, {}));
+    QVERIFY_THROWS_EXCEPTION(Unsupported, makeBackend(test::kVulkan)->transferSeconds(std::uint64_t{1} << 50));
     VERIFY_CONTAINS(
         faultWith(&vulkan::Functions::AllocateMemory, [](auto...) { return VK_ERROR_OUT_OF_DEVICE_MEMORY; }),
         "ran out of memory while allocating");
@@ -303,23 +303,23 @@ private slots:
   }
 
   void devicesAreChosenByPositionOrName() {
-    const std::vector<vulkan::DeviceInfo> devices = vulkan::listDevices();
+    const std::vector<DeviceInfo> devices = vulkan::listDevices();
     QCOMPARE(vulkan::chosenDevice(std::to_string(devices.size() - 1)).name, devices.back().name);
     QCOMPARE(vulkan::chosenDevice(QString::fromStdString(devices[0].name).toUpper().toStdString()).name,
              devices[0].name);
     QCOMPARE(devices[0].software, devices[0].type == "software");
     for (const std::string& choice : {std::to_string(devices.size()), std::string("abacus")})
-      QVERIFY_THROWS_EXCEPTION(Unsupported, makeBackend(BackendKind::Vulkan, {.gpu = choice}));
+      QVERIFY_THROWS_EXCEPTION(Unsupported, makeBackend(test::kVulkan, {.gpu = choice}));
   }
 
-  void transfersAreTimed() { QVERIFY(vulkan::timeTransfer(1000, {}) > 0); }
+  void transfersAreTimed() { QVERIFY(makeBackend(test::kVulkan)->transferSeconds(1000) > 0); }
 
   void threadsShareTheDevice() {
     std::vector<std::future<std::optional<std::string>>> faults(8);
     for (int seed = 0; seed < std::ssize(faults); ++seed) {
       faults[seed] = std::async(std::launch::async, [seed] {
         Dice dice(seed);
-        return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(BackendKind::Vulkan));
+        return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(test::kVulkan));
       });
     }
     for (auto& fault : faults) VERIFY_EMPTY(fault.get().value_or(""));

@@ -3,9 +3,10 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/debugger/Timeline.h"
-#include "runtime/Comparison.h"
-#include "runtime/Executor.h"
+#include "engine/timeline/Timeline.h"
+#include "runtime/agreement/Tolerance.h"
+#include "runtime/executor/Executor.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 #include "tests/support/RandomGraph.h"
@@ -17,21 +18,21 @@ using test::calls::Dice;
 namespace {
 
 /// Runs lowered text as it stands, with `device` for each $.
-std::vector<std::optional<Tensor>> outputsOf(const std::string& text, BackendKind device) {
+std::vector<std::optional<Tensor>> outputsOf(const std::string& text, BackendId device) {
   const Model model =
-      test::parseSound(QString(text.c_str()).replace('$', std::string(nameOf(device)).c_str()).toStdString());
+      test::parsePhased(QString(text.c_str()).replace('$', std::string(nameOf(device)).c_str()).toStdString());
   runtime::Executor executor(model, {0});
   // The second run finds the arena and the staging memory dirty.
   for (const std::uint64_t seed : {1, 2}) {
-    executor.setInputs(passes::randomInputsFor(model, {}, {static_cast<std::uint64_t>(seed)}));
+    executor.setInputs(engine::randomInputsFor(model, {}, {static_cast<std::uint64_t>(seed)}));
     executor.run();
   }
   return executor.outputs();
 }
 
 std::string differenceFromHost(const std::string& text) try {
-  const auto wanted = outputsOf(text, BackendKind::Reference);
-  const auto found = outputsOf(text, BackendKind::Vulkan);
+  const auto wanted = outputsOf(text, test::kReference);
+  const auto found = outputsOf(text, test::kVulkan);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (const auto mismatch = runtime::findMismatch(*found[i], *wanted[i])) return *mismatch + " in " + text;
   }
@@ -136,7 +137,7 @@ private slots:
 
   void aStageThatIsNotLoweredIsRefused() {
     const std::string text = "input %x: f32[4]\n%y: f32[4] = Neg(%x) backend($)\noutput %y";
-    VERIFY_CONTAINS(test::errorOf([&] { outputsOf(text, BackendKind::Vulkan); }), "is not on the device");
+    VERIFY_CONTAINS(test::errorOf([&] { outputsOf(text, test::kVulkan); }), "is not on the device");
   }
 
   void aBadIndexNamesItsOperatorAndSpoilsNoLaterRun() {
@@ -146,8 +147,8 @@ private slots:
       %y: f32[1] = Gather(%table, %i)
       output %y)");
     const std::array good{makeTensor(ElementType::Int32, {1}, std::vector{1})};
-    const passes::RunResult run = passes::runStage(model, good, {.backend = BackendKind::Vulkan});
-    QCOMPARE(run.placement.at(BackendKind::Vulkan), 1);
+    const engine::RunResult run = engine::runStage(model, good, {.backend = test::kVulkan});
+    QCOMPARE(run.placement.at(test::kVulkan), 1);
     runtime::Executor executor(run.lowered, {0});
     executor.setInputs(std::array{makeTensor(ElementType::Int32, {1}, std::vector{2})});
     VERIFY_CONTAINS(test::errorOf([&] { executor.run(); }), "(Gather): an index is out of range");
@@ -175,30 +176,30 @@ private slots:
         output %twice
       })");
     const std::array inputs{makeTensor(ElementType::Float32, {1}, std::vector{1.5F})};
-    const passes::RunResult run = passes::runStage(model, inputs, {.backend = BackendKind::Vulkan, .profile = true});
-    QCOMPARE(run.placement.at(BackendKind::Vulkan), 2);
+    const engine::RunResult run = engine::runStage(model, inputs, {.backend = test::kVulkan, .profile = true});
+    QCOMPARE(run.placement.at(test::kVulkan), 2);
     QCOMPARE(run.outputs[0]->as<float>()[0], 24.0F);
   }
 
   void anObservedRunShowsEverythingAndChangesNothing() {
     for (int seed = 0; seed < 4; ++seed) {
       const Model model = test::parseSound(test::randomGraph(seed, 12));
-      const std::vector<Tensor> inputs = passes::randomInputsFor(model);
-      passes::RunOptions options{.backend = BackendKind::Vulkan};
-      const passes::RunResult plain = passes::runStage(model, inputs, options);
+      const std::vector<Tensor> inputs = engine::randomInputsFor(model);
+      engine::RunOptions options{.backend = test::kVulkan};
+      const engine::RunResult plain = engine::runStage(model, inputs, options);
       options.profile = true;
       options.watch = allObjects(model);
-      const passes::RunResult observed = passes::runStage(model, inputs, options);
+      const engine::RunResult observed = engine::runStage(model, inputs, options);
       for (std::size_t i = 0; i < plain.outputs.size(); ++i)
         QVERIFY(plain.outputs[i]->data == observed.outputs[i]->data);
 
-      QVERIFY(observed.placement.at(BackendKind::Vulkan) > 0);
+      QVERIFY(observed.placement.at(test::kVulkan) > 0);
       QCOMPARE(observed.profile.size(), observed.lowered[{0}].program().size());
-      QVERIFY(std::ranges::is_sorted(observed.profile, {}, &passes::InstrProfile::startMilliseconds));
+      QVERIFY(std::ranges::is_sorted(observed.profile, {}, &engine::InstrProfile::startMilliseconds));
       QVERIFY(std::ranges::all_of(observed.profile, [](const auto& row) { return row.milliseconds > 0; }));
 
-      options.backend = BackendKind::Reference;
-      for (const auto& [where, wanted] : passes::runStage(model, inputs, options).watched)
+      options.backend = test::kReference;
+      for (const auto& [where, wanted] : engine::runStage(model, inputs, options).watched)
         VERIFY_EMPTY(runtime::findMismatch(observed.watched.at(where), wanted).value_or(""));
     }
   }
@@ -206,7 +207,7 @@ private slots:
   void loweredGraphsAgreeWithTheReference() {
     for (int seed = 0; seed < 6; ++seed) {
       const Model model = test::parseSound(test::randomGraph(seed, 16));
-      const Model lowered = passes::runPipeline(model, "default", {.backend = BackendKind::Vulkan}).result();
+      const Model lowered = engine::runPipeline(model, "default", {.backend = test::kVulkan}).result();
       VERIFY_EMPTY(test::outputDifference(model, lowered));
     }
   }

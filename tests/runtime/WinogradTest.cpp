@@ -6,10 +6,11 @@
 #include "core/ops/OperatorTable.h"
 #include "core/ops/Window.h"
 #include "core/support/Error.h"
-#include "passes/debugger/Timeline.h"
+#include "engine/timeline/Timeline.h"
 #include "runtime/Evaluate.h"
-#include "runtime/cpu/CpuBackend.h"
-#include "runtime/cpu/InstructionSets.h"
+#include "runtime/backends/cpu/CpuBackend.h"
+#include "runtime/backends/cpu/InstructionSets.h"
+#include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
 
@@ -91,7 +92,7 @@ void requireDirectQuality(const OpCall& call) {
 
 std::string kernelFor(OpCall call) {
   call.outputs[0].shape = inferShapes(call)->front();
-  return makeBackend(BackendKind::Cpu)->report(call).kernel;
+  return makeBackend(test::kCpu)->report(call).kernel;
 }
 
 /// Calls spoil(dice, pixel) for each pixel of each image.
@@ -160,12 +161,12 @@ private slots:
       for (float& value : valuesOf(input)) value = dice.oneIn(rarity) ? dice.among({1e9F, INFINITY, -INFINITY}) : value;
       inputs.push_back(input.toTensor());
     }
-    const Model lowered = passes::runPipeline(model, "default").result();
-    const passes::RunResult fused = passes::runStage(lowered, inputs, {.profile = true});
+    const Model lowered = engine::runPipeline(model, "default").result();
+    const engine::RunResult fused = engine::runStage(lowered, inputs, {.profile = true});
     VERIFY_CONTAINS(fused.profile.at(0).kernel, "Winograd");
     VERIFY_CONTAINS(fused.profile.at(1).kernel, "added as the product stores");
     const Location sums{{0}, test::objectNamed(lowered[{0}], "sums")};
-    const passes::RunResult watched = passes::runStage(lowered, inputs, {.threads = 3, .watch = {sums}});
+    const engine::RunResult watched = engine::runStage(lowered, inputs, {.threads = 3, .watch = {sums}});
     QVERIFY(fused.outputs[0]->data == watched.outputs[0]->data);
   }
 
@@ -183,7 +184,7 @@ private slots:
     for (const TensorRef& input : call.inputs) {
       for (float& value : valuesOf(input)) value = std::round(9 * value);
     }
-    const Tensor found = evaluate(call, *makeBackend(BackendKind::Cpu)).front();
+    const Tensor found = evaluate(call, *makeBackend(test::kCpu)).front();
     QVERIFY(std::ranges::equal(found.as<float>(), exactSums(call), {}, {}, &ExactSum::value));
   }
 };

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/ir/Tensor.h"
+#include "core/tensor/Tensor.h"
 
 namespace passlens::test {
 

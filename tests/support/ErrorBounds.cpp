@@ -7,9 +7,9 @@
 
 #include "core/ir/Data.h"
 #include "core/ir/Operation.h"
-#include "core/ir/TensorValues.h"
 #include "core/ops/OperatorTable.h"
-#include "passes/graph/Folding.h"
+#include "core/tensor/TensorValues.h"
+#include "passes/graph/ConstantEvaluation.h"
 
 namespace passlens::test {
 namespace {

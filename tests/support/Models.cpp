@@ -7,7 +7,9 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/text/Parser.h"
-#include "runtime/Comparison.h"
+#include "engine/timeline/Timeline.h"
+#include "runtime/agreement/Tolerance.h"
+#include "tests/support/Backends.h"
 
 namespace passlens::test {
 
@@ -43,16 +45,20 @@ ObjectId objectNamed(const Module& module, std::string_view name) {
 }
 
 std::string outputDifference(const Model& before, const Model& after, double tolerance,
-                             const passes::RunOptions& afterOptions) {
-  const std::vector<Tensor> inputs = passes::randomInputsFor(after);
-  const auto expected = passes::runStage(before, inputs, {.backend = BackendKind::Reference}).outputs;
-  const auto found = passes::runStage(after, inputs, afterOptions).outputs;
+                             const engine::RunOptions& afterOptions) {
+  const std::vector<Tensor> inputs = engine::randomInputsFor(after);
+  const auto expected = engine::runStage(before, inputs, {.backend = test::kReference}).outputs;
+  const auto found = engine::runStage(after, inputs, afterOptions).outputs;
   if (found.size() != expected.size()) return "the number of outputs changed";
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (const auto mismatch = runtime::findMismatch(*found[i], *expected[i], {tolerance}))
       return fmt::format("output {}: {}", i, *mismatch);
   }
   return {};
+}
+
+Model parsePhased(std::string_view text) {
+  return engine::runPipeline(parseSound(text), "phase-construction").result();
 }
 
 }  // namespace passlens::test

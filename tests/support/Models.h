@@ -4,7 +4,9 @@
 #include <string>
 
 #include "core/ir/Model.h"
-#include "passes/debugger/StageRun.h"
+#include "engine/inputs/RandomInputs.h"
+#include "engine/session/Session.h"
+#include "tests/support/Backends.h"
 
 namespace passlens::test {
 
@@ -26,7 +28,7 @@ ObjectId objectNamed(const Module& module, std::string_view name);
 /// Why the outputs of `after` differ from those of `before` on the reference back end, on random inputs of the shapes
 /// that `after` takes. Empty if they agree within `tolerance`, relative to each output's range.
 std::string outputDifference(const Model& before, const Model& after, double tolerance = 1e-4,
-                             const passes::RunOptions& afterOptions = {.backend = BackendKind::Reference});
+                             const engine::RunOptions& afterOptions = {.backend = test::kReference});
 
 /// The text of the Error that a call throws; empty if it throws none.
 template <class Call>
@@ -36,6 +38,9 @@ std::string errorOf(Call call) try {
 } catch (const std::runtime_error& error) {
   return error.what();
 }
+
+/// Lowered text that has no blocks, with the phases that an executor needs.
+Model parsePhased(std::string_view text);
 
 }  // namespace passlens::test
 

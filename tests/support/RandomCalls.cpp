@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/ops/Options.h"
+#include "core/ops/BuiltinOptions.h"
 
 namespace passlens::test::calls {
 

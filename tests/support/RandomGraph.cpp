@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "core/ir/Shape.h"
 #include "core/support/Text.h"
+#include "core/tensor/Shape.h"
 
 namespace passlens::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/ir/Tensor.h"
+#include "core/tensor/Tensor.h"
 
 namespace passlens::test {
 

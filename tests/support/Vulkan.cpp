@@ -4,7 +4,7 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "runtime/vulkan/Devices.h"
+#include "runtime/backends/vulkan/Devices.h"
 
 namespace passlens::test {
 

@@ -1,6 +1,7 @@
 #include <QAbstractItemModelTester>
 #include <QTest>
 
+#include "engine/inputs/RandomInputs.h"
 #include "core/formats/ModelFile.h"
 #include "tests/support/Paths.h"
 #include "views/panels/TablePanel.h"
@@ -23,12 +24,12 @@ QString rowText(const QAbstractItemModel& model, int row) {
 class ItemModelsTest : public QObject {
   Q_OBJECT
 
-  std::shared_ptr<const passes::Timeline> timeline_;
+  std::shared_ptr<const engine::Timeline> timeline_;
 
 private slots:
   void initTestCase() {
     const Model model = loadModel(test::sourcePath("resources/samples/shapes_unoptimised.tflite"));
-    timeline_ = std::make_shared<passes::Timeline>(passes::runPipeline(model, "optimize"));
+    timeline_ = std::make_shared<engine::Timeline>(engine::runPipeline(model, "optimize"));
   }
 
   void theTimelineListsPassesAndTheirRewrites() {
@@ -60,8 +61,8 @@ private slots:
   void everyTableIsSoundAndSorts() {
     const Model& stage = timeline_->stages[0].model;
     const ModuleId main{0};
-    const passes::RunResult run =
-        passes::runStage(stage, passes::randomInputsFor(stage, {.entry = main}), {.profile = true});
+    const engine::RunResult run =
+        engine::runStage(stage, engine::randomInputsFor(stage, {.entry = main}), {.profile = true});
     TableModel model;
     const QAbstractItemModelTester tester(&model);
     for (const Table& table : {tensorTable(stage, main), bagTable(stage, main), profileTable(run),

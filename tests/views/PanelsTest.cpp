@@ -10,7 +10,7 @@
 #include "core/text/Parser.h"
 #include "tests/support/Paths.h"
 #include "views/Wording.h"
-#include "views/gate/JUnit.h"
+#include "views/check/JUnit.h"
 #include "views/panels/RunPanel.h"
 #include "views/panels/StageValues.h"
 
@@ -23,7 +23,7 @@ constexpr ModuleId kMain{0};
 
 /// At the last of some stages.
 SharedSnapshot snapshotOf(std::initializer_list<Model> stages) {
-  auto timeline = std::make_shared<passes::Timeline>();
+  auto timeline = std::make_shared<engine::Timeline>();
   for (const Model& stage : stages) timeline->stages.push_back({.model = stage});
   return std::make_shared<Snapshot>(takeSnapshot(timeline, {stages.size() - 1}));
 }
@@ -90,17 +90,17 @@ private slots:
   void oneRunGivesTheValuesOfEveryTensor() {
     const Model model = loadModel(test::sourcePath("resources/samples/shapes_int8.tflite"));
     const SharedSnapshot snapshot = snapshotOf({model});
-    const auto run = std::make_shared<RunReport>(RunReport{.inputs = passes::randomInputsFor(model)});
+    const auto run = std::make_shared<RunReport>(RunReport{.inputs = engine::randomInputsFor(model)});
     StageValues values(snapshot, run);
     QCOMPARE(values.find({kMain, model[kMain].outputs()[0]}).tensor.data,
-             passes::runStage(model, run->inputs).outputs[0]->data);
+             engine::runStage(model, run->inputs).outputs[0]->data);
 
     std::stop_source stop;
     stop.request_stop();  // So another run would throw.
     for (const InstrId instr : model[kMain].program()) {
       const Location result{kMain, objectsWritten(model[kMain], instr)[0]};
       QCOMPARE(values.find({kMain, instr}, stop.get_token()).tensor.data,
-               passes::runStage(model, run->inputs, {.watch = {result}}).watched.at(result).data);
+               engine::runStage(model, run->inputs, {.watch = {result}}).watched.at(result).data);
     }
   }
 
@@ -121,8 +121,8 @@ private slots:
   }
 
   void junitXmlHoldsAnyMessage() {
-    passes::gate::GateResult result;
-    result.models.emplace_back().findings.push_back({"<c>", passes::gate::Outcome::Failed, "\x1b[31m&\xff\nnext"});
+    engine::check::GateResult result;
+    result.models.emplace_back().findings.push_back({"<c>", engine::check::Outcome::Failed, "\x1b[31m&\xff\nnext"});
     QXmlStreamReader xml(QByteArray::fromStdString(junitXml(result)));
     while (xml.readNextStartElement() && xml.name() != u"failure") continue;
     QCOMPARE(xml.readElementText(), "\\x1b[31m&\\xff\nnext");

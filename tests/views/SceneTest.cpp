@@ -13,7 +13,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "tests/support/Paths.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 #include "views/Theme.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/SceneQueries.h"
@@ -210,7 +210,7 @@ private slots:
     const Model model = loadModel(toPath(file));
     std::mt19937 random(QFileInfo(file).size());
     const auto timeline =
-        std::make_shared<const passes::Timeline>(passes::runPipeline(model, random() % 4 ? "default" : "enco"));
+        std::make_shared<const engine::Timeline>(engine::runPipeline(model, random() % 4 ? "default" : "enco"));
     std::vector<Step> steps{{}};
     while (nextRewrite(*timeline, steps.back()) != steps.back()) steps.push_back(nextRewrite(*timeline, steps.back()));
     for (const GraphView view : kViews) {

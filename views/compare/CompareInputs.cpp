@@ -4,10 +4,10 @@
 
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/compare/Dump.h"
+#include "core/tensor/TensorValues.h"
+#include "engine/compare/Dump.h"
 #include "runtime/RandomTensor.h"
 #include "views/Theme.h"
 
@@ -125,7 +125,7 @@ Tensor loadShared(const Socket& a, const Socket& b, InputSource source) {
   if (narrower && !source.isGiven()) {
     if (!grid) return coarse.load(source);
     const TensorSpec spec{grid->type, source.shape.value_or(fine.input().nominalShape()), grid->quantization};
-    const std::uint64_t seed = passes::Draw{source.seed, source.draw}.seedFor(a.position);
+    const std::uint64_t seed = engine::Draw{source.seed, source.draw}.seedFor(a.position);
     require(spec.isStatic(), "the shape {} is negative or too large", shapeText(spec.shape));
     return takesPicture(spec) && spec.rank() == 4 ? randomPicture(spec, seed) : runtime::randomTensor(spec, seed);
   }
@@ -148,8 +148,8 @@ Tensor loadShared(const Socket& a, const Socket& b, InputSource source) {
 using Loader = std::function<std::vector<Tensor>(ModuleId entry, const std::vector<InputSource>&)>;
 
 /// The scope is that of the first set. `adjust` may narrow it.
-passes::CallPlan planWith(const compare::Side& a, const InputChoice& choice, const Loader& load,
-                          const std::function<void(passes::Scope&)>& adjust) {
+engine::CallPlan planWith(const compare::Side& a, const InputChoice& choice, const Loader& load,
+                          const std::function<void(engine::Scope&)>& adjust) {
   const auto sets = std::make_shared<const std::vector<fs::path>>(
       choice.folder.empty() ? std::vector<fs::path>() : listSets(choice.folder, choice.sources.size()));
   const auto sourcesOf = [=](std::size_t set) {
@@ -160,16 +160,16 @@ passes::CallPlan planWith(const compare::Side& a, const InputChoice& choice, con
     const auto file = std::ranges::find_if(choice.sources, [](const InputSource& each) { return !each.file.empty(); });
     return file == choice.sources.end() ? "" : file->file.filename();
   };
-  passes::Scope scope = scopeFor(a.run.entry, sourcesOf(0));
+  engine::Scope scope = scopeFor(a.run.entry, sourcesOf(0));
   scope.inputSets = std::max<std::size_t>(sets->size(), 1);
   adjust(scope);
-  return {scope, passes::planCalls(a.model, scope), [=](const passes::Call& call) {
+  return {scope, engine::planCalls(a.model, scope), [=](const engine::Call& call) {
             const bool isMain = call.entry == a.run.entry;
             std::vector<InputSource> sources =
                 isMain ? sourcesOf(call.set) : std::vector<InputSource>(a.model[call.entry].inputs().size());
             for (InputSource& source : sources)
               std::tie(source.seed, source.draw) = std::pair(call.draw.seed, call.draw.number);
-            return passes::InputSet{isMain ? nameOf(call.set) : "", load(call.entry, sources)};
+            return engine::InputSet{isMain ? nameOf(call.set) : "", load(call.entry, sources)};
           }};
 }
 
@@ -182,7 +182,7 @@ bool holdsOneSet(const fs::path& folder, std::size_t inputCount) {
   return hasInput && !fs::exists(numberedInput(folder, inputCount), ignored);
 }
 
-passes::CallPlan planOf(const compare::Side& a, const compare::Side& b, const InputChoice& choice) {
+engine::CallPlan planOf(const compare::Side& a, const compare::Side& b, const InputChoice& choice) {
   const auto load = [a, b](ModuleId entry, const std::vector<InputSource>& sources) {
     compare::Side own = a;
     own.run.entry = entry;
@@ -194,13 +194,13 @@ passes::CallPlan planOf(const compare::Side& a, const compare::Side& b, const In
       tensors.push_back(loadShared({own, i}, {other, inOther[i]}, sources[i]));
     return tensors;
   };
-  return planWith(a, choice, load, [&](passes::Scope& scope) {
+  return planWith(a, choice, load, [&](engine::Scope& scope) {
     scope.coversEverySignature = choice.coversEverySignature;
     scope.stateSteps = choice.stateSteps;
   });
 }
 
-passes::CallPlan planOf(const compare::Side& a, const fs::path& dump, const InputChoice& choice) {
+engine::CallPlan planOf(const compare::Side& a, const fs::path& dump, const InputChoice& choice) {
   const auto flow = std::make_shared<const compare::Flow>(a.entry());
   std::shared_ptr<const compare::Dump> dumped;
   if (choice.folder.empty() && !std::ranges::all_of(choice.sources, &InputSource::isGiven))
@@ -215,7 +215,7 @@ passes::CallPlan planOf(const compare::Side& a, const fs::path& dump, const Inpu
     }
     return tensors;
   };
-  return planWith(a, choice, load, [&](passes::Scope& scope) {
+  return planWith(a, choice, load, [&](engine::Scope& scope) {
     scope.coversEverySignature = false;
     scope.stateSteps = scope.mostDraws = 1;
     for (int i = 0; dumped && i < flow->inputCount(); ++i) scope.isGiven[i] = scope.isGiven[i] || dumped->has(i);

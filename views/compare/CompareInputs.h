@@ -1,12 +1,12 @@
 // The inputs of a comparison, from files. Both sides must see the same real values, whatever their types.
 #pragma once
 
-#include "passes/compare/Comparison.h"
+#include "engine/compare/Comparison.h"
 #include "views/inputs/InputSource.h"
 
 namespace passlens::views {
 
-namespace compare = passes::compare;
+namespace compare = engine::compare;
 
 struct InputChoice {
   std::vector<InputSource> sources;  ///< One for each input of A.
@@ -14,7 +14,7 @@ struct InputChoice {
   /// input_1.npy, ... A file goes to the inputs that it names, or else to the first that has no source of its own.
   std::filesystem::path folder;
   bool coversEverySignature = true;
-  std::size_t stateSteps = passes::kUsualStateSteps;
+  std::size_t stateSteps = engine::kUsualStateSteps;
 };
 
 /// Whether the folder holds just one set, for a model with so many inputs, as input_0.npy, input_1.npy, ...
@@ -22,9 +22,9 @@ bool holdsOneSet(const std::filesystem::path& folder, std::size_t inputCount);
 
 /// Random values and pictures span the range that a quantised side can take in, unless the choice or the metadata
 /// says how to normalise. Throws InvalidInput for a folder without inputs.
-passes::CallPlan planOf(const compare::Side& a, const compare::Side& b, const InputChoice& choice);
+engine::CallPlan planOf(const compare::Side& a, const compare::Side& b, const InputChoice& choice);
 
 /// Inputs that the choice leaves open come from the dump, if it has them.
-passes::CallPlan planOf(const compare::Side& a, const std::filesystem::path& dump, const InputChoice& choice);
+engine::CallPlan planOf(const compare::Side& a, const std::filesystem::path& dump, const InputChoice& choice);
 
 }  // namespace passlens::views

@@ -56,7 +56,7 @@ QString detailsPage(const CompareReport& report, const compare::TensorComparison
   page.section("Verdict");
   page.paragraph(escaped(result.verdict.text()));
   page.section("Outputs");
-  for (const passes::OutputError& output :
+  for (const engine::OutputError& output :
        std::span(result.outputs).first(std::min(result.outputs.size(), kMostOutputs)))
     writeLine(page, shortened(outputName(report, output)) + " ", outputText(output));
   if (result.outputs.size() > kMostOutputs)
@@ -68,9 +68,9 @@ QString detailsPage(const CompareReport& report, const compare::TensorComparison
 
 QString statusOf(const CompareReport& report) {
   double lowest = INFINITY;
-  for (const passes::OutputError& output : report.result.outputs) lowest = std::min(lowest, output.lowestSqnr());
-  const passes::Verdict& verdict = report.result.verdict;
-  const bool hasFigure = !report.result.outputs.empty() && verdict.kind != passes::Verdict::Kind::NotJudged;
+  for (const engine::OutputError& output : report.result.outputs) lowest = std::min(lowest, output.lowestSqnr());
+  const engine::Verdict& verdict = report.result.verdict;
+  const bool hasFigure = !report.result.outputs.empty() && verdict.kind != engine::Verdict::Kind::NotJudged;
   return qt(fmt::format("Verdict: {}  ·  {}A: {}  ·  B: {}  ·  {}", nameOf(verdict.kind),
                         hasFigure ? "Outputs: " + sqnrText(lowest) + "  ·  " : "", report.request.titles[0],
                         report.request.titles[1], scopeText(report)));

@@ -20,7 +20,7 @@ std::string stepsText(double steps) {
 
 Cell stepsCell(std::optional<double> steps) { return steps ? Cell{stepsText(*steps), *steps} : Cell{"", -1}; }
 
-void noteRandomInputs(const CompareRequest& request, const passes::Scope& scope, compare::Comparison& result) {
+void noteRandomInputs(const CompareRequest& request, const engine::Scope& scope, compare::Comparison& result) {
   const Module& entry = request.a.entry();
   const std::size_t open = std::ranges::count(scope.isGiven, false);
   if (open == 0) return;
@@ -39,10 +39,10 @@ void noteRandomInputs(const CompareRequest& request, const passes::Scope& scope,
 
 }  // namespace
 
-passes::CallPlan CompareRequest::plan() const { return b ? planOf(a, *b, inputs) : planOf(a, dump, inputs); }
+engine::CallPlan CompareRequest::plan() const { return b ? planOf(a, *b, inputs) : planOf(a, dump, inputs); }
 
 CompareReport runComparison(CompareRequest request, const std::stop_token& stop, const compare::Progress& progress) {
-  const passes::CallPlan plan = request.plan();
+  const engine::CallPlan plan = request.plan();
   compare::Comparison result =
       request.b ? compare::compareSides(request.a, *request.b, plan, request.criterion, stop, progress)
                 : compare::compareWithDump(request.a, request.dump, plan, request.criterion, stop, progress);
@@ -52,13 +52,13 @@ CompareReport runComparison(CompareRequest request, const std::stop_token& stop,
   return {std::move(request), std::move(result)};
 }
 
-std::string placeText(const passes::RunOptions& run) {
-  std::vector<BackendKind> asked = passes::backendsAskedFor(run);
+std::string placeText(const engine::RunOptions& run) {
+  std::vector<BackendId> asked = engine::backendsAskedFor(run);
   std::erase(asked, run.backend);
   const std::set others(asked.begin(), asked.end());
   return fmt::format("on {}{}{}", nameOf(run.backend),
-                     join(others, "", [](BackendKind other) { return fmt::format(" and {}", nameOf(other)); }),
-                     passes::asksForFloat16(run) ? " in float16" : "");
+                     join(others, "", [](BackendId other) { return fmt::format(" and {}", nameOf(other)); }),
+                     engine::asksForFloat16(run) ? " in float16" : "");
 }
 
 std::string sqnrText(double sqnr) { return sqnr == INFINITY ? "exact" : fmt::format("{:.1f} dB", sqnr); }
@@ -76,15 +76,15 @@ std::string operatorText(const compare::TensorSite& site) {
 std::string scopeText(const CompareReport& report) {
   const compare::Comparison& result = report.result;
   const auto [inA, inB] = result.activations;
-  const std::string key = passes::signatureOf(report.request.a.model, result.entries[0]);
-  passes::Coverage counts = result.verdict.coverage;
+  const std::string key = engine::signatureOf(report.request.a.model, result.entries[0]);
+  engine::Coverage counts = result.verdict.coverage;
   counts.notes.clear();  // The verdict gives them.
   return fmt::format("{}; {} of {} activations{} are paired{}", counts.text(), result.tensors.size(), inA,
                      result.verdict.coverage.signaturesInAll > 1 ? " of " + quote(key) : "",
                      inA == inB || !report.request.b ? "" : fmt::format(" (B has {})", inB));
 }
 
-std::string outputText(const passes::OutputError& output) {
+std::string outputText(const engine::OutputError& output) {
   if (output.error.maxError() == 0) return output.hasValues ? "identical" : "all NaN or infinite on both sides";
   if (output.error.incomparable()) return "differs in size, or in contents that are no numbers";
   std::string text = fmt::format("SQNR {}, cosine {:.4f}, maximum error {}", sqnrText(output.error.sqnr()),
@@ -98,9 +98,9 @@ std::string outputText(const passes::OutputError& output) {
   return output.worstInput.empty() ? text : text + "; worst on " + printable(output.worstInput);
 }
 
-std::string outputName(const CompareReport& report, const passes::OutputError& output) {
+std::string outputName(const CompareReport& report, const engine::OutputError& output) {
   if (report.result.verdict.coverage.signatures.size() < 2) return output.name;
-  return fmt::format("{} of {}", output.name, quote(passes::signatureOf(report.request.a.model, output.entry)));
+  return fmt::format("{} of {}", output.name, quote(engine::signatureOf(report.request.a.model, output.entry)));
 }
 
 std::vector<std::size_t> rankedTensors(const compare::Comparison& result) {

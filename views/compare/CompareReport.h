@@ -16,7 +16,7 @@ struct CompareRequest {
   compare::Criterion criterion;
   std::size_t shown = 0;  ///< The side whose graph is on view: 0 for A, 1 for B.
 
-  passes::CallPlan plan() const;
+  engine::CallPlan plan() const;
 };
 
 struct CompareReport {
@@ -29,7 +29,7 @@ CompareReport runComparison(CompareRequest request, const std::stop_token& stop 
                             const compare::Progress& progress = {});
 
 /// "on cpu", "on vulkan in float16".
-std::string placeText(const passes::RunOptions& run);
+std::string placeText(const engine::RunOptions& run);
 /// "31.2 dB", "exact".
 std::string sqnrText(double sqnr);
 /// "0.0123 (3.1 steps)".
@@ -39,9 +39,9 @@ std::string operatorText(const compare::TensorSite& site);
 /// "1 signature, 1 step, 3 given inputs, 1 output; 11 of 12 activations are paired".
 std::string scopeText(const CompareReport& report);
 /// "SQNR 21.0 dB, cosine 0.996, maximum error ...".
-std::string outputText(const passes::OutputError& output);
+std::string outputText(const engine::OutputError& output);
 /// Its name, with its signature's if the outputs are of several.
-std::string outputName(const CompareReport& report, const passes::OutputError& output);
+std::string outputName(const CompareReport& report, const engine::OutputError& output);
 
 /// The indices of all paired tensors: the ranking, and then the rest in program order.
 std::vector<std::size_t> rankedTensors(const compare::Comparison& result);

@@ -7,10 +7,10 @@
 
 namespace passlens::views {
 
-HistogramPlot plotOf(const passes::compare::PairedHistogram& histogram) {
+HistogramPlot plotOf(const engine::compare::PairedHistogram& histogram) {
   const auto tallest = [&](int bin) { return std::max(histogram.counts(0)[bin], histogram.counts(1)[bin]); };
   int first = 0;
-  int end = passes::compare::PairedHistogram::kBins;
+  int end = engine::compare::PairedHistogram::kBins;
   while (first < end && tallest(first) == 0) ++first;
   while (first < end && tallest(end - 1) == 0) --end;
   std::uint64_t most = 1;

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "passes/compare/Measures.h"
+#include "engine/measures/Measures.h"
 
 namespace passlens::views {
 
@@ -14,7 +14,7 @@ struct HistogramPlot {
   /// one bin of zeros would flatten all others.
   std::array<std::vector<double>, 2> heights;
 };
-HistogramPlot plotOf(const passes::compare::PairedHistogram& histogram);
+HistogramPlot plotOf(const engine::compare::PairedHistogram& histogram);
 
 /// The values of A and of B, one over the other.
 class HistogramView : public QWidget {

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
+#include "core/tensor/TensorValues.h"
+#include "runtime/Registry.h"
 
 namespace passlens::views {
 namespace {
@@ -63,24 +64,24 @@ std::vector<std::vector<Location>> activationBatches(const Module& module) {
 }
 
 Amounts measureActivations(const Model& stage, ModuleId module, const Model* baseline, std::span<const Tensor> inputs,
-                           passes::RunOptions options, const std::stop_token& stop) {
+                           engine::RunOptions options, const std::stop_token& stop) {
   options.profile = false;
   if (!options.keepState) options.repeat = 1;
-  passes::RunOptions plain = options;
-  plain.backend = BackendKind::Reference;
+  engine::RunOptions plain = options;
+  plain.backend = runtime::referenceBackend();
   plain.lowering = {};
 
   Amounts amounts;
   for (const std::vector<Location>& batch : activationBatches(stage[module])) {
     options.watch = plain.watch = batch;
-    const std::map<Location, Tensor> found = passes::runStage(stage, inputs, options, stop).watched;
+    const std::map<Location, Tensor> found = engine::runStage(stage, inputs, options, stop).watched;
     if (!baseline) {
       for (const auto& [where, value] : found)
         record(amounts, stage[module], where.entity.as<Object>(), spanOf(realValues(value)));
       continue;
     }
     std::erase_if(plain.watch, [&](const Location& where) { return !baseline->contains(where); });
-    for (const auto& [where, expected] : passes::runStage(*baseline, inputs, plain, stop).watched) {
+    for (const auto& [where, expected] : engine::runStage(*baseline, inputs, plain, stop).watched) {
       const auto value = found.find(where);
       if (value == found.end() || value->second.shape != expected.shape) continue;
       record(amounts, stage[module], where.entity.as<Object>(),

@@ -1,7 +1,7 @@
 // One number for each tensor that a run computes, to colour the graph by.
 #pragma once
 
-#include "passes/debugger/StageRun.h"
+#include "engine/session/Session.h"
 
 namespace passlens::views {
 
@@ -15,6 +15,6 @@ std::vector<std::vector<Location>> activationBatches(const Module& module);
 /// magnitude. A stray NaN or infinity gives infinity. Bags, writers, Inputs and Outputs get the most among their
 /// objects.
 Amounts measureActivations(const Model& stage, ModuleId module, const Model* baseline, std::span<const Tensor> inputs,
-                           passes::RunOptions options, const std::stop_token& stop);
+                           engine::RunOptions options, const std::stop_token& stop);
 
 }  // namespace passlens::views

@@ -7,11 +7,11 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
-#include "core/ops/Options.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 #include "views/Theme.h"
 
 namespace passlens::views {

@@ -3,7 +3,7 @@
 
 #include "core/diff/StageDiff.h"
 #include "views/Wording.h"
-#include "views/graph/Flow.h"
+#include "views/graph/CardGraph.h"
 #include "views/graph/GraphView.h"
 
 namespace passlens::views {

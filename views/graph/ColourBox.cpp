@@ -17,7 +17,7 @@ Amounts amountsFrom(const RunReport& run, Measure measure, const Scene& scene, c
                               run.request.options, stop);
   }
   Amounts times;
-  for (const passes::InstrProfile& entry : run.result.profile) times[entry.instr] += entry.milliseconds;
+  for (const engine::InstrProfile& entry : run.result.profile) times[entry.instr] += entry.milliseconds;
   return times;
 }
 

@@ -15,8 +15,8 @@ using EntitySet = std::unordered_set<EntityRef>;
 
 template <class Entity, class Row = Entity>
 void addEdited(const Module& a, const Module& b, std::vector<EntityRef>& edited) {
-  a.entities().table<Row>().forEachDifference(b.entities().table<Row>(),
-                                              [&](std::uint32_t index) { edited.emplace_back(Id<Entity>{index}); });
+  a.entity().table<Row>().forEachDifference(b.entity().table<Row>(),
+                                            [&](std::uint32_t index) { edited.emplace_back(Id<Entity>{index}); });
 }
 
 /// Unlike diffStages(), it counts a new name or index, and a new place in a block.

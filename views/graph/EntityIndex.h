@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "core/ir/Id.h"
+#include "core/support/Id.h"
 
 namespace passlens::views {
 

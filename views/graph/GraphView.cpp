@@ -32,7 +32,7 @@ ObjectId objectWritten(const Flow& flow, EntityRef writer, BagId bag) {
   const InstrId instr = writer.as<Instr>();
   if (!instr) return {};
   const Eval* eval = safe_cast<Eval>(&module[instr]);
-  const bool hasManyResults = eval && eval->results.size() > module.entities().edgesTo(bag).size();
+  const bool hasManyResults = eval && eval->results.size() > module.entity().edgesTo(bag).size();
   for (const ObjectId object : hasManyResults ? dependent_objects(module, bag) : objectsWritten(module, instr)) {
     if (flow.access(object).bag == bag && producer(module, object) == instr) return object;
   }
@@ -141,7 +141,9 @@ std::string loweredLabel(const Module& module, const Wire& wire) {
   std::string text = specLabel(module, wire);
   const View* value = carriedView(module, wire);
   if (const Bag* bag = value ? module.find(value->bag) : nullptr; bag && bag->lowerInfo) {
-    const auto& [written, read] = *bag->lowerInfo;
+    const OperandLowerInfo& info = *bag->lowerInfo;
+    const BackendSet& written = info.def_backends();
+    const BackendSet& read = info.use_backends();
     if (!written.empty() && !read.empty()) text += fmt::format("  {} → {}", written.text(), read.text());
   }
   return text;

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/ir/Id.h"
+#include "core/support/Id.h"
 
 namespace passlens::views {
 

@@ -3,7 +3,7 @@
 #include "views/Snapshot.h"
 #include "views/graph/CardMetrics.h"
 #include "views/graph/Deck.h"
-#include "views/graph/Folding.h"
+#include "views/graph/ScopeFolds.h"
 #include "views/layout/GraphLayout.h"
 
 namespace passlens::views {

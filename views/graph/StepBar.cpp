@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/support/Text.h"
-#include "passes/Registry.h"
+#include "passes/pipelines/Registry.h"
 #include "views/Threads.h"
 #include "views/Widgets.h"
 

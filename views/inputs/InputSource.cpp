@@ -8,10 +8,10 @@
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
 #include "core/ir/Naming.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::views {
 namespace {
@@ -99,8 +99,8 @@ const ArchiveEntry& arrayFor(const Model& model, ModuleId entry, std::size_t inp
 
 }  // namespace
 
-passes::Scope scopeFor(ModuleId entry, std::span<const InputSource> sources) {
-  passes::Scope scope{.entry = entry, .seed = sources.empty() ? 0 : sources.front().seed};
+engine::Scope scopeFor(ModuleId entry, std::span<const InputSource> sources) {
+  engine::Scope scope{.entry = entry, .seed = sources.empty() ? 0 : sources.front().seed};
   for (const InputSource& source : sources) scope.isGiven.push_back(source.isGiven());
   return scope;
 }
@@ -136,7 +136,7 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
   const InputId id = module.inputs().at(inputIndex);
   const Input& input = module[id];
   const TensorSpec spec{input.type, source.shape.value_or(input.nominalShape()), input.quantization};
-  if (!source.isGiven()) return passes::randomInput(model, moduleId, id, spec.shape, {source.seed, source.draw});
+  if (!source.isGiven()) return engine::randomInput(model, moduleId, id, spec.shape, {source.seed, source.draw});
 
   const Bytes file = source.fill ? Bytes() : readFile(source.file);
   try {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "passes/verdict/Calls.h"
+#include "engine/inputs/Calls.h"
 #include "views/inputs/Pictures.h"
 
 namespace passlens::views {
@@ -23,7 +23,7 @@ struct InputSource {
 };
 
 /// What a check covers by default, when the entry's inputs come from these sources.
-passes::Scope scopeFor(ModuleId entry, std::span<const InputSource> sources);
+engine::Scope scopeFor(ModuleId entry, std::span<const InputSource> sources);
 
 /// The positions of the inputs that have this name in a signature, or else as their tensor's, or else as a position.
 std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::string_view name);

@@ -5,11 +5,11 @@
 
 #include "core/formats/Files.h"
 #include "core/formats/ModelNotes.h"
-#include "core/ir/ClassScores.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
+#include "engine/inputs/ClassScores.h"
 
 namespace passlens::views {
 namespace {

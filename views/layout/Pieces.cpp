@@ -8,7 +8,7 @@
 #include <span>
 
 #include "core/support/Error.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 
 namespace passlens::views::layout {
 namespace {

@@ -5,13 +5,13 @@
 
 #include "core/ir/Naming.h"
 #include "core/support/Text.h"
-#include "passes/lowering/KernelComparison.h"
+#include "engine/session/KernelComparison.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
 namespace {
 
-QString choicePage(const Module& module, InstrId instr, const passes::KernelChoice& choice, const Theme& theme) {
+QString choicePage(const Module& module, InstrId instr, const engine::KernelChoice& choice, const Theme& theme) {
   Page page(theme);
   const char* verdict = module[instr].backend == choice.backend ? "Runs this "
                         : choice.refusal.empty()                ? "Could run this "
@@ -35,7 +35,8 @@ QString choicePage(const Module& module, InstrId instr, const passes::KernelChoi
 BackendsPanel::BackendsPanel() : source_(new QPlainTextEdit), message_(plainLabel({}, "faint")) {
   auto* splitter = new QSplitter;
   splitter->setHandleWidth(1);
-  for (const char* name : {"reference", "cpu", "vulkan"}) {
+  for (const BackendId backend : runtime::choosableBackends()) {
+    const QString name = qt(nameOf(backend));
     pages_ += new PageView(QString(name) + "-kernel");
     splitter->addWidget(pages_.last());
   }
@@ -77,7 +78,7 @@ void BackendsPanel::refresh() {
     const Module& module = snapshot->model[id];
     QStringList pages;
     QString source;
-    for (const passes::KernelChoice& choice : passes::compareKernels(module, instr, options)) {
+    for (const engine::KernelChoice& choice : engine::compareKernels(module, instr, options)) {
       pages += choicePage(module, instr, choice, theme);
       source += qt(choice.report.source);
     }

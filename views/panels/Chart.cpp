@@ -69,13 +69,13 @@ Chart memoryChart(const Model& model, ModuleId id) {
   return chart;
 }
 
-Chart profileChart(const passes::RunResult& run) {
+Chart profileChart(const engine::RunResult& run) {
   Chart chart{.unit = "ms"};
-  for (const passes::InstrProfile& entry : run.profile) {
+  for (const engine::InstrProfile& entry : run.profile) {
     const Module& module = run.lowered[entry.instr.module];
     const InstrId instr = entry.instr.entity.as<Instr>();
     const std::vector<ObjectId> results = objectsWritten(module, instr);
-    chart.lanes[module[instr].backend.value_or(BackendKind::Builtin)].boxes.push_back(
+    chart.lanes[module[instr].backend.value_or(kBuiltinBackend)].boxes.push_back(
         {entry.instr,
          QRectF(entry.startMilliseconds, 0, entry.milliseconds, 1),
          categoryColour(module, instr),

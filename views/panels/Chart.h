@@ -3,7 +3,7 @@
 
 #include <QRectF>
 
-#include "passes/debugger/StageRun.h"
+#include "engine/session/Session.h"
 
 namespace passlens::views {
 
@@ -28,7 +28,7 @@ struct Chart {
     std::optional<Peak> peak;
   };
 
-  std::map<BackendKind, Lane> lanes;
+  std::map<BackendId, Lane> lanes;
   double length = 0;
   std::string unit;
   std::string whenEmpty;
@@ -37,6 +37,6 @@ struct Chart {
 /// Each arena's bags: offset against lifetime.
 Chart memoryChart(const Model& model, ModuleId module);
 /// When each instruction of a run was executed.
-Chart profileChart(const passes::RunResult& run);
+Chart profileChart(const engine::RunResult& run);
 
 }  // namespace passlens::views

@@ -59,7 +59,7 @@ bool ChartPanel::isSelected(const Chart::Box& box) const {
 
 QRectF ChartPanel::plotRect() const { return QRectF(rect()).adjusted(kGutter, 6, -12, -kAxisHeight); }
 
-QRectF ChartPanel::laneRect(BackendKind backend) const {
+QRectF ChartPanel::laneRect(BackendId backend) const {
   double total = 0;
   double above = 0;
   for (const auto& [each, lane] : chart_->lanes) {
@@ -80,7 +80,7 @@ void ChartPanel::pin(double unit, double x) {
   update();
 }
 
-QRectF ChartPanel::boxRect(BackendKind lane, const Chart::Box& box) const {
+QRectF ChartPanel::boxRect(BackendId lane, const Chart::Box& box) const {
   const QRectF room = laneRect(lane);
   const double scale = room.height() / chart_->lanes.at(lane).height;
   const double height = std::max(box.area.height() * scale, 1.0);
@@ -122,7 +122,7 @@ void ChartPanel::paintEvent(QPaintEvent* /*event*/) {
   }
 }
 
-void ChartPanel::paintLane(QPainter& painter, BackendKind backend, const Chart::Lane& lane) const {
+void ChartPanel::paintLane(QPainter& painter, BackendId backend, const Chart::Lane& lane) const {
   const Theme& theme = currentTheme();
   const QRectF room = laneRect(backend).adjusted(-4, -4, 4, 4);
   std::vector<QRectF> marked;
@@ -144,7 +144,7 @@ void ChartPanel::paintLane(QPainter& painter, BackendKind backend, const Chart::
   }
 }
 
-void ChartPanel::paintPeak(QPainter& painter, BackendKind backend, const Chart::Lane& lane) const {
+void ChartPanel::paintPeak(QPainter& painter, BackendId backend, const Chart::Lane& lane) const {
   const Theme& theme = currentTheme();
   const QRectF room = laneRect(backend);
   const QPointF peak(xOf(lane.peak->point.x()), room.bottom() - lane.peak->point.y() / lane.height * room.height());

@@ -16,7 +16,7 @@ public:
 
   const Chart& chart() const { return *chart_; }
   /// In the widget's coordinates.
-  QRectF boxRect(BackendKind lane, const Chart::Box& box) const;
+  QRectF boxRect(BackendId lane, const Chart::Box& box) const;
 
 Q_SIGNALS:
   void selected(const passlens::Location& where);
@@ -32,7 +32,7 @@ protected:
 private:
   void adopt(std::shared_ptr<const Chart> chart) override;
   QRectF plotRect() const;
-  QRectF laneRect(BackendKind backend) const;
+  QRectF laneRect(BackendId backend) const;
   double pixelsPerUnit() const;
   double unitAt(double x) const;
   double xOf(double unit) const;
@@ -40,8 +40,8 @@ private:
   void pin(double unit, double x);
   const Chart::Box* boxAt(QPointF position) const;
   bool isSelected(const Chart::Box& box) const;
-  void paintLane(QPainter& painter, BackendKind backend, const Chart::Lane& lane) const;
-  void paintPeak(QPainter& painter, BackendKind backend, const Chart::Lane& lane) const;
+  void paintLane(QPainter& painter, BackendId backend, const Chart::Lane& lane) const;
+  void paintPeak(QPainter& painter, BackendId backend, const Chart::Lane& lane) const;
   void paintAxis(QPainter& painter) const;
 
   std::shared_ptr<const Chart> chart_ = std::make_shared<Chart>();

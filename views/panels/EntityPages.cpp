@@ -8,10 +8,10 @@
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
-#include "core/ir/TensorValues.h"
 #include "core/ops/FlexMap.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 #include "core/text/Printer.h"
 
 namespace passlens::views {
@@ -58,7 +58,7 @@ public:
     std::vector<Edge> owned = edgesFrom(module_, entity);
     std::erase_if(owned, [](const Edge& edge) { return edge.kind == EdgeKind::Def; });  // Listed as outputs.
     writeEdges("Edges from it", owned);
-    writeEdges("Edges to it", module_.entities().edgesTo(entity));
+    writeEdges("Edges to it", module_.entity().edgesTo(entity));
   }
 
 private:
@@ -204,8 +204,8 @@ private:
     page_.section("Lowering");
     if (bag.dataOffset) page_.field("GlobalData", fmt::format("at byte {}", *bag.dataOffset));
     if (bag.lowerInfo) {
-      page_.field("Written on", bag.lowerInfo->defBackends.text());
-      page_.field("Read on", bag.lowerInfo->useBackends.text());
+      page_.field("Written on", bag.lowerInfo->def_backends().text());
+      page_.field("Read on", bag.lowerInfo->use_backends().text());
     }
     if (bag.slot) page_.field("Arena", fmt::format("{}, at byte {}", nameOf(bag.slot->backend), bag.slot->offset));
   }
@@ -261,10 +261,10 @@ void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
 }
 
 /// Where it came from, what became of it, and which passes left it alone.
-void writeHistory(Page& page, const passes::Timeline& timeline, const Location& where) {
+void writeHistory(Page& page, const engine::Timeline& timeline, const Location& where) {
   page.section("History");
-  listSome(page, passes::historyOf(timeline, where), [&](const passes::HistoryEvent& event) {
-    page.paragraph(page.link(stepAt(timeline, event.moment), passes::momentText(timeline, event.moment)) + ' ' +
+  listSome(page, engine::historyOf(timeline, where), [&](const engine::HistoryEvent& event) {
+    page.paragraph(page.link(stepAt(timeline, event.moment), engine::momentText(timeline, event.moment)) + ' ' +
                    page.faint(event.what) + "<br>" + Page::coloured(printable(event.reason), page.theme().text));
   });
 }

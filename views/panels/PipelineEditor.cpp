@@ -5,7 +5,7 @@
 #include <QListWidget>
 #include <QPushButton>
 
-#include "passes/Registry.h"
+#include "passes/pipelines/Registry.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
 

@@ -19,7 +19,8 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
-#include "views/Paths.h"
+#include "runtime/Registry.h"
+#include "views/QtPaths.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
@@ -110,13 +111,13 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
       moreInputs_(new QPushButton),
       picture_(new QLabel),
       results_(new PageView("results")) {
-  for (const BackendKind backend : {BackendKind::Cpu, BackendKind::Reference, BackendKind::Vulkan}) {
-    backend_->addItem(qt(nameOf(backend)), static_cast<int>(backend));
+  for (const BackendId backend : runtime::backendsDefaultFirst()) {
+    backend_->addItem(qt(nameOf(backend)), int{backend.value});
   }
   backend_->setObjectName("backend");
   backend_->setToolTip("Back end");
   connect(backend_, &QComboBox::currentIndexChanged, this,
-          [this] { Q_EMIT backendChosen(static_cast<BackendKind>(backend_->currentData().toInt())); });
+          [this] { Q_EMIT backendChosen(BackendId{backend_->currentData().value<std::uint8_t>()}); });
   repeat_->setObjectName("runs");
   seed_->setMinimum(0);
   seed_->setValue(0);
@@ -286,9 +287,9 @@ void RunPanel::setProblem(const QString& message) {
   invalidate();
 }
 
-void RunPanel::setBackend(BackendKind backend) {
+void RunPanel::setBackend(BackendId backend) {
   const QSignalBlocker quiet(this);
-  backend_->setCurrentIndex(backend_->findData(static_cast<int>(backend)));
+  backend_->setCurrentIndex(backend_->findData(int{backend.value}));
 }
 
 void RunPanel::resizeEvent(QResizeEvent* event) {

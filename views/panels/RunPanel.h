@@ -26,7 +26,7 @@ public:
   /// The report may be null.
   void setReport(std::shared_ptr<const RunReport> report);
   void setProblem(const QString& message);
-  void setBackend(BackendKind backend);
+  void setBackend(BackendId backend);
   /// Gives the file to the first input that has none, or else to the first. A .npz file goes to all the inputs that it
   /// names.
   void offerInput(const QString& file);
@@ -36,7 +36,7 @@ public:
   PageView& results() const { return *results_; }
 
 Q_SIGNALS:
-  void backendChosen(passlens::BackendKind backend);
+  void backendChosen(passlens::BackendId backend);
 
 protected:
   void resizeEvent(QResizeEvent* event) override;

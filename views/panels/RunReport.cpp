@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 
 #include "core/ir/Naming.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "views/Paths.h"
+#include "core/tensor/TensorValues.h"
+#include "views/QtPaths.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
@@ -43,7 +43,7 @@ QImage thumbnailOf(const std::vector<InputSource>& sources, const std::vector<Te
 
 /// Where the operators ran, which overrides and fallbacks can make other than what was asked for.
 std::string placementText(const RunReport& report) {
-  const std::map<BackendKind, std::size_t>& placement = report.result.placement;
+  const std::map<BackendId, std::size_t>& placement = report.result.placement;
   if (placement.empty()) return std::string(nameOf(report.request.options.backend));
   return join(placement, ", ", [&](const auto& entry) {
     return std::string(nameOf(entry.first)) + (placement.size() > 1 ? fmt::format(" ({})", entry.second) : "");
@@ -79,7 +79,7 @@ RunReport runAndReport(const Model& stage, const std::filesystem::path& modelFil
   report.picture = thumbnailOf(request.sources, report.inputs);
   report.request.options.skipUnsupported = true;
   report.request.options.profile = true;
-  report.result = passes::runStage(stage, report.inputs, report.request.options, stop);
+  report.result = engine::runStage(stage, report.inputs, report.request.options, stop);
   for (std::size_t index = 0; const std::optional<Tensor>& output : report.result.outputs) {
     report.rankings.push_back(output ? topClasses(stage, request.options.entry, index, *output, labels) : Ranking());
     ++index;
@@ -90,7 +90,7 @@ RunReport runAndReport(const Model& stage, const std::filesystem::path& modelFil
 
 QString reportPage(const RunReport& report, const Theme& theme) {
   Page page(theme);
-  const passes::RunResult& result = report.result;
+  const engine::RunResult& result = report.result;
   page.paragraph(
       QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
       page.faint(

@@ -2,7 +2,7 @@
 
 #include <QImage>
 
-#include "passes/debugger/StageRun.h"
+#include "engine/session/Session.h"
 #include "views/Theme.h"
 #include "views/inputs/InputSource.h"
 #include "views/inputs/TopClasses.h"
@@ -10,7 +10,7 @@
 namespace passlens::views {
 
 struct RunRequest {
-  passes::RunOptions options;
+  engine::RunOptions options;
   std::vector<InputSource> sources;  ///< One for each input of the entry module.
   std::filesystem::path labels;      ///< Empty: the model's own, or a file that lies beside it or an input.
 };
@@ -20,7 +20,7 @@ struct RunReport {
   RunRequest request;
   std::string stage;
   std::vector<Tensor> inputs;
-  passes::RunResult result;
+  engine::RunResult result;
   std::vector<Ranking> rankings;  ///< By output.
   std::vector<std::string> labelNotices;
   QImage picture;  ///< A small copy of the first input that is one.

@@ -67,7 +67,7 @@ Tensor StageValues::valuesOf(const Module& module, EntityRef entity, const std::
   const auto placeIn = [&](const auto& list) { return std::find(list.begin(), list.end(), entity) - list.begin(); };
   if (isEntry && entity.kind == EntityKind::Input) return run_->inputs.at(placeIn(module.inputs()));
 
-  const passes::RunResult& result = runWatching(module, object, stop);
+  const engine::RunResult& result = runWatching(module, object, stop);
   if (isEntry && entity.kind == EntityKind::Output && result.outputs.at(placeIn(module.outputs()))) {
     return *result.outputs[placeIn(module.outputs())];
   }
@@ -76,10 +76,10 @@ Tensor StageValues::valuesOf(const Module& module, EntityRef entity, const std::
   return found->second;
 }
 
-const passes::RunResult& StageValues::runWatching(const Module& module, ObjectId object, const std::stop_token& stop) {
+const engine::RunResult& StageValues::runWatching(const Module& module, ObjectId object, const std::stop_token& stop) {
   const Location wanted{module.id(), object};
   if (result_ && (!object || std::ranges::count(watched_, wanted) > 0)) return *result_;
-  passes::RunOptions options = run_->request.options;
+  engine::RunOptions options = run_->request.options;
   require(options.entry.value < snapshot_->model.modules().size(), "This stage lacks the subgraph that was run.");
   options.profile = false;
   if (!options.keepState) options.repeat = 1;
@@ -90,7 +90,7 @@ const passes::RunResult& StageValues::runWatching(const Module& module, ObjectId
       if (std::ranges::count(batch, wanted) > 0) options.watch = std::move(batch);
     }
   }
-  result_ = passes::runStage(snapshot_->model, run_->inputs, options, stop);
+  result_ = engine::runStage(snapshot_->model, run_->inputs, options, stop);
   watched_ = std::move(options.watch);
   return *result_;
 }

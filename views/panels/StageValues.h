@@ -24,12 +24,12 @@ public:
 
 private:
   Tensor valuesOf(const Module& module, EntityRef entity, const std::stop_token& stop);
-  const passes::RunResult& runWatching(const Module& module, ObjectId object, const std::stop_token& stop);
+  const engine::RunResult& runWatching(const Module& module, ObjectId object, const std::stop_token& stop);
 
   SharedSnapshot snapshot_;
   std::shared_ptr<const RunReport> run_;
   std::vector<Location> watched_;
-  std::optional<passes::RunResult> result_;
+  std::optional<engine::RunResult> result_;
 };
 
 }  // namespace passlens::views

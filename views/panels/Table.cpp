@@ -121,7 +121,7 @@ Table globalDataTable(const Model& model) {
   constexpr std::array kFields{"data_offset", "packed", "name_offset", "dims_offset"};
   Table table{.columns = {{"Offset", 85, true}, {"Bytes", 85, true}, {"Field", 100}, {"GlobalData of"}},
               .whenEmpty = "This stage has no GlobalData."};
-  for (const GlobalDataItem& item : globalDataItems(model)) {
+  for (const GlobalData globalData(model); const GlobalDataItem& item : globalData.items()) {
     const Module& module = model[item.owner.module];
     const BagId bag = item.owner.entity.as<Bag>();
     const std::vector<ObjectId> views = bag ? dependent_objects(module, bag) : std::vector<ObjectId>();
@@ -163,7 +163,7 @@ Table diagnosticTable(const std::vector<Diagnostic>& diagnostics) {
   return table;
 }
 
-Table profileTable(const passes::RunResult& run) {
+Table profileTable(const engine::RunResult& run) {
   Table table{.columns = {{"Index", 80, true},
                           {"Operator", 160},
                           {"Time", 95, true},
@@ -173,8 +173,8 @@ Table profileTable(const passes::RunResult& run) {
                           {"Kernel"}},
               .whenEmpty = "Run the model to see how long each instruction takes."};
   double total = 1e-12;
-  for (const passes::InstrProfile& entry : run.profile) total += entry.milliseconds;
-  for (const passes::InstrProfile& entry : run.profile) {
+  for (const engine::InstrProfile& entry : run.profile) total += entry.milliseconds;
+  for (const engine::InstrProfile& entry : run.profile) {
     const Location& where = entry.instr;
     const double milliseconds = entry.milliseconds;
     const Module& module = run.lowered[where.module];

@@ -1,7 +1,7 @@
 // The tables of the window, as plain values that any thread can make.
 #pragma once
 
-#include "passes/debugger/StageRun.h"
+#include "engine/session/Session.h"
 #include "views/Snapshot.h"
 
 namespace passlens::views {
@@ -36,6 +36,6 @@ Table bagTable(const Model& model, ModuleId module);
 Table globalDataTable(const Model& model);
 Table changeTable(const Snapshot& snapshot);
 Table diagnosticTable(const std::vector<Diagnostic>& diagnostics);
-Table profileTable(const passes::RunResult& run);
+Table profileTable(const engine::RunResult& run);
 
 }  // namespace passlens::views

@@ -14,7 +14,7 @@
 #include <numeric>
 
 #include "core/formats/Files.h"
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 #include "views/Theme.h"
 #include "views/Threads.h"
 #include "views/panels/TableText.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ir/TensorValues.h"
+#include "core/tensor/TensorValues.h"
 #include "views/Theme.h"
 
 namespace passlens::views {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
 #include "views/Theme.h"
 
 namespace passlens::views {

@@ -4,7 +4,7 @@
 #include <QAbstractTableModel>
 #include <stop_token>
 
-#include "core/ir/TensorValues.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::views {
 

@@ -15,7 +15,7 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/Registry.h"
+#include "passes/pipelines/Registry.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
 #include "views/Wording.h"
@@ -111,7 +111,7 @@ QString noteOn(const Snapshot& snapshot, const std::array<Figure, 5>& before, co
 
 }  // namespace
 
-void TimelineModel::setTimeline(std::shared_ptr<const passes::Timeline> timeline, bool hideIdle) {
+void TimelineModel::setTimeline(std::shared_ptr<const engine::Timeline> timeline, bool hideIdle) {
   beginResetModel();
   if (timeline != timeline_) statistics_.clear();
   timeline_ = std::move(timeline);
@@ -170,7 +170,7 @@ int TimelineModel::columnCount(const QModelIndex& /*parent*/) const { return 2; 
 QVariant TimelineModel::data(const QModelIndex& index, int role) const {
   if (!index.isValid()) return {};
   const Step step = stepAt(index);
-  const passes::Stage& stage = timeline_->stages[step.stage];
+  const engine::Stage& stage = timeline_->stages[step.stage];
   const std::vector<Rewrite>& rewrites = stage.journal.rewrites;
   const bool isCount = index.column() == 1;
   const bool hasFailed = !step.rewrite && !stage.failure.empty();
@@ -283,7 +283,7 @@ void TimelinePanel::show(SharedSnapshot snapshot) {
   const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
   if (!old || !snapshot_ || old->timeline != snapshot_->timeline) {
     const bool isSameFile =
-        old && snapshot_ && &old->timeline->stages[0].model.info() == &snapshot_->timeline->stages[0].model.info();
+        old && snapshot_ && old->timeline->stages[0].model.sharesOriginWith(snapshot_->timeline->stages[0].model);
     statistics_.erase(statistics_.lower_bound(isSameFile ? 1 : 0), statistics_.end());
     listPasses();
     countStages();
@@ -306,9 +306,9 @@ void TimelinePanel::markStep() {
   tree_->scrollTo(index);
 }
 
-std::shared_future<ModelStatistics> TimelinePanel::statisticsAt(const passes::Moment& moment, const Model& model) {
+std::shared_future<ModelStatistics> TimelinePanel::statisticsAt(const engine::Moment& moment, const Model& model) {
   std::size_t rewrites = moment.rewrites;
-  for (const passes::Stage& earlier : std::span(snapshot_->timeline->stages).first(moment.stage))
+  for (const engine::Stage& earlier : std::span(snapshot_->timeline->stages).first(moment.stage))
     rewrites += earlier.journal.rewrites.size();
   std::shared_future<ModelStatistics>& known = statistics_[rewrites];
   if (!known.valid())
@@ -319,7 +319,7 @@ std::shared_future<ModelStatistics> TimelinePanel::statisticsAt(const passes::Mo
 
 void TimelinePanel::countStages() {
   if (!snapshot_ || snapshot_->timeline->stages.size() < 2) return stagesJob_.cancel();
-  const passes::Timeline& timeline = *snapshot_->timeline;
+  const engine::Timeline& timeline = *snapshot_->timeline;
   std::vector<std::shared_future<ModelStatistics>> counts;
   counts.reserve(timeline.stages.size());
   for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage)
@@ -336,8 +336,8 @@ void TimelinePanel::countStages() {
 
 void TimelinePanel::describeStep() {
   const Step step = snapshot_->step;
-  const passes::Moment start = snapshot_->base ? momentAt(*snapshot_->timeline, *snapshot_->base)
-                                               : passes::Moment{step.stage, step.rewrite ? step.rewrite - 1 : 0};
+  const engine::Moment start = snapshot_->base ? momentAt(*snapshot_->timeline, *snapshot_->base)
+                                               : engine::Moment{step.stage, step.rewrite ? step.rewrite - 1 : 0};
   const auto after = statisticsAt(momentAt(*snapshot_->timeline, step), snapshot_->model);
   const auto before = snapshot_->hasDiff() ? statisticsAt(start, snapshot_->diff.before) : after;
   job_.start([this, before, after, snapshot = snapshot_, theme = currentTheme()](const std::stop_token&) {

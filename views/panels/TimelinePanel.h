@@ -22,7 +22,7 @@ public:
   static constexpr int kEffectRole = Qt::UserRole;
 
   /// The timeline may be null.
-  void setTimeline(std::shared_ptr<const passes::Timeline> timeline, bool hideIdle);
+  void setTimeline(std::shared_ptr<const engine::Timeline> timeline, bool hideIdle);
   /// One for each stage, or none while they are being counted.
   void setStatistics(std::vector<ModelStatistics> statistics);
   Step stepAt(const QModelIndex& index) const;
@@ -38,7 +38,7 @@ public:
 private:
   QString effectOf(std::size_t stage) const;
 
-  std::shared_ptr<const passes::Timeline> timeline_;
+  std::shared_ptr<const engine::Timeline> timeline_;
   std::vector<ModelStatistics> statistics_;
   std::vector<std::size_t> stages_;  ///< Those that are listed. A rewrite's index holds its parent's row plus one.
 };
@@ -78,7 +78,7 @@ private:
   void describeStep();
   void countStages();
   /// They are counted once, by the first job that asks. `model` is the model at that moment.
-  std::shared_future<ModelStatistics> statisticsAt(const passes::Moment& moment, const Model& model);
+  std::shared_future<ModelStatistics> statisticsAt(const engine::Moment& moment, const Model& model);
 
   SharedSnapshot snapshot_;
   bool isFollowing_ = false;

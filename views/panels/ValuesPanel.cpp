@@ -12,9 +12,9 @@
 
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"
-#include "core/ir/TensorValues.h"
 #include "core/support/Error.h"
-#include "views/Paths.h"
+#include "core/tensor/TensorValues.h"
+#include "views/QtPaths.h"
 #include "views/Threads.h"
 #include "views/panels/Page.h"
 

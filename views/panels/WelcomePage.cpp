@@ -6,7 +6,7 @@
 #include <QLabel>
 #include <QPushButton>
 
-#include "views/Paths.h"
+#include "views/QtPaths.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
 

@@ -52,7 +52,7 @@ void writeComparison(Writer& out, const CompareReport& report, const Scene* grap
   for (const std::string& notice : result.notices) out.paragraph("Note: " + notice + ".", "faint");
 
   Table outputs{.columns = {{"Output", 0, true}, {"Name"}, {"Difference"}}, .whenEmpty = "No output is paired."};
-  for (const passes::OutputError& output : result.outputs) {
+  for (const engine::OutputError& output : result.outputs) {
     outputs.rows.push_back(
         {.cells = {{std::to_string(output.position)}, {shortened(outputName(report, output))}, {outputText(output)}}});
   }

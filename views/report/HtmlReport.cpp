@@ -5,7 +5,7 @@
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/outside/OutsideStep.h"
+#include "engine/outside/OutsideStep.h"
 #include "views/Theme.h"
 #include "views/panels/DifferenceTable.h"
 #include "views/report/ComparisonSection.h"
@@ -123,7 +123,7 @@ private:
       if (last.arenaBytes) figures.emplace_back(sizeText(last.arenaBytes), "of arena");
     }
     out_.figures(figures);
-    if (const passes::Stage& last = stages_.back(); !last.failure.empty())
+    if (const engine::Stage& last = stages_.back(); !last.failure.empty())
       out_.paragraph(
           fmt::format("The pipeline stopped{}{}: {}", last.pass.empty() ? "" : " at ", last.pass, last.failure),
           "error");
@@ -213,7 +213,7 @@ private:
   }
 
   void writePass(std::size_t index) {
-    const passes::Stage& stage = stages_[index];
+    const engine::Stage& stage = stages_[index];
     const std::size_t rewrites = stage.journal.rewrites.size();
     out_.markup("<details{}><summary>{} <span class=\"faint\">{} rewrite{}, {} declined, {:.1f} ms</span></summary>\n",
                 stage.failure.empty() ? "" : " open", text(stage.pass), rewrites, rewrites == 1 ? "" : "s",
@@ -224,7 +224,7 @@ private:
     for (const Decline& decline : stage.journal.declines) ++reasons["declined: " + decline.reason];
     if (!reasons.empty()) out_.table(tally("Reason", reasons), kMostReasons);
     const Snapshot snapshot = takeSnapshot(contents_.timeline, {index});
-    out_.table(passes::isOutsideStep(stage.pass) ? differenceTable(snapshot) : changeTable(snapshot), kMostDiffLines);
+    out_.table(engine::isOutsideStep(stage.pass) ? differenceTable(snapshot) : changeTable(snapshot), kMostDiffLines);
     out_.markup("</details>\n");
   }
 
@@ -276,7 +276,7 @@ private:
 
   const ReportContents& contents_;
   const std::stop_token& stop_;
-  const std::vector<passes::Stage>& stages_;
+  const std::vector<engine::Stage>& stages_;
   const Model& opened_;
   const CompareReport* comparison_;
   std::vector<Scene> scenes_;

@@ -7,7 +7,7 @@ namespace passlens::views {
 struct ReportContents {
   std::string name;  ///< The model's file.
   std::string pipeline;
-  std::shared_ptr<const passes::Timeline> timeline;
+  std::shared_ptr<const engine::Timeline> timeline;
   std::shared_ptr<const CompareReport> comparison;  ///< May be null.
   std::string whyNoComparison;
 };

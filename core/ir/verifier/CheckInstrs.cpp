@@ -20,7 +20,7 @@ struct ShapePolicy {
 bool canBeResized(const Module& module, const Object& result) {
   const auto isShuffle = [&](const Edge& edge) { return safe_cast<Shuffle>(module.find(edge.other.as<Instr>())); };
   return coversBag(module, result) && dependent_objects(module, result.bag).size() == 1 &&
-         std::ranges::none_of(module.entities().edgesTo(result.bag), isShuffle) &&
+         std::ranges::none_of(module.entity().edgesTo(result.bag), isShuffle) &&
          std::ranges::all_of(outputsOn(module, result.bag), [&](OutputId output) {
            return module[output].layout.isDense() && module[output].shape == result.shape;
          });

@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <map>
 
+#include "core/ir/FusedGroups.h"
 #include "core/ir/GlobalData.h"
 #include "core/ir/Lifetimes.h"
 #include "core/ir/Queries.h"
+#include "core/ir/Verifier.h"
 #include "core/ir/verifier/Checks.h"
 #include "core/support/Limits.h"
 
@@ -13,27 +15,46 @@ namespace {
 
 void checkBackends(const Module& module, Faults& faults) {
   for (const InstrId id : module.program()) {
-    const std::optional<BackendKind> backend = module[id].backend;
+    const std::optional<BackendId> backend = module[id].backend;
     if (!backend) continue;
-    const std::optional<BackendKind> phase = module[module.position(id)->block].backend;
-    if (phase && phase != backend) faults.error(id, "runs on {} in a phase of {}", nameOf(*backend), nameOf(*phase));
+    const std::optional<BackendId> phase = module[module.position(id)->block].backend;
+    const bool isPermute = backend == kBuiltinBackend && std::holds_alternative<Copy>(module[id].body);
+    if (phase && phase != backend && !isPermute)
+      faults.error(id, "runs on {} in a phase of {}", nameOf(*backend), nameOf(*phase));
 
-    const auto checkListed = [&](const std::vector<BagId>& bags, BackendSet OperandLowerInfo::* set, const char* side) {
+    const auto checkListed = [&](const std::vector<BagId>& bags, auto set, const char* side) {
       for (const BagId bag : bags) {
-        if (!module[bag].lowerInfo || ((*module[bag].lowerInfo).*set).contains(*backend)) continue;
+        if (!module[bag].lowerInfo || ((*module[bag].lowerInfo).*set)().contains(*backend)) continue;
         faults.error(bag, "its {} back ends lack {}, where {} runs", side, nameOf(*backend), describe(module, id));
       }
     };
-    checkListed(bagsRead(module, id), &OperandLowerInfo::useBackends, "use");
+    checkListed(bagsRead(module, id), &OperandLowerInfo::use_backends, "use");
     // What a Permute writes belongs to the back end that it is written for.
-    if (backend == BackendKind::Builtin && std::holds_alternative<Copy>(module[id].body)) continue;
-    checkListed(bagsWritten(module, id), &OperandLowerInfo::defBackends, "def");
+    if (isPermute) continue;
+    checkListed(bagsWritten(module, id), &OperandLowerInfo::def_backends, "def");
+  }
+}
+
+void checkFusedGroups(const Module& module, Faults& faults) {
+  for (const BlockId block : module.blocks()) {
+    const std::vector<InstrId> instrs = module.instrs(block);
+    for (const auto [first, count] : fusedGroups(module, instrs)) {
+      const std::span<const InstrId> members = std::span(instrs).subspan(first, count);
+      const InstrId last = members.back();
+      if (!module[block].backend) {
+        faults.error(last, "is in a fused group, but its block has no back end");
+      } else if (module[last].group != last) {
+        faults.error(last, "its fused group does not end with {}", label(module[last].group));
+      } else if (const std::optional<std::string> obstacle = obstacleToGroup(module, members)) {
+        faults.error(last, "cannot end a fused group: {}", *obstacle);
+      }
+    }
   }
 }
 
 void checkArenas(const Module& module, Faults& faults) {
   // Per back end and offset, the bag that was placed there last. These never overlap each other.
-  std::map<std::pair<BackendKind, std::uint64_t>, Lifetime> occupants;
+  std::map<std::pair<BackendId, std::uint64_t>, Lifetime> occupants;
   for (const Lifetime& lifetime : arenaLifetimes(module)) {
     const std::optional<ArenaSlot> slot = module[lifetime.bag].slot;
     if (!slot || lifetime.bytes == 0) continue;
@@ -59,6 +80,7 @@ void checkArenas(const Module& module, Faults& faults) {
 
 void checkLowering(const Module& module, Faults& faults) {
   checkBackends(module, faults);
+  checkFusedGroups(module, faults);
   bool planned = false;
   for (const BagId id : module.all<Bag>()) {
     const Bag& bag = module[id];
@@ -73,7 +95,7 @@ void checkLowering(const Module& module, Faults& faults) {
 
 void checkGlobalData(const Model& model, std::vector<Diagnostic>& list) {
   const GlobalDataItem* previous = nullptr;
-  for (const std::vector<GlobalDataItem> items = globalDataItems(model); const GlobalDataItem& item : items) {
+  for (const GlobalData globalData(model); const GlobalDataItem& item : globalData.items()) {
     Faults faults(model[item.owner.module], list);
     const bool isWeight = item.kind == GlobalDataItem::Kind::Bag || item.kind == GlobalDataItem::Kind::Packed;
     if (item.offset > 16 * limits::kTensorElements || (isWeight && item.offset % kGlobalDataAlignment != 0)) {
@@ -90,3 +112,10 @@ void checkGlobalData(const Model& model, std::vector<Diagnostic>& list) {
 }
 
 }  // namespace passlens::verifier
+
+bool passlens::hasSoundArenas(const Module& module) {
+  std::vector<Diagnostic> list;
+  verifier::Faults faults(module, list);
+  verifier::checkArenas(module, faults);
+  return list.empty();
+}

@@ -4,9 +4,9 @@
 
 #include "core/ir/Data.h"
 #include "core/ir/Queries.h"
-#include "core/ir/TensorValues.h"
 #include "core/ir/verifier/Checks.h"
 #include "core/support/Limits.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::verifier {
 namespace {

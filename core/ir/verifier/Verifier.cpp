@@ -22,7 +22,7 @@ struct Call {
 using CallGraph = std::vector<std::vector<Call>>;
 
 std::size_t countEdges(const Module& module, EntityRef target, EdgeKind kind) {
-  return std::ranges::equal_range(module.entities().edgesTo(target), kind, {}, &Edge::kind).size();
+  return std::ranges::equal_range(module.entity().edgesTo(target), kind, {}, &Edge::kind).size();
 }
 
 bool checkTargetsOf(const Module& module, EntityRef owner, Faults& faults) {
@@ -51,7 +51,7 @@ bool checkTrees(const Module& module, Faults& faults) {
       faults.error({}, "{} lies more than {} deep in a tree", label(op), limits::kTreeDepth);
       return false;
     }
-    if (module.entities().edgesTo(op).size() > 1) {
+    if (module.entity().edgesTo(op).size() > 1) {
       faults.error(op, "{} belongs to several trees", label(op));
       sound = false;
     }
@@ -159,14 +159,14 @@ bool checkEdges(const Module& module, Faults& faults) {
   if (!checkTrees(module, faults)) return false;
   for (const ObjectId object : module.all<Object>()) {
     if (const std::size_t defs = countEdges(module, object, EdgeKind::Def);
-        defs > 1 && !std::ranges::all_of(module.entities().edgesTo(object), [&](const Edge& edge) {
+        defs > 1 && !std::ranges::all_of(module.entity().edgesTo(object), [&](const Edge& edge) {
           return edge.kind != EdgeKind::Def || isEthosU(module, edge.other.as<Instr>());
         })) {
       faults.error(object, "is the result of {} operators", defs);
     }
-    if (!module[object].bag && !module.entities().edgesTo(object).empty()) {
+    if (!module[object].bag && !module.entity().edgesTo(object).empty()) {
       const auto isLinked = [&](const Edge& edge) { return module.position(parent(module, edge.other)) != nullptr; };
-      if (std::ranges::none_of(module.entities().edgesTo(object), isLinked)) continue;
+      if (std::ranges::none_of(module.entity().edgesTo(object), isLinked)) continue;
       faults.error(object, "is read or written, but has no bag");
       return false;
     }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "core/ops/shapes/Axes.h"
-#include "core/ops/shapes/Checks.h"
 #include "core/ops/shapes/Indexing.h"
+#include "core/ops/shapes/OperandChecks.h"
 #include "core/ops/shapes/ShapeRules.h"
 
 namespace passlens::shapes {

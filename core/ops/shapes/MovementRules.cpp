@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/ops/shapes/Axes.h"
-#include "core/ops/shapes/Checks.h"
+#include "core/ops/shapes/OperandChecks.h"
 #include "core/ops/shapes/Reshape.h"
 #include "core/ops/shapes/ShapeRules.h"
 #include "core/ops/shapes/Sweeps.h"

@@ -4,8 +4,8 @@
 
 #include "core/ops/FlexMap.h"
 #include "core/ops/shapes/Axes.h"
-#include "core/ops/shapes/Checks.h"
 #include "core/ops/shapes/Detection.h"
+#include "core/ops/shapes/OperandChecks.h"
 #include "core/ops/shapes/ShapeRules.h"
 #include "core/support/Limits.h"
 

@@ -1,4 +1,4 @@
-#include "core/ops/shapes/Checks.h"
+#include "core/ops/shapes/OperandChecks.h"
 #include "core/ops/shapes/Recurrence.h"
 #include "core/ops/shapes/ShapeRules.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/ops/shapes/Checks.h"
+#include "core/ops/shapes/OperandChecks.h"
 
 namespace passlens::shapes {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/ops/shapes/Axes.h"
-#include "core/ops/shapes/Checks.h"
+#include "core/ops/shapes/OperandChecks.h"
 #include "core/support/Limits.h"
 
 namespace passlens::shapes {

@@ -1,8 +1,8 @@
 // The operators whose every result is a strided selection from one input.
 #pragma once
 
-#include "core/ir/Layout.h"
 #include "core/ops/OpCall.h"
+#include "core/tensor/Layout.h"
 
 namespace passlens::shapes {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/ir/Data.h"
-#include "core/ir/TensorValues.h"
 #include "core/ir/verifier/rules/OperatorCheck.h"
+#include "core/tensor/TensorValues.h"
 
 namespace passlens::verifier {
 namespace {

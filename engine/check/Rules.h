@@ -1,0 +1,76 @@
+// What `check` asks of models, and the JSON file that says so. docs/check.md describes the file.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "core/ir/Module.h"
+#include "engine/inputs/Calls.h"
+#include "runtime/Registry.h"
+#include "runtime/agreement/Tolerance.h"
+
+namespace passlens::engine::check {
+
+/// Builtin operators by kind, and custom ones by patterns of their codes.
+struct OperatorSet {
+  std::vector<OpKind> kinds;
+  std::vector<std::string> customPatterns;
+
+  bool contains(const Op& op) const;
+};
+
+struct Golden {
+  std::filesystem::path folder;  ///< Empty: no golden outputs are checked.
+  runtime::Tolerance tolerance;
+};
+
+struct Budgets {
+  std::optional<std::uint64_t> fileBytes;
+  std::optional<std::uint64_t> macs;
+  std::optional<std::uint64_t> peakBytes;
+  std::optional<std::uint64_t> fallbacks;
+  std::optional<double> maxError;
+  std::optional<double> minSqnr;
+};
+
+/// For one model. By default it only has to be valid, and to load in LiteRT.
+struct Rules {
+  bool loads = true;  ///< Whether LiteRT must be able to load it.
+  bool runs = false;
+  BackendId backend = runtime::defaultBackend();
+  std::string pipeline = "default";
+  std::string signature;  ///< Empty: all of them.
+  std::size_t stateSteps = kUsualStateSteps;
+  std::vector<std::filesystem::path> inputs;
+  Golden golden;
+  std::filesystem::path baseline;
+  std::filesystem::path reference;
+  std::optional<OperatorSet> allowed;
+  std::optional<OperatorSet> denied;
+  Budgets budgets;
+  double timeoutSeconds = 300;
+  std::uint64_t memoryBytes = std::uint64_t{8} << 30;
+};
+
+struct RulesFile {
+  struct Override {
+    std::string pattern;
+    std::function<void(Rules&)> apply;
+
+    bool matches(const std::string& modelName) const;
+  };
+
+  std::filesystem::path path;    ///< Empty if there is no file.
+  std::filesystem::path folder;  ///< Absolute. Models are named relative to it.
+  std::vector<std::filesystem::path> models;
+  Rules common;
+  std::vector<Override> overrides;
+
+  Rules rulesFor(const std::string& modelName) const;
+};
+
+/// An empty path gives the default rules, in the current folder. Throws InvalidInput, naming the key at fault.
+RulesFile loadRules(const std::filesystem::path& path);
+
+}  // namespace passlens::engine::check

@@ -1,0 +1,287 @@
+#include "engine/compare/Comparison.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/ir/Naming.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "engine/compare/Dump.h"
+#include "engine/compare/Measurer.h"
+#include "engine/compare/RunTimeRounding.h"
+#include "engine/compare/TensorPairing.h"
+#include "engine/verdict/JudgedRuns.h"
+
+namespace passlens::engine::compare {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The least plain back end that may run any of it, and whether that computes in float16.
+std::pair<BackendId, bool> machineryOf(const Side& side) {
+  std::vector<BackendId> used = backendsAskedFor(side.run);
+  for (const BlockId block : side.entry().blocks()) used.push_back(side.entry()[block].backend.value_or(used[0]));
+  const BackendId boldest = std::ranges::max(used);
+  return {boldest, !usesHostMemory(boldest) && side.run.lowering.device.float16};
+}
+
+/// Lower for the side that is likelier to be right.
+auto coarsenessOf(const Side& side) {
+  const Module& module = side.entry();
+  bool narrowResults = false;
+  bool narrowWeights = false;
+  for (const ObjectId id : module.all<Object>()) {
+    const Object& object = module[id];
+    if (object.bag && (object.isQuantized() || object.type == ElementType::Float16))
+      (module[object.bag].isConstant() ? narrowWeights : narrowResults) = true;
+  }
+  return std::tuple(narrowResults, narrowWeights, machineryOf(side));
+}
+
+/// 0 for A, 1 for B.
+std::size_t referenceOf(const Side& a, const Side& b) {
+  return areStagesOfOneModel(a, b) ? machineryOf(b) < machineryOf(a) : coarsenessOf(b) < coarsenessOf(a);
+}
+
+/// Names the input set in an error, if there are several.
+template <class Work>
+void forEachCall(const CallPlan& plan, const InputSet& first, const Work& work) {
+  for (const Call& call : plan.calls) {
+    const InputSet set = &call == &plan.calls.front() ? first : plan.load(call);
+    try {
+      work(call, set);
+    } catch (const InvalidInput&) {
+      if (plan.scope.inputSets == 1) throw;
+      rethrowWithContext(printable(set.name));
+    }
+  }
+}
+
+fs::path dumpFor(const fs::path& dump, const CallPlan& plan, const InputSet& set) {
+  const fs::path stem = fs::path(set.name).stem();
+  for (const fs::path& own : {dump / set.name, dump / stem, (dump / stem).concat(".npz")}) {
+    std::error_code ignored;
+    if (!stem.empty() && (fs::is_directory(own, ignored) || (own.extension() == ".npz" && fs::exists(own, ignored))))
+      return own;
+  }
+  require(plan.scope.inputSets == 1, "{} has no folder or .npz file named {}; each input needs a dump of its own",
+          printable(dump.string()), quote(stem.string()));
+  return dump;
+}
+
+/// The first tensor in the ranking whose own error is beyond the tolerance.
+const TensorComparison* firstDiffering(const Comparison& result) {
+  const auto ranked =
+      std::ranges::find_if(result.ranking, [&](std::size_t row) { return result.tensors[row].differs; });
+  if (ranked != result.ranking.end()) return &result.tensors[*ranked];
+  const auto any = std::ranges::find_if(result.tensors, &TensorComparison::differs);
+  return any == result.tensors.end() ? nullptr : &*any;
+}
+
+void conclude(Comparison& result, const OutputJudge& judge, const Criterion& criterion) {
+  result.verdict = judge.verdict({criterion.leastSqnr});
+  result.outputsDiffer = result.verdict.isDifferent();
+  result.outputs = judge.outputs();
+  const TensorComparison* inner = firstDiffering(result);
+  if (result.outputsDiffer || criterion.leastSqnr || !inner) return;
+  const TensorSite& site = inner->sites[0];
+  result.verdict.kind = Verdict::Kind::Different;
+  result.verdict.reason =
+      fmt::format("{} is off by {:.3g} by itself, though no output shows it",
+                  site.index ? fmt::format("operator {} ({})", *site.index, site.operatorName) : "input " + site.name,
+                  inner->own.maxError());
+}
+
+class SideComparer {
+public:
+  SideComparer(const Side& a, const Side& b, const CallPlan& plan, const Criterion& criterion,
+               const std::stop_token& stop, const Progress& progress)
+      : sides_{a, b},
+        reference_(referenceOf(a, b)),
+        plan_(plan),
+        criterion_(criterion),
+        stop_(stop),
+        progress_(progress) {}
+
+  Comparison run() {
+    OutputJudge judge = newJudge();
+    std::vector<Comparison> analyses{analyse(sides_[0].run.entry, judge)};
+    const auto isOperator = [](const TensorComparison& tensor) {
+      return tensor.sites[0].instr && tensor.sites[1].instr;
+    };
+    require(sides_[0].entry().outputs().empty() || !judge.outputs().empty() ||
+                std::ranges::any_of(analyses[0].tensors, isOperator),
+            "the models have no output or tensor in common; are they versions of one network?");
+    const std::vector<ModuleId> entries = plan_.entries();
+    for (const ModuleId entry : std::span(entries).subspan(1)) {
+      if (std::optional<Comparison> analysis = tryToAnalyse(entry, judge)) analyses.push_back(*std::move(analysis));
+    }
+
+    // Those runs were not all what `run` does, if they split fused groups or kept the signatures' state apart.
+    const auto hasState = [&](ModuleId entry) { return keepsState(sides_[0].model, entry); };
+    const bool differedWhenWatched = differingEntry(judge).has_value();
+    const std::vector<OutputError> watched = judge.outputs();
+    const bool watchedAll = analyses.size() == entries.size() && std::ranges::count_if(entries, hasState) <= 1;
+    if (splitFusedGroups_ || !watchedAll) {
+      judge = newJudge();
+      judgeRuns(sides_, reference_, plan_, judge, stop_);
+    }
+
+    const auto noiseOf = [](const OutputError& output) { return output.error.noise(); };
+    const bool operatorsAgree = watchedAll && pairedAllOutputs_ && std::ranges::none_of(analyses, firstDiffering) &&
+                                std::ranges::equal(watched, judge.outputs(), {}, noiseOf, noiseOf);
+
+    const std::optional<ModuleId> differing = differingEntry(judge);
+    const auto shown = std::ranges::find_if(analyses, [&](const Comparison& analysis) {
+      return differing ? analysis.entries[0] == *differing : !criterion_.leastSqnr && firstDiffering(analysis);
+    });
+    Comparison result = std::move(shown == analyses.end() ? analyses.front() : *shown);
+    if (differing && !differedWhenWatched && splitFusedGroups_) {
+      OutputJudge unused = newJudge();
+      result = analyse(result.entries[0], unused, true);
+      result.notices.emplace_back("the sides agree when fused operators run one by one, so a fused group has one row");
+    }
+    conclude(result, judge, criterion_);
+    if (operatorsAgree && result.outputsDiffer) allowForRunTimeRounding(result, judge);
+    return result;
+  }
+
+private:
+  /// Every operator of one model gives the same on both sides, so what its outputs show is the model's own noise. A
+  /// limit that the user has chosen for them holds all the same.
+  void allowForRunTimeRounding(Comparison& result, const OutputJudge& judge) const {
+    if (criterion_.leastSqnr || criterion_.tolerance != runtime::Tolerance() ||
+        !areStagesOfOneModel(sides_[0], sides_[1]) || !quantisesAtRunTime(sides_[reference_].model)) {
+      return;
+    }
+    // The error must still be smaller than the values.
+    const Verdict verdict = judge.verdict({.leastSqnr = 0});
+    if (!verdict.isSame()) return;
+    result.verdict = verdict;
+    result.verdict.coverage.notes.push_back(fmt::format(
+        "every operator agrees on equal operands, but the model quantises as it runs, which magnifies rounding to an "
+        "SQNR of {:.1f} dB in the outputs",
+        std::ranges::min(result.outputs, {}, &OutputError::lowestSqnr).lowestSqnr()));
+  }
+
+  OutputJudge newJudge() const {
+    OutputJudge judge(sides_[0].model, plan_.scope, criterion_.tolerance);
+    noteUnmatched(sides_[0], sides_[1], plan_, {"A", "B"}, judge);
+    return judge;
+  }
+
+  std::optional<ModuleId> differingEntry(const OutputJudge& judge) const {
+    return judge.differingEntry({criterion_.leastSqnr});
+  }
+
+  /// Runs one signature with all its tensors watched, and gives its outputs to the judge.
+  Comparison analyse(ModuleId entry, OutputJudge& judge, bool keepsFusedGroups = false) {
+    const std::optional<std::array<Side, 2>> sides = sidesAt(sides_[0], sides_[1], entry);
+    require(sides.has_value(), "B has no such signature");
+    const CallPlan plan = plan_.only(entry);
+    Runner reference((*sides)[reference_], plan.calls.size(), keepsFusedGroups);
+    Runner tested((*sides)[1 - reference_], plan.calls.size(), keepsFusedGroups);
+    const Side& a = sides->front();
+    const auto inputsOf = [&](const Runner& runner, const InputSet& set) {
+      return inputsFor(runner.side(), a, set.tensors);
+    };
+
+    const InputSet first = plan.load(plan.calls.front());
+    std::optional<Measurer> measurer;
+    {
+      const Surveyed one{reference, reference.survey(inputsOf(reference, first), stop_)};
+      const Surveyed other{tested, tested.survey(inputsOf(tested, first), stop_)};
+      const std::vector<int> mates = pairTensors(one, other);
+      const std::set<int> testedOutputs(tested.flow().outputs().begin(), tested.flow().outputs().end());
+      pairedAllOutputs_ &= std::ranges::all_of(reference.flow().outputs(), [&](int output) {
+        return output >= 0 && mates[output] >= 0 && testedOutputs.contains(mates[output]);
+      });
+      measurer.emplace(reference, &tested, reference_, mates, criterion_.tolerance);
+      measurer->expectRanges(one.glimpses, other.glimpses);
+    }
+    splitFusedGroups_ |= reference.splitsFusedGroups() || tested.splitsFusedGroups();
+    forEachCall(plan, first, [&](const Call& call, const InputSet& set) {
+      RunStream stream(tested, inputsOf(tested, set), call.resetsState, measurer->wantedOfTested(), stop_);
+      const auto take = [&](int tensor, const Shape& /*shape*/) { return stream.take(tensor); };
+      const OutputValues expected = measurer->measure(inputsOf(reference, set), call.resetsState, take, stop_);
+      judge.add(call, set.name, {inOrderOf(a, reference.side(), expected)},
+                {inOrderOf(a, tested.side(), stream.finish())});
+      if (progress_ && !keepsFusedGroups) progress_(++done_);
+    });
+    return std::move(*measurer).finish();
+  }
+
+  /// Nothing if the signature does not run by itself. The calls in their order will tell why.
+  std::optional<Comparison> tryToAnalyse(ModuleId entry, OutputJudge& judge) try {
+    return analyse(entry, judge);
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+
+  std::array<Side, 2> sides_;
+  std::size_t reference_;
+  const CallPlan& plan_;
+  const Criterion& criterion_;
+  const std::stop_token& stop_;
+  const Progress& progress_;
+  std::size_t done_ = 0;
+  bool splitFusedGroups_ = false;
+  bool pairedAllOutputs_ = true;
+};
+
+}  // namespace
+
+const TensorComparison* Comparison::worst() const {
+  const auto found =
+      std::ranges::find_if(ranking, [&](std::size_t row) { return tensors[row].sites[0].index.has_value(); });
+  return found == ranking.end() ? nullptr : &tensors[*found];
+}
+
+Comparison compareSides(const Side& a, const Side& b, const CallPlan& plan, const Criterion& criterion,
+                        const std::stop_token& stop, const Progress& progress) {
+  return SideComparer(a, b, plan, criterion, stop, progress).run();
+}
+
+Comparison compareWithDump(const Side& a, const fs::path& dump, const CallPlan& plan, const Criterion& criterion,
+                           const std::stop_token& stop, const Progress& progress) {
+  Runner runner(a, plan.calls.size());
+  const Flow& flow = runner.flow();
+  const InputSet first = plan.load(plan.calls.front());
+  const Dump firstDump(dumpFor(dump, plan, first), a, flow);
+  std::vector<int> mates(flow.size(), -1);
+  for (int tensor = 0; tensor < flow.size(); ++tensor) {
+    if (firstDump.has(tensor)) mates[tensor] = tensor;
+  }
+  Measurer measurer(runner, nullptr, 0, mates, criterion.tolerance);
+  measurer.expectRanges(runner.survey(inputsFor(a, a, first.tensors), stop), {});
+
+  OutputJudge judge(a.model, plan.scope, criterion.tolerance);
+  forEachCall(plan, first, [&](const Call& call, const InputSet& set) {
+    const Dump dumped = plan.calls.size() == 1 ? firstDump : Dump(dumpFor(dump, plan, set), a, flow);
+    const auto read = [&](int tensor, const Shape& shape) {
+      return tensor >= 0 && dumped.has(tensor) ? std::optional(dumped.read(tensor, shape)) : std::nullopt;
+    };
+    const CallResult expected{measurer.measure(inputsFor(a, a, set.tensors), true, read, stop)};
+    CallResult found{.whyMissing = "the dump lacks it"};
+    for (std::size_t i = 0; i < expected.outputs.size(); ++i)
+      found.outputs.push_back(read(flow.outputs()[i], expected.outputs[i].value().shape));
+    judge.add(call, set.name, expected, found);
+    if (progress) progress(call.set + 1);
+  });
+
+  Comparison result = std::move(measurer).finish();
+  result.activations[1] = result.tensors.size();
+  for (int tensor = 0, row = 0; tensor < flow.size(); ++tensor) {
+    if (firstDump.has(tensor)) result.tensors[row++].sites[1].name = printable(firstDump.entryOf(tensor));
+  }
+  if (const std::vector<std::string>& strays = firstDump.strays(); !strays.empty()) {
+    result.notices.push_back(fmt::format("{} of the dump's entries name no one tensor of the model, such as {}",
+                                         strays.size(), quote(strays.front())));
+  }
+  conclude(result, judge, criterion);
+  return result;
+}
+
+}  // namespace passlens::engine::compare

@@ -1,0 +1,68 @@
+// The runs that a value check makes: which signatures, how many steps, and on which inputs.
+#pragma once
+
+#include <functional>
+
+#include "engine/inputs/RandomInputs.h"
+
+namespace passlens::engine {
+
+constexpr std::size_t kUsualStateSteps = 8;
+constexpr std::size_t kMostStateSteps = 1000;
+
+/// What a check is asked to cover.
+struct Scope {
+  ModuleId entry{0};  ///< The user's inputs are for this module. Other signatures get random ones.
+  bool coversEverySignature = true;
+  std::size_t stateSteps = kUsualStateSteps;  ///< Runs in a row, of a signature that keeps state.
+  std::size_t inputSets = 1;
+  std::vector<bool> isGiven;    ///< For each input of the entry. One that is not, or lies past the end, is random.
+  std::size_t mostDraws = 256;  ///< Indices and flags get further random values, as far as that is quick.
+  std::uint64_t seed = 0;
+
+  bool isRandom(ModuleId module, std::size_t position) const {
+    return module != entry || position >= isGiven.size() || !isGiven[position];
+  }
+};
+
+/// One run of one signature.
+struct Call {
+  ModuleId entry{0};
+  std::size_t set = 0;  ///< Of the user's inputs.
+  Draw draw;            ///< Of the random ones.
+  bool resetsState = true;
+  std::size_t step = 0;  ///< How often this signature has run on the state so far. 0 if it keeps none.
+};
+
+/// The values for one call, in the order of its module's inputs.
+struct InputSet {
+  std::string name;
+  std::vector<Tensor> tensors;
+};
+
+struct CallPlan {
+  Scope scope;
+  std::vector<Call> calls;  ///< The first is of the scope's entry.
+  std::function<InputSet(const Call&)> load;
+
+  /// The modules that are called, in that order.
+  std::vector<ModuleId> entries() const;
+  /// Those of its calls that are of one module.
+  CallPlan only(ModuleId entry) const;
+};
+
+/// The first module, and those of the signatures.
+std::vector<ModuleId> entriesOf(const Model& model);
+
+/// The key of a module's signature. Empty if it has none.
+std::string signatureOf(const Model& model, ModuleId entry);
+
+/// Whether a run of the module, or of those that it calls, can leave something behind or see what another has left.
+bool keepsState(const Model& model, ModuleId entry);
+
+std::vector<Call> planCalls(const Model& model, const Scope& scope);
+
+/// The plan for one set of inputs of the scope's entry. Those that are not given are drawn anew at the same shapes.
+CallPlan planFor(const Model& model, const Scope& scope, std::vector<Tensor> inputs);
+
+}  // namespace passlens::engine

@@ -1,0 +1,79 @@
+// Weights in the order in which the product microkernel reads them.
+#pragma once
+
+#include "core/ops/Window.h"
+#include "runtime/backends/cpu/Routine.h"
+
+namespace passlens::runtime::cpu {
+
+/// A filter of [channels, rows, columns, depth] wherever it lies. Strides are in elements, and either the channels'
+/// or the depth's is 1; only floats may have the former.
+struct FilterView {
+  const std::byte* data = nullptr;
+  std::int64_t channelStride = 0, rowStride = 0, columnStride = 0, depthStride = 1;
+  const std::byte* bias = nullptr;  ///< Floats or int32, if there is one.
+};
+
+struct FilterShape {
+  std::int64_t channels = 0, groups = 1;
+  Window2D window;
+  std::int64_t depth = 0;
+  bool hasOnePixel = false;
+  bool joinsColumns = false;  ///< The inputs under one row of the window are consecutive, and make one run.
+};
+
+/// A few vectors of output channels, all of one group.
+struct Panel {
+  std::int64_t firstChannel;
+  int channels;
+  int width;  ///< The channels in whole vectors.
+  std::int64_t group;
+  std::int64_t offset;  ///< Of its bytes.
+};
+
+class PanelLayout {
+public:
+  PanelLayout(const Microkernels& simd, Arithmetic arithmetic, const FilterShape& shape);
+
+  const std::vector<Panel>& panels() const { return panels_; }
+  /// One of `count` even parts of the panels.
+  std::span<const Panel> slice(std::int64_t index, std::int64_t count) const {
+    return {panels_.data() + panels_.size() * index / count, panels_.data() + panels_.size() * (index + 1) / count};
+  }
+  /// Whether so many slices would be of about the same size.
+  bool dividesAmong(std::int64_t count) const {
+    return divideUp(std::ssize(panels_), count) * count * 6 <= std::ssize(panels_) * 7;
+  }
+  Arithmetic arithmetic() const { return arithmetic_; }
+  std::int64_t runs() const { return runs_; }
+  std::int64_t stepsPerRun() const { return stepsPerRun_; }
+  /// Of one input, as the microkernel reads it.
+  int inputBytes() const { return 4 / valuesPerStep_; }
+  int widestPanel() const { return panels_.front().width; }
+  std::int64_t panelBytes(int width) const { return width * (4 + runs_ * stepsPerRun_ * stepBytes_); }
+  std::int64_t bytes() const { return bytes_; }
+
+  void packFloats(const Panel& panel, const FilterView& filter, std::byte* packed) const;
+
+  /// Folds the zero point of the unsigned inputs into the bias. Needs panelBytes() of scratch memory, and writes the
+  /// sum of each of the panel's channels if asked to.
+  void packIntegers(const Panel& panel, const FilterView& filter, ByteCoding coding, std::int32_t inputZeroPoint,
+                    std::byte* packed, std::byte* scratch, std::int32_t* weightSums) const;
+
+private:
+  const Microkernels* simd_;
+  Arithmetic arithmetic_;
+  FilterShape shape_;
+  int valuesPerStep_, stepBytes_;
+  std::int64_t runs_, stepsPerRun_;
+  std::vector<Panel> panels_;
+  std::int64_t bytes_ = 0;
+};
+
+/// How many pixels to put in each of about `parts`: whole tiles, unless that would leave one of the threads idle.
+constexpr std::int64_t partLength(std::int64_t pixels, std::int64_t parts, std::int64_t threads) {
+  const std::int64_t multiple = threads > 1 && parts < 4 * threads ? 2 : kPixelMultiple / 2;
+  return std::min(divideUp(pixels, parts * multiple) * multiple, pixels);
+}
+
+}  // namespace passlens::runtime::cpu

@@ -1,0 +1,94 @@
+#include "runtime/backends/cpu/Quantized.h"
+
+#include <cstring>
+
+#include "runtime/backends/cpu/Routine.h"
+#include "runtime/quantization/DynamicRange.h"
+
+namespace passlens::runtime::cpu {
+namespace {
+
+/// Whether they have one zero point, and one scale in all or for each of the channels.
+bool areByteWeights(const TensorSpec& weights, std::int64_t channels) {
+  if (!isByte(weights) || !weights.isQuantized()) return false;
+  const Quantization& quantization = *weights.quantization;
+  return std::ranges::adjacent_find(quantization.zeroPoints, std::not_equal_to()) == quantization.zeroPoints.end() &&
+         (!weights.isPerChannel() || std::ssize(quantization.scales) == channels);
+}
+
+}  // namespace
+
+Bounds boundsOf(Activation activation) {
+  const Clamp<float> clamp = floatClamp(activation);
+  return {clamp.min, clamp.max};
+}
+
+ByteCoding codingOf(const TensorSpec& tensor) { return {flipOf(tensor), checkedZeroPoint(tensor) + flipOf(tensor)}; }
+
+RescalingTable::RescalingTable(std::span<const Multiplier> multipliers, const TensorSpec& output, OutputStage stage)
+    : mantissas_(4 * multipliers.size()), exponents_(4 * (multipliers.size() + kMostLanes)) {
+  const auto mantissas = mantissas_.as<std::int32_t>();
+  const auto exponents = exponents_.as<std::int32_t>();
+  // Zero has no exponent of its own, and neither have the lanes past the last channel.
+  std::ranges::fill(exponents, -1);
+  Rounding rounding = stage.min >= stage.zeroPoint ? Rounding::Rectified : Rounding::Shrinking;
+  for (std::size_t channel = 0; channel < multipliers.size(); ++channel) {
+    if (multipliers[channel].mantissa == 0) continue;
+    mantissas[channel] = multipliers[channel].mantissa;
+    exponents[channel] = multipliers[channel].exponent;
+    if (mantissas[channel] < 0 || exponents[channel] >= 0) rounding = Rounding::General;
+  }
+  const std::uint8_t flip = flipOf(output);
+  rescaling_ = {mantissas.data(),
+                exponents.data(),
+                rounding,
+                {flip, stage.zeroPoint + flip},
+                static_cast<std::uint8_t>(stage.min + flip),
+                static_cast<std::uint8_t>(stage.max + flip)};
+}
+
+std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots slots, std::int64_t channels) {
+  using Kind = ProductNumerics::Kind;
+  const TensorRef& input = call.input(slots.input);
+  const TensorRef& weights = call.input(slots.weights);
+  const TensorRef& bias = call.input(slots.bias);
+  const TensorRef& output = call.output();
+  const bool isFloat = isFloat32(input) && isFloat32(output) && (!bias || isFloat32(bias));
+  ProductNumerics numerics{.bounds = boundsOf(call.activation)};
+  if (isFloat && isFloat32(weights)) return numerics;
+  if (!areByteWeights(weights, channels)) return std::nullopt;
+  numerics.weights = codingOf(weights);
+
+  if (isQuantizedByte(input) && isQuantizedByte(output) && (!bias || bias.type == ElementType::Int32)) {
+    numerics.kind = Kind::Quantized;
+    numerics.input = codingOf(input);
+    numerics.rescaling = RescalingTable(productMultipliers(call.kind, input, weights, output, channels), output,
+                                        outputStage(output, call.activation));
+    return numerics;
+  }
+  if (!isFloat || weights.type != ElementType::Int8 || weights.zeroPoint() != 0 || !areConstant(call, {slots.bias})) {
+    return std::nullopt;
+  }
+  numerics.kind = Kind::Hybrid;
+  // The zero point changes from run to run, so none is folded into the weights.
+  numerics.input = {.flip = 128};
+  numerics.weightScales = Buffer(4 * channels);
+  numerics.bias = Buffer(4 * channels);
+  for (std::int64_t channel = 0; channel < channels; ++channel)
+    numerics.weightScales.as<float>()[channel] = weights.scale(channel);
+  if (bias) std::memcpy(numerics.bias.data(), bias.bytes.data(), numerics.bias.size());
+  return numerics;
+}
+
+RowScale quantizeRow(const Microkernels& simd, std::span<const float> values, bool asymmetric, std::byte* stored) {
+  // The extremes alone settle the scale.
+  const auto [min, max] = simd.range(values.data(), std::ssize(values));
+  std::array<std::int8_t, 2> unused{};
+  const auto [scale, zeroPoint] = quantizeDynamically(std::array{min, max}, asymmetric, unused.data());
+  const float factor = min == max ? 0 : asymmetric ? 1 / scale : 127 / std::max(-min, max);
+  simd.quantizeHybrid(values.data(), std::ssize(values), factor, static_cast<float>(zeroPoint),
+                      asymmetric ? -128 : -127, stored);
+  return {scale, zeroPoint + 128};
+}
+
+}  // namespace passlens::runtime::cpu

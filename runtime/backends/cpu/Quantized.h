@@ -1,0 +1,59 @@
+// The parameters of runtime/quantization, in the form that the microkernels read.
+#pragma once
+
+#include "runtime/backends/cpu/simd/Microkernels.h"
+#include "runtime/quantization/Parameters.h"
+
+namespace passlens::runtime::cpu {
+
+inline bool isFloat32(const TensorSpec& tensor) { return tensor.type == ElementType::Float32; }
+inline bool isByte(const TensorSpec& tensor) {
+  return tensor.type == ElementType::Int8 || tensor.type == ElementType::UInt8;
+}
+/// An 8-bit tensor with one scale.
+inline bool isQuantizedByte(const TensorSpec& tensor) {
+  return isByte(tensor) && tensor.isQuantized() && !tensor.isPerChannel();
+}
+
+inline std::uint8_t flipOf(const TensorSpec& tensor) { return tensor.type == ElementType::Int8 ? 128 : 0; }
+
+Bounds boundsOf(Activation activation);
+ByteCoding codingOf(const TensorSpec& tensor);
+
+/// Owns the arrays of a Rescaling. Copies share them.
+class RescalingTable {
+public:
+  RescalingTable() = default;
+  RescalingTable(std::span<const Multiplier> multipliers, const TensorSpec& output, OutputStage stage);
+
+  const Rescaling& operator*() const { return rescaling_; }
+
+private:
+  Buffer mantissas_, exponents_;
+  Rescaling rescaling_{};
+};
+
+struct ProductSlots {
+  std::size_t input, weights, bias;
+};
+
+/// The types of a sum of products, and what turns its sums into results.
+struct ProductNumerics {
+  /// Sums stay int32, and need channels in whole vectors.
+  enum class Kind { Float, Quantized, Hybrid, Sums };
+
+  Kind kind = Kind::Float;
+  Bounds bounds{};
+  ByteCoding input, weights;
+  RescalingTable rescaling;    ///< If quantised.
+  Buffer weightScales, bias;   ///< If hybrid.
+  bool scalesEachRow = false;  ///< If hybrid; otherwise each image has one scale.
+};
+
+/// Nothing for a combination of types that has no microkernel.
+std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots slots, std::int64_t channels);
+
+/// quantizeDynamically(), a vector at a time.
+RowScale quantizeRow(const Microkernels& simd, std::span<const float> values, bool asymmetric, std::byte* stored);
+
+}  // namespace passlens::runtime::cpu

@@ -1,0 +1,105 @@
+// Softmax and LogSoftmax, along the last axis.
+#include <bit>
+#include <cmath>
+
+#include "core/support/Error.h"
+#include "runtime/backends/reference/numeric/ByteExponentials.h"
+#include "runtime/backends/reference/numeric/Elements.h"
+#include "runtime/backends/reference/numeric/FixedPointFunctions.h"
+#include "runtime/backends/reference/numeric/NumericKernels.h"
+#include "runtime/quantization/LookupTable.h"
+#include "runtime/quantization/Parameters.h"
+
+namespace passlens::runtime::reference::numeric {
+namespace {
+
+using Row = std::span<std::int64_t>;
+
+/// Hands over each row less its maximum, to be turned into results in place.
+template <class T>
+void mapShiftedRows(const OpCall& call, const Fill<T>& finish) {
+  const Values<T> x = readStored<T>(call.input(0));
+  const std::size_t length = rowLength(call.output());
+  writeStored<T>(call.output(), [&](std::span<T> y) {
+    for (std::size_t first = 0; first < y.size(); first += length) {
+      const T max = std::ranges::max(x.subspan(first, length));
+      for (std::size_t i = first; i < first + length; ++i) y[i] = x[i] - max;
+      finish(y.subspan(first, length));
+    }
+  });
+}
+
+void floatSoftmax(const OpCall& call) {
+  const float beta = betaOf(call);
+  mapShiftedRows<float>(call, [&](std::span<float> row) {
+    float sum = 0;
+    for (float& value : row) sum += value = std::exp(value * beta);
+    for (float& value : row) value /= sum;
+  });
+}
+
+void floatLogSoftmax(const OpCall& call) {
+  mapShiftedRows<float>(call, [&](std::span<float> row) {
+    float sum = 0;
+    for (const float value : row) sum += std::exp(value);
+    for (float& value : row) value -= std::log(sum);
+  });
+}
+
+// The integer kernels fix what their outputs mean and ignore the output's scale, as LiteRT's do.
+
+void byteSoftmax(const OpCall& call) {
+  const ByteExponentials exp(call);
+  const IntegerRange range = rangeOf(call.output().type);
+  mapShiftedRows<std::int64_t>(call, [&](Row row) {
+    const Multiplier inverse = fixedReciprocal(exp.sum(row));
+    const int shift = 12 - inverse.exponent - bitsOf(call.output().type);
+    for (std::int64_t& value : row) {
+      value = std::min(roundingShift(highProduct(inverse.mantissa, exp(value)), shift) + range.min, range.max);
+    }
+  });
+}
+
+void byteLogSoftmax(const OpCall& call) {
+  const ByteExponentials exp(call);
+  const IntegerRange range = rangeOf(call.output().type);
+  mapShiftedRows<std::int64_t>(call, [&](Row row) {
+    const std::int64_t logSum = fixedLog(exp.sum(row));
+    for (std::int64_t& value : row) {
+      const std::int64_t result =
+          exp.counts(value) ? std::max<std::int64_t>(exp.exponent(value) - logSum, INT32_MIN) : INT32_MIN;
+      value = std::clamp(roundingShift(result, 22) + range.max, range.min, range.max);
+    }
+  });
+}
+
+void int16Softmax(const OpCall& call) {
+  constexpr InterpolatedTable::Scale kUnit{2.0F / 65535, 0};
+  static const InterpolatedTable kExp({10.0F / 65535, INT16_MAX}, kUnit,
+                                      std::function([](double x) { return std::exp(x); }));
+  static const InterpolatedTable kInverse({1.0F / 65535, INT16_MIN}, kUnit,
+                                          std::function([](double x) { return 1 / (1 + x); }));
+  const auto saturate = [](std::int64_t x) { return std::clamp<std::int64_t>(x, INT16_MIN, INT16_MAX); };
+  const Multiplier factor = splitMultiplier(call.input(0).scale() * betaOf(call) / (10.0 / 65535));
+  mapShiftedRows<std::int64_t>(call, [&](Row row) {
+    std::int64_t sum = 0;
+    for (std::int64_t& value : row) sum += value = kExp(saturate(std::int64_t{rescale(value, factor)} + INT16_MAX));
+    // The sum is (1 + fraction) * 2^shift. The maximum alone gives it 15 bits.
+    const int shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(sum))) - 1;
+    const std::int64_t half = std::int64_t{1} << (shift - 1);
+    const std::int64_t inverse = kInverse(saturate((((sum << 16) + half) >> shift) - 65536 + INT16_MIN));
+    for (std::int64_t& value : row) value = std::clamp<std::int64_t>((value * inverse + half) >> shift, 0, INT16_MAX);
+  });
+}
+
+}  // namespace
+
+void addSoftmaxKernels(KernelTable& table) {
+  table.add(OpKind::Softmax, keeps<holdsFloats>, kernel<floatSoftmax>);
+  table.add(OpKind::Softmax, maps<holdsQuantizedBytes, holdsQuantized>, kernel<byteSoftmax>);
+  table.add(OpKind::Softmax, keeps<holdsQuantizedInt16>, kernel<int16Softmax>);
+  table.add(OpKind::LogSoftmax, keeps<holdsFloats>, kernel<floatLogSoftmax>);
+  table.add(OpKind::LogSoftmax, keeps<holdsQuantizedBytes>, kernel<byteLogSoftmax>);
+}
+
+}  // namespace passlens::runtime::reference::numeric

@@ -1,0 +1,65 @@
+// What the shaders do for one instruction. Planning needs no device, and touches no weights until they are asked for.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+
+#include "core/ops/OpCall.h"
+#include "core/tensor/Layout.h"
+#include "runtime/backends/vulkan/Traits.h"
+
+namespace passlens::runtime::vulkan {
+
+#include "runtime/backends/vulkan/shaders/Interface.def"
+
+/// What one of a shader's bindings refers to.
+struct Source {
+  /// A Fault is a word that the shader sets when it meets an index out of range.
+  enum class Kind : std::uint8_t { None, Input, Output, Packed, Fault };
+
+  Kind kind = Kind::None;
+  std::size_t index = 0;
+};
+
+enum Binding : std::uint8_t { A, B, C, Out };
+constexpr std::size_t kBindings = 4;
+
+/// A shader's specialization constants, by name.
+using Constants = std::map<std::string, std::int32_t>;
+
+struct Dispatch {
+  std::string_view shader;
+  std::int64_t groups = 0;
+  Constants constants;
+  Arguments arguments{};
+  std::array<Source, kBindings> sources;
+
+  void set(std::initializer_list<std::pair<std::string, std::int64_t>> values);
+  /// Also tells the shader how the elements are stored.
+  void bind(Binding binding, Source source, ElementType type);
+  /// Makes the shader round the float32 elements that it loads or stores there.
+  void roundToFloat16(Binding binding);
+};
+
+struct Packing {
+  std::string name;
+  std::int64_t bytes = 0;
+  std::vector<std::int32_t> replaces;
+  std::function<Bytes()> make;
+};
+
+struct Plan {
+  std::string description;
+  std::string tile;  ///< If it has one.
+  std::vector<Dispatch> dispatches;
+  std::vector<Packing> packings;
+};
+
+/// Throws Unsupported, with a reason for the user, if no shader takes the call.
+Plan planCall(OpCall call, const Traits& traits);
+
+/// From input 0 to output 0, which are whole bags of elements of this type.
+Plan planCopy(const Layout& from, const Layout& into, const Shape& extents, ElementType type, const Traits& traits);
+
+}  // namespace passlens::runtime::vulkan

@@ -1,0 +1,306 @@
+// Everything that move.comp does. It is planned in bytes, and then in the widest unit that divides everything.
+#include <cstring>
+
+#include "core/ops/shapes/Axes.h"
+#include "core/ops/shapes/Indexing.h"
+#include "core/ops/shapes/Sweeps.h"
+#include "core/ops/shapes/Views.h"
+#include "core/support/Error.h"
+#include "core/tensor/TensorValues.h"
+#include "runtime/backends/reference/numeric/Sampler.h"
+#include "runtime/backends/vulkan/plans/Planner.h"
+
+namespace passlens::runtime::vulkan {
+namespace {
+
+/// For byte counts that have been joined by `|`.
+Integer unitDividing(Integer bytes) { return bytes % 16 == 0 ? 16 : bytes % 4 == 0 ? 4 : 1; }
+
+struct Ends {
+  std::size_t input = 0, output = 0;
+};
+
+Dispatch& addUnits(Planner& planner, std::string_view shader, Ends ends, Integer bytes, Integer unit) {
+  Dispatch& dispatch = planner.add(shader, bytes / unit);
+  dispatch.bind(A, {Source::Kind::Input, ends.input}, ElementType::UInt8);
+  dispatch.bind(Out, {Source::Kind::Output, ends.output}, ElementType::UInt8);
+  dispatch.set({{"unit", unit}});
+  planner.plan.tile = fmt::format("{} B at a time", unit);
+  return dispatch;
+}
+
+std::optional<Layout::Strided> stridedForm(const Layout& layout, const Shape& extents) {
+  if (const auto* strided = std::get_if<Layout::Strided>(&layout.form)) return *strided;
+  const Integer first = layout.contiguousOffset(extents);
+  return first < 0 ? std::nullopt : std::optional(Layout::Strided{first, denseStrides(extents)});
+}
+
+/// Cuts the runs of both layouts where either ends.
+Dispatch& addRuns(Planner& planner, Ends ends, const Layout& from, const Layout& into, const Shape& extents,
+                  Integer width) {
+  const Integer unit = unitDividing(width);
+  const Integer parts = width / unit;
+  std::vector<std::int32_t> table;
+  Integer first = 0;
+  const auto append = [&](const Run& source, const Run& target, Integer count) {
+    for (Integer part = 0; part < parts; ++part, first += count) {
+      for (const Integer value : {first, source.offset * parts + part, target.offset * parts + part,
+                                  source.stride * parts, target.stride * parts})
+        table.push_back(static_cast<std::int32_t>(value));
+    }
+    // As it grows, since it may be ten times the size of the tensor.
+    planner.needRoom(4 * table.size());
+  };
+  std::vector<Run> targets;
+  into.forEachRun(extents, [&](const Run& run) { targets.push_back(run); });
+  auto target = targets.begin();
+  from.forEachRun(extents, [&](Run source) {
+    while (source.count > 0) {
+      while (target->count == 0) ++target;
+      const Integer count = std::min(source.count, target->count);
+      append(source, *target, count);
+      for (Run* run : {&source, &*target}) *run = {run->offset + count * run->stride, run->stride, run->count - count};
+    }
+  });
+
+  Dispatch& dispatch = addUnits(planner, "move", ends, first * unit, unit);
+  dispatch.set({{"byRuns", true}});
+  dispatch.arguments.fill = static_cast<int>(table.size() / 5);
+  dispatch.sources[B] = planner.pack({"runs", 4 * std::ssize(table), {}, [table] { return Bytes::copyOf(table); }});
+  return dispatch;
+}
+
+Dispatch& addCopy(Planner& planner, Ends ends, const Layout& from, const Layout& into, const Shape& extents,
+                  Integer width, bool bytewise = false) {
+  const std::optional<Layout::Strided> source = stridedForm(from, extents);
+  const std::optional<Layout::Strided> target = stridedForm(into, extents);
+  if (!source || !target) return addRuns(planner, ends, from, into, extents, width);
+
+  std::vector<Axis> axes(extents.size() + 1, {width, {1, 1}});
+  for (std::size_t i = 0; i < extents.size(); ++i)
+    axes[i] = {extents[i], {source->strides[i] * width, target->strides[i] * width}};
+  axes = mergeAxes(axes);
+  const bool endsInRun = axes.back().strides == std::array<Integer, 3>{1, 1};
+  Integer measures = (source->offset * width) | (target->offset * width) | (endsInRun ? axes.back().extent : 1);
+  const std::span outer = std::span(axes).first(axes.size() - 1);
+  for (const Axis& axis : outer) measures |= axis.strides[0] | axis.strides[1];
+  const Integer unit = bytewise ? 1 : unitDividing(measures);
+  for (Axis& axis : outer) axis.strides = {axis.strides[0] / unit, axis.strides[1] / unit};
+  axes.back().extent /= unit;
+  axes = mergeAxes(axes);
+  if (axes.size() > kWalkAxes) return addRuns(planner, ends, from, into, extents, width);
+
+  Dispatch& dispatch = addUnits(planner, "move", ends, elementCount(extents) * width, unit);
+  setWalk(dispatch, axes);
+  dispatch.arguments.firstA = static_cast<int>(source->offset * width / unit);
+  dispatch.arguments.firstOut = static_cast<int>(target->offset * width / unit);
+  return dispatch;
+}
+
+/// An axis along which elements do not move by a fixed stride.
+struct Route {
+  Integer extent = 0;
+  /// For a position, what it adds to the element's offset in the input (negative for padding) and in the result.
+  std::function<std::array<Integer, 2>(Integer)> offsets;
+};
+
+/// The routes are those of the leading axes. The others are the same on both sides.
+Dispatch& addRoutes(Planner& planner, const std::vector<Route>& routes) {
+  const TensorRef& output = planner.call.output();
+  const Integer width = bytesOf(output.type);
+  const Integer tail = elementCount(shapes::axesOf(output.shape, routes.size())) * width;
+  const Integer unit = unitDividing(tail);
+  std::vector<Axis> axes;
+  Integer entries = 0;
+  for (const Route& route : routes) {
+    axes.push_back({route.extent, {0, 0, entries}});
+    entries += route.extent;
+  }
+  if (tail > unit || axes.empty()) axes.push_back({tail / unit, {1, 1}});
+
+  Dispatch& dispatch = addUnits(planner, "move", {}, output.count() * width, unit);
+  dispatch.set({{"byTables", true}});
+  setWalk(dispatch, axes);
+  const auto tabulate = [=] {
+    std::vector<std::int32_t> table;
+    for (const Route& route : routes) {
+      for (Integer i = 0; i < route.extent; ++i) {
+        for (const Integer offset : route.offsets(i)) table.push_back(static_cast<int>(offset * width / unit));
+      }
+    }
+    return Bytes::copyOf(table);
+  };
+  if (entries > 0) dispatch.sources[B] = planner.pack({"offsets", 8 * entries, {}, tabulate});
+  return dispatch;
+}
+
+/// For each position along one axis of the result, that in the input, or -1 for padding. Empty if they are the same.
+using Remapping = std::function<Integer(Integer)>;
+
+Dispatch& addRemapping(Planner& planner, std::vector<Remapping> remappings) {
+  while (!remappings.empty() && !remappings.back()) remappings.pop_back();
+  const Shape& shape = planner.call.output().shape;
+  const std::vector<Integer> from = denseStrides(planner.call.input(0).shape);
+  const std::vector<Integer> into = denseStrides(shape);
+  std::vector<Route> routes(remappings.size());
+  for (std::size_t axis = 0; axis < routes.size(); ++axis) {
+    routes[axis] = {shape[axis], [=, remap = remappings[axis]](Integer i) {
+                      return std::array{(remap ? remap(i) : i) * from[axis], i * into[axis]};
+                    }};
+  }
+  return addRoutes(planner, routes);
+}
+
+/// The word that padding repeats.
+std::int32_t paddingWord(const Planner& planner) {
+  const TensorRef& output = planner.call.output();
+  const std::size_t width = bytesOf(output.type);
+  std::array<std::int32_t, 4> words{};
+  const std::span bytes = std::as_writable_bytes(std::span(words));
+  if (planner.call.kind != OpKind::SpaceToBatchND && planner.call.input(2)) {
+    std::memcpy(bytes.data(), planner.constantInput(2).bytes.data(), width);
+  } else if (output.isQuantized()) {
+    storeInteger(output.type, bytes.data(), 0, output.zeroPoint());
+  }
+  for (std::size_t i = width; i < bytes.size(); ++i) bytes[i] = bytes[i - width];
+  if (std::ranges::count(words, words[0]) != 4) unsupported("no shader pads with a value of more than 32 bits");
+  return words[0];
+}
+
+}  // namespace
+
+Plan planCopy(const Layout& from, const Layout& into, const Shape& extents, ElementType type, const Traits& traits) {
+  const OpCall none;
+  Planner planner(none, traits);
+  if (elementCount(extents) == 0) return {};
+  Dispatch& dispatch = addCopy(planner, {}, from, into, extents, bytesOf(type));
+  if (traits.rounds(type)) dispatch.roundToFloat16(Out);
+  return std::move(planner.plan);
+}
+
+void planReshape(Planner& planner) {
+  const TensorRef& output = planner.call.output();
+  addCopy(planner, {}, {}, {}, {output.count()}, bytesOf(output.type));
+  planner.plan.description = "copy";
+}
+
+void planViews(Planner& planner) {
+  const OpCall& call = planner.call;
+  const std::vector<shapes::View> views = shapes::viewsOf(call);
+  for (std::size_t slot = 0; slot < views.size(); ++slot) {
+    if (call.output(slot).count() == 0) continue;
+    addCopy(planner, {shapes::viewedSlot(call.kind), slot}, {views[slot].layout}, {}, views[slot].walk,
+            bytesOf(call.output(slot).type));
+  }
+  planner.plan.description = "strided copy";
+}
+
+void planJoin(Planner& planner) {
+  const OpCall& call = planner.call;
+  const TensorRef& output = call.output();
+  const auto [outer, extent, inner] =
+      shapes::splitAt(output.shape, shapes::resolveAxis(call.attributes.integer("axis"), output.rank()));
+  Integer first = 0;
+  for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
+    const TensorRef& part = call.input(slot);
+    if (part.count() == 0) continue;
+    const bool rescales = rescalesPart(call, slot);
+    Dispatch& dispatch = addCopy(planner, {slot}, {}, {Layout::Strided{first, {extent * inner, 1}}},
+                                 {outer, part.count() / outer}, bytesOf(output.type), rescales);
+    first += part.count() / outer;
+    if (!rescales) continue;
+    const OpCall alone{call.kind, call.attributes.with("axis", Integer{0}), call.activation, {part}, {output}};
+    dispatch.bind(C, planner.pack(byteTableOf(alone)), part.type);
+    dispatch.set({{"translates", true}});
+  }
+  planner.plan.description = "strided copy of each part";
+}
+
+void planPad(Planner& planner) {
+  const OpCall& call = planner.call;
+  const bool mirrors = call.kind == OpKind::MirrorPad;
+  const Integer repeated = call.attributes.text("mode") == "REFLECT" ? 0 : 1;
+  std::vector<Remapping> remappings;
+  for (const shapes::AxisPadding& padding : shapes::paddingsOf(call)) {
+    const Integer last = (call.input(0).shape[remappings.size()] - 1) * padding.step;
+    const Remapping remapping = [=](Integer position) -> Integer {
+      const Integer i = position - padding.before;
+      if (mirrors) return i < 0 ? -i - repeated : i > last ? 2 * last - i + repeated : i;
+      return i < 0 || i > last || i % padding.step != 0 ? -1 : i / padding.step;
+    };
+    remappings.push_back(padding.before == 0 && padding.after == 0 && padding.step == 1 ? nullptr : remapping);
+  }
+  addRemapping(planner, std::move(remappings)).arguments.fill = paddingWord(planner);
+  planner.plan.description = "padded copy";
+}
+
+void planNearestResize(Planner& planner) {
+  std::vector<Remapping> remappings(1);
+  for (const int axis : {1, 2}) {
+    remappings.emplace_back(
+        [sampler = reference::numeric::Sampler(planner.call, axis)](Integer i) { return sampler.nearest(i); });
+  }
+  addRemapping(planner, std::move(remappings));
+  planner.plan.description = "nearest resize";
+}
+
+/// Both directions walk the tensor that has its blocks in space: padded if it is the input, and cropped if not.
+void planBlocks(Planner& planner) {
+  const OpCall& call = planner.call;
+  const bool toBatch = call.kind == OpKind::SpaceToBatchND;
+  const Shape& space = (toBatch ? call.input(0) : call.output()).shape;
+  const Shape& batched = (toBatch ? call.output() : call.input(0)).shape;
+  const std::vector<Integer> block = call.input(1).integers();
+  const std::vector<Integer> edges = call.input(2).integers();
+  const std::vector<Integer> spaceStrides = denseStrides(space);
+  const std::vector<Integer> batchedStrides = denseStrides(batched);
+  const std::vector<Integer> blockStrides = denseStrides(block);
+  const auto ordered = [toBatch](Integer inSpace, Integer inBatch) {
+    return toBatch ? std::array{inSpace, inBatch} : std::array{inBatch, inSpace};
+  };
+
+  std::vector<Route> routes{{space[0], [=](Integer i) { return ordered(i * spaceStrides[0], i * batchedStrides[0]); }}};
+  for (std::size_t axis = 1; axis <= block.size(); ++axis) {
+    const Integer size = block[axis - 1];
+    const Integer phaseStride = blockStrides[axis - 1] * space[0] * batchedStrides[0];
+    const auto offsets = [=, before = edges[2 * axis - 2]](Integer i) {
+      const Integer padded = toBatch ? i : i + before;
+      const Integer inSpace = padded - before < space[axis] ? std::max<Integer>(padded - before, -1) : -1;
+      return ordered(inSpace * spaceStrides[axis], padded % size * phaseStride + padded / size * batchedStrides[axis]);
+    };
+    routes.push_back({toBatch ? batched[axis] * size : space[axis], offsets});
+  }
+  Dispatch& dispatch = addRoutes(planner, routes);
+  if (toBatch) dispatch.arguments.fill = paddingWord(planner);
+  planner.plan.description = "copy of blocks";
+}
+
+void planGather(Planner& planner) {
+  const OpCall& call = planner.call;
+  const bool embeds = call.kind == OpKind::EmbeddingLookup;
+  const TensorRef& data = call.input(embeds ? 1 : 0);
+  const TensorRef& indices = call.input(embeds ? 0 : 1);
+  planner.needTypes(data.type == call.output().type && bytesOf(indices.type) >= 4);
+  const auto [batchAxes, axis] = call.kind == OpKind::Gather ? shapes::gatherAxesOf(call) : shapes::GatherAxes();
+  const Integer indexedAxes = call.kind == OpKind::GatherND ? indices.dim(-1) : 1;
+  if (indexedAxes > 4) unsupported("no shader indexes more than four axes");
+  const Integer batches = elementCount(shapes::axesOf(data.shape, 0, batchAxes));
+  const Integer slabs = elementCount(shapes::axesOf(data.shape, batchAxes, axis));
+  const Integer picks = indices.count() / indexedAxes / batches;
+  const Integer width = bytesOf(data.type);
+  const Integer sliceBytes = elementCount(shapes::axesOf(data.shape, axis + indexedAxes)) * width;
+  const Integer unit = unitDividing(sliceBytes);
+  const Integer slab = elementCount(shapes::axesOf(data.shape, axis)) * width / unit;
+
+  Dispatch& dispatch = addUnits(planner, "gather", {embeds ? 1U : 0U}, call.output().count() * width, unit);
+  planner.bindInput(dispatch, B, embeds ? 0 : 1);
+  dispatch.sources[C] = {Source::Kind::Fault};
+  setWalk(dispatch,
+          mergeAxes({{batches, {slabs * slab, picks}}, {slabs, {slab}}, {picks, {0, 1}}, {sliceBytes / unit, {1}}}));
+  dispatch.set(
+      {{"indexWords", bytesOf(indices.type) / 4}, {"indexedAxes", indexedAxes}, {"sliceUnits", sliceBytes / unit}});
+  for (Integer i = 0; i < indexedAxes; ++i) dispatch.set({{fmt::format("indexedExtent{}", i), data.shape[axis + i]}});
+  planner.plan.description = "gather";
+}
+
+}  // namespace passlens::runtime::vulkan

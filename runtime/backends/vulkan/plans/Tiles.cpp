@@ -1,0 +1,73 @@
+// Large tiles reuse what they load, but leave most of a large GPU idle on the late layers of a network, where a few
+// workgroups then wait for memory at each of many steps. So every tile that fits is priced in cycles, both as work for
+// the busiest compute unit and as a chain of waits.
+#include "runtime/backends/vulkan/plans/Tiles.h"
+
+#include "core/support/Error.h"
+
+namespace passlens::runtime::vulkan {
+namespace {
+
+// Typical of recent GPUs.
+constexpr Integer kMemoryLatency = 700;
+constexpr Integer kBytesPerCycle = 32;  // From the last cache to one unit.
+constexpr Integer kResidentGroups = 2;
+constexpr Integer kSubgroupSize = 32;
+
+constexpr Integer kQuadBytes = 16;
+constexpr Integer kMostLoads = 8;  // They wait in registers.
+
+Integer stepsOf(const ProductSize& size, const Tile& tile) { return divideUp(size.inner, 4 * tile.quads); }
+
+Integer loadsOf(const Tile& tile, const Traits& traits) {
+  return divideUp(tile.rows * tile.quads, traits.groupSize) + divideUp(tile.columns * tile.quads, traits.groupSize);
+}
+
+bool fits(const ProductSize& size, const Tile& tile, const Traits& traits) {
+  if (tile.slices == 0 || tile.quads < tile.slices || loadsOf(tile, traits) > kMostLoads) return false;
+  const Integer operands = tile.quads * (tile.rows + tile.columns + 1);
+  const Integer sums = tile.slices > 1 ? traits.groupSize * tile.threadRows : 1;
+  // In 16 bits the two cannot share their memory.
+  const Integer quads = std::max({operands, sums, traits.multipliesHalves() ? divideUp(operands, 2) + sums : 0});
+  return quads * kQuadBytes <= std::min<Integer>(traits.sharedBytes, 32768) &&
+         stepsOf(size, tile) * (tile.quads / tile.slices) <= kLongestLoop;
+}
+
+Integer cyclesOf(const ProductSize& size, const Tile& tile, const Traits& traits) {
+  const Integer subgroups = traits.groupSize / kSubgroupSize;
+  // For one quad: 16 multiplications a row at four subgroups a cycle, and two cycles for a read of shared memory.
+  const Integer arithmetic = subgroups * tile.quads / tile.slices * (4 * tile.threadRows + 2 * (tile.threadRows + 4));
+  const Integer gathering = subgroups * loadsOf(tile, traits) * 8;
+  const Integer traffic = (tile.rows + tile.columns) * tile.quads * kQuadBytes / kBytesPerCycle;
+  const Integer step = std::max(arithmetic + gathering, traffic);
+  const Integer ending = subgroups * tile.threadRows * 16 + tile.slices * 8;
+
+  const Integer steps = stepsOf(size, tile);
+  const Integer perUnit = divideUp(size.groups(tile), traits.computeUnits);
+  const Integer busy = perUnit * (steps * step + ending);
+  const Integer waiting = divideUp(perUnit, kResidentGroups) * (steps + 1) * kMemoryLatency;
+  return std::max(busy, waiting) + std::min(busy, waiting) / 2;
+}
+
+}  // namespace
+
+Tile chooseTile(const ProductSize& size, const Traits& traits) {
+  Tile best;
+  Integer least = INT64_MAX;
+  for (const Integer rows : {1, 4, 8, 16, 32, 64, 128, 256}) {
+    for (const Integer columns : {4, 8, 16, 32, 64}) {
+      for (Integer threadRows = 1; threadRows <= std::min<Integer>(rows, 8); threadRows *= 2) {
+        for (const Integer quads : {4, 8, 16, 32, 64}) {
+          const Tile tile{rows, columns, quads, threadRows, traits.groupSize / (rows / threadRows * columns / 4)};
+          if (!fits(size, tile, traits) || cyclesOf(size, tile, traits) >= least) continue;
+          best = tile;
+          least = cyclesOf(size, tile, traits);
+        }
+      }
+    }
+  }
+  if (best.rows == 0) unsupported("its sums of {} products are too long for a shader", size.inner);
+  return best;
+}
+
+}  // namespace passlens::runtime::vulkan

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "runtime/backends/vulkan/plans/Planner.h"
+
+namespace passlens::runtime::vulkan {
+
+/// How product.comp divides its work.
+struct Tile {
+  Integer rows = 0, columns = 0;
+  Integer quads = 0;  ///< Of the inner axis, at each step.
+  Integer threadRows = 0;
+  Integer slices = 0;
+};
+
+/// `layers` products of [rows, inner] by [inner, columns].
+struct ProductSize {
+  Integer layers = 1, rows = 1, columns = 1, inner = 1;
+
+  Integer groups(const Tile& tile) const {
+    return layers * divideUp(rows, tile.rows) * divideUp(columns, tile.columns);
+  }
+};
+
+/// The tile that a simple model of a GPU expects to be quickest. Throws Unsupported if none will do.
+Tile chooseTile(const ProductSize& size, const Traits& traits);
+
+}  // namespace passlens::runtime::vulkan

@@ -1,0 +1,69 @@
+#include "runtime/executor/CompiledModule.h"
+
+#include <algorithm>
+
+#include "core/ir/Queries.h"
+#include "core/ir/ResourceUse.h"
+
+namespace passlens::runtime {
+
+bool ModuleHost::canRunCalleesOf(const Module& module, InstrId instr) {
+  return std::ranges::all_of(calleesOf(module, instr), [&](ModuleId callee) { return canRun(callee); });
+}
+
+CompiledModule::CompiledModule(ModuleHost& host, ModuleId module, bool skipUnsupported, bool runsOnce)
+    : host_(host), module_(host.model[module]), memory_(module_), skippedBags_(module_.idLimit<Bag>()) {
+  for (const BlockId block : module_.blocks()) {
+    std::vector<InstrId> instrs;
+    for (const InstrId instr : module_.instrs(block)) {
+      if (skipUnsupported && skips(instr)) continue;
+      instrs.push_back(instr);
+      if (module_[block].backend) continue;
+      const std::string& reason = module_[instr].fallbackReason;
+      unsupported("{}: {}", describe(module_, instr), reason.empty() ? "it is not lowered: it is in no phase" : reason);
+    }
+    if (instrs.empty()) continue;
+    const BackendId backend = *module_[block].backend;
+    phases_.push_back(host.backend(backend).compile({host, module_, memory_, backend, std::move(instrs), runsOnce}));
+  }
+}
+
+bool CompiledModule::skips(InstrId instr) {
+  const auto isMissing = [&](BagId bag) { return skippedBags_[bag.value]; };
+  if (module_[instr].backend && std::ranges::none_of(bagsRead(module_, instr), isMissing) &&
+      host_.canRunCalleesOf(module_, instr)) {
+    return false;
+  }
+  for (const BagId bag : bagsWritten(module_, instr)) skippedBags_[bag.value] = true;
+  return true;
+}
+
+void CompiledModule::run() {
+  for (const std::unique_ptr<CompiledPhase>& phase : phases_) {
+    throwIfStopped(host_.stop);
+    phase->run();
+  }
+}
+
+void CompiledModule::setInputs(std::span<const Tensor> inputs) {
+  require(inputs.size() == module_.inputs().size(), "subgraph {} has {} inputs, but is given {}", module_.id().value,
+          module_.inputs().size(), inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    try {
+      memory_.write(module_[module_.inputs()[i]], inputs[i]);
+    } catch (const Error&) {
+      rethrowWithContext(describe(module_, module_.inputs()[i]));
+    }
+  }
+}
+
+std::vector<std::optional<Tensor>> CompiledModule::outputs() {
+  std::vector<std::optional<Tensor>> values;
+  for (const OutputId id : module_.outputs()) {
+    const Output& output = module_[id];
+    values.push_back(skippedBags_[output.bag.value] ? std::nullopt : std::optional(memory_.read(output)));
+  }
+  return values;
+}
+
+}  // namespace passlens::runtime
