@@ -1,13 +1,13 @@
 #include <QtTest>
 
-#include "engine/timeline/Timeline.h"
-#include "passes/pipelines/Registry.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "engine/bisect/Slice.h"
 #include "engine/bisect/ValueCheck.h"
+#include "engine/timeline/Timeline.h"
+#include "passes/pipelines/Registry.h"
 #include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomGraph.h"

@@ -1,9 +1,9 @@
 // Alters the text of lowered models, and sees that the run follows it.
 #include <QtTest>
 
-#include "core/tensor/TensorValues.h"
 #include "core/ir/GlobalData.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 #include "core/text/Parser.h"
 #include "core/text/Printer.h"
 #include "engine/timeline/Timeline.h"

@@ -11,13 +11,13 @@
 // Wherever a pass fires, the result must be sound, give the same outputs, read back from text, and be reversible.
 #include <QtTest>
 
-#include "passes/pipelines/Registry.h"
 #include "core/formats/Files.h"
 #include "core/support/Text.h"
 #include "core/text/Parser.h"
 #include "core/text/Printer.h"
 #include "engine/timeline/Timeline.h"
 #include "passes/Pass.h"
+#include "passes/pipelines/Registry.h"
 #include "tests/support/Models.h"
 #include "tests/support/Paths.h"
 

@@ -1,8 +1,8 @@
 #include <QAbstractItemModelTester>
 #include <QTest>
 
-#include "engine/inputs/RandomInputs.h"
 #include "core/formats/ModelFile.h"
+#include "engine/inputs/RandomInputs.h"
 #include "tests/support/Paths.h"
 #include "views/panels/TablePanel.h"
 #include "views/panels/TensorView.h"
