@@ -4,13 +4,14 @@
 
 namespace passlens {
 
-/// Which of one side's things, numbered from 0, is which of the other's.
-class Pairing {
+/// A one-to-one match between two lists, such as the operators before and after a change. Items are named by index.
+class Correspondence {
 public:
   static constexpr int kNone = -1;
 
-  Pairing() = default;
-  Pairing(std::size_t countBefore, std::size_t countAfter) : after_(countBefore, kNone), before_(countAfter, kNone) {}
+  Correspondence() = default;
+  Correspondence(std::size_t countBefore, std::size_t countAfter)
+      : after_(countBefore, kNone), before_(countAfter, kNone) {}
 
   int after(std::size_t before) const { return before < after_.size() ? after_[before] : kNone; }
   int before(std::size_t after) const { return after < before_.size() ? before_[after] : kNone; }

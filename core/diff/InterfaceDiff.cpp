@@ -40,10 +40,10 @@ Claims claimsOf(const Model& model, ModuleId id) {
   return claims;
 }
 
-Pairing pairByName(const std::vector<std::string>& before, const std::vector<std::string>& after) {
+Correspondence pairByName(const std::vector<std::string>& before, const std::vector<std::string>& after) {
   std::multimap<std::string_view, std::size_t> free;
   for (std::size_t i = 0; i < after.size(); ++i) free.emplace(after[i], i);
-  Pairing pairing(before.size(), after.size());
+  Correspondence pairing(before.size(), after.size());
   for (std::size_t i = 0; i < before.size(); ++i) {
     const auto found = free.lower_bound(before[i]);
     if (before[i].empty() || found == free.end() || found->first != before[i]) continue;
@@ -54,7 +54,7 @@ Pairing pairByName(const std::vector<std::string>& before, const std::vector<std
 }
 
 /// By shape, and by whether they hold real numbers, which a quantiser keeps.
-void pairByForm(const Claims& before, const Claims& after, Pairing& pairing) {
+void pairByForm(const Claims& before, const Claims& after, Correspondence& pairing) {
   const auto formOf = [](const Arg* arg) {
     return std::pair(arg->nominalShape(), isFloat(arg->type) || arg->isQuantized());
   };
@@ -64,7 +64,7 @@ void pairByForm(const Claims& before, const Claims& after, Pairing& pairing) {
   }
   std::multimap<std::pair<Shape, bool>, std::size_t> free;
   for (std::size_t i = 0; i < after.args.size(); ++i) {
-    if (pairing.before(i) == Pairing::kNone) free.emplace(formOf(after.args[i]), i);
+    if (pairing.before(i) == Correspondence::kNone) free.emplace(formOf(after.args[i]), i);
   }
   for (std::size_t i = 0; i < before.args.size(); ++i) {
     const auto found = free.lower_bound(formOf(before.args[i]));
@@ -73,18 +73,18 @@ void pairByForm(const Claims& before, const Claims& after, Pairing& pairing) {
   }
 }
 
-Pairing pairClaims(const Claims& before, const Claims& after) {
-  Pairing pairing = pairByName(before.signatureNames, after.signatureNames);
+Correspondence pairClaims(const Claims& before, const Claims& after) {
+  Correspondence pairing = pairByName(before.signatureNames, after.signatureNames);
   if (pairing.pairs().empty()) {
     // Made-up names such as "tensor_3" can agree by chance, but hardly all of them.
-    const Pairing byTensor = pairByName(before.tensorNames, after.tensorNames);
+    const Correspondence byTensor = pairByName(before.tensorNames, after.tensorNames);
     if (byTensor.pairs().size() == std::min(before.args.size(), after.args.size())) return byTensor;
   }
   pairByForm(before, after, pairing);
   for (std::size_t was = 0, now = 0; was < before.args.size() && now < after.args.size();) {
     pairing.pair(was, now);
-    was += pairing.after(was) != Pairing::kNone;
-    now += pairing.before(now) != Pairing::kNone;
+    was += pairing.after(was) != Correspondence::kNone;
+    now += pairing.before(now) != Correspondence::kNone;
   }
   return pairing;
 }
@@ -94,7 +94,7 @@ void diffClaims(const Model& before, ModuleId was, const Model& after, ModuleId 
                 std::vector<InterfaceChange>& changes) {
   const Claims old = claimsOf<Claim>(before, was);
   const Claims fresh = claimsOf<Claim>(after, now);
-  const Pairing pairing = pairClaims(old, fresh);
+  const Correspondence pairing = pairClaims(old, fresh);
   const auto title = [&](const Claims& claims, std::size_t position, ModuleId module) {
     const std::string& inSignature = claims.signatureNames[position];
     return fmt::format("{} {} {}{}", kIsInput<Claim> ? "input" : "output", position,
@@ -106,7 +106,7 @@ void diffClaims(const Model& before, ModuleId was, const Model& after, ModuleId 
       changes.push_back({fmt::format("{}: {}", title(old, i, was), text), isRename});
     };
     const int other = pairing.after(i);
-    if (other == Pairing::kNone) {
+    if (other == Correspondence::kNone) {
       add("removed");
       continue;
     }
@@ -121,7 +121,7 @@ void diffClaims(const Model& before, ModuleId was, const Model& after, ModuleId 
       add("its tensor is now named " + quote(fresh.tensorNames[other]), true);
   }
   for (std::size_t i = 0; i < fresh.args.size(); ++i) {
-    if (pairing.before(i) == Pairing::kNone)
+    if (pairing.before(i) == Correspondence::kNone)
       changes.push_back({fmt::format("{}: added, {}", title(fresh, i, now), specText(*fresh.args[i]))});
   }
 }
@@ -138,8 +138,8 @@ InterfaceMatch matchInterfaces(const Model& before, ModuleId was, const Model& a
           pairClaims(claimsOf<Output>(before, was), claimsOf<Output>(after, now))};
 }
 
-Pairing matchEntries(const Model& before, const Model& after) {
-  Pairing entries(before.modules().size(), after.modules().size());
+Correspondence matchEntries(const Model& before, const Model& after) {
+  Correspondence entries(before.modules().size(), after.modules().size());
   for (const Signature& signature : before.info().signatures) {
     if (const Signature* other = signatureNamed(after, signature.key))
       entries.pair(signature.module.value, other->module.value);
@@ -157,7 +157,7 @@ std::vector<InterfaceChange> diffInterfaces(const Model& before, const Model& af
         changes.push_back({fmt::format("signature {}: {}", quote(signature.key), word)});
     }
   }
-  const Pairing entries = matchEntries(before, after);
+  const Correspondence entries = matchEntries(before, after);
   if (!entries.pairs().empty() && entries.after(0) != 0)
     changes.push_back({"another subgraph is first, and so runs when no signature is named"});
   for (const auto& [was, now] : entries.pairs()) {

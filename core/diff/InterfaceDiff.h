@@ -8,15 +8,15 @@ namespace passlens {
 
 /// By position in the modules' lists.
 struct InterfaceMatch {
-  Pairing inputs;
-  Pairing outputs;
+  Correspondence inputs;
+  Correspondence outputs;
 };
 
 /// Pairs by the names in signatures, or else by the tensors' names, or else by position.
 InterfaceMatch matchInterfaces(const Model& before, ModuleId was, const Model& after, ModuleId now);
 
 /// The subgraphs that callers enter: those of signatures with the same key, and the first. By their indices.
-Pairing matchEntries(const Model& before, const Model& after);
+Correspondence matchEntries(const Model& before, const Model& after);
 
 struct InterfaceChange {
   std::string text;

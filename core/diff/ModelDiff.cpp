@@ -75,9 +75,9 @@ bool isAllZero(const Module& module, BagId id) {
 /// Where a bag's value comes from, if an operator or the caller gives it.
 struct Source {
   Port port;
-  int input = Pairing::kNone;
+  int input = Correspondence::kNone;
 
-  explicit operator bool() const { return port || input != Pairing::kNone; }
+  explicit operator bool() const { return port || input != Correspondence::kNone; }
   bool operator==(const Source&) const = default;
 };
 
@@ -116,7 +116,7 @@ struct Trifles {
 class ModuleDiffer {
 public:
   /// It adds the subgraphs that paired operators call to `modules`.
-  ModuleDiffer(const ModuleMatch& match, Pairing& modules, Trifles& trifles)
+  ModuleDiffer(const ModuleMatch& match, Correspondence& modules, Trifles& trifles)
       : match_(match),
         was_(match.before.module()),
         now_(match.after.module()),
@@ -129,7 +129,7 @@ public:
     for (std::size_t i = 0; i < match_.before.nodes().size(); ++i) {
       throwIfStopped(stop);
       const OperatorNode& node = match_.before.nodes()[i];
-      if (match_.operators.after(i) == Pairing::kNone) {
+      if (match_.operators.after(i) == Correspondence::kNone) {
         diff.removed.push_back({was_.id(), node.instr});
         continue;
       }
@@ -140,7 +140,7 @@ public:
         diff.changed.push_back({{was_.id(), node.instr}, {now_.id(), other.instr}, std::move(differences)});
     }
     for (std::size_t i = 0; i < match_.after.nodes().size(); ++i) {
-      if (match_.operators.before(i) == Pairing::kNone)
+      if (match_.operators.before(i) == Correspondence::kNone)
         diff.added.push_back({now_.id(), match_.after.nodes()[i].instr});
     }
     for (const auto& [a, b] : match_.interface.outputs.pairs()) {
@@ -166,7 +166,7 @@ private:
     const Source expected = a.port ? Source{{match_.operators.after(a.port.node), a.port.slot}}
                                    : Source{.input = match_.interface.inputs.after(a.input)};
     const int wasBefore = b.port ? match_.operators.before(b.port.node) : match_.interface.inputs.before(b.input);
-    if (!expected || wasBefore == Pairing::kNone || expected == b) return std::nullopt;
+    if (!expected || wasBefore == Correspondence::kNone || expected == b) return std::nullopt;
     return Difference{Aspect::Wiring, "from " + sourceBefore_.text(a), "from " + sourceAfter_.text(b)};
   }
 
@@ -239,18 +239,19 @@ private:
   const Module& now_;
   SourceFinder sourceBefore_;
   SourceFinder sourceAfter_;
-  Pairing& modules_;
+  Correspondence& modules_;
   Trifles& trifles_;
 };
 
 /// For subgraphs that nothing paired leads to. False if no two are left.
-bool pairAnotherModule(const Model& before, const Model& after, Pairing& modules) {
+bool pairAnotherModule(const Model& before, const Model& after, Correspondence& modules) {
   const auto free = [](const Model& model, const auto& isPaired) {
     return std::ranges::find_if_not(model.modules(), isPaired);
   };
-  const auto was = free(before, [&](const Module& each) { return modules.after(each.id().value) != Pairing::kNone; });
+  const auto was =
+      free(before, [&](const Module& each) { return modules.after(each.id().value) != Correspondence::kNone; });
   if (was == before.modules().end()) return false;
-  const auto isPaired = [&](const Module& each) { return modules.before(each.id().value) != Pairing::kNone; };
+  const auto isPaired = [&](const Module& each) { return modules.before(each.id().value) != Correspondence::kNone; };
   auto now = free(after, [&](const Module& each) { return isPaired(each) || each.name() != was->name(); });
   if (now == after.modules().end()) now = free(after, isPaired);
   return now != after.modules().end() && modules.pair(was->id().value, now->id().value);
@@ -261,7 +262,7 @@ ModelDiff diffBy(MatchBy by, const Model& before, const Model& after, const std:
   for (InterfaceChange& change : diffInterfaces(before, after)) {
     if (!change.isRename) diff.interface.push_back(std::move(change.text));
   }
-  Pairing modules = matchEntries(before, after);
+  Correspondence modules = matchEntries(before, after);
   Trifles trifles;
   for (std::size_t next = 0; next < modules.pairs().size() || pairAnotherModule(before, after, modules); ++next) {
     const auto [was, now] = modules.pairs()[next];
@@ -269,7 +270,7 @@ ModelDiff diffBy(MatchBy by, const Model& before, const Model& after, const std:
     ModuleDiffer(match, modules, trifles).addTo(diff, stop);
   }
   const auto addWhole = [](const Module& module, int counterpart, std::vector<Location>& list) {
-    if (counterpart != Pairing::kNone) return;
+    if (counterpart != Correspondence::kNone) return;
     for (const InstrId instr : module.program()) list.push_back({module.id(), instr});
   };
   for (const Module& module : before.modules()) addWhole(module, modules.after(module.id().value), diff.removed);

@@ -31,15 +31,15 @@ public:
 
   template <class Claim>
   void suggestClaims(const std::vector<Id<Claim>>& before, const std::vector<Id<Claim>>& after,
-                     const Pairing& pairing) {
+                     const Correspondence& pairing) {
     for (const auto& [a, b] : pairing.pairs())
       suggest(dependent_objects(was_, was_[before[a]].bag), dependent_objects(now_, now_[after[b]].bag), kSameClaim);
   }
 
-  Pairing decide() const {
+  Correspondence decide() const {
     std::vector<std::pair<std::pair<ObjectId, ObjectId>, int>> ranked(suggestions_.begin(), suggestions_.end());
     std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
-    Pairing pairing(was_.idLimit<Object>(), now_.idLimit<Object>());
+    Correspondence pairing(was_.idLimit<Object>(), now_.idLimit<Object>());
     for (const auto& [objects, evidence] : ranked) {
       if (was_.find(objects.first) && now_.find(objects.second))
         pairing.pair(objects.first.value, objects.second.value);
@@ -51,7 +51,7 @@ public:
 
 private:
   /// For tensors between operators that were all replaced. It counts only if the tool has kept most other names.
-  void pairByName(Pairing& pairing) const {
+  void pairByName(Correspondence& pairing) const {
     const auto keptName = [&](const std::pair<int, int>& pair) {
       return was_[ObjectId{static_cast<std::uint32_t>(pair.first)}].name ==
              now_[ObjectId{static_cast<std::uint32_t>(pair.second)}].name;
@@ -68,14 +68,14 @@ private:
   }
 
   /// Files may hold tensors that nothing reads or writes.
-  void pairUnused(Pairing& pairing) const {
+  void pairUnused(Correspondence& pairing) const {
     std::multimap<std::string, ObjectId> free;
     for (const ObjectId id : now_.all<Object>()) {
-      if (pairing.before(id.value) == Pairing::kNone && now_.entity().edgesTo(id).empty())
+      if (pairing.before(id.value) == Correspondence::kNone && now_.entity().edgesTo(id).empty())
         free.emplace(specText(now_[id]), id);
     }
     for (const ObjectId id : was_.all<Object>()) {
-      if (pairing.after(id.value) != Pairing::kNone || !was_.entity().edgesTo(id).empty()) continue;
+      if (pairing.after(id.value) != Correspondence::kNone || !was_.entity().edgesTo(id).empty()) continue;
       if (auto twin = free.extract(specText(was_[id]))) pairing.pair(id.value, twin.mapped().value);
     }
   }
@@ -85,7 +85,7 @@ private:
   std::map<std::pair<ObjectId, ObjectId>, int> suggestions_;
 };
 
-Pairing matchObjects(const ModuleMatch& match) {
+Correspondence matchObjects(const ModuleMatch& match) {
   const Module& was = match.before.module();
   const Module& now = match.after.module();
   ObjectMatcher matcher(was, now);
@@ -101,20 +101,20 @@ Pairing matchObjects(const ModuleMatch& match) {
 }
 
 /// A pass may give an instruction another operator, which then counts as a new one.
-Pairing operatorsWithSameIds(const OperatorGraph& before, const OperatorGraph& after) {
-  std::vector<int> nodeOf(before.module().idLimit<Instr>(), Pairing::kNone);
+Correspondence operatorsWithSameIds(const OperatorGraph& before, const OperatorGraph& after) {
+  std::vector<int> nodeOf(before.module().idLimit<Instr>(), Correspondence::kNone);
   for (int node = 0; const OperatorNode& each : before.nodes()) nodeOf[each.instr.value] = node++;
-  Pairing pairing(before.nodes().size(), after.nodes().size());
+  Correspondence pairing(before.nodes().size(), after.nodes().size());
   for (std::size_t node = 0; node < after.nodes().size(); ++node) {
     const OperatorNode& now = after.nodes()[node];
-    const int was = now.instr.value < nodeOf.size() ? nodeOf[now.instr.value] : Pairing::kNone;
-    if (was != Pairing::kNone && before.nodes()[was].name == now.name) pairing.pair(was, node);
+    const int was = now.instr.value < nodeOf.size() ? nodeOf[now.instr.value] : Correspondence::kNone;
+    if (was != Correspondence::kNone && before.nodes()[was].name == now.name) pairing.pair(was, node);
   }
   return pairing;
 }
 
-Pairing objectsWithSameIds(const Module& was, const Module& now) {
-  Pairing pairing(was.idLimit<Object>(), now.idLimit<Object>());
+Correspondence objectsWithSameIds(const Module& was, const Module& now) {
+  Correspondence pairing(was.idLimit<Object>(), now.idLimit<Object>());
   for (const ObjectId id : was.all<Object>()) {
     if (now.find(id)) pairing.pair(id.value, id.value);
   }

@@ -17,8 +17,8 @@ struct ModuleMatch {
   OperatorGraph before;
   OperatorGraph after;
   InterfaceMatch interface;
-  Pairing operators;  ///< By node.
-  Pairing objects;    ///< By id: those that should hold the same values.
+  Correspondence operators;  ///< By node.
+  Correspondence objects;    ///< By id: those that should hold the same values.
 };
 
 }  // namespace passlens

@@ -175,10 +175,10 @@ private:
 };
 
 /// A claim's position before; one that is new gets a number of its own.
-std::vector<Fingerprint> marksOf(std::size_t count, const Pairing* towardsBefore = nullptr) {
+std::vector<Fingerprint> marksOf(std::size_t count, const Correspondence* towardsBefore = nullptr) {
   std::vector<Fingerprint> marks(count);
   for (std::size_t i = 0; i < count; ++i) {
-    const bool isNew = towardsBefore && towardsBefore->before(i) == Pairing::kNone;
+    const bool isNew = towardsBefore && towardsBefore->before(i) == Correspondence::kNone;
     marks[i] = combined(isNew, towardsBefore && !isNew ? towardsBefore->before(i) : i);
   }
   return marks;
@@ -199,7 +199,7 @@ public:
       fronts_.push_back({was[was.outputs()[a]].bag, now[now.outputs()[b]].bag, Direction::Up});
   }
 
-  Pairing match() && {
+  Correspondence match() && {
     // Below goes first: an inserted twin of an operator may have its sources, but hardly all of its readers.
     pairAnywhere({Key::Whole, Key::BelowAndName, Key::AboveAndName, Key::Below, Key::Above}, kExactLikenesses);
     pairAnywhere({Key::Weights}, kExactLikenesses);
@@ -305,14 +305,15 @@ private:
 
   Side before_;
   Side after_;
-  Pairing pairing_;
+  Correspondence pairing_;
   std::vector<Front> fronts_;
   std::array<std::size_t, kLikenesses.size()> tried_{};
 };
 
 }  // namespace
 
-Pairing matchOperators(const OperatorGraph& before, const OperatorGraph& after, const InterfaceMatch& interface) {
+Correspondence matchOperators(const OperatorGraph& before, const OperatorGraph& after,
+                              const InterfaceMatch& interface) {
   return Matcher(before, after, interface).match();
 }
 

@@ -7,6 +7,6 @@ namespace passlens {
 
 /// Pairs the nodes of two graphs by structure and weights; names only settle doubts. Paired operators are of one kind.
 /// It takes time in proportion to the graphs.
-Pairing matchOperators(const OperatorGraph& before, const OperatorGraph& after, const InterfaceMatch& interface);
+Correspondence matchOperators(const OperatorGraph& before, const OperatorGraph& after, const InterfaceMatch& interface);
 
 }  // namespace passlens

@@ -20,10 +20,10 @@ bool hasFixedRange(OpKind kind) {
 }
 
 /// After an overflow upstream, what an operator adds to the error says nothing of the operator.
-bool hasWreckedOperands(const TensorComparison& tensor) {
-  constexpr double kWrecked = -60;
+bool hasOverflowedOperands(const TensorComparison& tensor) {
+  constexpr double kOverflowSqnr = -60;
   const ErrorMeasure& inherited = tensor.inherited;
-  return inherited.sqnr() < kWrecked && inherited.maxError() > kLargestFloat16 && !inherited.incomparable();
+  return inherited.sqnr() < kOverflowSqnr && inherited.maxError() > kLargestFloat16 && !inherited.incomparable();
 }
 
 void noteFirstNaN(Comparison& comparison, std::span<const Evidence> evidence) {
@@ -40,18 +40,18 @@ void noteFirstNaN(Comparison& comparison, std::span<const Evidence> evidence) {
 }  // namespace
 
 Investigation::Finding Investigation::run() {
-  finding_.standing = standing();
+  finding_.rankingSqnr = rankingSqnr();
   if (!evidence_.sizeMismatch.empty()) note(CauseKind::Size, evidence_.sizeMismatch);
-  if (hasWreckedOperands(tensor_)) return finding_;
+  if (hasOverflowedOperands(tensor_)) return finding_;
   checkFloat16();
   if (evidence_.grid && tensor_.own.maxError() > 0) {
     checkClipping();
     checkLevels();
   }
   if (evidence_.grid) checkSharedScale();
-  if (inquiry_.tested && tensor_.hasOwnError) {
+  if (observations_.tested && tensor_.hasOwnError) {
     const Constants constants = checkOperator();
-    if (constants != Constants::Differ && tensor_.own.sqnr() < kSoundSqnr) checkBiasScale(constants);
+    if (constants != Constants::Differ && tensor_.own.sqnr() < kHealthySqnr) checkBiasScale(constants);
     checkKeptScale();
   }
   if (tensor_.causes.empty()) checkGainAndOffset();
@@ -61,23 +61,23 @@ Investigation::Finding Investigation::run() {
 
 /// Whether the format fixes the scale of the result. A Quantize that follows has a scale of the quantiser's choice.
 bool Investigation::hasFixedScale() const {
-  if (!hasFixedRange(work_.kind)) return false;
-  if (!inquiry_.tested || !evidence_.grid) return true;
-  const TensorSpec& first = inquiry_.tested->flow()[evidence_.work[1]].spec;
+  if (!hasFixedRange(mainResult_.kind)) return false;
+  if (!observations_.tested || !evidence_.grid) return true;
+  const TensorSpec& first = observations_.tested->graph()[evidence_.mainResult[1]].spec;
   return first.isQuantized() && evidence_.grid->scale() <= 1.01 * first.scale();
 }
 
-double Investigation::standing() const {
+double Investigation::rankingSqnr() const {
   const double sqnr = tensor_.own.sqnr();
-  if (!tensor_.hasOwnError || hasWreckedOperands(tensor_)) return std::max(sqnr, kNegligibleSqnr);
-  return onlyRounds(tensor_) && hasFixedScale() ? std::max(sqnr, kSoundSqnr) : sqnr;
+  if (!tensor_.hasOwnError || hasOverflowedOperands(tensor_)) return std::max(sqnr, kNegligibleSqnr);
+  return onlyRounds(tensor_) && hasFixedScale() ? std::max(sqnr, kHealthySqnr) : sqnr;
 }
 
 /// The ranges of those operands that are paired.
 std::vector<Range> Investigation::operandRanges() const {
   std::vector<Range> ranges;
-  for (const int operand : work_.operands) {
-    if (const int row = rowOf_[0][operand]; row >= 0) ranges.push_back(inquiry_.evidence[row].expected);
+  for (const int operand : mainResult_.operands) {
+    if (const int row = rowOf_[0][operand]; row >= 0) ranges.push_back(observations_.evidence[row].expected);
   }
   return ranges;
 }
@@ -85,7 +85,7 @@ std::vector<Range> Investigation::operandRanges() const {
 void Investigation::checkFloat16() {
   const TensorSite& site = tensor_.sites[1 - comparison_.reference];
   const bool isNarrow =
-      inquiry_.tested && site.instr && isFloat(site.spec.type) && inquiry_.tested->runsInFloat16(site.instr);
+      observations_.tested && site.instr && isFloat(site.spec.type) && observations_.tested->runsInFloat16(site.instr);
   double peak = evidence_.ideal.peak();
   for (const Range& operand : operandRanges()) peak = std::max(peak, operand.peak());
   // A kernel's clamp turns an infinity into the largest float.
@@ -108,18 +108,18 @@ void Investigation::checkFloat16() {
 }
 
 void Investigation::checkRounding() {
-  const TensorSpec* grid = inquiry_.reference.flow().gridOf(evidence_.reference);
+  const TensorSpec* grid = observations_.reference.graph().gridOf(evidence_.reference);
   if (grid && evidence_.grid && sameQuantization(*grid, *evidence_.grid) && tensor_.hasOwnError &&
       tensor_.own.maxError() <= 1.5 * grid->scale()) {
     note(CauseKind::Rounding, "it is off by one step at most, as when two kernels round differently");
   }
-  const auto isHybridIn = [&](const Runner& runner, int work) {
-    const InstrId instr = runner.flow()[work].instr;
-    const std::optional<Operation> operation = instr ? matchOperation(runner.side().entry(), instr) : std::nullopt;
-    return operation && isHybrid(runner.side().entry(), *operation);
+  const auto isHybridIn = [&](const WatchedSide& watched, int mainResult) {
+    const InstrId instr = watched.graph()[mainResult].instr;
+    const std::optional<Operation> operation = instr ? matchOperation(watched.side().entry(), instr) : std::nullopt;
+    return operation && isHybrid(watched.side().entry(), *operation);
   };
-  if (tensor_.hasOwnError && inquiry_.tested && isHybridIn(*inquiry_.tested, evidence_.work[1]) &&
-      !isHybridIn(inquiry_.reference, evidence_.work[0])) {
+  if (tensor_.hasOwnError && observations_.tested && isHybridIn(*observations_.tested, evidence_.mainResult[1]) &&
+      !isHybridIn(observations_.reference, evidence_.mainResult[0])) {
     note(CauseKind::Rounding, "it rounds both its weights and its input to 8 bits or fewer");
   }
 }
@@ -143,33 +143,33 @@ std::string_view nameOf(CauseKind kind) {
   return kNames[static_cast<std::size_t>(kind)];
 }
 
-void explain(Comparison& comparison, const Inquiry& inquiry) {
-  const Flow& flow = inquiry.reference.flow();
+void explain(Comparison& comparison, const Observations& observations) {
+  const TensorGraph& graph = observations.reference.graph();
   const std::size_t count = comparison.tensors.size();
-  RowsByTensor rowOf{std::vector(flow.size(), -1),
-                     std::vector((inquiry.tested ? inquiry.tested->flow() : flow).size(), -1)};
-  for (int row = 0; row < std::ssize(inquiry.evidence); ++row)
-    rowOf[0][inquiry.evidence[row].reference] = rowOf[1][inquiry.evidence[row].tested] = row;
+  RowsByTensor rowOf{std::vector(graph.size(), -1),
+                     std::vector((observations.tested ? observations.tested->graph() : graph).size(), -1)};
+  for (int row = 0; row < std::ssize(observations.evidence); ++row)
+    rowOf[0][observations.evidence[row].reference] = rowOf[1][observations.evidence[row].tested] = row;
 
-  std::vector<double> standings(count);
+  std::vector<double> rankingSqnrs(count);
   std::vector<std::size_t> order;
   for (std::size_t row = 0; row < count; ++row) {
-    const auto [standing, culprit, starved] = Investigation(comparison, inquiry, rowOf, row).run();
-    standings[row] = standing;
-    if (culprit) standings[*culprit] = std::min(standings[*culprit], standing);
+    const auto [rankingSqnr, culprit, starved] = Investigation(comparison, observations, rowOf, row).run();
+    rankingSqnrs[row] = rankingSqnr;
+    if (culprit) rankingSqnrs[*culprit] = std::min(rankingSqnrs[*culprit], rankingSqnr);
     for (const std::size_t operand : starved) {
-      standings[row] = std::min(standings[row], std::nextafter(standings[operand], -INFINITY));
+      rankingSqnrs[row] = std::min(rankingSqnrs[row], std::nextafter(rankingSqnrs[operand], -INFINITY));
       comparison.tensors[operand].causes.push_back(
           {CauseKind::SharedScale, fmt::format("it has the scale of operator {}, which joins it with far larger values",
                                                comparison.tensors[row].sites[0].index.value_or(0))});
     }
   }
-  noteFirstNaN(comparison, inquiry.evidence);
+  noteFirstNaN(comparison, observations.evidence);
 
   for (std::size_t row = 0; row < count; ++row) {
-    if (standings[row] < INFINITY) order.push_back(row);
+    if (rankingSqnrs[row] < INFINITY) order.push_back(row);
   }
-  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return standings[row]; });
+  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rankingSqnrs[row]; });
   std::set<InstrId> ranked;
   for (const std::size_t row : order) {
     const InstrId instr = comparison.tensors[row].sites[0].instr;

@@ -15,12 +15,13 @@ struct Clipping {
 /// What the runs showed of one paired tensor, beyond its measures. "Ideal" values are those that the reference's
 /// operator makes of the tested side's operands.
 struct Evidence {
-  int reference = -1;  ///< In the flow of each side.
+  int reference = -1;  ///< In the graph of each side.
   int tested = -1;
   /// The tested side's quantisation, if it has any.
   const TensorSpec* grid = nullptr;
-  /// The tensor of each flow, reference first, whose operator does most of the work.
-  std::array<int, 2> work{-1, -1};
+  /// Several operators may lie between two paired tensors. For each graph, reference first, this is the result of the
+  /// one that does most of the work.
+  std::array<int, 2> mainResult{-1, -1};
 
   Range expected;
   Range ideal;
@@ -36,14 +37,14 @@ struct Evidence {
   std::string sizeMismatch;
 };
 
-struct Inquiry {
-  const Runner& reference;
-  const Runner* tested;  ///< Null for a dump.
+struct Observations {
+  const WatchedSide& reference;
+  const WatchedSide* tested;  ///< Null for a dump.
   /// In the order of Comparison::tensors.
   std::span<const Evidence> evidence;
 };
 
 /// Fills in the causes and the ranking.
-void explain(Comparison& comparison, const Inquiry& inquiry);
+void explain(Comparison& comparison, const Observations& observations);
 
 }  // namespace passlens::engine::compare

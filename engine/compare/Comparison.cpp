@@ -17,16 +17,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The least plain back end that may run any of it, and whether that computes in float16.
-std::pair<BackendId, bool> machineryOf(const Side& side) {
+/// The back end furthest from the reference kernels that may run any of the side, and whether it computes in float16.
+std::pair<BackendId, bool> backendAndFloat16Of(const Side& side) {
   std::vector<BackendId> used = backendsAskedFor(side.run);
   for (const BlockId block : side.entry().blocks()) used.push_back(side.entry()[block].backend.value_or(used[0]));
-  const BackendId boldest = std::ranges::max(used);
-  return {boldest, !usesHostMemory(boldest) && side.run.lowering.device.float16};
+  const BackendId leastPlain = std::ranges::max(used);
+  return {leastPlain, !usesHostMemory(leastPlain) && side.run.lowering.device.float16};
 }
 
 /// Lower for the side that is likelier to be right.
-auto coarsenessOf(const Side& side) {
+auto imprecisionOf(const Side& side) {
   const Module& module = side.entry();
   bool narrowResults = false;
   bool narrowWeights = false;
@@ -35,12 +35,13 @@ auto coarsenessOf(const Side& side) {
     if (object.bag && (object.isQuantized() || object.type == ElementType::Float16))
       (module[object.bag].isConstant() ? narrowWeights : narrowResults) = true;
   }
-  return std::tuple(narrowResults, narrowWeights, machineryOf(side));
+  return std::tuple(narrowResults, narrowWeights, backendAndFloat16Of(side));
 }
 
 /// 0 for A, 1 for B.
 std::size_t referenceOf(const Side& a, const Side& b) {
-  return areStagesOfOneModel(a, b) ? machineryOf(b) < machineryOf(a) : coarsenessOf(b) < coarsenessOf(a);
+  return areStagesOfOneModel(a, b) ? backendAndFloat16Of(b) < backendAndFloat16Of(a)
+                                   : imprecisionOf(b) < imprecisionOf(a);
 }
 
 /// Names the input set in an error, if there are several.
@@ -105,6 +106,22 @@ public:
 
   Comparison run() {
     OutputJudge judge = newJudge();
+    std::vector<Comparison> analyses = analyseSignatures(judge);
+    const bool differedWhenWatched = differingEntry(judge).has_value();
+    const bool watchingWasExact = judgeUnwatchedIfNeeded(analyses.size(), judge);
+    const bool operatorsAgree = watchingWasExact && pairedAllOutputs_ && std::ranges::none_of(analyses, firstDiffering);
+
+    const std::optional<ModuleId> differing = differingEntry(judge);
+    Comparison result = takeAnalysisToShow(analyses, differing);
+    if (differing && !differedWhenWatched && splitFusedGroups_) result = analyseWithFusedGroups(result.entries[0]);
+    conclude(result, judge, criterion_);
+    if (operatorsAgree && result.outputsDiffer) allowForRunTimeRounding(result, judge);
+    return result;
+  }
+
+private:
+  /// The chosen signature comes first. Others are left out if they do not run by themselves.
+  std::vector<Comparison> analyseSignatures(OutputJudge& judge) {
     std::vector<Comparison> analyses{analyse(sides_[0].run.entry, judge)};
     const auto isOperator = [](const TensorComparison& tensor) {
       return tensor.sites[0].instr && tensor.sites[1].instr;
@@ -116,37 +133,41 @@ public:
     for (const ModuleId entry : std::span(entries).subspan(1)) {
       if (std::optional<Comparison> analysis = tryToAnalyse(entry, judge)) analyses.push_back(*std::move(analysis));
     }
+    return analyses;
+  }
 
-    // Those runs were not all what `run` does, if they split fused groups or kept the signatures' state apart.
+  /// The watched runs differ from ordinary ones if they split fused groups, left a signature out, or ran signatures
+  /// apart that share state. The judge then starts again, with ordinary runs. Gives whether the watched runs covered
+  /// every call and showed the same errors as ordinary ones.
+  bool judgeUnwatchedIfNeeded(std::size_t analysedCount, OutputJudge& judge) const {
+    const std::vector<ModuleId> entries = plan_.entries();
     const auto hasState = [&](ModuleId entry) { return keepsState(sides_[0].model, entry); };
-    const bool differedWhenWatched = differingEntry(judge).has_value();
+    const bool watchedAll = analysedCount == entries.size() && std::ranges::count_if(entries, hasState) <= 1;
     const std::vector<OutputError> watched = judge.outputs();
-    const bool watchedAll = analyses.size() == entries.size() && std::ranges::count_if(entries, hasState) <= 1;
     if (splitFusedGroups_ || !watchedAll) {
       judge = newJudge();
       judgeRuns(sides_, reference_, plan_, judge, stop_);
     }
-
     const auto noiseOf = [](const OutputError& output) { return output.error.noise(); };
-    const bool operatorsAgree = watchedAll && pairedAllOutputs_ && std::ranges::none_of(analyses, firstDiffering) &&
-                                std::ranges::equal(watched, judge.outputs(), {}, noiseOf, noiseOf);
+    return watchedAll && std::ranges::equal(watched, judge.outputs(), {}, noiseOf, noiseOf);
+  }
 
-    const std::optional<ModuleId> differing = differingEntry(judge);
+  /// That of the signature whose outputs differ, else the first in which an operator differs, else the first.
+  Comparison takeAnalysisToShow(std::vector<Comparison>& analyses, std::optional<ModuleId> differing) const {
     const auto shown = std::ranges::find_if(analyses, [&](const Comparison& analysis) {
       return differing ? analysis.entries[0] == *differing : !criterion_.leastSqnr && firstDiffering(analysis);
     });
-    Comparison result = std::move(shown == analyses.end() ? analyses.front() : *shown);
-    if (differing && !differedWhenWatched && splitFusedGroups_) {
-      OutputJudge unused = newJudge();
-      result = analyse(result.entries[0], unused, true);
-      result.notices.emplace_back("the sides agree when fused operators run one by one, so a fused group has one row");
-    }
-    conclude(result, judge, criterion_);
-    if (operatorsAgree && result.outputsDiffer) allowForRunTimeRounding(result, judge);
+    return std::move(shown == analyses.end() ? analyses.front() : *shown);
+  }
+
+  /// For a difference that shows only when fused groups run as such.
+  Comparison analyseWithFusedGroups(ModuleId entry) {
+    OutputJudge unused = newJudge();
+    Comparison result = analyse(entry, unused, true);
+    result.notices.emplace_back("the sides agree when fused operators run one by one, so a fused group has one row");
     return result;
   }
 
-private:
   /// Every operator of one model gives the same on both sides, so what its outputs show is the model's own noise. A
   /// limit that the user has chosen for them holds all the same.
   void allowForRunTimeRounding(Comparison& result, const OutputJudge& judge) const {
@@ -179,25 +200,25 @@ private:
     const std::optional<std::array<Side, 2>> sides = sidesAt(sides_[0], sides_[1], entry);
     require(sides.has_value(), "B has no such signature");
     const CallPlan plan = plan_.only(entry);
-    Runner reference((*sides)[reference_], plan.calls.size(), keepsFusedGroups);
-    Runner tested((*sides)[1 - reference_], plan.calls.size(), keepsFusedGroups);
+    WatchedSide reference((*sides)[reference_], plan.calls.size(), keepsFusedGroups);
+    WatchedSide tested((*sides)[1 - reference_], plan.calls.size(), keepsFusedGroups);
     const Side& a = sides->front();
-    const auto inputsOf = [&](const Runner& runner, const InputSet& set) {
-      return inputsFor(runner.side(), a, set.tensors);
+    const auto inputsOf = [&](const WatchedSide& watched, const InputSet& set) {
+      return inputsFor(watched.side(), a, set.tensors);
     };
 
     const InputSet first = plan.load(plan.calls.front());
     std::optional<Measurer> measurer;
     {
-      const Surveyed one{reference, reference.survey(inputsOf(reference, first), stop_)};
-      const Surveyed other{tested, tested.survey(inputsOf(tested, first), stop_)};
-      const std::vector<int> mates = pairTensors(one, other);
-      const std::set<int> testedOutputs(tested.flow().outputs().begin(), tested.flow().outputs().end());
-      pairedAllOutputs_ &= std::ranges::all_of(reference.flow().outputs(), [&](int output) {
-        return output >= 0 && mates[output] >= 0 && testedOutputs.contains(mates[output]);
+      const SummarisedSide one{reference, reference.summarise(inputsOf(reference, first), stop_)};
+      const SummarisedSide other{tested, tested.summarise(inputsOf(tested, first), stop_)};
+      const std::vector<int> counterparts = pairTensors(one, other);
+      const std::set<int> testedOutputs(tested.graph().outputs().begin(), tested.graph().outputs().end());
+      pairedAllOutputs_ &= std::ranges::all_of(reference.graph().outputs(), [&](int output) {
+        return output >= 0 && counterparts[output] >= 0 && testedOutputs.contains(counterparts[output]);
       });
-      measurer.emplace(reference, &tested, reference_, mates, criterion_.tolerance);
-      measurer->expectRanges(one.glimpses, other.glimpses);
+      measurer.emplace(reference, &tested, reference_, counterparts, criterion_.tolerance);
+      measurer->expectRanges(one.summaries, other.summaries);
     }
     splitFusedGroups_ |= reference.splitsFusedGroups() || tested.splitsFusedGroups();
     forEachCall(plan, first, [&](const Call& call, const InputSet& set) {
@@ -246,39 +267,39 @@ Comparison compareSides(const Side& a, const Side& b, const CallPlan& plan, cons
 
 Comparison compareWithDump(const Side& a, const fs::path& dump, const CallPlan& plan, const Criterion& criterion,
                            const std::stop_token& stop, const Progress& progress) {
-  Runner runner(a, plan.calls.size());
-  const Flow& flow = runner.flow();
+  WatchedSide watched(a, plan.calls.size());
+  const TensorGraph& graph = watched.graph();
   const InputSet first = plan.load(plan.calls.front());
-  const Dump firstDump(dumpFor(dump, plan, first), a, flow);
-  std::vector<int> mates(flow.size(), -1);
-  for (int tensor = 0; tensor < flow.size(); ++tensor) {
-    if (firstDump.has(tensor)) mates[tensor] = tensor;
+  const Dump firstDump(dumpFor(dump, plan, first), a, graph);
+  std::vector<int> counterparts(graph.size(), -1);
+  for (int tensor = 0; tensor < graph.size(); ++tensor) {
+    if (firstDump.has(tensor)) counterparts[tensor] = tensor;
   }
-  Measurer measurer(runner, nullptr, 0, mates, criterion.tolerance);
-  measurer.expectRanges(runner.survey(inputsFor(a, a, first.tensors), stop), {});
+  Measurer measurer(watched, nullptr, 0, counterparts, criterion.tolerance);
+  measurer.expectRanges(watched.summarise(inputsFor(a, a, first.tensors), stop), {});
 
   OutputJudge judge(a.model, plan.scope, criterion.tolerance);
   forEachCall(plan, first, [&](const Call& call, const InputSet& set) {
-    const Dump dumped = plan.calls.size() == 1 ? firstDump : Dump(dumpFor(dump, plan, set), a, flow);
+    const Dump dumped = plan.calls.size() == 1 ? firstDump : Dump(dumpFor(dump, plan, set), a, graph);
     const auto read = [&](int tensor, const Shape& shape) {
       return tensor >= 0 && dumped.has(tensor) ? std::optional(dumped.read(tensor, shape)) : std::nullopt;
     };
     const CallResult expected{measurer.measure(inputsFor(a, a, set.tensors), true, read, stop)};
     CallResult found{.whyMissing = "the dump lacks it"};
     for (std::size_t i = 0; i < expected.outputs.size(); ++i)
-      found.outputs.push_back(read(flow.outputs()[i], expected.outputs[i].value().shape));
+      found.outputs.push_back(read(graph.outputs()[i], expected.outputs[i].value().shape));
     judge.add(call, set.name, expected, found);
     if (progress) progress(call.set + 1);
   });
 
   Comparison result = std::move(measurer).finish();
   result.activations[1] = result.tensors.size();
-  for (int tensor = 0, row = 0; tensor < flow.size(); ++tensor) {
+  for (int tensor = 0, row = 0; tensor < graph.size(); ++tensor) {
     if (firstDump.has(tensor)) result.tensors[row++].sites[1].name = printable(firstDump.entryOf(tensor));
   }
-  if (const std::vector<std::string>& strays = firstDump.strays(); !strays.empty()) {
+  if (const std::vector<std::string>& unknownEntries = firstDump.unknownEntries(); !unknownEntries.empty()) {
     result.notices.push_back(fmt::format("{} of the dump's entries name no one tensor of the model, such as {}",
-                                         strays.size(), quote(strays.front())));
+                                         unknownEntries.size(), quote(unknownEntries.front())));
   }
   conclude(result, judge, criterion);
   return result;

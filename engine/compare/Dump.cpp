@@ -32,28 +32,28 @@ std::string withoutLeadingZeros(std::string name) {
   return name;
 }
 
-/// The names that an entry may have. Each leads to a tensor of the flow, to kOther or to kAmbiguous.
+/// The names that an entry may have. Each leads to a tensor of the graph, to kOther or to kAmbiguous.
 class EntryNames {
 public:
   static constexpr int kOther = -1;
   static constexpr int kAmbiguous = -2;
 
-  EntryNames(const Side& side, const Flow& flow) {
+  EntryNames(const Side& side, const TensorGraph& graph) {
     const Module& module = side.entry();
     for (const ObjectId id : module.all<Object>()) {
       const Object& object = module[id];
       if (!object.name.empty()) {
-        offer(exact_, object.name, flow.find(id));
-        offer(plain_, withPlainPunctuation(object.name), flow.find(id));
+        offer(exact_, object.name, graph.find(id));
+        offer(plain_, withPlainPunctuation(object.name), graph.find(id));
       }
       // A stage that no pass has touched has the file's indices as its ids.
       for (const std::string& prefix :
            {std::string(), std::string("tensor_"), fmt::format("tensor_{}_", module.id().value)})
-        offer(numbered_, prefix + std::to_string(id.value), flow.find(id));
+        offer(numbered_, prefix + std::to_string(id.value), graph.find(id));
     }
-    for (int i = 0; i < flow.inputCount(); ++i) offer(numbered_, fmt::format("input_{}", i), i);
-    for (std::size_t i = 0; i < flow.outputs().size(); ++i)
-      offer(numbered_, fmt::format("output_{}", i), flow.outputs()[i]);
+    for (int i = 0; i < graph.inputCount(); ++i) offer(numbered_, fmt::format("input_{}", i), i);
+    for (std::size_t i = 0; i < graph.outputs().size(); ++i)
+      offer(numbered_, fmt::format("output_{}", i), graph.outputs()[i]);
   }
 
   /// Tensors are often called input_1 or 7 themselves, so a dump is read by number only if more of it is explained so.
@@ -109,18 +109,19 @@ Tensor withChannelsLast(const Tensor& array, const Shape& shape) {
 
 }  // namespace
 
-Dump::Dump(const fs::path& path, const Side& side, const Flow& flow) : path_(path), flow_(flow), entries_(flow.size()) {
+Dump::Dump(const fs::path& path, const Side& side, const TensorGraph& graph)
+    : path_(path), graph_(graph), entries_(graph.size()) {
   const std::vector<std::string> names = listEntries();
   require(!names.empty(), "{} holds no .npy, .bin or .raw file", printable(path.string()));
-  const std::vector<std::optional<int>> tensors = EntryNames(side, flow).resolve(names);
+  const std::vector<std::optional<int>> tensors = EntryNames(side, graph).resolve(names);
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (!tensors[i]) {
-      strays_.push_back(names[i]);
+      unknownEntries_.push_back(names[i]);
     } else if (*tensors[i] >= 0) {
       entries_[*tensors[i]] = names[i];
     }
   }
-  if (std::all_of(entries_.begin() + flow.inputCount(), entries_.end(), std::mem_fn(&std::string::empty))) {
+  if (std::all_of(entries_.begin() + graph.inputCount(), entries_.end(), std::mem_fn(&std::string::empty))) {
     invalid("nothing in {} is named after a tensor that the model computes, by name or index; it has {}",
             printable(path.string()), quote(names.front()));
   }
@@ -147,7 +148,7 @@ std::vector<std::string> Dump::listEntries() {
 
 Tensor Dump::read(int tensor, const Shape& shape) const try {
   const std::string& entry = entries_[tensor];
-  const TensorSpec& spec = flow_[tensor].spec;
+  const TensorSpec& spec = graph_[tensor].spec;
   const Bytes file = archive_ ? archive_->read(entry) : readFile(path_ / entry);
   Tensor array = entry.ends_with(".npy") ? readNpy(file) : fromRaw(file, {spec.type, shape});
   if (!holdsNumbers(array)) return array;

@@ -14,14 +14,14 @@ namespace passlens::engine::compare {
 /// or output_0.
 class Dump {
 public:
-  /// Throws InvalidInput if it cannot be read or none of its entries names a tensor of the flow.
-  Dump(const std::filesystem::path& path, const Side& side, const Flow& flow);
+  /// Throws InvalidInput if it cannot be read or none of its entries names a tensor of the graph.
+  Dump(const std::filesystem::path& path, const Side& side, const TensorGraph& graph);
 
   bool has(int tensor) const { return !entries_[tensor].empty(); }
   /// The entry's name, which is not printable.
   const std::string& entryOf(int tensor) const { return entries_[tensor]; }
   /// The entries that name no tensor of the model.
-  const std::vector<std::string>& strays() const { return strays_; }
+  const std::vector<std::string>& unknownEntries() const { return unknownEntries_; }
 
   /// Integers get the tensor's quantisation, and floats are real values. An array with its channels first is turned if
   /// `shape` has them last. Throws InvalidInput, naming the entry.
@@ -31,10 +31,10 @@ private:
   std::vector<std::string> listEntries();
 
   std::filesystem::path path_;
-  const Flow& flow_;
+  const TensorGraph& graph_;
   std::optional<ArchiveReader> archive_;
   std::vector<std::string> entries_;
-  std::vector<std::string> strays_;
+  std::vector<std::string> unknownEntries_;
 };
 
 }  // namespace passlens::engine::compare

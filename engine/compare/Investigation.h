@@ -9,8 +9,8 @@
 
 namespace passlens::engine::compare {
 
-/// Sound 8-bit quantisation gives about 35 dB, in tensors and in weights. Less wants a reason.
-constexpr double kSoundSqnr = 35;
+/// Healthy 8-bit quantisation gives about 35 dB, in tensors and in weights. Anything less needs an explanation.
+constexpr double kHealthySqnr = 35;
 constexpr double kPoorSqnr = 27;
 constexpr double kNegligibleSqnr = 80;
 
@@ -19,25 +19,26 @@ inline bool onlyRounds(const TensorComparison& tensor) {
   return tensor.step && tensor.own.maxError() <= 1.5 * *tensor.step;
 }
 
-/// If many channels are starved by a scale that suits the widest, says how many.
+/// A channel is starved if a scale that suits the widest channel leaves it only a few levels. If many are, says how
+/// many.
 std::optional<std::string> starvedChannels(std::vector<float> peaks, double step);
 
-/// For each side, reference first: the place in the comparison of each tensor of its flow, or -1.
+/// For each side, reference first: the place in the comparison of each tensor of its graph, or -1.
 using RowsByTensor = std::array<std::vector<int>, 2>;
 
 /// Looks into one paired tensor.
 class Investigation {
 public:
-  Investigation(Comparison& comparison, const Inquiry& inquiry, const RowsByTensor& rowOf, std::size_t row)
+  Investigation(Comparison& comparison, const Observations& observations, const RowsByTensor& rowOf, std::size_t row)
       : comparison_(comparison),
-        inquiry_(inquiry),
+        observations_(observations),
         rowOf_(rowOf),
         tensor_(comparison.tensors[row]),
-        evidence_(inquiry.evidence[row]),
-        work_(inquiry.reference.flow()[evidence_.work[0]]) {}
+        evidence_(observations.evidence[row]),
+        mainResult_(observations.reference.graph()[evidence_.mainResult[0]]) {}
 
   struct Finding {
-    double standing = 0;                 ///< Lower is worse: the own SQNR, but for errors that say nothing against it.
+    double rankingSqnr = 0;  ///< The own SQNR, raised where the operator is not at fault. Lower ranks first.
     std::optional<std::size_t> culprit;  ///< The row that is to blame in its place.
     std::vector<std::size_t> starved;    ///< The rows that suffer from the scale that this one makes them share.
   };
@@ -51,7 +52,7 @@ private:
   double noise() const { return tensor_.own.meanSquaredError(); }
 
   bool hasFixedScale() const;
-  double standing() const;
+  double rankingSqnr() const;
   std::vector<Range> operandRanges() const;
   void checkFloat16();
   void checkClipping();
@@ -67,7 +68,7 @@ private:
   std::string name() const { return fmt::format("operator {}", tensor_.sites[0].index.value_or(0)); }
 
   /// The row of the one tensor that the tested operator reads, or -1.
-  int operandRow() const { return rowOf_[1][inquiry_.tested->flow()[evidence_.work[1]].operands.front()]; }
+  int operandRow() const { return rowOf_[1][observations_.tested->graph()[evidence_.mainResult[1]].operands.front()]; }
   bool operandIsSuspect() const { return operandRow() >= 0 && !comparison_.tensors[operandRow()].causes.empty(); }
 
   void blameOperand(std::string text);
@@ -75,11 +76,11 @@ private:
   void checkGainAndOffset();
 
   Comparison& comparison_;
-  const Inquiry& inquiry_;
+  const Observations& observations_;
   const RowsByTensor& rowOf_;
   TensorComparison& tensor_;
   const Evidence& evidence_;
-  const FlowTensor& work_;
+  const TensorNode& mainResult_;
   Finding finding_;
 };
 

@@ -11,42 +11,44 @@
 namespace passlens::engine::compare {
 namespace {
 
-/// Shares a flow's instructions out among its paired tensors: each goes to the first that needs it.
-class Regions {
+/// Finds the instructions that make each paired tensor from other paired tensors. An instruction that several of them
+/// depend on counts for the first one only.
+class SiteFinder {
 public:
-  Regions(const Runner& runner, std::vector<bool> paired)
-      : module_(runner.side().entry()), flow_(runner.flow()), taken_(std::move(paired)) {}
+  SiteFinder(const WatchedSide& watched, std::vector<bool> paired)
+      : module_(watched.side().entry()), graph_(watched.graph()), taken_(std::move(paired)) {}
 
   /// Also gives the tensor whose operator does most of the work.
   std::pair<TensorSite, int> siteOf(int tensor) {
-    const FlowTensor& own = flow_[tensor];
+    const TensorNode& own = graph_[tensor];
     const EntityRef named = own.instr ? EntityRef(own.object) : EntityRef(module_.inputs()[tensor]);
     TensorSite site{own.object, displayName(module_, named), own.spec};
     std::vector<int> members = claim(tensor);
     if (members.empty()) return {site, tensor};
 
     for (const int member : members) {
-      if (site.instrs.empty() || site.instrs.back() != flow_[member].instr) site.instrs.push_back(flow_[member].instr);
+      if (site.instrs.empty() || site.instrs.back() != graph_[member].instr)
+        site.instrs.push_back(graph_[member].instr);
     }
-    const int work = std::ranges::max(members, {}, [&](int member) {
-      const FlowTensor& each = flow_[member];
-      return std::tuple(members.size() > 1 ? macsOf(module_, each.instr) : 0, each.stem == member, !each.carried,
+    const int mainResult = std::ranges::max(members, {}, [&](int member) {
+      const TensorNode& each = graph_[member];
+      return std::tuple(members.size() > 1 ? macsOf(module_, each.instr) : 0, each.anchor == member, !each.isConversion,
                         member);
     });
-    site.instr = flow_[work].instr;
+    site.instr = graph_[mainResult].instr;
     const Origins& origins = module_[site.instr].origins;
     site.index = origins.empty() ? static_cast<std::int32_t>(site.instr.value) : origins.front();
     site.operatorName = instrName(module_, site.instr);
-    return {site, work};
+    return {site, mainResult};
   }
 
 private:
   std::vector<int> claim(int tensor) {
     std::vector<int> members;
-    if (flow_[tensor].instr) members.push_back(tensor);
+    if (graph_[tensor].instr) members.push_back(tensor);
     for (std::size_t next = 0; next < members.size(); ++next) {
-      for (const int operand : flow_[members[next]].operands) {
-        if (!taken_[operand] && flow_[operand].instr) members.push_back(operand);
+      for (const int operand : graph_[members[next]].operands) {
+        if (!taken_[operand] && graph_[operand].instr) members.push_back(operand);
         taken_[operand] = true;
       }
     }
@@ -55,29 +57,30 @@ private:
   }
 
   const Module& module_;
-  const Flow& flow_;
+  const TensorGraph& graph_;
   std::vector<bool> taken_;
 };
 
-/// The tensors that may hold values of several kinds by design: joins, and outputs with what is only moved into them.
-std::vector<bool> mayMixKinds(const Flow& flow) {
-  std::vector<bool> isOutput(flow.size());
-  for (const int output : flow.outputs()) {
+/// Marks the tensors that may hold values of very different sizes on purpose, such as a detector's boxes beside its
+/// scores: results of Concatenation and Pack, outputs, and tensors that are only moved or converted into an output.
+std::vector<bool> mayMixKinds(const TensorGraph& graph) {
+  std::vector<bool> isOutput(graph.size());
+  for (const int output : graph.outputs()) {
     if (output >= 0) isOutput[output] = true;
   }
-  std::vector<bool> mixes(flow.size());
-  for (int tensor = flow.size() - 1; tensor >= 0; --tensor) {
-    mixes[tensor] = isOutput[tensor] || flow[tensor].joins();
-    const OpCategory category = infoOf(flow[tensor].kind).category;
+  std::vector<bool> mixes(graph.size());
+  for (int tensor = graph.size() - 1; tensor >= 0; --tensor) {
+    mixes[tensor] = isOutput[tensor] || graph[tensor].joins();
+    const OpCategory category = infoOf(graph[tensor].kind).category;
     if (!isOutput[tensor] ||
-        !(flow[tensor].carried || category == OpCategory::Shape || category == OpCategory::Movement))
+        !(graph[tensor].isConversion || category == OpCategory::Shape || category == OpCategory::Movement))
       continue;
-    for (const int operand : flow[tensor].operands) isOutput[operand] = true;
+    for (const int operand : graph[tensor].operands) isOutput[operand] = true;
   }
   return mixes;
 }
 
-/// `seen` takes in all of the values that are finite.
+/// `seen` is a range that holds all the finite values. If it lies within the grid, they need not be read.
 void noteClipping(std::span<const double> values, const Range& seen, bool areFinite, const TensorSpec& grid,
                   Clipping& clipping) {
   const Range held = representableRange(grid);
@@ -101,32 +104,33 @@ void notePeaks(std::span<const double> values, std::int64_t first, std::vector<f
 
 }  // namespace
 
-Measurer::Measurer(Runner& reference, const Runner* tested, std::size_t referenceSide, const std::vector<int>& mates,
-                   const runtime::Tolerance& tolerance)
+Measurer::Measurer(WatchedSide& reference, const WatchedSide* tested, std::size_t referenceSide,
+                   const std::vector<int>& counterparts, const runtime::Tolerance& tolerance)
     : reference_(reference),
       tested_(tested),
-      follower_(reference.twinOnHost()),
+      replay_(reference.copyOnHost()),
       tolerance_(tolerance),
-      rows_(mates.size(), -1) {
-  const Runner& other = tested ? *tested : reference;
-  const std::vector<bool> mixes = mayMixKinds(reference.flow());
-  wanted_ = {std::vector<bool>(mates.size()), std::vector<bool>(other.flow().size())};
-  for (int tensor = 0; tensor < std::ssize(mates); ++tensor) {
-    if (mates[tensor] < 0) continue;
-    wanted_[0][tensor] = wanted_[1][mates[tensor]] = true;
+      rows_(counterparts.size(), -1) {
+  const WatchedSide& other = tested ? *tested : reference;
+  const std::vector<bool> mixes = mayMixKinds(reference.graph());
+  wanted_ = {std::vector<bool>(counterparts.size()), std::vector<bool>(other.graph().size())};
+  for (int tensor = 0; tensor < std::ssize(counterparts); ++tensor) {
+    if (counterparts[tensor] < 0) continue;
+    wanted_[0][tensor] = wanted_[1][counterparts[tensor]] = true;
     rows_[tensor] = static_cast<int>(evidence_.size());
-    Evidence& evidence = evidence_.emplace_back(Evidence{tensor, mates[tensor], other.flow().gridOf(mates[tensor])});
+    Evidence& evidence =
+        evidence_.emplace_back(Evidence{tensor, counterparts[tensor], other.graph().gridOf(counterparts[tensor])});
     if (evidence.grid && mixes[tensor]) evidence.groups.emplace();
   }
   result_.reference = referenceSide;
   result_.entries[referenceSide] = reference.side().run.entry;
   result_.entries[1 - referenceSide] = other.side().run.entry;
-  result_.activations[referenceSide] = reference.flow().size();
-  result_.activations[1 - referenceSide] = other.flow().size();
+  result_.activations[referenceSide] = reference.graph().size();
+  result_.activations[1 - referenceSide] = other.graph().size();
   describePairs();
 }
 
-void Measurer::expectRanges(std::span<const Glimpse> reference, std::span<const Glimpse> tested) {
+void Measurer::expectRanges(std::span<const TensorSummary> reference, std::span<const TensorSummary> tested) {
   for (std::size_t row = 0; row < evidence_.size(); ++row) {
     Range range = reference[evidence_[row].reference].range;
     if (!tested.empty()) range.add(tested[evidence_[row].tested].range);
@@ -137,7 +141,7 @@ void Measurer::expectRanges(std::span<const Glimpse> reference, std::span<const 
 OutputValues Measurer::measure(const std::vector<Tensor>& inputs, bool resetsState, const TestedValues& testedValues,
                                const std::stop_token& stop) {
   RunStream plain(reference_, inputs, resetsState, wanted_[0], stop);
-  const auto follow = [&](int tensor, const Tensor& ideal) -> std::optional<Tensor> {
+  const auto measurePair = [&](int tensor, const Tensor& ideal) -> std::optional<Tensor> {
     if (rows_[tensor] < 0) return std::nullopt;
     const std::optional<Tensor> expected = plain.take(tensor);
     const std::optional<Tensor> found = testedValues(evidence_[rows_[tensor]].tested, ideal.shape);
@@ -145,15 +149,15 @@ OutputValues Measurer::measure(const std::vector<Tensor>& inputs, bool resetsSta
     return Tensor{ideal, converted(*found, ideal).data};
   };
 
-  std::vector<Tensor> followed = inputs;
+  std::vector<Tensor> replayedInputs = inputs;
   for (int input = 0; input < std::ssize(inputs); ++input)
-    followed[input] = follow(input, inputs[input]).value_or(inputs[input]);
+    replayedInputs[input] = measurePair(input, inputs[input]).value_or(inputs[input]);
   const auto replace = [&](int tensor, const Tensor& ideal, std::span<std::byte> memory) {
     if (tensor < std::ssize(inputs)) return;
-    if (const std::optional<Tensor> found = follow(tensor, ideal))
+    if (const std::optional<Tensor> found = measurePair(tensor, ideal))
       std::copy_n(found->data.data(), std::min(found->data.size(), memory.size()), memory.data());
   };
-  follower_.run(followed, resetsState, replace, stop);
+  replay_.run(replayedInputs, resetsState, replace, stop);
   ++result_.runs;
   return plain.finish();
 }
@@ -165,22 +169,22 @@ Comparison Measurer::finish() && {
 
 void Measurer::describePairs() {
   const std::size_t side = result_.reference;
-  Regions referenceRegions(reference_, wanted_[0]);
-  Regions testedRegions(tested_ ? *tested_ : reference_, wanted_[1]);
+  SiteFinder referenceSites(reference_, wanted_[0]);
+  SiteFinder testedSites(tested_ ? *tested_ : reference_, wanted_[1]);
   result_.tensors.resize(evidence_.size());
   for (std::size_t row = 0; row < evidence_.size(); ++row) {
     Evidence& evidence = evidence_[row];
     TensorComparison& tensor = result_.tensors[row];
-    std::tie(tensor.sites[side], evidence.work[0]) = referenceRegions.siteOf(evidence.reference);
-    if (tested_) std::tie(tensor.sites[1 - side], evidence.work[1]) = testedRegions.siteOf(evidence.tested);
-    if (const TensorSpec* grid = evidence.grid ? evidence.grid : reference_.flow().gridOf(evidence.reference))
+    std::tie(tensor.sites[side], evidence.mainResult[0]) = referenceSites.siteOf(evidence.reference);
+    if (tested_) std::tie(tensor.sites[1 - side], evidence.mainResult[1]) = testedSites.siteOf(evidence.tested);
+    if (const TensorSpec* grid = evidence.grid ? evidence.grid : reference_.graph().gridOf(evidence.reference))
       tensor.step = grid->scale();
   }
 
-  const Runner& a = side == 0 ? reference_ : *tested_;
-  for (int tensor = 0; tensor < a.flow().size(); ++tensor) {
-    if (!wanted_[side][tensor] && a.flow()[tensor].object)
-      result_.unpaired.push_back(displayName(a.side().entry(), a.flow()[tensor].object));
+  const WatchedSide& a = side == 0 ? reference_ : *tested_;
+  for (int tensor = 0; tensor < a.graph().size(); ++tensor) {
+    if (!wanted_[side][tensor] && a.graph()[tensor].object)
+      result_.unpaired.push_back(displayName(a.side().entry(), a.graph()[tensor].object));
   }
 }
 

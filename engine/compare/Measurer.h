@@ -7,17 +7,17 @@ namespace passlens::engine::compare {
 /// Runs the reference twice for each call: as it is, and with each paired tensor replaced by the tested side's.
 class Measurer {
 public:
-  /// Gives the tested side's value of a tensor of its flow, for which the reference has this shape.
+  /// Gives the tested side's value of a tensor of its graph, for which the reference has this shape.
   using TestedValues = std::function<std::optional<Tensor>(int tensor, const Shape& shape)>;
 
-  /// `mates` gives the tested side's tensor for each of the reference's. `tested` is null for a dump.
-  Measurer(Runner& reference, const Runner* tested, std::size_t referenceSide, const std::vector<int>& mates,
-           const runtime::Tolerance& tolerance);
+  /// `counterparts` gives the tested side's tensor for each of the reference's. `tested` is null for a dump.
+  Measurer(WatchedSide& reference, const WatchedSide* tested, std::size_t referenceSide,
+           const std::vector<int>& counterparts, const runtime::Tolerance& tolerance);
 
   const std::vector<bool>& wantedOfTested() const { return wanted_[1]; }
 
-  /// Gives the histograms' bins a good start.
-  void expectRanges(std::span<const Glimpse> reference, std::span<const Glimpse> tested);
+  /// Sets the histograms' first bins from the ranges of a first run, so that they seldom have to widen.
+  void expectRanges(std::span<const TensorSummary> reference, std::span<const TensorSummary> tested);
 
   /// Gives the reference's outputs.
   OutputValues measure(const std::vector<Tensor>& inputs, bool resetsState, const TestedValues& testedValues,
@@ -28,16 +28,17 @@ public:
 
 private:
   void describePairs();
-  /// False if the tested value cannot stand in for the ideal one.
+  /// Measures one pair. `ideal` is what the reference's operator made of the tested side's operands. False if `found`
+  /// cannot replace it in the replay.
   bool add(int row, const Tensor& expected, const Tensor& ideal, const Tensor& found);
   void judgeOwnError(TensorComparison& tensor, const Tensor& ideal, const Tensor& found) const;
 
-  Runner& reference_;
-  const Runner* tested_;
-  Runner follower_;
+  WatchedSide& reference_;
+  const WatchedSide* tested_;
+  WatchedSide replay_;  ///< The reference again, which is given the tested side's operands.
   runtime::Tolerance tolerance_;
-  std::vector<int> rows_;                    ///< For each tensor of the reference's flow, its place in the result.
-  std::array<std::vector<bool>, 2> wanted_;  ///< The paired tensors of each flow, reference first.
+  std::vector<int> rows_;                    ///< For each tensor of the reference's graph, its place in the result.
+  std::array<std::vector<bool>, 2> wanted_;  ///< The paired tensors of each graph, reference first.
   std::vector<Evidence> evidence_;
   Comparison result_;
 };

@@ -49,15 +49,15 @@ std::optional<std::string> overflowOf(const Tensor& expected, const Tensor& stor
 
 /// Holds the two sides' operators against each other, where both have the same one.
 Investigation::Constants Investigation::checkOperator() {
-  const std::array runners{&inquiry_.reference, inquiry_.tested};
+  const std::array sides{&observations_.reference, observations_.tested};
   std::array<Operation, 2> operations;
   for (std::size_t side = 0; side < 2; ++side) {
-    const Flow& flow = runners[side]->flow();
+    const TensorGraph& graph = sides[side]->graph();
     const int paired = side == 0 ? evidence_.reference : evidence_.tested;
     const std::optional<Operation> operation =
-        matchOperation(runners[side]->side().entry(), flow[evidence_.work[side]].instr);
+        matchOperation(sides[side]->side().entry(), graph[evidence_.mainResult[side]].instr);
     // A scale or a shift that follows on one side may be folded into the other's weights.
-    if (!operation || flow.uncarried(paired) != evidence_.work[side]) return Constants::Unknown;
+    if (!operation || graph.beforeConversions(paired) != evidence_.mainResult[side]) return Constants::Unknown;
     operations[side] = *operation;
   }
   if (operations[0].kind != operations[1].kind) return Constants::Unknown;
@@ -66,17 +66,18 @@ Investigation::Constants Investigation::checkOperator() {
   // Reading all weights takes time, and rounding them explains a small error anyway.
   const auto isRounded = [&](std::size_t slot) {
     const ObjectId found = operations[1].input(slot);
-    return found && inquiry_.tested->side().entry()[found].type !=
-                        inquiry_.reference.side().entry()[operations[0].input(slot)].type;
+    return found && observations_.tested->side().entry()[found].type !=
+                        observations_.reference.side().entry()[operations[0].input(slot)].type;
   };
   for (std::size_t slot = 0; slot < operations[0].inputs.size(); ++slot) {
-    if (operations[0].input(slot) && isRounded(slot) && tensor_.own.sqnr() > kSoundSqnr - 3) return Constants::Unknown;
+    if (operations[0].input(slot) && isRounded(slot) && tensor_.own.sqnr() > kHealthySqnr - 3)
+      return Constants::Unknown;
   }
   const std::size_t known = tensor_.causes.size();
   for (std::size_t slot = 0; slot < operations[0].inputs.size(); ++slot) {
     if (!operations[0].input(slot) || !operations[1].input(slot)) continue;
-    const std::optional<Tensor> expected = inquiry_.reference.constant(operations[0].input(slot));
-    const std::optional<Tensor> found = inquiry_.tested->constant(operations[1].input(slot));
+    const std::optional<Tensor> expected = observations_.reference.constant(operations[0].input(slot));
+    const std::optional<Tensor> found = observations_.tested->constant(operations[1].input(slot));
     if (expected && found && expected->count() == found->count() && found->count() > 0)
       checkConstant(operations[0].kind, slot, *expected, *found);
   }
@@ -135,16 +136,16 @@ void Investigation::checkConstant(OpKind kind, std::size_t slot, const Tensor& e
 
 /// Kernels add the bias to the products as it is stored, whatever scale it claims.
 void Investigation::checkBiasScale(Constants constants) {
-  const Module& module = inquiry_.tested->side().entry();
-  const Flow& flow = inquiry_.tested->flow();
-  const std::optional<Operation> operation = matchOperation(module, flow[evidence_.work[1]].instr);
-  const std::vector<int>& operands = flow[evidence_.work[1]].operands;
+  const Module& module = observations_.tested->side().entry();
+  const TensorGraph& graph = observations_.tested->graph();
+  const std::optional<Operation> operation = matchOperation(module, graph[evidence_.mainResult[1]].instr);
+  const std::vector<int>& operands = graph[evidence_.mainResult[1]].operands;
   if (!operation || operands.size() != 1) return;
   const OperatorInfo& info = infoOf(operation->kind);
   if (!info.biasSlot() || !info.kernelSlot()) return;
   const Object* bias = module.find(operation->input(*info.biasSlot()));
   const Object* filter = module.find(operation->input(*info.kernelSlot()));
-  const TensorSpec& input = flow[operands[0]].spec;
+  const TensorSpec& input = graph[operands[0]].spec;
   if (!bias || !filter || !bias->isQuantized() || !filter->isQuantized() || !input.isQuantized()) return;
   const double meant = static_cast<double>(bias->scale()) / filter->scale();
   if (!(meant > 0) || !std::isfinite(meant) || std::abs(input.scale() / meant - 1) < 0.02) return;
@@ -161,10 +162,10 @@ void Investigation::checkBiasScale(Constants constants) {
 /// Pools, reshapes and the like hand stored values on, and rely on both ends having one quantisation.
 void Investigation::checkKeptScale() {
   constexpr std::array kCategories{OpCategory::Pooling, OpCategory::Shape, OpCategory::Movement};
-  const Flow& flow = inquiry_.tested->flow();
-  const FlowTensor& result = flow[evidence_.work[1]];
+  const TensorGraph& graph = observations_.tested->graph();
+  const TensorNode& result = graph[evidence_.mainResult[1]];
   if (!std::ranges::count(kCategories, infoOf(result.kind).category) || result.operands.size() != 1) return;
-  const TensorSpec& input = flow[result.operands[0]].spec;
+  const TensorSpec& input = graph[result.operands[0]].spec;
   if (!input.isQuantized() || !result.spec.isQuantized() || sameQuantization(input, result.spec) ||
       tensor_.own.maxError() <= 1.5 * result.spec.scale()) {
     return;

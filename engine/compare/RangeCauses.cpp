@@ -32,9 +32,9 @@ void Investigation::checkClipping() {
   const ErrorMeasure& own = tensor_.own;
   const Clipping& ideal = evidence_.idealClipping;
   const Clipping& expected = evidence_.expectedClipping;
-  if (ideal.count == 0 || ideal.energy < own.noise() / 2 || own.sqnr() > kSoundSqnr) return;
+  if (ideal.count == 0 || ideal.energy < own.noise() / 2 || own.sqnr() > kHealthySqnr) return;
   const std::string range = rangeText(representableRange(*evidence_.grid));
-  if (decibels(tensor_.total.signal(), expected.energy) <= kSoundSqnr) {
+  if (decibels(tensor_.total.signal(), expected.energy) <= kHealthySqnr) {
     note(CauseKind::Clipping, fmt::format("clipping: {:.3g}% of its values lie outside its range {}; they span {}{}",
                                           100.0 * expected.count / own.count(), range, rangeText(evidence_.expected),
                                           evidence_.notFinite[0] > evidence_.nans[0] ? " and infinity" : ""));
@@ -46,7 +46,7 @@ void Investigation::checkClipping() {
   if (ideal.energy <= expected.energy || !std::isfinite(ideal.energy)) return;
   const double ownNoise = std::max(own.noise() - ideal.energy, 0.0) + expected.energy;
   const double signal = std::min(own.signal(), tensor_.total.signal());
-  finding_.standing = std::max(finding_.standing, std::min(decibels(signal, ownNoise), kNegligibleSqnr));
+  finding_.rankingSqnr = std::max(finding_.rankingSqnr, std::min(decibels(signal, ownNoise), kNegligibleSqnr));
 }
 
 void Investigation::checkLevels() {
@@ -62,20 +62,21 @@ void Investigation::checkLevels() {
                    rangeText(evidence_.ideal), used, levels, rangeText(representableRange(*evidence_.grid))));
 }
 
-/// A join makes its operands take one scale, so their rounding shows before it, though it is the join's doing.
+/// Concatenation and Pack force one scale on all their operands. A small operand is then already rounded coarsely by
+/// its producer, although the operator that joins them is to blame.
 void Investigation::findStarvedOperands(double widest) {
-  std::vector<int> pending = work_.operands;
+  std::vector<int> pending = mainResult_.operands;
   for (std::set<int> seen; !pending.empty();) {
     const int operand = pending.back();
     pending.pop_back();
     const int row = rowOf_[0][operand];
     if (row < 0 || !seen.insert(operand).second) continue;
-    const Evidence& evidence = inquiry_.evidence[row];
+    const Evidence& evidence = observations_.evidence[row];
     if (!evidence.grid || !sameQuantization(*evidence.grid, *evidence_.grid)) continue;
     if (kUnlikeRanges * evidence.expected.peak() > widest) continue;
     const TensorComparison& tensor = comparison_.tensors[row];
     if (!tensor.hasOwnError) {
-      std::ranges::copy(inquiry_.reference.flow()[operand].operands, std::back_inserter(pending));
+      std::ranges::copy(observations_.reference.graph()[operand].operands, std::back_inserter(pending));
     } else if (onlyRounds(tensor) && tensor.own.sqnr() < kPoorSqnr) {
       finding_.starved.push_back(row);
     }
@@ -93,8 +94,8 @@ void Investigation::checkSharedScale() {
   };
   const bool starvesAGroup = evidence_.groups && evidence_.groups->groups().size() > 1 && onlyRounds(tensor_) &&
                              evidence_.groups->lowestSqnr() < kPoorSqnr && !hasFixedScale();
-  if (starvesAGroup) finding_.standing = std::min(finding_.standing, evidence_.groups->lowestSqnr());
-  if (work_.joins()) {
+  if (starvesAGroup) finding_.rankingSqnr = std::min(finding_.rankingSqnr, evidence_.groups->lowestSqnr());
+  if (mainResult_.joins()) {
     Range peaks;
     for (const Range& operand : operandRanges()) {
       if (operand.peak() > 0) peaks.add({operand.peak(), operand.peak()});

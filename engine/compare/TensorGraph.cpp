@@ -11,7 +11,7 @@
 namespace passlens::engine::compare {
 namespace {
 
-bool isCarrier(OpKind kind, const TensorSpec& from, const TensorSpec& to) {
+bool onlyConverts(OpKind kind, const TensorSpec& from, const TensorSpec& to) {
   if (kind == OpKind::Cast) return isFloat(from.type) && isFloat(to.type);
   return kind == OpKind::Load || infoOf(kind).category == OpCategory::Conversion;
 }
@@ -26,7 +26,8 @@ bool isFusible(OpKind kind) {
 
 }  // namespace
 
-Flow::Flow(const Module& module) : byObject_(module.idLimit<Object>(), -1), byBag_(module.idLimit<Bag>()) {
+TensorGraph::TensorGraph(const Module& module)
+    : byObject_(module.idLimit<Object>(), -1), byBag_(module.idLimit<Bag>()) {
   for (const InputId id : module.inputs()) {
     const Input& input = module[id];
     const std::vector<ObjectId> objects = dependent_objects(module, input.bag);
@@ -61,8 +62,8 @@ Flow::Flow(const Module& module) : byObject_(module.idLimit<Object>(), -1), byBa
   }
 }
 
-void Flow::addResults(const Module& module, InstrId instr) {
-  FlowTensor tensor{.instr = instr};
+void TensorGraph::addResults(const Module& module, InstrId instr) {
+  TensorNode tensor{.instr = instr};
   const std::optional<Operation> operation = matchOperation(module, instr);
   if (const auto* eval = safe_cast<Eval>(&module[instr])) {
     tensor.kind = module[mainOp(module, *eval)].kind;
@@ -91,36 +92,36 @@ void Flow::addResults(const Module& module, InstrId instr) {
   }
 }
 
-void Flow::add(FlowTensor tensor, BagId bag) {
+void TensorGraph::add(TensorNode tensor, BagId bag) {
   classify(tensor);
   if (tensor.object) byObject_[tensor.object.value] = size();
   byBag_[bag.value].push_back(size());
   tensors_.push_back(std::move(tensor));
 }
 
-void Flow::classify(FlowTensor& tensor) const {
-  tensor.stem = size();
+void TensorGraph::classify(TensorNode& tensor) const {
+  tensor.anchor = size();
   if (tensor.spec.isQuantized() && !tensor.spec.isPerChannel() && tensor.spec.scale() > 0) tensor.grid = size();
   if (tensor.operands.empty() || tensor.readsViews) return;
 
-  const FlowTensor& first = tensors_[tensor.operands[0]];
-  tensor.carried = tensor.operands.size() == 1 && tensor.spec.count() == first.spec.count() &&
-                   isCarrier(tensor.kind, first.spec, tensor.spec);
-  if (tensor.carried && tensor.grid < 0) tensor.grid = first.grid;
-  // Operands of one stem make a decomposed activation, such as x * logistic(x).
-  const auto sharesStem = [&](int operand) { return tensors_[operand].stem == first.stem; };
-  if (!tensor.carried && !(isFusible(tensor.kind) && std::ranges::all_of(tensor.operands, sharesStem))) return;
-  tensor.stem = first.stem;
+  const TensorNode& first = tensors_[tensor.operands[0]];
+  tensor.isConversion = tensor.operands.size() == 1 && tensor.spec.count() == first.spec.count() &&
+                        onlyConverts(tensor.kind, first.spec, tensor.spec);
+  if (tensor.isConversion && tensor.grid < 0) tensor.grid = first.grid;
+  // An operator whose operands all have one anchor is part of a spelled-out activation, such as x * logistic(x).
+  const auto sharesAnchor = [&](int operand) { return tensors_[operand].anchor == first.anchor; };
+  if (!tensor.isConversion && !(isFusible(tensor.kind) && std::ranges::all_of(tensor.operands, sharesAnchor))) return;
+  tensor.anchor = first.anchor;
   for (const int operand : tensor.operands)
-    tensor.depth = std::max(tensor.depth, tensors_[operand].depth + !tensor.carried);
+    tensor.epilogueLength = std::max(tensor.epilogueLength, tensors_[operand].epilogueLength + !tensor.isConversion);
 }
 
-int Flow::uncarried(int tensor) const {
-  while (tensors_[tensor].carried) tensor = tensors_[tensor].operands[0];
+int TensorGraph::beforeConversions(int tensor) const {
+  while (tensors_[tensor].isConversion) tensor = tensors_[tensor].operands[0];
   return tensor;
 }
 
-const TensorSpec* Flow::gridOf(int tensor) const {
+const TensorSpec* TensorGraph::gridOf(int tensor) const {
   return tensors_[tensor].grid < 0 ? nullptr : &tensors_[tensors_[tensor].grid].spec;
 }
 

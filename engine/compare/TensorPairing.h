@@ -5,13 +5,13 @@
 namespace passlens::engine::compare {
 
 /// One side after its first run.
-struct Surveyed {
-  const Runner& runner;
-  std::vector<Glimpse> glimpses;
+struct SummarisedSide {
+  const WatchedSide& watched;
+  std::vector<TensorSummary> summaries;
 };
 
-/// For each tensor of the flow of `a`, the one of `b` that is meant to hold the same real values, or -1. No tensor is
+/// For each tensor of the graph of `a`, the one of `b` that is meant to hold the same real values, or -1. No tensor is
 /// in two pairs. The names of inner tensors play no part.
-std::vector<int> pairTensors(const Surveyed& a, const Surveyed& b);
+std::vector<int> pairTensors(const SummarisedSide& a, const SummarisedSide& b);
 
 }  // namespace passlens::engine::compare

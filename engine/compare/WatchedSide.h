@@ -1,4 +1,4 @@
-// Runs one side of a comparison on input after input, and shows every tensor of its flow.
+// Runs one side of a comparison on input after input, and shows every tensor of its graph.
 #pragma once
 
 #include <condition_variable>
@@ -12,31 +12,31 @@
 
 namespace passlens::engine::compare {
 
-/// What a first run showed of a tensor.
-struct Glimpse {
+/// What pairing needs to know of a tensor. It is taken from a first run.
+struct TensorSummary {
   std::optional<Shape> shape;  ///< Nothing if it was not computed or holds no numbers.
   Sketch sketch;
   Range range;
 };
 
-class Runner {
+class WatchedSide {
 public:
   /// The value is valid only during the call. `memory` is where later instructions will read it, or empty if that
   /// cannot be written.
   using Observer = std::function<void(int tensor, const Tensor& value, std::span<std::byte> memory)>;
 
   /// For a single call it keeps no packed weights between runs. Throws InvalidInput for a model with errors.
-  Runner(const Side& side, std::size_t callCount, bool keepsFusedGroups = false);
-  /// Another executor for the same stage, with nothing on a GPU.
-  Runner twinOnHost() const;
+  WatchedSide(const Side& side, std::size_t callCount, bool keepsFusedGroups = false);
+  /// A second session for the same stage, with nothing on a GPU, so that any of its tensors can be overwritten.
+  WatchedSide copyOnHost() const;
 
   const Side& side() const { return side_; }
-  const Flow& flow() const { return *flow_; }
+  const TensorGraph& graph() const { return *graph_; }
 
   /// Throws as runStage() does.
   OutputValues run(std::span<const Tensor> inputs, bool resetsState, const Observer& observer,
                    const std::stop_token& stop);
-  std::vector<Glimpse> survey(std::span<const Tensor> inputs, const std::stop_token& stop);
+  std::vector<TensorSummary> summarise(std::span<const Tensor> inputs, const std::stop_token& stop);
 
   // These tell of the last run.
   /// Also gives weights that the file stores as float16 or sparse.
@@ -45,10 +45,10 @@ public:
   bool splitsFusedGroups() const { return session_.splitsFusedGroups(); }
 
 private:
-  Runner(Side side, std::shared_ptr<const Flow> flow, SessionSettings settings);
+  WatchedSide(Side side, std::shared_ptr<const TensorGraph> graph, SessionSettings settings);
 
   Side side_;
-  std::shared_ptr<const Flow> flow_;
+  std::shared_ptr<const TensorGraph> graph_;
   bool runsOnce_;
   Session session_;
 };
@@ -57,8 +57,8 @@ private:
 /// holds only the tensors that two sides compute in different orders.
 class RunStream {
 public:
-  /// `wanted` has a flag for each tensor of the flow, and must outlive the stream.
-  RunStream(Runner& runner, std::vector<Tensor> inputs, bool resetsState, const std::vector<bool>& wanted,
+  /// `wanted` has a flag for each tensor of the graph, and must outlive the stream.
+  RunStream(WatchedSide& watched, std::vector<Tensor> inputs, bool resetsState, const std::vector<bool>& wanted,
             const std::stop_token& stop);
 
   /// Each tensor can be taken once. Nothing if the run ended without it. Throws what the run threw.

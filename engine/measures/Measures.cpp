@@ -162,7 +162,8 @@ void PairedHistogram::add(std::size_t side, std::span<const double> values, cons
   constexpr double kWidest = 1e300;
   while ((range.low < low_ || range.high > edge(kBins)) && width_ < kWidest) doubleWidth(range.low < low_);
 
-  // Equal neighbours, such as the zeros after a ReLU, would wait for each other in a single tally.
+  // Runs of equal values, such as the zeros after a ReLU, increment one counter, and each increment must wait for the
+  // one before. Taking turns among several sets of counters lets the processor overlap them.
   constexpr std::size_t kTallies = 4;
   std::array<std::array<std::uint32_t, kBins>, kTallies> tallies{};
   const double low = low_;

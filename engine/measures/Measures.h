@@ -55,9 +55,9 @@ private:
   double product_ = 0;
 };
 
-/// The SQNR of each group of values of like size, so that the large ones hide no others. Integers of 32 bits and more
-/// without a scale are indices, and as wrong when off by one as by a thousand: their SQNR is that of all elements over
-/// the wrong ones.
+/// Splits a tensor into groups of values of similar magnitude, and gives each its own SQNR, so that large values cannot
+/// hide errors in small ones. Integers of 32 bits and more without a scale are taken for indices. An index that is off
+/// by one is as wrong as any other, so their SQNR is the number of elements over the number of wrong ones.
 class GroupedError {
 public:
   struct Group {
@@ -90,10 +90,11 @@ public:
   using Counts = std::array<std::uint64_t, kBins>;
 
   PairedHistogram() = default;
-  /// Where it can, each bin takes in the same number of the levels of `grid`, so that no comb shows that is not there.
+  /// Where possible, each bin covers the same number of quantisation levels of `grid`. Otherwise smooth values would be
+  /// drawn as alternately high and low bars.
   PairedHistogram(const Range& expected, const TensorSpec* grid);
 
-  /// `range` takes in all of the values.
+  /// `range` must hold all of the values.
   void add(std::size_t side, std::span<const double> values, const Range& range);
 
   double edge(int bin) const { return low_ + bin * width_; }

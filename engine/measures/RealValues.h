@@ -40,8 +40,8 @@ public:
   Sketch() = default;
   explicit Sketch(const Tensor& tensor);
 
-  /// The difference over the larger spread: 0 for equal values, about 1.4 for unrelated ones, and 1 where the sketches
-  /// tell nothing because their sizes differ or their values do not vary.
+  /// The norm of the samples' difference, relative to how much they vary: 0 for equal values, about 1.4 for unrelated
+  /// ones, and 1 where the sketches tell nothing because their sizes differ or their values do not vary.
   double distanceTo(const Sketch& other) const;
 
 private:

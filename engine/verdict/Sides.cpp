@@ -27,25 +27,25 @@ const Module& Side::entry() const {
 
 Side alignedSide(const Side& side, Side other) {
   const int match = matchEntries(side.model, other.model).after(side.run.entry.value);
-  if (match != Pairing::kNone) other.run.entry = {static_cast<std::uint32_t>(match)};
+  if (match != Correspondence::kNone) other.run.entry = {static_cast<std::uint32_t>(match)};
   return other;
 }
 
 std::optional<std::array<Side, 2>> sidesAt(const Side& first, const Side& second, ModuleId entry) {
   std::array sides{first, second};
   if (entry == first.run.entry) return sides;
-  if (matchEntries(first.model, second.model).after(entry.value) == Pairing::kNone) return std::nullopt;
+  if (matchEntries(first.model, second.model).after(entry.value) == Correspondence::kNone) return std::nullopt;
   sides[0].run.entry = entry;
   sides[1] = alignedSide(sides[0], second);
   return sides;
 }
 
 std::vector<std::size_t> matchInputs(const Side& from, const Side& to) {
-  const Pairing pairing = matchInterfaces(from.model, from.run.entry, to.model, to.run.entry).inputs;
+  const Correspondence pairing = matchInterfaces(from.model, from.run.entry, to.model, to.run.entry).inputs;
   std::vector<std::size_t> positions;
   for (const InputId input : to.entry().inputs()) {
     const int match = pairing.before(positions.size());
-    if (match == Pairing::kNone || !canStandFor(from.entry()[from.entry().inputs()[match]], to.entry()[input])) {
+    if (match == Correspondence::kNone || !canStandFor(from.entry()[from.entry().inputs()[match]], to.entry()[input])) {
       invalid("the models take different inputs: only one has {}, which is {}", describe(to.entry(), input),
               specText(to.entry()[input]));
     }
@@ -56,7 +56,7 @@ std::vector<std::size_t> matchInputs(const Side& from, const Side& to) {
 
 std::vector<std::optional<std::size_t>> matchOutputs(const Side& from, const Side& to) {
   // The shapes that a file gives its outputs may be mere hints, so only their values can tell that two do not fit.
-  const Pairing pairing = matchInterfaces(from.model, from.run.entry, to.model, to.run.entry).outputs;
+  const Correspondence pairing = matchInterfaces(from.model, from.run.entry, to.model, to.run.entry).outputs;
   std::vector<std::optional<std::size_t>> matches(to.entry().outputs().size());
   for (const auto& [source, target] : pairing.pairs()) matches[target] = source;
   return matches;

@@ -201,7 +201,7 @@ engine::CallPlan planOf(const compare::Side& a, const compare::Side& b, const In
 }
 
 engine::CallPlan planOf(const compare::Side& a, const fs::path& dump, const InputChoice& choice) {
-  const auto flow = std::make_shared<const compare::Flow>(a.entry());
+  const auto flow = std::make_shared<const compare::TensorGraph>(a.entry());
   std::shared_ptr<const compare::Dump> dumped;
   if (choice.folder.empty() && !std::ranges::all_of(choice.sources, &InputSource::isGiven))
     dumped = std::make_shared<const compare::Dump>(dump, a, *flow);
