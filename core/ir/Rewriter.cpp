@@ -93,12 +93,22 @@ Change::~Change() {
 }
 
 void Change::setSignatures(std::vector<Signature> signatures) {
+  ModelInfo info = rewriter_->model_.info();
+  info.signatures = std::move(signatures);
+  setInfo(std::move(info));
+}
+
+void Change::setMetadata(std::vector<Metadata> metadata) {
+  ModelInfo info = rewriter_->model_.info();
+  info.metadata = std::move(metadata);
+  setInfo(std::move(info));
+}
+
+void Change::setInfo(ModelInfo info) {
   Model& model = rewriter_->model_;
-  auto info = std::make_shared<ModelInfo>(model.info());
-  info->signatures = std::move(signatures);
   if (!rewrite_.infoBefore_) rewrite_.infoBefore_ = model.info_;
   rewriter_->retiredInfos_.push_back(model.info_);
-  model.info_ = rewrite_.infoAfter_ = std::move(info);
+  model.info_ = rewrite_.infoAfter_ = std::make_shared<ModelInfo>(std::move(info));
 }
 
 Editor Change::addModule() {

@@ -21,14 +21,14 @@ public:
 
   /// Whether it came from Rewriter::replace(), and so may reach beyond the anchor's module.
   bool replacesModel() const { return beforeAndAfter_ != nullptr; }
-  /// Whether it does more than edit the anchor's module: it sets the signatures, adds modules or replaces the model.
+  /// Whether it does more than edit the anchor's module: it sets ModelInfo, adds modules or replaces the model.
   bool reachesBeyondModule() const { return replacesModel() || infoAfter_ || !addedModules_.empty(); }
 
 private:
   friend class Change;
   friend class Rewriter;
   std::vector<AnyEdit> edits_;
-  std::shared_ptr<const ModelInfo> infoBefore_, infoAfter_;  ///< Null unless it sets the signatures.
+  std::shared_ptr<const ModelInfo> infoBefore_, infoAfter_;  ///< Null unless it sets signatures or metadata.
   std::vector<Module> addedModules_;
   std::shared_ptr<const std::pair<Model, Model>> beforeAndAfter_;
 };
@@ -54,6 +54,8 @@ public:
 
   /// Replaces the model's signatures. A change that adds or destroys an input or output keeps them right with this.
   void setSignatures(std::vector<Signature> signatures);
+  /// Replaces the model's metadata entries.
+  void setMetadata(std::vector<Metadata> metadata);
   /// Appends an empty module to the model. Fill it through the result, before this change ends.
   [[nodiscard]] Editor addModule();
 
@@ -66,6 +68,7 @@ private:
   Change(Rewriter& rewriter, Module& module, EntityRef anchor, std::string reason);
   template <class Entity>
   void inheritOrigins();
+  void setInfo(ModelInfo info);
   void rollBack();
 
   Rewriter* rewriter_;
