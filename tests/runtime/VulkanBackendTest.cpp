@@ -8,7 +8,7 @@
 #include "runtime/agreement/Tolerance.h"
 #include "runtime/backends/vulkan/Devices.h"
 #include "runtime/backends/vulkan/VulkanBackend.h"
-#include "runtime/backends/vulkan/device/Api.h"
+#include "runtime/backends/vulkan/device/DriverFunctions.h"
 #include "tests/support/Backends.h"
 #include "tests/support/Models.h"
 #include "tests/support/RandomCalls.h"
@@ -170,14 +170,14 @@ std::optional<std::string> findFault(const OpCall& call, Backend& backend, const
 
 /// What goes wrong in a small call while a mock stands in for one of the driver's functions.
 template <class Function>
-std::string faultWith(Function vulkan::Functions::* function, std::type_identity_t<Function> mock) {
-  const QScopedValueRollback replacement(const_cast<vulkan::Functions&>(vulkan::vk()).*function, mock);
+std::string faultWith(Function& function, std::type_identity_t<Function> mock) {
+  const QScopedValueRollback replacement(function, mock);
   Dice dice(0);
   return findFault(pointwise(dice, {1, 4, 4, 8}, 8), *makeBackend(test::kVulkan)).value_or("");
 }
 
-/// In turn with the tiles of this device, of the least device and of a large GPU. Most calls must be taken, or the
-/// comparison would prove nothing. PASSLENS_TEST_EFFORT multiplies the calls.
+/// The calls take turns with the tiles of this device, of the weakest that Vulkan allows and of a large GPU. Most must
+/// be accepted, or the comparison would prove nothing. PASSLENS_TEST_EFFORT multiplies their number.
 void compareWithReference(Draw* draw, int calls) {
   const std::array backends{vulkan::makeVulkanBackend({}), vulkan::makeVulkanBackend({}, vulkan::Traits{}),
                             vulkan::makeVulkanBackend({}, kLargeGpu)};
@@ -287,18 +287,18 @@ private slots:
   void aFailedAllocationIsAnError() {
     QVERIFY_THROWS_EXCEPTION(Unsupported, makeBackend(test::kVulkan)->transferSeconds(std::uint64_t{1} << 50));
     VERIFY_CONTAINS(
-        faultWith(&vulkan::Functions::AllocateMemory, [](auto...) { return VK_ERROR_OUT_OF_DEVICE_MEMORY; }),
+        faultWith(vulkan::driverFunctions().allocateMemory, [](auto...) { return VK_ERROR_OUT_OF_DEVICE_MEMORY; }),
         "ran out of memory while allocating");
   }
 
   void aLostDeviceIsAnErrorAndIsReplaced() {
-    VERIFY_CONTAINS(faultWith(&vulkan::Functions::QueueSubmit, [](auto...) { return VK_ERROR_DEVICE_LOST; }),
+    VERIFY_CONTAINS(faultWith(vulkan::driverFunctions().queueSubmit, [](auto...) { return VK_ERROR_DEVICE_LOST; }),
                     "the Vulkan device was lost");
-    VERIFY_EMPTY(faultWith(&vulkan::Functions::QueueSubmit, vulkan::vk().QueueSubmit));
+    VERIFY_EMPTY(faultWith(vulkan::driverFunctions().queueSubmit, vulkan::driverFunctions().queueSubmit));
   }
 
   void theLayerWouldNoticeAMissingBarrier() {
-    faultWith(&vulkan::Functions::CmdPipelineBarrier, [](auto...) {});
+    faultWith(vulkan::driverFunctions().cmdPipelineBarrier, [](auto...) {});
     VERIFY_CONTAINS(test::validationText(), "SYNC-HAZARD");
   }
 

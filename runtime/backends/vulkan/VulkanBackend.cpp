@@ -7,6 +7,7 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "runtime/backends/vulkan/Devices.h"
 #include "runtime/backends/vulkan/EmbeddedShaders.h"
 #include "runtime/backends/vulkan/VulkanModule.h"
 
@@ -15,13 +16,7 @@ namespace {
 
 constexpr int kTimedRuns = 3;
 
-Traits traitsOf(const Adapter& adapter, const BackendOptions& options) {
-  Traits traits = adapter.traits;
-  traits.float16 = options.float16;
-  return traits;
-}
-
-/// With the files that it includes in their places.
+/// A shader's text, with each #include replaced by the file that it names.
 std::string sourceOf(std::string_view file) {
   constexpr std::string_view kInclude = "#include \"";
   std::istringstream lines{std::string(shaderText(file))};
@@ -33,15 +28,15 @@ std::string sourceOf(std::string_view file) {
   return source;
 }
 
-/// One call on tensors of the host: uploads, a timed plan and downloads.
-class LoneProgram {
+/// Runs one call on tensors in host memory: it uploads the inputs, runs the plan and downloads the outputs.
+class SingleCallProgram {
 public:
-  LoneProgram(const std::shared_ptr<Device>& device, const Plan& plan, const OpCall& call)
+  SingleCallProgram(const std::shared_ptr<Device>& device, const Plan& plan, const OpCall& call)
       : constants_(device), program_(device) {
     std::map<std::pair<Source::Kind, std::size_t>, Region> regions;
     for (const Dispatch& dispatch : plan.dispatches) {
       for (const auto [kind, index] : dispatch.sources) {
-        if (!regions.contains({kind, index})) regions[{kind, index}] = provide(plan, call, {kind, index});
+        if (!regions.contains({kind, index})) regions[{kind, index}] = regionFor(plan, call, {kind, index});
       }
     }
     constants_.flush();
@@ -62,7 +57,7 @@ public:
   }
 
 private:
-  Region provide(const Plan& plan, const OpCall& call, const Source& source) {
+  Region regionFor(const Plan& plan, const OpCall& call, const Source& source) {
     if (source.kind == Source::Kind::Packed) return constants_.place(plan.packings[source.index].make());
     if (source.kind != Source::Kind::Input && source.kind != Source::Kind::Output) return {};
     const TensorRef& tensor = (source.kind == Source::Kind::Input ? call.inputs : call.outputs)[source.index];
@@ -78,13 +73,14 @@ private:
   std::map<std::size_t, std::span<std::byte>> inputs_, outputs_;
 };
 
-/// Compiles nothing until it runs, which within a module it never does: the module's recording does its work.
+/// Compiles its shaders on its first run. Within a module it only describes an instruction and is never run, since the
+/// phase's command buffer does the work.
 class VulkanKernel final : public Kernel {
 public:
   VulkanKernel(const Adapter& adapter, Plan plan) : adapter_(adapter), plan_(std::move(plan)) {}
 
   void run(const OpCall& call, RunContext& /*context*/) override {
-    if (!program_) program_.emplace(Device::open(adapter_), plan_, call);
+    if (!program_) program_.emplace(openDevice(adapter_), plan_, call);
     program_->run(call);
   }
 
@@ -117,7 +113,7 @@ public:
 private:
   const Adapter& adapter_;
   Plan plan_;
-  std::optional<LoneProgram> program_;
+  std::optional<SingleCallProgram> program_;
 };
 
 class VulkanBackend final : public Accelerator {
@@ -149,10 +145,10 @@ public:
     return {kernel.description(), kernel.geometry(), kernel.source(), 0, kernel.packedBytes()};
   }
 
-  /// The least of a few runs, with the submission and the wait.
+  /// The quickest of a few uploads, including the submission and the wait.
   double transferSeconds(std::uint64_t bytes) override {
     using Clock = std::chrono::steady_clock;
-    Program program(Device::open(adapter_));
+    Program program(openDevice(adapter_));
     const std::span<std::byte> staged = program.upload(program.temporary(bytes));
     const Buffer host(bytes);
     Clock::duration least = Clock::duration::max();
@@ -167,7 +163,7 @@ public:
 
   std::unique_ptr<DeviceModule> load(const Module& module, BackendId self) override {
     if (!device_) {
-      device_ = Device::open(adapter_);
+      device_ = openDevice(adapter_);
       constants_.emplace(device_);
     }
     return loadModule(module, self, device_, traits_, *constants_);
@@ -184,7 +180,9 @@ private:
 
 std::unique_ptr<Backend> makeVulkanBackend(const BackendOptions& options, const std::optional<Traits>& traits) {
   const Adapter& adapter = chooseAdapter(options.gpu);
-  return std::make_unique<VulkanBackend>(adapter, traits.value_or(traitsOf(adapter, options)));
+  Traits own = traitsOf(adapter);
+  own.float16 = options.float16;
+  return std::make_unique<VulkanBackend>(adapter, traits.value_or(own));
 }
 
 BackendRegistration registration() {

@@ -1,62 +1,45 @@
-// Vulkan's C interface, loaded at run time so that the program starts without it.
+// Vulkan-Hpp, without the parts that we do not use. It takes seconds to compile, so only the sources in this folder,
+// which are compiled as one unit, may include this header or Device.h.
 #pragma once
 
-#define VK_NO_PROTOTYPES
-#include <memory>
-#include <type_traits>
-#include <vector>
-
-#include <vulkan/vulkan_core.h>
+#define VK_NO_PROTOTYPES  // Functions are looked up at run time, so that the program starts without Vulkan.
+#define VULKAN_HPP_ENABLE_DYNAMIC_LOADER_TOOL 0
+#define VULKAN_HPP_NO_CONSTRUCTORS
+#define VULKAN_HPP_NO_SETTERS
+#define VULKAN_HPP_NO_SPACESHIP_OPERATOR
+#define VULKAN_HPP_NO_TO_STRING
+#define VULKAN_HPP_NO_EXCEPTIONS  // check() throws our own instead.
+#define VULKAN_HPP_ASSERT_ON_RESULT(condition)
+#include <vulkan/vulkan.hpp>
 
 #include "runtime/backends/vulkan/Devices.h"
-#include "runtime/backends/vulkan/Traits.h"
-
-// clang-format off
-#define PASSLENS_VULKAN_FUNCTIONS(F) \
-  F(AllocateCommandBuffers) F(AllocateDescriptorSets) F(AllocateMemory) F(BeginCommandBuffer) F(BindBufferMemory) \
-  F(CmdBindDescriptorSets) F(CmdBindPipeline) F(CmdCopyBuffer) F(CmdDispatch) F(CmdFillBuffer) F(CmdPipelineBarrier) \
-  F(CmdPushConstants) F(CmdResetQueryPool) F(CmdWriteTimestamp) F(CreateBuffer) F(CreateCommandPool) \
-  F(CreateComputePipelines) F(CreateDescriptorPool) F(CreateDescriptorSetLayout) F(CreateDevice) F(CreateFence) \
-  F(CreatePipelineLayout) F(CreateQueryPool) F(CreateShaderModule) F(DestroyBuffer) F(DestroyCommandPool) \
-  F(DestroyDescriptorPool) F(DestroyDescriptorSetLayout) F(DestroyDevice) F(DestroyFence) F(DestroyPipeline) \
-  F(DestroyPipelineLayout) F(DestroyQueryPool) F(DestroyShaderModule) F(EndCommandBuffer) \
-  F(EnumerateDeviceExtensionProperties) F(EnumeratePhysicalDevices) F(FreeMemory) F(GetBufferMemoryRequirements) \
-  F(GetDeviceQueue) F(GetPhysicalDeviceFeatures2) F(GetPhysicalDeviceMemoryProperties) F(GetPhysicalDeviceProperties) \
-  F(GetPhysicalDeviceProperties2) F(GetPhysicalDeviceQueueFamilyProperties) F(GetQueryPoolResults) F(MapMemory) \
-  F(QueueSubmit) F(ResetFences) F(UpdateDescriptorSets) F(WaitForFences)
-// clang-format on
+#include "runtime/backends/vulkan/device/Adapters.h"
 
 namespace passlens::runtime::vulkan {
 
-struct Functions {
-#define PASSLENS_DECLARE(name) PFN_vk##name name = nullptr;
-  PASSLENS_VULKAN_FUNCTIONS(PASSLENS_DECLARE)
-#undef PASSLENS_DECLARE
-};
-
 /// A physical device that can run the shaders.
 struct Adapter {
-  VkPhysicalDevice handle = nullptr;
+  vk::PhysicalDevice handle;
   DeviceInfo info;
   Traits traits;
-  VkPhysicalDeviceLimits limits{};
-  VkPhysicalDeviceMemoryProperties memory{};
+  vk::PhysicalDeviceLimits limits;
+  vk::PhysicalDeviceMemoryProperties memory;
   std::uint64_t allocationBytes = 0;  ///< The largest single allocation.
   std::uint32_t queueFamily = 0;
   std::uint32_t timestampBits = 0;
-  std::vector<const char*> extensions;  ///< To enable.
 };
 
-/// All three start Vulkan if need be, and throw Unsupported with the reason if it cannot be had.
-const Functions& vk();
-const std::vector<Adapter>& adapters();
-const Adapter& chooseAdapter(const std::string& choice);
-
 /// Throws an Error that says what went wrong while doing `what`: "allocating memory".
-void check(VkResult result, std::string_view what);
+void check(vk::Result result, std::string_view what);
 
-/// A handle that is destroyed with its last copy.
-template <class Handle>
-using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
+template <class Value>
+Value check(vk::ResultValue<Value> made, std::string_view what = "preparing to run") {
+  // A call that failed leaves its handle undefined, so that must not be destroyed.
+  if constexpr (requires { made.value.release(); }) {
+    if (made.result != vk::Result::eSuccess) made.value.release();
+  }
+  check(made.result, what);
+  return std::move(made.value);
+}
 
 }  // namespace passlens::runtime::vulkan

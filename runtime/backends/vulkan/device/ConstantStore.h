@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <optional>
+
 #include "runtime/backends/vulkan/device/Program.h"
 
 namespace passlens::runtime::vulkan {

@@ -24,87 +24,77 @@ std::map<std::string_view, std::uint32_t> constantIdsOf(std::span<const std::uin
 
 }  // namespace
 
-std::shared_ptr<Device> Device::open(const Adapter& adapter) {
+std::shared_ptr<Device> openDevice(const Adapter& adapter) {
   static std::mutex mutex;
-  // Never destroyed, as the instance is not.
+  // Never destroyed, since the driver may be gone by the time that static objects are.
   static auto* const devices = new std::map<const Adapter*, std::shared_ptr<Device>>;
   const std::scoped_lock lock(mutex);
   std::shared_ptr<Device>& device = (*devices)[&adapter];
-  if (!device || device->lost_) device = std::make_shared<Device>(adapter);
+  if (!device || device->isLost()) device = std::make_shared<Device>(adapter);
   return device;
 }
 
 Device::Device(const Adapter& adapter) : adapter_(adapter) {
   const float priority = 1;
-  const VkDeviceQueueCreateInfo queue{
-      VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, adapter.queueFamily, 1, &priority};
-  const VkPhysicalDeviceShaderFloat16Int8Features halves{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
-                                                         nullptr, VK_TRUE};
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = adapter.info.float16 ? &halves : nullptr,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue,
-                                .enabledExtensionCount = static_cast<std::uint32_t>(adapter.extensions.size()),
-                                .ppEnabledExtensionNames = adapter.extensions.data()};
-  VkDevice device = nullptr;
-  check(vk().CreateDevice(adapter.handle, &info, nullptr, &device), "opening " + adapter.info.name);
-  handle_ = {device, [](VkDevice handle) { vk().DestroyDevice(handle, nullptr); }};
-  vk().GetDeviceQueue(device, adapter.queueFamily, 0, &queue_);
+  const vk::DeviceQueueCreateInfo queue{
+      .queueFamilyIndex = adapter.queueFamily, .queueCount = 1, .pQueuePriorities = &priority};
+  const vk::PhysicalDeviceShaderFloat16Int8Features halves{.shaderFloat16 = VK_TRUE};
+  const char* const halvesExtension = VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME;
+  const vk::DeviceCreateInfo info{.pNext = adapter.info.float16 ? &halves : nullptr,
+                                  .queueCreateInfoCount = 1,
+                                  .pQueueCreateInfos = &queue,
+                                  .enabledExtensionCount = adapter.info.float16 ? 1U : 0U,
+                                  .ppEnabledExtensionNames = &halvesExtension};
+  handle_ = check(adapter.handle.createDeviceUnique(info), "opening " + adapter.info.name);
+  queue_ = handle_->getQueue(adapter.queueFamily, 0);
 
-  std::array<VkDescriptorSetLayoutBinding, kBindings> bindings{};
+  std::array<vk::DescriptorSetLayoutBinding, kBindings> bindings;
   for (std::uint32_t i = 0; i < kBindings; ++i)
-    bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
-  setLayout_ = create(vk().CreateDescriptorSetLayout, vk().DestroyDescriptorSetLayout,
-                      {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, kBindings, bindings.data()});
-  VkDescriptorSetLayout layout = setLayout();
-  const VkPushConstantRange push{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Push)};
-  pipelineLayout_ = create(vk().CreatePipelineLayout, vk().DestroyPipelineLayout,
-                           {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &layout, 1, &push});
+    bindings[i] = {i, vk::DescriptorType::eStorageBuffer, 1, vk::ShaderStageFlagBits::eCompute};
+  setLayout_ =
+      check(handle_->createDescriptorSetLayoutUnique({.bindingCount = kBindings, .pBindings = bindings.data()}));
+  const vk::PushConstantRange push{vk::ShaderStageFlagBits::eCompute, 0, sizeof(PushConstants)};
+  pipelineLayout_ = check(handle_->createPipelineLayoutUnique(
+      {.setLayoutCount = 1, .pSetLayouts = &setLayout(), .pushConstantRangeCount = 1, .pPushConstantRanges = &push}));
 }
 
-Owned<VkPipeline> Device::compile(std::string_view shader, const Constants& constants) const {
+vk::UniquePipeline Device::compile(std::string_view shader, const Constants& constants) const {
   const std::span<const std::uint32_t> code = shaderNamed(shader).code;
   const std::string what = fmt::format("compiling the shader {}", shader);
-  const Owned<VkShaderModule> module =
-      create(vk().CreateShaderModule, vk().DestroyShaderModule,
-             {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, code.size_bytes(), code.data()}, what);
+  const vk::UniqueShaderModule module =
+      check(handle_->createShaderModuleUnique({.codeSize = code.size_bytes(), .pCode = code.data()}), what);
 
   const std::map<std::string_view, std::uint32_t> ids = constantIdsOf(code);
   std::vector<std::int32_t> values;
-  std::vector<VkSpecializationMapEntry> entries;
-  const auto set = [&](std::uint32_t id, std::int32_t value) {
-    entries.push_back({id, static_cast<std::uint32_t>(values.size() * sizeof(value)), sizeof(value)});
+  std::vector<vk::SpecializationMapEntry> entries;
+  for (const auto& [name, value] : constants) {
+    entries.push_back({ids.at(name), static_cast<std::uint32_t>(values.size() * sizeof(value)), sizeof(value)});
     values.push_back(value);
-  };
-  for (const auto& [name, value] : constants) set(ids.at(name), value);
-  const VkSpecializationInfo specialisation{static_cast<std::uint32_t>(entries.size()), entries.data(),
-                                            values.size() * sizeof(values[0]), values.data()};
-  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0,
-                                                   VK_SHADER_STAGE_COMPUTE_BIT, module.get(), "main", &specialisation},
-                                         .layout = pipelineLayout()};
-  VkPipeline pipeline = VK_NULL_HANDLE;
-  check(vk().CreateComputePipelines(handle(), VK_NULL_HANDLE, 1, &info, nullptr, &pipeline), what);
-  return own(pipeline, vk().DestroyPipeline);
-}
-
-VkPipeline Device::pipeline(std::string_view shader, const Constants& constants) {
-  const std::scoped_lock lock(pipelineMutex_);
-  Owned<VkPipeline>& pipeline = pipelines_[{shader, constants}];
-  if (!pipeline) pipeline = compile(shader, constants);
-  return pipeline.get();
-}
-
-void Device::run(VkCommandBuffer commands, VkFence fence) {
-  const VkSubmitInfo submission{
-      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
-  VkResult result = lost_ ? VK_ERROR_DEVICE_LOST : vk().ResetFences(handle(), 1, &fence);
-  if (result == VK_SUCCESS) {
-    const std::scoped_lock lock(queueMutex_);
-    result = vk().QueueSubmit(queue_, 1, &submission, fence);
   }
-  if (result == VK_SUCCESS) result = vk().WaitForFences(handle(), 1, &fence, VK_TRUE, UINT64_MAX);
-  if (result == VK_ERROR_DEVICE_LOST) lost_ = true;
+  const vk::SpecializationInfo specialisation{static_cast<std::uint32_t>(entries.size()), entries.data(),
+                                              values.size() * sizeof(values[0]), values.data()};
+  const vk::PipelineShaderStageCreateInfo stage{.stage = vk::ShaderStageFlagBits::eCompute,
+                                                .module = *module,
+                                                .pName = "main",
+                                                .pSpecializationInfo = &specialisation};
+  return check(handle_->createComputePipelineUnique({}, {.stage = stage, .layout = pipelineLayout()}), what);
+}
+
+vk::Pipeline Device::pipeline(std::string_view shader, const Constants& constants) {
+  const std::scoped_lock lock(pipelineMutex_);
+  vk::UniquePipeline& pipeline = pipelines_[{shader, constants}];
+  if (!pipeline) pipeline = compile(shader, constants);
+  return *pipeline;
+}
+
+void Device::run(vk::CommandBuffer commands, vk::Fence fence) {
+  vk::Result result = lost_ ? vk::Result::eErrorDeviceLost : handle_->resetFences(1, &fence);
+  if (result == vk::Result::eSuccess) {
+    const std::scoped_lock lock(queueMutex_);
+    result = queue_.submit(vk::SubmitInfo{.commandBufferCount = 1, .pCommandBuffers = &commands}, fence);
+  }
+  if (result == vk::Result::eSuccess) result = handle_->waitForFences(fence, VK_TRUE, UINT64_MAX);
+  if (result == vk::Result::eErrorDeviceLost) lost_ = true;
   check(result, "running");
 }
 

@@ -8,58 +8,48 @@
 
 namespace passlens::runtime::vulkan {
 
-/// The push constants of every shader.
-struct Push {
-  std::array<std::int32_t, kBindings> starts;
+struct PushConstants {
+  std::array<std::int32_t, kBindings> starts;  ///< Of each operand within its binding, in units of 16 bytes.
   Arguments arguments;
 };
 
-/// A logical device with its queue and pipelines. Any thread may use it.
+/// A buffer with memory of its own.
+struct Allocation {
+  std::shared_ptr<void> charge;  ///< Counts it in the MemoryTally.
+  vk::UniqueDeviceMemory memory;
+  vk::UniqueBuffer buffer;
+};
+
+/// A logical device with its queue and pipelines. Any thread may use it. It must outlive all that is made from it.
 class Device {
 public:
-  /// The process's device for this adapter. One that was lost is replaced.
-  static std::shared_ptr<Device> open(const Adapter& adapter);
   explicit Device(const Adapter& adapter);
 
   const Adapter& adapter() const { return adapter_; }
-  VkDevice handle() const { return handle_.get(); }
-  VkDescriptorSetLayout setLayout() const { return setLayout_.get(); }
-  VkPipelineLayout pipelineLayout() const { return pipelineLayout_.get(); }
+  vk::Device handle() const { return *handle_; }
+  const vk::DescriptorSetLayout& setLayout() const { return *setLayout_; }
+  vk::PipelineLayout pipelineLayout() const { return *pipelineLayout_; }
+  bool isLost() const { return lost_; }
 
   /// Compiled once, and kept as long as the device.
-  VkPipeline pipeline(std::string_view shader, const Constants& constants);
+  vk::Pipeline pipeline(std::string_view shader, const Constants& constants);
 
   /// Submits the commands and waits for them.
-  void run(VkCommandBuffer commands, VkFence fence);
-
-  /// Calls one of the vkCreate functions.
-  template <class Handle, class Info>
-  Owned<Handle> create(VkResult (*make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
-                       void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*), const Info& info,
-                       std::string_view what = "preparing to run") const {
-    Handle made = VK_NULL_HANDLE;
-    check(make(handle(), &info, nullptr, &made), what);
-    return own(made, destroy);
-  }
+  void run(vk::CommandBuffer commands, vk::Fence fence);
 
 private:
-  template <class Handle>
-  Owned<Handle> own(Handle made, void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*)) const {
-    return {made, [device = handle_, destroy](Handle handle) { destroy(device.get(), handle, nullptr); }};
-  }
-
-  Owned<VkPipeline> compile(std::string_view shader, const Constants& constants) const;
+  vk::UniquePipeline compile(std::string_view shader, const Constants& constants) const;
 
   const Adapter& adapter_;
-  Owned<VkDevice> handle_;
-  Owned<VkDescriptorSetLayout> setLayout_;
-  Owned<VkPipelineLayout> pipelineLayout_;
+  vk::UniqueDevice handle_;
+  vk::UniqueDescriptorSetLayout setLayout_;
+  vk::UniquePipelineLayout pipelineLayout_;
   std::atomic<bool> lost_ = false;
 
   std::mutex queueMutex_;
-  VkQueue queue_ = nullptr;
+  vk::Queue queue_;
   std::mutex pipelineMutex_;
-  std::map<std::pair<std::string_view, Constants>, Owned<VkPipeline>> pipelines_;
+  std::map<std::pair<std::string_view, Constants>, vk::UniquePipeline> pipelines_;
 };
 
 }  // namespace passlens::runtime::vulkan

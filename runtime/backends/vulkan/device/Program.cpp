@@ -4,18 +4,57 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "runtime/backends/vulkan/device/Device.h"
 
 namespace passlens::runtime::vulkan {
 namespace {
 
-constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
+using Stage = vk::PipelineStageFlagBits;
+using Access = vk::AccessFlagBits;
+
+constexpr vk::PipelineStageFlags kStages = Stage::eComputeShader | Stage::eTransfer;
+constexpr vk::AccessFlags kWrites = Access::eShaderWrite | Access::eTransferWrite;
+constexpr vk::AccessFlags kReads = Access::eShaderRead | Access::eTransferRead;
 constexpr std::uint32_t kSetsPerPool = 128;
-constexpr std::size_t kMostOverlapping = 64;
+constexpr std::size_t kMostCommandsBetweenBarriers = 64;  // Keeps the search for dependencies short.
 constexpr std::uint64_t kQuadBytes = 16;
 
 }  // namespace
+
+struct Program::Handles {
+  /// Makes all earlier writes visible to these accesses.
+  void barrier(vk::PipelineStageFlags stages, vk::AccessFlags accesses) const {
+    const vk::MemoryBarrier memory{.srcAccessMask = kWrites, .dstAccessMask = accesses};
+    commands.pipelineBarrier(kStages, stages, {}, memory, {}, {});
+  }
+
+  vk::DescriptorSet makeDescriptorSet(const Device& device, const std::array<Region, kBindings>& regions) {
+    constexpr auto kType = vk::DescriptorType::eStorageBuffer;
+    if (descriptorSets++ % kSetsPerPool == 0) {
+      const vk::DescriptorPoolSize size{kType, kSetsPerPool * kBindings};
+      descriptorPools.push_back(check(device.handle().createDescriptorPoolUnique(
+          {.maxSets = kSetsPerPool, .poolSizeCount = 1, .pPoolSizes = &size})));
+    }
+    const vk::DescriptorSetAllocateInfo info{
+        .descriptorPool = *descriptorPools.back(), .descriptorSetCount = 1, .pSetLayouts = &device.setLayout()};
+    vk::DescriptorSet set;
+    check(device.handle().allocateDescriptorSets(&info, &set), "recording");
+    for (std::uint32_t i = 0; i < kBindings; ++i) {
+      const vk::DescriptorBufferInfo buffer{*regions[i].allocation->buffer, regions[i].offset, regions[i].size};
+      const vk::WriteDescriptorSet write{
+          .dstSet = set, .dstBinding = i, .descriptorCount = 1, .descriptorType = kType, .pBufferInfo = &buffer};
+      device.handle().updateDescriptorSets(write, {});
+    }
+    return set;
+  }
+
+  std::vector<vk::UniqueDescriptorPool> descriptorPools;
+  std::size_t descriptorSets = 0;
+  vk::UniqueQueryPool timestamps;
+  vk::UniqueFence fence;
+  vk::UniqueCommandPool commandPool;
+  vk::CommandBuffer commands;
+};
 
 Program::Program(std::shared_ptr<Device> device, std::uint32_t timers)
     : device_(std::move(device)),
@@ -23,41 +62,35 @@ Program::Program(std::shared_ptr<Device> device, std::uint32_t timers)
       uploads_(device_, Placement::Upload),
       downloads_(device_, Placement::Download),
       unused_(temporary(kQuadBytes)),
-      fence_(device_->create(vk().CreateFence, vk().DestroyFence, {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO})),
-      commandPool_(
-          device_->create(vk().CreateCommandPool, vk().DestroyCommandPool,
-                          {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0, device_->adapter().queueFamily})) {
-  const VkCommandBufferAllocateInfo allocation{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr,
-                                               commandPool_.get(), VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
-  check(vk().AllocateCommandBuffers(device_->handle(), &allocation, &commands_), "recording");
-  const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-  check(vk().BeginCommandBuffer(commands_, &begin), "recording");
+      handles_(std::make_unique<Handles>()) {
+  const vk::Device handle = device_->handle();
+  handles_->fence = check(handle.createFenceUnique({}));
+  handles_->commandPool = check(handle.createCommandPoolUnique({.queueFamilyIndex = device_->adapter().queueFamily}));
+  const vk::CommandBufferAllocateInfo info{.commandPool = *handles_->commandPool, .commandBufferCount = 1};
+  check(handle.allocateCommandBuffers(&info, &handles_->commands), "recording");
+  check(handles_->commands.begin(vk::CommandBufferBeginInfo{}), "recording");
   if (timers > 0 && device_->adapter().timestampBits > 0) {
-    timestamps_ =
-        device_->create(vk().CreateQueryPool, vk().DestroyQueryPool,
-                        {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0, VK_QUERY_TYPE_TIMESTAMP, 2 * timers});
-    vk().CmdResetQueryPool(commands_, timestamps_.get(), 0, 2 * timers);
+    handles_->timestamps =
+        check(handle.createQueryPoolUnique({.queryType = vk::QueryType::eTimestamp, .queryCount = 2 * timers}));
+    handles_->commands.resetQueryPool(*handles_->timestamps, 0, 2 * timers);
   }
-  barrier();  // With whatever was submitted before.
+  barrier();  // Earlier submissions may have written what this one reads.
 }
 
-void Program::barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) {
-  const VkMemoryBarrier memory{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites, accesses};
-  vk().CmdPipelineBarrier(commands_, kStages, stages, 0, 1, &memory, 0, nullptr, 0, nullptr);
-}
+Program::~Program() = default;
 
 void Program::barrier() {
-  barrier(kStages, kReads | kWrites);
+  handles_->barrier(kStages, kReads | kWrites);
   reads_.clear();
   writes_.clear();
 }
 
-void Program::access(std::span<const Region> reads, const Region& written) {
-  const auto isAmong = [](const std::vector<Region>& earlier, const Region& region) {
+void Program::barrierIfNeeded(std::span<const Region> reads, const Region& written) {
+  const auto overlapsAny = [](const std::vector<Region>& earlier, const Region& region) {
     return std::ranges::any_of(earlier, [&](const Region& other) { return other.overlaps(region); });
   };
-  if (writes_.size() >= kMostOverlapping || isAmong(reads_, written) || isAmong(writes_, written) ||
-      std::ranges::any_of(reads, [&](const Region& read) { return isAmong(writes_, read); })) {
+  if (writes_.size() >= kMostCommandsBetweenBarriers || overlapsAny(reads_, written) || overlapsAny(writes_, written) ||
+      std::ranges::any_of(reads, [&](const Region& read) { return overlapsAny(writes_, read); })) {
     barrier();
   }
   reads_.insert(reads_.end(), reads.begin(), reads.end());
@@ -66,9 +99,9 @@ void Program::access(std::span<const Region> reads, const Region& written) {
 
 void Program::copy(const Region& from, const Region& into) {
   if (from.size == 0) return;
-  access({&from, 1}, into);
-  const VkBufferCopy span{from.offset, into.offset, from.size};
-  vk().CmdCopyBuffer(commands_, from.buffer, into.buffer, 1, &span);
+  barrierIfNeeded({&from, 1}, into);
+  const vk::BufferCopy span{from.offset, into.offset, from.size};
+  handles_->commands.copyBuffer(*from.allocation->buffer, *into.allocation->buffer, span);
 }
 
 std::span<std::byte> Program::upload(const Region& into) {
@@ -86,55 +119,33 @@ std::span<std::byte> Program::download(const Region& from) {
 void Program::clear(const Region& region) {
   if (region.size == 0) return;
   const Region words = region.slice(0, alignUp(region.size, 4));
-  access({}, words);
-  vk().CmdFillBuffer(commands_, words.buffer, words.offset, words.size, 0);
-}
-
-VkDescriptorSet Program::describe(const std::array<Region, kBindings>& regions) {
-  if (descriptorSets_++ % kSetsPerPool == 0) {
-    const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, kSetsPerPool * kBindings};
-    descriptorPools_.push_back(
-        device_->create(vk().CreateDescriptorPool, vk().DestroyDescriptorPool,
-                        {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, kSetsPerPool, 1, &size}));
-  }
-  VkDescriptorSetLayout layout = device_->setLayout();
-  const VkDescriptorSetAllocateInfo allocation{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
-                                               descriptorPools_.back().get(), 1, &layout};
-  VkDescriptorSet set = VK_NULL_HANDLE;
-  check(vk().AllocateDescriptorSets(device_->handle(), &allocation, &set), "recording");
-
-  std::array<VkDescriptorBufferInfo, kBindings> buffers{};
-  std::array<VkWriteDescriptorSet, kBindings> writes{};
-  for (std::uint32_t i = 0; i < kBindings; ++i) {
-    buffers[i] = {regions[i].buffer, regions[i].offset, regions[i].size};
-    writes[i] = {VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set,        i, 0, 1,
-                 VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      nullptr, &buffers[i]};
-  }
-  vk().UpdateDescriptorSets(device_->handle(), kBindings, writes.data(), 0, nullptr);
-  return set;
+  barrierIfNeeded({}, words);
+  handles_->commands.fillBuffer(*words.allocation->buffer, words.offset, words.size, 0);
 }
 
 void Program::dispatch(const Dispatch& dispatch, const std::array<Region, kBindings>& regions) {
-  Push push{{}, dispatch.arguments};
+  PushConstants push{{}, dispatch.arguments};
   std::array<Region, kBindings> bound;
   for (std::size_t i = 0; i < kBindings; ++i) {
-    const auto [buffer, offset, size, mapped] = regions[i];
+    const auto [allocation, offset, size, mapped] = regions[i];
     if (offset % kQuadBytes != 0) unsupported("it is not lowered: an operand does not start at a multiple of 16 bytes");
     if (size > device_->adapter().traits.operandBytes) unsupported("a shader cannot address {}", sizeText(size));
+    // A binding must be aligned, so it may start before its operand. The shader is told how much to skip.
     const std::uint64_t before = offset % kBindingAlignment;
-    bound[i] = {buffer, offset - before, alignUp(before + size, kQuadBytes)};
+    bound[i] = {allocation, offset - before, alignUp(before + size, kQuadBytes)};
     push.starts[i] = static_cast<std::int32_t>(before / kQuadBytes);
   }
-  access(std::span(bound).first(Out), bound[Out]);
+  barrierIfNeeded(std::span(bound).first(Out), bound[Out]);
 
-  VkDescriptorSet set = describe(bound);
-  VkPipelineLayout layout = device_->pipelineLayout();
-  vk().CmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE,
-                       device_->pipeline(dispatch.shader, dispatch.constants));
-  vk().CmdBindDescriptorSets(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
-  vk().CmdPushConstants(commands_, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(push), &push);
+  constexpr auto kCompute = vk::PipelineBindPoint::eCompute;
+  const vk::CommandBuffer commands = handles_->commands;
+  const vk::PipelineLayout layout = device_->pipelineLayout();
+  commands.bindPipeline(kCompute, device_->pipeline(dispatch.shader, dispatch.constants));
+  commands.bindDescriptorSets(kCompute, layout, 0, handles_->makeDescriptorSet(*device_, bound), {});
+  commands.pushConstants(layout, vk::ShaderStageFlagBits::eCompute, 0, sizeof(push), &push);
+  // Workgroups that exceed the device's limit for one dimension are spread over two.
   const std::int64_t rows = (dispatch.groups - 1) / device_->adapter().limits.maxComputeWorkGroupCount[0] + 1;
-  vk().CmdDispatch(commands_, (dispatch.groups + rows - 1) / rows, rows, 1);
+  commands.dispatch((dispatch.groups + rows - 1) / rows, rows, 1);
 }
 
 void Program::add(const Plan& plan, const std::function<Region(const Source&)>& find, const std::string& context) {
@@ -153,33 +164,33 @@ void Program::add(const Plan& plan, const std::function<Region(const Source&)>& 
 
 void Program::startTimer() {
   barrier();
-  stopTimer();
+  stopTimer();  // Both ends of an interval are the same kind of timestamp.
 }
 
 void Program::stopTimer() {
-  if (timestamps_)
-    vk().CmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps_.get(), timestampCount_);
+  if (handles_->timestamps)
+    handles_->commands.writeTimestamp(Stage::eBottomOfPipe, *handles_->timestamps, timestampCount_);
   ++timestampCount_;
 }
 
 void Program::run() {
   if (recording_) {
-    barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
-    check(vk().EndCommandBuffer(commands_), "recording");
+    handles_->barrier(Stage::eHost, Access::eHostRead);
+    check(handles_->commands.end(), "recording");
     recording_ = false;
   }
   for (const Fault& fault : faults_) *fault.word = std::byte{0};
-  device_->run(commands_, fence_.get());
+  device_->run(handles_->commands, *handles_->fence);
   for (const Fault& fault : faults_) require(*fault.word == std::byte{0}, "{}an index is out of range", fault.context);
 }
 
 std::vector<Program::Interval> Program::intervals() const {
   std::vector<std::uint64_t> ticks(timestampCount_);
   const Adapter& adapter = device_->adapter();
-  if (timestamps_) {
-    check(vk().GetQueryPoolResults(device_->handle(), timestamps_.get(), 0, timestampCount_,
-                                   std::span(ticks).size_bytes(), ticks.data(), sizeof(ticks[0]),
-                                   VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+  if (handles_->timestamps) {
+    constexpr auto kFlags = vk::QueryResultFlagBits::e64 | vk::QueryResultFlagBits::eWait;
+    check(device_->handle().getQueryPoolResults(*handles_->timestamps, 0, timestampCount_,
+                                                std::span(ticks).size_bytes(), ticks.data(), sizeof(ticks[0]), kFlags),
           "reading its clock");
   }
   const std::uint64_t mask = adapter.timestampBits < 64 ? (std::uint64_t{1} << adapter.timestampBits) - 1 : UINT64_MAX;

@@ -1,31 +1,33 @@
 #pragma once
 
+#include "runtime/backends/vulkan/Plan.h"
 #include "runtime/backends/vulkan/device/Memory.h"
 
 namespace passlens::runtime::vulkan {
 
-/// One command buffer, recorded once and run many times. It puts a barrier only before a command that depends on one
-/// since the last barrier, so independent commands overlap.
+/// One command buffer, recorded once and run many times. It adds a barrier only where a command depends on an earlier
+/// one, so that the device can run independent commands at the same time.
 class Program {
 public:
   struct Interval {
-    double start = 0;  ///< From the first timer's, in seconds.
+    double start = 0;  ///< In seconds since the first timer started.
     double seconds = 0;
   };
 
   Program(std::shared_ptr<Device> device, std::uint32_t timers = 0);
+  ~Program();
 
-  /// Gives the host memory to fill before each run, or to read after it.
+  /// These add a copy, and return its staging memory: for the host to fill before each run, or to read after it.
   std::span<std::byte> upload(const Region& into);
   std::span<std::byte> download(const Region& from);
   void clear(const Region& region);
   /// Device memory that lasts as long as the program.
   Region temporary(std::uint64_t size) { return temporaries_.allocate(size); }
 
-  /// `find` gives the regions of the plan's inputs, outputs and packings. `context` names it in a fault's message.
+  /// `find` gives the regions of the plan's inputs, outputs and packings. `context` names the plan in error messages.
   void add(const Plan& plan, const std::function<Region(const Source&)>& find, const std::string& context = {});
 
-  /// Nothing overlaps the commands between these two.
+  /// Times the commands between these two. They start only when all earlier ones have finished.
   void startTimer();
   void stopTimer();
 
@@ -36,28 +38,23 @@ public:
   std::vector<Interval> intervals() const;
 
 private:
+  struct Handles;
+  /// Where a shader reports an index out of range.
   struct Fault {
     std::byte* word;
     std::string context;
   };
 
   void dispatch(const Dispatch& dispatch, const std::array<Region, kBindings>& regions);
-  VkDescriptorSet describe(const std::array<Region, kBindings>& regions);
   void copy(const Region& from, const Region& into);
-  void access(std::span<const Region> reads, const Region& written);
-  void barrier(VkPipelineStageFlags stages, VkAccessFlags accesses);
+  void barrierIfNeeded(std::span<const Region> reads, const Region& written);
   void barrier();
 
   std::shared_ptr<Device> device_;
   Pool temporaries_, uploads_, downloads_;
   Region unused_;  ///< For the bindings that a shader does not read.
-  std::vector<Owned<VkDescriptorPool>> descriptorPools_;
-  std::size_t descriptorSets_ = 0;
-  Owned<VkQueryPool> timestamps_;
+  std::unique_ptr<Handles> handles_;
   std::uint32_t timestampCount_ = 0;
-  Owned<VkFence> fence_;
-  Owned<VkCommandPool> commandPool_;
-  VkCommandBuffer commands_ = nullptr;
   bool recording_ = true;
   std::vector<Region> reads_, writes_;  ///< Since the last barrier.
   std::vector<Fault> faults_;
