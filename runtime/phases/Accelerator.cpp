@@ -37,6 +37,10 @@ public:
       });
     }
     plain_ = device_.record(phase_.instrs, {});
+    for (std::size_t step = 0; step < phase_.instrs.size(); ++step) {
+      const std::string& how = plain_->steps[step].departure;
+      if (!how.empty()) phase_.host.depart({module_.id(), phase_.instrs[step]}, how);
+    }
   }
 
   void run() override {

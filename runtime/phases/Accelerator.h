@@ -14,6 +14,8 @@ struct DeviceStep {
 
   /// Only an observed recording has this, after each run. Its times count from the first step.
   StepOutcome outcome;
+
+  std::string departure;  ///< How it differs from the plan, if it does.
 };
 
 /// Consecutive instructions as one submission.

@@ -1,8 +1,11 @@
 // Whole modules on the device: Permutes, Copies and Shuffles in any layout, reused arenas, and observed runs.
+#include <QRegularExpression>
 #include <QTest>
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "core/text/Parser.h"
+#include "core/text/Printer.h"
 #include "engine/timeline/Timeline.h"
 #include "runtime/agreement/Tolerance.h"
 #include "runtime/executor/Executor.h"
@@ -155,6 +158,34 @@ private slots:
     executor.setInputs(good);
     executor.run();
     QCOMPARE(executor.outputs()[0]->as<float>()[0], 7.0F);
+  }
+
+  void packedOperandsThatDoNotSuitTheDeviceAreADeparture() {
+    // Three weights in a row are padded to four.
+    const auto planWith = [](int firstWeight) {
+      const Model model = test::parseSound(fmt::format(R"(
+        input %x: f32[1,3]
+        object %w: f32[2,3] = [{}, 2, 3, 4, 5, 6]
+        %y: f32[1,2] = FullyConnected(%x, %w)
+        output %y)",
+                                                       firstWeight));
+      return QString::fromStdString(printModel(engine::runPipeline(model, "lower", {test::kVulkan}).result()));
+    };
+    const auto run = [](const QString& plan) {
+      const std::array ones{makeTensor<float>(ElementType::Float32, {1, 3}, {1, 1, 1})};
+      return engine::runStage(parseModel(plan.toStdString()), ones);
+    };
+    const QString plan = planWith(1);
+    QVERIFY(run(plan).departures.empty());
+
+    const QRegularExpression packed(" packed .*");
+    const QString own = packed.match(plan).captured();
+    for (const QString& other : {packed.match(planWith(9)).captured(), QString(), QString(own + own)}) {
+      const engine::RunResult result = run(QString(plan).replace(own, other));
+      QCOMPARE(result.departures.size(), 1);
+      VERIFY_CONTAINS(result.departures[0].message, "(FullyConnected): its operands are packed anew");
+      QCOMPARE(result.outputs[0]->as<float>()[0], 6.0F);
+    }
   }
 
   void aLoopRunsItsPhasesAgain() {

@@ -1,4 +1,4 @@
-// Turns lowered instructions into commands.
+// Records a phase's lowered instructions into one command buffer.
 #include "runtime/backends/vulkan/VulkanModule.h"
 
 #include "core/ir/Casting.h"
@@ -71,7 +71,7 @@ private:
     return arena_.slice(bag.slot->offset, *bag.bytes());
   }
 
-  /// Nothing unless its elements follow one another.
+  /// Nothing unless the elements of the view are contiguous.
   std::optional<Region> contiguousRegionOf(const View& view) {
     if (coversBag(module_, view)) return regionOf(view.bag);
     const std::int64_t first = view.count() == 0 ? 0 : view.layout.contiguousOffset(view.shape);
@@ -88,7 +88,7 @@ private:
   }
 
   std::span<std::byte> upload(Program& program, const View& into) {
-    // Only a shader can round.
+    // A plain copy will not do if the elements must be scattered, or rounded to 16 bits.
     const std::optional<Region> region = contiguousRegionOf(into);
     if (region && !traits_.rounds(into.type)) return program.upload(*region);
     const Region dense = program.temporary(into.count() * bytesOf(into.type));
@@ -113,7 +113,7 @@ private:
       step.staged = download(program, from);
     } else {
       const Region source = regionOf(from.bag);
-      // Elements of less than a byte have only whole views.
+      // A view of elements smaller than a byte always covers its bag, so the bag is copied as bytes.
       const bool whole = bytesOf(from.type) == 0;
       const Shape extents = whole ? Shape{static_cast<std::int64_t>(source.size)} : from.shape;
       move(program, source, regionOf(into.bag), {extents, into.layout, from.layout},
@@ -121,19 +121,30 @@ private:
     }
   }
 
-  /// Packings are made anew, since those in a text file cannot be trusted to keep a shader within its operands.
-  Region regionOf(const Instr& instr, const Plan& plan, std::size_t index) {
-    const Bytes data = plan.packings[index].make();
-    const bool listed = index < instr.packed.size() && instr.packed[index].data == data;
-    return listed ? constants_.place(instr.packed[index].data, instr.packed[index].dataOffset) : constants_.place(data);
+  /// Uploads what this device packs for an instruction. The plan's own packed operands are used only if they are the
+  /// same, since a table from an edited file could send a shader outside its operands.
+  std::vector<Region> placePackings(const Instr& instr, const Plan& plan, DeviceStep& step) {
+    std::vector<Region> regions;
+    bool asPlanned = instr.packed.size() == plan.packings.size();
+    for (std::size_t i = 0; i < plan.packings.size(); ++i) {
+      const Bytes data = plan.packings[i].make();
+      const PackedOperand* planned =
+          i < instr.packed.size() && instr.packed[i].data == data ? &instr.packed[i] : nullptr;
+      regions.push_back(planned ? constants_.place(planned->data, planned->dataOffset) : constants_.place(data));
+      asPlanned = asPlanned && planned;
+    }
+    if (!asPlanned)
+      step.departure = "its operands are packed anew, since the plan's are not those that this device needs";
+    return regions;
   }
 
-  void addEval(Program& program, InstrId instr) {
+  void addEval(Program& program, InstrId instr, DeviceStep& step) {
     const Operation operation = matchOperation(module_, instr).value();
     const OpCall call = callOf(module_, operation);
     const Plan plan = planCall(call, traits_);
+    const std::vector<Region> packings = placePackings(module_[instr], plan, step);
     const auto find = [&](const Source& source) {
-      if (source.kind == Source::Kind::Packed) return regionOf(module_[instr], plan, source.index);
+      if (source.kind == Source::Kind::Packed) return packings[source.index];
       const bool isInput = source.kind == Source::Kind::Input;
       const Object& object = module_[(isInput ? operation.inputs : operation.outputs)[source.index]];
       if (isInput && call.inputs[source.index].constant && !coversBag(module_, object))
@@ -154,7 +165,7 @@ private:
       for (const Shuffle::Move& each : shuffle->moves)
         move(program, from, regionOf(shuffle->into), each, module_[shuffle->from].type);
     } else {
-      addEval(program, id);
+      addEval(program, id, step);
     }
   }
 
