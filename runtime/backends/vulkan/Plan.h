@@ -28,6 +28,7 @@ constexpr std::size_t kBindings = 4;
 /// A shader's specialization constants, by name.
 using Constants = std::map<std::string, std::int32_t>;
 
+/// One launch of a shader.
 struct Dispatch {
   std::string_view shader;
   std::int64_t groups = 0;
@@ -42,16 +43,17 @@ struct Dispatch {
   void roundToFloat16(Binding binding);
 };
 
+/// Constant data that is derived for a shader, such as reordered weights or a lookup table.
 struct Packing {
   std::string name;
   std::int64_t bytes = 0;
-  std::vector<std::int32_t> replaces;
+  std::vector<std::int32_t> replaces;  ///< As in PackedOperand.
   std::function<Bytes()> make;
 };
 
 struct Plan {
   std::string description;
-  std::string tile;  ///< If it has one.
+  std::string tile;  ///< How the work is divided, for reports. It may be empty.
   std::vector<Dispatch> dispatches;
   std::vector<Packing> packings;
 };
@@ -59,7 +61,7 @@ struct Plan {
 /// Throws Unsupported, with a reason for the user, if no shader takes the call.
 Plan planCall(OpCall call, const Traits& traits);
 
-/// From input 0 to output 0, which are whole bags of elements of this type.
+/// Copies from input 0 to output 0. Both are bound as whole bags, in which the layouts pick the elements.
 Plan planCopy(const Layout& from, const Layout& into, const Shape& extents, ElementType type, const Traits& traits);
 
 }  // namespace passlens::runtime::vulkan

@@ -51,7 +51,8 @@ Bytes pairTable(const OpCall& call) {
   return referenceValues(call, {Bytes::copyOf(lhs), Bytes::copyOf(rhs)});
 }
 
-/// As searchThresholds() reads it. All entries are bisected at once.
+/// For each quantised value, the least float that the reference kernel rounds to it or above. One binary search finds
+/// all of them at once. searchThresholds() in map.comp reads the table.
 Bytes thresholdTable(const OpCall& call) {
   constexpr Integer kInfinity = 0x7F800000;
   const ElementType type = call.output().type;
@@ -118,7 +119,7 @@ int byteFunction(Planner& planner, Dispatch& dispatch, int quantized) {
     setQuantizedArithmetic(call, dispatch);
     return quantized;
   }
-  // On stored integers these fail for some pairs, and a table cannot.
+  // These can fail, as on a division by zero, and a lookup table has no way to report that.
   const bool mayFail = call.kind == FloorDiv || (!scaled && (call.kind == Div || call.kind == Pow));
   planner.needTypes(holdsBytes(call.output()) && !mayFail);
   dispatch.bind(C, planner.pack({"table", 65536, {}, [call] { return pairTable(call); }}), call.output().type);
@@ -152,7 +153,7 @@ void planElementwise(Planner& planner) {
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     planner.bindInput(dispatch, static_cast<Binding>(slot), slot);
     operands.push_back(reference::numeric::operandShape(call, slot));
-    // The condition of the older operator lines up with the first axis.
+    // Unlike SelectV2's, the condition of Select lines up with the first axis.
     if (call.kind == Select) operands.back().resize(shape.size(), 1);
   }
   const int function = chooseFunction(planner, dispatch);

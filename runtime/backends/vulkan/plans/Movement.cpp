@@ -1,4 +1,5 @@
-// Everything that move.comp does. It is planned in bytes, and then in the widest unit that divides everything.
+// Everything that move.comp does. A copy is worked out in bytes, and then moves the widest unit (16, 4 or 1 bytes)
+// that divides all its offsets, strides and lengths.
 #include <cstring>
 
 #include "core/ops/shapes/Axes.h"
@@ -13,17 +14,17 @@
 namespace passlens::runtime::vulkan {
 namespace {
 
-/// For byte counts that have been joined by `|`.
+/// To find the unit that divides several byte counts, pass their bitwise or.
 Integer unitDividing(Integer bytes) { return bytes % 16 == 0 ? 16 : bytes % 4 == 0 ? 4 : 1; }
 
-struct Ends {
+struct Slots {
   std::size_t input = 0, output = 0;
 };
 
-Dispatch& addUnits(Planner& planner, std::string_view shader, Ends ends, Integer bytes, Integer unit) {
+Dispatch& addMoveDispatch(Planner& planner, std::string_view shader, Slots slots, Integer bytes, Integer unit) {
   Dispatch& dispatch = planner.add(shader, bytes / unit);
-  dispatch.bind(A, {Source::Kind::Input, ends.input}, ElementType::UInt8);
-  dispatch.bind(Out, {Source::Kind::Output, ends.output}, ElementType::UInt8);
+  dispatch.bind(A, {Source::Kind::Input, slots.input}, ElementType::UInt8);
+  dispatch.bind(Out, {Source::Kind::Output, slots.output}, ElementType::UInt8);
   dispatch.set({{"unit", unit}});
   planner.plan.tile = fmt::format("{} B at a time", unit);
   return dispatch;
@@ -35,8 +36,8 @@ std::optional<Layout::Strided> stridedForm(const Layout& layout, const Shape& ex
   return first < 0 ? std::nullopt : std::optional(Layout::Strided{first, denseStrides(extents)});
 }
 
-/// Cuts the runs of both layouts where either ends.
-Dispatch& addRuns(Planner& planner, Ends ends, const Layout& from, const Layout& into, const Shape& extents,
+/// Copies by a table of runs, each of which has a fixed stride in both the source and the target.
+Dispatch& addRuns(Planner& planner, Slots slots, const Layout& from, const Layout& into, const Shape& extents,
                   Integer width) {
   const Integer unit = unitDividing(width);
   const Integer parts = width / unit;
@@ -48,7 +49,7 @@ Dispatch& addRuns(Planner& planner, Ends ends, const Layout& from, const Layout&
                                   source.stride * parts, target.stride * parts})
         table.push_back(static_cast<std::int32_t>(value));
     }
-    // As it grows, since it may be ten times the size of the tensor.
+    // Checked while the table grows, since it may become ten times the size of the tensor.
     planner.needRoom(4 * table.size());
   };
   std::vector<Run> targets;
@@ -63,34 +64,34 @@ Dispatch& addRuns(Planner& planner, Ends ends, const Layout& from, const Layout&
     }
   });
 
-  Dispatch& dispatch = addUnits(planner, "move", ends, first * unit, unit);
+  Dispatch& dispatch = addMoveDispatch(planner, "move", slots, first * unit, unit);
   dispatch.set({{"byRuns", true}});
   dispatch.arguments.fill = static_cast<int>(table.size() / 5);
   dispatch.sources[B] = planner.pack({"runs", 4 * std::ssize(table), {}, [table] { return Bytes::copyOf(table); }});
   return dispatch;
 }
 
-Dispatch& addCopy(Planner& planner, Ends ends, const Layout& from, const Layout& into, const Shape& extents,
+Dispatch& addCopy(Planner& planner, Slots slots, const Layout& from, const Layout& into, const Shape& extents,
                   Integer width, bool bytewise = false) {
   const std::optional<Layout::Strided> source = stridedForm(from, extents);
   const std::optional<Layout::Strided> target = stridedForm(into, extents);
-  if (!source || !target) return addRuns(planner, ends, from, into, extents, width);
+  if (!source || !target) return addRuns(planner, slots, from, into, extents, width);
 
   std::vector<Axis> axes(extents.size() + 1, {width, {1, 1}});
   for (std::size_t i = 0; i < extents.size(); ++i)
     axes[i] = {extents[i], {source->strides[i] * width, target->strides[i] * width}};
   axes = mergeAxes(axes);
   const bool endsInRun = axes.back().strides == std::array<Integer, 3>{1, 1};
-  Integer measures = (source->offset * width) | (target->offset * width) | (endsInRun ? axes.back().extent : 1);
+  Integer byteCounts = (source->offset * width) | (target->offset * width) | (endsInRun ? axes.back().extent : 1);
   const std::span outer = std::span(axes).first(axes.size() - 1);
-  for (const Axis& axis : outer) measures |= axis.strides[0] | axis.strides[1];
-  const Integer unit = bytewise ? 1 : unitDividing(measures);
+  for (const Axis& axis : outer) byteCounts |= axis.strides[0] | axis.strides[1];
+  const Integer unit = bytewise ? 1 : unitDividing(byteCounts);
   for (Axis& axis : outer) axis.strides = {axis.strides[0] / unit, axis.strides[1] / unit};
   axes.back().extent /= unit;
   axes = mergeAxes(axes);
-  if (axes.size() > kWalkAxes) return addRuns(planner, ends, from, into, extents, width);
+  if (axes.size() > kWalkAxes) return addRuns(planner, slots, from, into, extents, width);
 
-  Dispatch& dispatch = addUnits(planner, "move", ends, elementCount(extents) * width, unit);
+  Dispatch& dispatch = addMoveDispatch(planner, "move", slots, elementCount(extents) * width, unit);
   setWalk(dispatch, axes);
   dispatch.arguments.firstA = static_cast<int>(source->offset * width / unit);
   dispatch.arguments.firstOut = static_cast<int>(target->offset * width / unit);
@@ -98,34 +99,34 @@ Dispatch& addCopy(Planner& planner, Ends ends, const Layout& from, const Layout&
 }
 
 /// An axis along which elements do not move by a fixed stride.
-struct Route {
+struct TabulatedAxis {
   Integer extent = 0;
   /// For a position, what it adds to the element's offset in the input (negative for padding) and in the result.
   std::function<std::array<Integer, 2>(Integer)> offsets;
 };
 
-/// The routes are those of the leading axes. The others are the same on both sides.
-Dispatch& addRoutes(Planner& planner, const std::vector<Route>& routes) {
+/// Copies with a table of offsets for each leading axis. The remaining axes are copied unchanged.
+Dispatch& addTabulatedCopy(Planner& planner, const std::vector<TabulatedAxis>& leading) {
   const TensorRef& output = planner.call.output();
   const Integer width = bytesOf(output.type);
-  const Integer tail = elementCount(shapes::axesOf(output.shape, routes.size())) * width;
+  const Integer tail = elementCount(shapes::axesOf(output.shape, leading.size())) * width;
   const Integer unit = unitDividing(tail);
   std::vector<Axis> axes;
   Integer entries = 0;
-  for (const Route& route : routes) {
-    axes.push_back({route.extent, {0, 0, entries}});
-    entries += route.extent;
+  for (const TabulatedAxis& axis : leading) {
+    axes.push_back({axis.extent, {0, 0, entries}});
+    entries += axis.extent;
   }
   if (tail > unit || axes.empty()) axes.push_back({tail / unit, {1, 1}});
 
-  Dispatch& dispatch = addUnits(planner, "move", {}, output.count() * width, unit);
+  Dispatch& dispatch = addMoveDispatch(planner, "move", {}, output.count() * width, unit);
   dispatch.set({{"byTables", true}});
   setWalk(dispatch, axes);
   const auto tabulate = [=] {
     std::vector<std::int32_t> table;
-    for (const Route& route : routes) {
-      for (Integer i = 0; i < route.extent; ++i) {
-        for (const Integer offset : route.offsets(i)) table.push_back(static_cast<int>(offset * width / unit));
+    for (const TabulatedAxis& axis : leading) {
+      for (Integer i = 0; i < axis.extent; ++i) {
+        for (const Integer offset : axis.offsets(i)) table.push_back(static_cast<int>(offset * width / unit));
       }
     }
     return Bytes::copyOf(table);
@@ -142,16 +143,16 @@ Dispatch& addRemapping(Planner& planner, std::vector<Remapping> remappings) {
   const Shape& shape = planner.call.output().shape;
   const std::vector<Integer> from = denseStrides(planner.call.input(0).shape);
   const std::vector<Integer> into = denseStrides(shape);
-  std::vector<Route> routes(remappings.size());
-  for (std::size_t axis = 0; axis < routes.size(); ++axis) {
-    routes[axis] = {shape[axis], [=, remap = remappings[axis]](Integer i) {
-                      return std::array{(remap ? remap(i) : i) * from[axis], i * into[axis]};
-                    }};
+  std::vector<TabulatedAxis> leading(remappings.size());
+  for (std::size_t axis = 0; axis < leading.size(); ++axis) {
+    leading[axis] = {shape[axis], [=, remap = remappings[axis]](Integer i) {
+                       return std::array{(remap ? remap(i) : i) * from[axis], i * into[axis]};
+                     }};
   }
-  return addRoutes(planner, routes);
+  return addTabulatedCopy(planner, leading);
 }
 
-/// The word that padding repeats.
+/// The padding value, repeated to fill 32 bits.
 std::int32_t paddingWord(const Planner& planner) {
   const TensorRef& output = planner.call.output();
   const std::size_t width = bytesOf(output.type);
@@ -244,7 +245,7 @@ void planNearestResize(Planner& planner) {
   planner.plan.description = "nearest resize";
 }
 
-/// Both directions walk the tensor that has its blocks in space: padded if it is the input, and cropped if not.
+/// SpaceToBatchND and BatchToSpaceND. Both loop over the unbatched tensor: the padded input, or the cropped result.
 void planBlocks(Planner& planner) {
   const OpCall& call = planner.call;
   const bool toBatch = call.kind == OpKind::SpaceToBatchND;
@@ -259,7 +260,8 @@ void planBlocks(Planner& planner) {
     return toBatch ? std::array{inSpace, inBatch} : std::array{inBatch, inSpace};
   };
 
-  std::vector<Route> routes{{space[0], [=](Integer i) { return ordered(i * spaceStrides[0], i * batchedStrides[0]); }}};
+  std::vector<TabulatedAxis> leading{
+      {space[0], [=](Integer i) { return ordered(i * spaceStrides[0], i * batchedStrides[0]); }}};
   for (std::size_t axis = 1; axis <= block.size(); ++axis) {
     const Integer size = block[axis - 1];
     const Integer phaseStride = blockStrides[axis - 1] * space[0] * batchedStrides[0];
@@ -268,9 +270,9 @@ void planBlocks(Planner& planner) {
       const Integer inSpace = padded - before < space[axis] ? std::max<Integer>(padded - before, -1) : -1;
       return ordered(inSpace * spaceStrides[axis], padded % size * phaseStride + padded / size * batchedStrides[axis]);
     };
-    routes.push_back({toBatch ? batched[axis] * size : space[axis], offsets});
+    leading.push_back({toBatch ? batched[axis] * size : space[axis], offsets});
   }
-  Dispatch& dispatch = addRoutes(planner, routes);
+  Dispatch& dispatch = addTabulatedCopy(planner, leading);
   if (toBatch) dispatch.arguments.fill = paddingWord(planner);
   planner.plan.description = "copy of blocks";
 }
@@ -292,7 +294,7 @@ void planGather(Planner& planner) {
   const Integer unit = unitDividing(sliceBytes);
   const Integer slab = elementCount(shapes::axesOf(data.shape, axis)) * width / unit;
 
-  Dispatch& dispatch = addUnits(planner, "gather", {embeds ? 1U : 0U}, call.output().count() * width, unit);
+  Dispatch& dispatch = addMoveDispatch(planner, "gather", {embeds ? 1U : 0U}, call.output().count() * width, unit);
   planner.bindInput(dispatch, B, embeds ? 0 : 1);
   dispatch.sources[C] = {Source::Kind::Fault};
   setWalk(dispatch,

@@ -51,8 +51,8 @@ Backend& referenceKernels() {
   return *kBackend;
 }
 
-/// Leaves only what is known before the run, and gives the results their shapes.
-void settle(Planner& planner, OpCall& call) {
+/// Gives the results their shapes. Only constant inputs may decide them, since the plan must hold for every run.
+void resolveStaticShapes(Planner& planner, OpCall& call) {
   for (TensorRef& input : call.inputs) input.hasBytes = input.constant;
   const InferredShapes shapes = inferShapes(call);
   if (!shapes) unsupported("its shapes are known only at run time");
@@ -133,7 +133,7 @@ void setWalk(Dispatch& dispatch, const std::vector<Axis>& axes) {
     const auto& [extent, strides] = axes[i];
     const std::string n = std::to_string(axes.size() - 1 - i);
     dispatch.set({{"strideA" + n, strides[0]}, {"strideB" + n, strides[1]}, {"strideC" + n, strides[2]}});
-    // Without the outermost extent, tensors of many sizes share a pipeline.
+    // The shader does not need the outermost extent. Leaving it out lets tensors of many sizes share a pipeline.
     if (i > 0) dispatch.set({{"extent" + n, extent}});
   }
 }
@@ -235,7 +235,7 @@ Plan planCall(OpCall call, const Traits& traits) {
   if (!family) unsupported("no shader computes {}", nameOf(call.kind));
   if (const std::optional<std::string> reason = referenceKernels().decline(call)) throw Unsupported(*reason);
   Planner planner(call, traits);
-  settle(planner, call);
+  resolveStaticShapes(planner, call);
 
   if (std::ranges::all_of(call.outputs, [](const TensorRef& output) { return !output || output.count() == 0; }))
     return {"nothing to compute"};

@@ -1,4 +1,7 @@
-// The families of operators, and what their plans have in common.
+// The functions that plan each family of operators, and their helpers.
+//
+// A quad is four consecutive elements, which a shader loads at once. A walk is a loop nest over up to six axes that
+// turns the index of an element into its offset in each operand (see walk.glsl).
 #pragma once
 
 #include "core/ops/Window.h"
@@ -21,7 +24,7 @@ struct Axis {
 };
 constexpr std::size_t kWalkAxes = 6;
 
-/// The same walk in as few axes as can be, and at least one. The outermost comes first.
+/// Merges neighbouring axes where their strides allow it, and leaves at least one. The outermost comes first.
 std::vector<Axis> mergeAxes(const std::vector<Axis>& axes);
 /// A walk over `shape` through up to three dense tensors that broadcast to it.
 std::vector<Axis> broadcastAxes(const Shape& shape, std::span<const Shape> operands);
@@ -33,13 +36,13 @@ void setBounds(Dispatch& dispatch, const OutputStage& stage);
 inline Factor factorOf(Multiplier multiplier) { return {multiplier.mantissa, multiplier.exponent}; }
 
 inline bool holdsFloats(const TensorSpec& tensor) { return tensor.type == ElementType::Float32; }
-/// With one scale, or none.
+/// Whether its elements are 8-bit integers or bools, with at most one scale.
 bool holdsBytes(const TensorSpec& tensor);
 inline bool holdsQuantized(const TensorSpec& tensor) { return holdsBytes(tensor) && tensor.isQuantized(); }
 
-/// What the reference kernel gives for the call on these lists of values, each of its input's type.
+/// Runs the reference kernel with each input replaced by a flat list of values.
 Bytes referenceValues(OpCall call, const std::vector<Bytes>& inputs);
-/// The reference kernel's result for each byte of input 0.
+/// A lookup table of the reference kernel's result for each of the 256 values of input 0.
 Packing byteTableOf(const OpCall& call);
 
 /// Builds the plan of one call, whose shapes are checked and whose tensors are neither empty nor too large.
@@ -47,16 +50,17 @@ class Planner {
 public:
   Planner(const OpCall& call, const Traits& traits) : call(call), traits(traits) {}
 
-  /// A dispatch with an invocation for every `perInvocation` of `count`. It lasts until the next is added.
+  /// Adds a dispatch in which each invocation handles `perInvocation` of the `count` items. The reference is valid
+  /// until the next is added.
   Dispatch& add(std::string_view shader, Integer count, Integer perInvocation = 1);
-  /// As add(), from input `slot` in A to the result.
+  /// As add(), and binds input `slot` to A and the result to Out.
   Dispatch& addMapping(std::string_view shader, Integer count, Integer perInvocation = 1, std::size_t slot = 0);
   void bindInput(Dispatch& dispatch, Binding binding, std::size_t slot) const;
   Source pack(Packing packing);
   /// Declines the call unless a shader can address so many bytes.
   void needRoom(std::uint64_t bytes) const;
 
-  /// Declines the call's types unless the condition holds.
+  /// Unless the condition holds, declines the call because of its element types.
   void needTypes(bool condition) const;
   const TensorRef& constantInput(std::size_t slot) const;
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kWeights = 1;
 
-/// The element of the weights for a matrix, a column and a place on the inner axis; -1 for a zero.
+/// Maps (matrix, column, position on the inner axis) to an index into the weights, or to -1 for a zero.
 using WeightOrder = std::function<Integer(Integer, Integer, Integer)>;
 
 struct Product {
@@ -21,8 +21,8 @@ struct Product {
   Integer taps = 1, depth = 1;
   Integer rowStride = 1, depthStride = 1;  ///< In the input.
   Integer matrices = 1;                    ///< Of weights.
-  bool columnsAdjoin = false;              ///< Each is [inner, columns], and not [columns, inner].
-  WeightOrder order;                       ///< Set if they are neither.
+  bool innerFirst = false;                 ///< A matrix is [inner, columns], and not [columns, inner].
+  WeightOrder order;                       ///< Set if the weights have neither layout.
   std::vector<Axis> layers;                ///< Strides in the input, in matrices, and in the result.
   std::size_t inputSlot = 0, biasSlot = 2;
 
@@ -40,7 +40,7 @@ Bytes packWeights(const TensorRef& weights, const Product& product, ElementType 
     const Integer matrix = line / product.columns;
     const Integer column = line % product.columns;
     for (Integer k = 0; k < inner; ++k) {
-      const Integer plain = product.columnsAdjoin ? (matrix * inner + k) * product.columns + column : line * inner + k;
+      const Integer plain = product.innerFirst ? (matrix * inner + k) * product.columns + column : line * inner + k;
       const Integer from = product.order ? product.order(matrix, column, k) : plain;
       if (from < 0) continue;
       if (type == weights.type) {
@@ -53,15 +53,16 @@ Bytes packWeights(const TensorRef& weights, const Product& product, ElementType 
   return std::move(packed).freeze();
 }
 
-/// Weights that already lie in whole quads along the inner axis are read as they are. Gives the size of a matrix.
+/// Packs constant weights, unless their inner axis is already contiguous and a multiple of four long. Returns the
+/// number of elements in one matrix.
 Integer bindWeights(Planner& planner, Dispatch& dispatch, const Product& product, bool halves) {
   const TensorRef& weights = product.order ? planner.constantInput(kWeights) : planner.call.input(kWeights);
-  const bool inQuads = !product.order && !product.columnsAdjoin && product.inner() % 4 == 0;
+  const bool inQuads = !product.order && !product.innerFirst && product.inner() % 4 == 0;
   if (!weights.constant || (inQuads && !halves)) {
     planner.bindInput(dispatch, B, kWeights);
     dispatch.set({{"quadsInB", inQuads},
-                  {"columnStrideB", product.columnsAdjoin ? 1 : product.inner()},
-                  {"depthStrideB", product.columnsAdjoin ? product.columns : 1}});
+                  {"columnStrideB", product.innerFirst ? 1 : product.inner()},
+                  {"depthStrideB", product.innerFirst ? product.columns : 1}});
     return product.columns * product.inner();
   }
   const ElementType type = halves ? ElementType::Float16 : weights.type;
@@ -178,8 +179,8 @@ void planConvolution(Planner& planner) {
   setSweep(dispatch, call.input(0).shape, sweep);
 }
 
-/// The pixels that have one remainder by the stride use the same few taps. Each such phase is a small convolution whose
-/// window runs backwards, so that no product is spent on the gaps between the inputs.
+/// Output pixels whose coordinates are equal modulo the stride form a phase, and use the same few filter taps. Each
+/// phase runs as a small convolution with a reversed window, which avoids multiplying by inserted zeros.
 void planTransposedConvolution(Planner& planner) {
   const OpCall& call = planner.call;
   const std::size_t inputSlot = call.kind == OpKind::TransposeConv ? 2 : 0;
@@ -252,7 +253,7 @@ void planBatchMatMul(Planner& planner) {
                   .rowStride = adjoint ? 1 : depth,
                   .depthStride = adjoint ? rows : 1,
                   .matrices = elementCount(batches[1]),
-                  .columnsAdjoin = !call.attributes.flag("adj_y"),
+                  .innerFirst = !call.attributes.flag("adj_y"),
                   .layers = broadcastAxes(batches[2], batches)};
   for (Axis& axis : product.layers) {
     axis.strides[0] *= rows * depth;

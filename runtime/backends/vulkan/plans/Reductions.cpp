@@ -1,4 +1,5 @@
-// Everything that folds lines of elements: reduce.comp and rows.comp.
+// Plans reduce.comp and rows.comp. Both reduce lines of elements, where a line is all that goes into one sum or
+// maximum.
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -16,22 +17,23 @@ namespace {
 using enum OpKind;
 using reference::numeric::rowLength;
 
-/// Splits each line between enough invocations to fill the device. Where its elements adjoin, so do those invocations.
-Dispatch& addFold(Planner& planner, std::string_view shader, Integer lines, Integer length, bool adjoin) {
+/// Splits each line between enough invocations to keep the device busy. If a line is contiguous, neighbouring
+/// invocations share it, so that their loads coalesce.
+Dispatch& addFold(Planner& planner, std::string_view shader, Integer lines, Integer length, bool contiguous) {
   const Integer groupSize = planner.traits.groupSize;
   const Integer toFill = divideUp(planner.traits.computeUnits * groupSize * 2, lines);
-  const Integer wanted = std::max({toFill, divideUp(length, 256), adjoin ? Integer{32} : 1});
+  const Integer wanted = std::max({toFill, divideUp(length, 256), contiguous ? Integer{32} : 1});
   const auto slices = std::min<Integer>(std::bit_ceil<std::uint64_t>(std::min(wanted, divideUp(length, 4))), groupSize);
   if (length > slices * kLongestLoop) unsupported("it folds {} elements at once, too many for a shader", length);
   Dispatch& dispatch = planner.addMapping(shader, lines);
   dispatch.groups = divideUp(lines * slices, groupSize);
-  dispatch.set({{"slices", slices}, {"slicesAdjoin", adjoin}});
+  dispatch.set({{"slices", slices}, {"contiguous", contiguous}});
   planner.plan.description = nameOf(planner.call.kind);
   planner.plan.tile = fmt::format("lines of {}, split {} ways", length, slices);
   return dispatch;
 }
 
-Dispatch& addReduction(Planner& planner, const std::vector<bool>& folded, int how, int ending) {
+Dispatch& addReduction(Planner& planner, const std::vector<bool>& folded, int how, int epilogue) {
   const TensorRef& input = planner.call.input(0);
   std::vector<Axis> axes;
   const std::vector<Axis> all = broadcastAxes(input.shape, {&input.shape, 1});
@@ -44,7 +46,7 @@ Dispatch& addReduction(Planner& planner, const std::vector<bool>& folded, int ho
   const Integer lines = planner.call.output().count();
   Dispatch& dispatch = addFold(planner, "reduce", lines, input.count() / lines, axes.back().strides[0] == 1);
   setWalk(dispatch, axes);
-  dispatch.set({{"how", how}, {"ending", ending}, {"folded", input.count() / lines}});
+  dispatch.set({{"how", how}, {"epilogue", epilogue}, {"folded", input.count() / lines}});
   if (how == kIntMax || how == kIntMin) dispatch.arguments.fill = how == kIntMax ? INT32_MIN : INT32_MAX;
   return dispatch;
 }

@@ -1,6 +1,7 @@
-// Large tiles reuse what they load, but leave most of a large GPU idle on the late layers of a network, where a few
-// workgroups then wait for memory at each of many steps. So every tile that fits is priced in cycles, both as work for
-// the busiest compute unit and as a chain of waits.
+// Chooses the tile size of a matrix product. Large tiles reuse more of what they load, but the small late layers of a
+// network then have too few workgroups to keep a large GPU busy or to hide its memory latency. So we estimate the
+// cycles of every tile that fits, from the work of the busiest compute unit and from its waits for memory, and take the
+// least.
 #include "runtime/backends/vulkan/plans/Tiles.h"
 
 #include "core/support/Error.h"
@@ -10,12 +11,12 @@ namespace {
 
 // Typical of recent GPUs.
 constexpr Integer kMemoryLatency = 700;
-constexpr Integer kBytesPerCycle = 32;  // From the last cache to one unit.
+constexpr Integer kBytesPerCycle = 32;  // From the last-level cache to one compute unit.
 constexpr Integer kResidentGroups = 2;
 constexpr Integer kSubgroupSize = 32;
 
 constexpr Integer kQuadBytes = 16;
-constexpr Integer kMostLoads = 8;  // They wait in registers.
+constexpr Integer kMostLoads = 8;  // For one invocation in one step. Each prefetched quad takes registers.
 
 Integer stepsOf(const ProductSize& size, const Tile& tile) { return divideUp(size.inner, 4 * tile.quads); }
 
@@ -27,7 +28,7 @@ bool fits(const ProductSize& size, const Tile& tile, const Traits& traits) {
   if (tile.slices == 0 || tile.quads < tile.slices || loadsOf(tile, traits) > kMostLoads) return false;
   const Integer operands = tile.quads * (tile.rows + tile.columns + 1);
   const Integer sums = tile.slices > 1 ? traits.groupSize * tile.threadRows : 1;
-  // In 16 bits the two cannot share their memory.
+  // Operands and sums reuse the same shared memory, unless the operands have 16 bits and so another type.
   const Integer quads = std::max({operands, sums, traits.multipliesHalves() ? divideUp(operands, 2) + sums : 0});
   return quads * kQuadBytes <= std::min<Integer>(traits.sharedBytes, 32768) &&
          stepsOf(size, tile) * (tile.quads / tile.slices) <= kLongestLoop;
@@ -35,16 +36,17 @@ bool fits(const ProductSize& size, const Tile& tile, const Traits& traits) {
 
 Integer cyclesOf(const ProductSize& size, const Tile& tile, const Traits& traits) {
   const Integer subgroups = traits.groupSize / kSubgroupSize;
-  // For one quad: 16 multiplications a row at four subgroups a cycle, and two cycles for a read of shared memory.
+  // A quad costs 16 multiplications for each row, and four subgroups multiply in each cycle. A read of shared memory
+  // costs two cycles.
   const Integer arithmetic = subgroups * tile.quads / tile.slices * (4 * tile.threadRows + 2 * (tile.threadRows + 4));
   const Integer gathering = subgroups * loadsOf(tile, traits) * 8;
   const Integer traffic = (tile.rows + tile.columns) * tile.quads * kQuadBytes / kBytesPerCycle;
   const Integer step = std::max(arithmetic + gathering, traffic);
-  const Integer ending = subgroups * tile.threadRows * 16 + tile.slices * 8;
+  const Integer epilogue = subgroups * tile.threadRows * 16 + tile.slices * 8;
 
   const Integer steps = stepsOf(size, tile);
   const Integer perUnit = divideUp(size.groups(tile), traits.computeUnits);
-  const Integer busy = perUnit * (steps * step + ending);
+  const Integer busy = perUnit * (steps * step + epilogue);
   const Integer waiting = divideUp(perUnit, kResidentGroups) * (steps + 1) * kMemoryLatency;
   return std::max(busy, waiting) + std::min(busy, waiting) / 2;
 }

@@ -7,9 +7,9 @@ namespace passlens::runtime::vulkan {
 /// How product.comp divides its work.
 struct Tile {
   Integer rows = 0, columns = 0;
-  Integer quads = 0;  ///< Of the inner axis, at each step.
-  Integer threadRows = 0;
-  Integer slices = 0;
+  Integer quads = 0;       ///< How much of the inner axis is loaded at each step.
+  Integer threadRows = 0;  ///< The rows that one invocation computes.
+  Integer slices = 0;      ///< How many invocations split the inner axis of one sum.
 };
 
 /// `layers` products of [rows, inner] by [inner, columns].

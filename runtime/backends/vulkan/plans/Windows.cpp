@@ -14,17 +14,18 @@ void setShortSweep(Dispatch& dispatch, const Shape& image, const Sweep2D& sweep)
   if (sweep.window.height * sweep.window.width > kLongestLoop) unsupported("its window is too large for a shader");
 }
 
-Dispatch& addWindow(Planner& planner, const Sweep2D& sweep, std::string_view name, int ending) {
+Dispatch& addWindow(Planner& planner, const Sweep2D& sweep, std::string_view name, int epilogue) {
   const OpCall& call = planner.call;
   const Integer channels = call.output().dim(3);
   Dispatch& dispatch = planner.addMapping("window", call.output().count() / channels * divideUp(channels, 4));
   setShortSweep(dispatch, call.input(0).shape, sweep);
-  dispatch.set({{"ending", ending}, {"channels", channels}, {"multiplier", channels / call.input(0).dim(3)}});
+  dispatch.set({{"epilogue", epilogue}, {"channels", channels}, {"multiplier", channels / call.input(0).dim(3)}});
   planner.plan.description = fmt::format("{} {}x{}", name, sweep.window.height, sweep.window.width);
   return dispatch;
 }
 
-/// One window covers the image, so that an invocation for each result would leave the device idle.
+/// Whether one window covers the whole image. Such a pool has too few results to keep the device busy, so it is
+/// planned as a reduction.
 bool isGlobal(const OpCall& call, const Sweep2D& sweep) {
   return sweep.window == Window2D{call.input(0).dim(1), call.input(0).dim(2)} && sweep.padding == Padding2D{};
 }
@@ -75,7 +76,7 @@ void planPool(Planner& planner) {
 
   Dispatch& dispatch = planner.plan.dispatches.back();
   if (holdsFloats(call.output())) return setBounds(dispatch, floatClamp(call.activation));
-  // Pools work on the stored values.
+  // Pools work on the stored integers, without rescaling them.
   const OutputStage stage = outputStage(call.output(), call.activation);
   setBounds(dispatch, OutputStage{0, stage.min, stage.max});
   dispatch.arguments.zeroA = checkedZeroPoint(call.input(0));

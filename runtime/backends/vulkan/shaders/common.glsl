@@ -1,4 +1,4 @@
-// Operands, rescaling and clamping. Values travel as ints: the bits of a word, or a widened byte.
+// Operands, rescaling and clamping. Every value is held in an int: the bits of a float or int32, or a widened byte.
 #extension GL_EXT_control_flow_attributes : require
 
 #include "Interface.def"
@@ -84,12 +84,12 @@ void store4(int i, ivec4 value, bool whole, int room) {
   }
 }
 
-// Long dispatches are folded into two dimensions.
+// A dispatch with too many workgroups for one dimension uses two.
 int groupIndex() { return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
 int localIndex() { return int(gl_LocalInvocationID.x); }
 int globalIndex() { return groupIndex() * groupSize + localIndex(); }
 
-// Takes the lowest digit in this base off a number that is not negative.
+// Returns number % base, and divides the number by the base. It must not be negative.
 int digit(inout int number, int base) {
   const int rest = int(uint(number) / uint(base));
   const int lowest = number - rest * base;

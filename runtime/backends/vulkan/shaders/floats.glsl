@@ -10,7 +10,7 @@ bool isInfinite(float x) { return magnitudeBits(x) == kInfinityBits; }
 bool isFinite(float x) { return magnitudeBits(x) < kInfinityBits; }
 bool hasMinus(float x) { return floatBitsToInt(x) < 0; }
 
-// An int of the same order as a float that is no NaN. Both zeros give 0.
+// Maps floats other than NaN to ints that compare in the same way. Both zeros give 0.
 int orderOf(float x) { return hasMinus(x) ? -magnitudeBits(x) : magnitudeBits(x); }
 bool isLess(float x, float y) { return !isNan(x) && !isNan(y) && orderOf(x) < orderOf(y); }
 bool isEqual(float x, float y) { return !isNan(x) && orderOf(x) == orderOf(y); }
@@ -29,7 +29,7 @@ float quotient(float x, float y) {
   return ratio;
 }
 
-// The square of a half has no trouble at the ends of the range, where a driver's own may saturate.
+// Computed as exp(x / 2) squared, since a driver's exp() may saturate near the ends of the float range.
 float exponential(float x) {
   if (isNan(x)) return x;
   if (x > 88.7228355) return INFINITY;

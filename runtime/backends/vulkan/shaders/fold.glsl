@@ -1,16 +1,17 @@
-// Several invocations, each with a slice of one line of elements, arrive at one value. Any subgroup size will do.
+// A parallel reduction in shared memory. Several invocations each reduce a slice of one line of elements, and then
+// combine their results.
 CONSTANT(80, slices);  // A power of two.
-layout(constant_id = 81) const bool slicesAdjoin = true;  // Whether neighbouring invocations share a line.
+layout(constant_id = 81) const bool contiguous = true;  // Whether neighbouring invocations share a line.
 const int linesPerGroup = groupSize / slices;
 
 shared int partials[groupSize];
 
-int sliceIndex() { return slicesAdjoin ? localIndex() % slices : localIndex() / linesPerGroup; }
+int sliceIndex() { return contiguous ? localIndex() % slices : localIndex() / linesPerGroup; }
 int lineIndex() {
-  return groupIndex() * linesPerGroup + (slicesAdjoin ? localIndex() / slices : localIndex() % linesPerGroup);
+  return groupIndex() * linesPerGroup + (contiguous ? localIndex() / slices : localIndex() % linesPerGroup);
 }
 
-// The maximum and the minimum pass over a NaN in `b`.
+// The maximum and the minimum ignore a NaN in `b`.
 int combine(int how, int a, int b) {
   const float x = intBitsToFloat(a), y = intBitsToFloat(b);
   switch (how) {
@@ -28,7 +29,7 @@ int combine(int how, int a, int b) {
 // Every invocation of the workgroup must call it, and each gets its line's result.
 int foldSlices(int how, int value) {
   if (slices == 1) return value;
-  const int step = slicesAdjoin ? 1 : linesPerGroup;
+  const int step = contiguous ? 1 : linesPerGroup;
   partials[localIndex()] = value;
   barrier();
   for (int reach = slices / 2; reach > 0; reach /= 2) {

@@ -28,7 +28,7 @@ float normalDistribution(float x) {
   return x < 0 ? tail : 1 - tail;
 }
 
-// Of x times a gate that closes towards -infinity, where the product is a NaN.
+// x * gate, for a gate that goes from 0 at -infinity to 1 at infinity. As on the host, -infinity * 0 gives a NaN.
 float gated(float x, float gate) { return isInfinite(x) ? (hasMinus(x) ? NAN : x) : x * gate; }
 
 float floatFunction(float x, float y) {

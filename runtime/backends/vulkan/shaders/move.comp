@@ -6,8 +6,8 @@
 FIXED(unit);
 // With neither of these, the walk has the strides of A and of the result.
 FLAG(byRuns);     // B lists args.fill runs, each as its first unit and its offset and stride on both sides.
-FLAG(byTables);   // The same walk, but an axis with no stride in A has a table of both offsets in B, at its third stride.
-FLAG(translates);  // C gives each byte a new value.
+FLAG(byTables);   // An axis whose stride in A is 0 looks up both offsets in a table in B. Its third stride says where.
+FLAG(translates);  // C is a lookup table that maps each byte to a new value.
 
 #ifdef INDEXED
 // B holds indices along up to four neighbouring axes of A, and C is set if one of them is out of range.
@@ -21,8 +21,8 @@ FIXED(sliceUnits);
 layout(binding = 2) buffer Fault { int fault[]; };
 #endif
 
-// Where to read and where to write. Padding is read at -1.
-ivec2 route(int index) {
+// Where to read and where to write. The first is -1 for padding.
+ivec2 offsetsOf(int index) {
   if (byRuns) {
     int run = 0;
     for (int reach = 1 << findMSB(args.fill); reach > 0; reach /= 2) {
@@ -63,7 +63,7 @@ ivec2 route(int index) {
 
 void main() {
   if (globalIndex() >= args.count) return;
-  const ivec2 at = route(globalIndex());
+  const ivec2 at = offsetsOf(globalIndex());
   if (unit == 16) {
     storeQuad(at.y, at.x < 0 ? ivec4(args.fill) : quadA(at.x));
   } else if (unit == 4) {

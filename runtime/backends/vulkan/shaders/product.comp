@@ -14,7 +14,7 @@
 
 FIXED(rows);
 FIXED(columns);
-FIXED(depth);  // Of one tap.
+FIXED(depth);  // The input channels under one filter tap.
 FIXED(rowStrideA);
 FIXED(depthStrideA);
 FIXED(columnStrideB);
@@ -27,7 +27,7 @@ FLAG(quadsInA);  // Whether four neighbours can be moved at once.
 FLAG(quadsInB);
 FLAG(quadsInOut);
 
-// Each phase of a transposed convolution makes the pixels that have one remainder by its stride.
+// A phase of a transposed convolution makes the output pixels whose coordinates are equal modulo the stride.
 FLAG(transposed);
 FIXED(phasesDown);
 FIXED(phasesAcross);
@@ -50,7 +50,7 @@ const int lanes = across * down;
 const int slices = groupSize / lanes;
 const int loadsA = (tileRows * tileQuads + groupSize - 1) / groupSize;
 const int loadsB = (tileColumns * tileQuads + groupSize - 1) / groupSize;
-// An odd pitch spreads the stores over the banks.
+// An odd row length avoids bank conflicts in shared memory.
 const int pitch = (tileRows + tileColumns) | 1;
 const int sumCount = slices > 1 ? groupSize * threadRows : 1;
 

@@ -1,13 +1,13 @@
 #version 450
-// Reductions, ArgMax, ArgMin and pools over whole images. The walk has the folded axes innermost.
+// Reductions, ArgMax, ArgMin and pools over whole images. The reduced axes are the innermost of the walk.
 #include "common.glsl"
 #include "fold.glsl"
 #include "walk.glsl"
 
 FIXED(how);
-FIXED(ending);
+FIXED(epilogue);
 FIXED(folded);      // Elements for each result.
-FIXED(indexWords);  // Of a position: 1 or 2.
+FIXED(indexWords);  // The size of an index in the result: 1 for int32, 2 for int64.
 
 void main() {
   const int line = min(lineIndex(), args.count - 1);
@@ -23,16 +23,16 @@ void main() {
   }
   int result = foldSlices(how, value);
 
-  if (ending == kPosition) {
+  if (epilogue == kPosition) {
     const bool wins = typeA == kWord ? isEqual(intBitsToFloat(value), intBitsToFloat(result)) : value == result;
     result = foldSlices(kIntMin, wins ? position : 0x7FFFFFFF);
-    // Nothing beats a NaN that comes first.
+    // As in the reference kernel, a NaN in the first position wins, since no comparison with it holds.
     if (typeA == kWord && isNan(intBitsToFloat(loadA(walk(line * folded).x)))) result = 0;
-  } else if (ending == kAverage) {
+  } else if (epilogue == kAverage) {
     result = typeA == kWord ? finishFloat(intBitsToFloat(result) / folded) : finishInteger(roundedQuotient(result, folded));
-  } else if (ending == kRescaled) {
+  } else if (epilogue == kRescaled) {
     result = finishInteger(rescale(result - folded * args.zeroA, args.factorOut));
-  } else if (ending == kScaled) {
+  } else if (epilogue == kScaled) {
     precise float scaled = clamp(float(result) * args.alpha + args.beta, -256, 256);
     result = finishInteger(int(scaled) + int(2 * (scaled - trunc(scaled))));
   }

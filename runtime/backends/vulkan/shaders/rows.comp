@@ -1,5 +1,5 @@
 #version 450
-// Softmax and the norms, which scale each line of elements by something folded from the whole line.
+// Softmax and the norms, which scale each line of elements by a statistic of the whole line, such as its sum.
 #include "common.glsl"
 #include "fold.glsl"
 

@@ -3,7 +3,7 @@
 #include "common.glsl"
 #include "sweep.glsl"
 
-FIXED(ending);      // kWeighted for a convolution, kFolded for a maximum and kPosition for its tap.
+FIXED(epilogue);      // kWeighted for a convolution, kFolded for a maximum and kPosition for its tap.
 FIXED(channels);    // Of the result.
 FIXED(multiplier);  // Result channels for each of the input's.
 FIXED(leastDivisor);
@@ -11,7 +11,7 @@ FLAG(hasBias);
 
 const bool inQuads = channels % 4 == 0;
 const bool quantized = typeA != kWord;
-bool seeksMaximum() { return ending == kFolded || ending == kPosition; }
+bool seeksMaximum() { return epilogue == kFolded || epilogue == kPosition; }
 
 void main() {
   int position = globalIndex();
@@ -25,17 +25,17 @@ void main() {
   vec4 taps = vec4(0);
   int inside = 0;
   for (int tap = 0; tap < windowHeight * windowWidth; ++tap) {
-    // Padding reads pixel 0 and drops it: without branches, all the loads are under way at once.
+    // A tap in the padding reads pixel 0 and ignores the value. Without branches, the GPU can overlap all the loads.
     const int pixel = pixelAt(place, tap);
     const int start = max(pixel, 0) * (channels / multiplier);
     const ivec4 from = start + channel / multiplier;
     ivec4 x = inQuads && multiplier == 1 ? load4A(start + first)
                                          : ivec4(loadA(from.x), loadA(from.y), loadA(from.z), loadA(from.w));
-    x = pixel >= 0 ? x : ivec4(seeksMaximum() ? args.least : ending == kWeighted ? args.zeroA : 0);
+    x = pixel >= 0 ? x : ivec4(seeksMaximum() ? args.least : epilogue == kWeighted ? args.zeroA : 0);
     inside += int(pixel >= 0);
     const vec4 real = intBitsToFloat(x);
 
-    if (ending == kWeighted) {
+    if (epilogue == kWeighted) {
       const ivec4 at = tap * channels + channel;
       const ivec4 w = inQuads ? load4B(at.x) : ivec4(loadB(at.x), loadB(at.y), loadB(at.z), loadB(at.w));
       integers += (x - args.zeroA) * (w - args.zeroB);
@@ -48,23 +48,23 @@ void main() {
       floats = mix(floats, real, wins);
     } else {
       integers += x;
-      floats += ending == kRootMeanSquare ? real * real : real;
+      floats += epilogue == kRootMeanSquare ? real * real : real;
     }
   }
 
   const int divisor = max(inside, leastDivisor);
-  if (ending == kAverage || ending == kRootMeanSquare) floats /= divisor;
-  if (ending == kPosition) floats = taps + 0.1;  // As MediaPipe has it.
+  if (epilogue == kAverage || epilogue == kRootMeanSquare) floats /= divisor;
+  if (epilogue == kPosition) floats = taps + 0.1;  // MediaPipe stores the index as a float with this offset.
   ivec4 results;
   [[unroll]] for (int j = 0; j < 4; ++j) {
-    if (ending == kWeighted) {
+    if (epilogue == kWeighted) {
       results[j] = quantized ? finishChannel(integers[j], channel[j], hasBias)
                              : finishChannel(floats[j], channel[j], hasBias);
     } else if (quantized) {
       const int padded = integers[j] + (divisor - inside) * args.zeroA;
-      results[j] = finishInteger(ending == kAverage ? roundedQuotient(padded, divisor) : integers[j]);
+      results[j] = finishInteger(epilogue == kAverage ? roundedQuotient(padded, divisor) : integers[j]);
     } else {
-      results[j] = finishFloat(ending == kRootMeanSquare ? squareRoot(floats[j]) : floats[j]);
+      results[j] = finishFloat(epilogue == kRootMeanSquare ? squareRoot(floats[j]) : floats[j]);
     }
   }
   store4(position * channels + first, results, inQuads, channels - first);
