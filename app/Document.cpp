@@ -12,6 +12,7 @@
 #include "passes/pipelines/Registry.h"
 #include "passes/saving/SaveStage.h"
 #include "views/QtPaths.h"
+#include "views/pictures/QtPictures.h"
 
 namespace passlens::app {
 namespace {
@@ -30,11 +31,6 @@ engine::Verification verificationFor(const Model& model) {
   for (const Module& module : model.modules()) instrs += module.idLimit<Instr>();
   return instrs <= kMostInstrsVerifiedAtEveryPass ? engine::Verification::EveryPass
                                                   : engine::Verification::FirstAndLast;
-}
-
-views::Step clamped(views::Step step, const engine::Timeline& timeline) {
-  if (step.stage >= timeline.stages.size()) return {timeline.stages.size() - 1};
-  return {step.stage, std::min(step.rewrite, timeline.stages[step.stage].journal.rewrites.size())};
 }
 
 std::string examplePipeline(const std::filesystem::path& file) {
@@ -59,6 +55,7 @@ Settings forAnotherModel(const Settings& settings) {
 }  // namespace
 
 Document::Document(QObject* parent) : QObject(parent) {
+  views::installPictureDecoder();
   for (Job* job : {&pipelineJob_, &stepJob_, &debugJob_, &saveJob_})
     connect(job, &Job::failed, this, &Document::failed);
   connect(&openJob_, &Job::failed, this, [this](const QString& message) {
@@ -124,7 +121,7 @@ void Document::load(const QString& file, const QString& member, Opening opening)
     for (const std::string& name : loaded.members) members += qt(name);
     const QString ownPipeline = opening == Opening::Example ? qt(examplePipeline(toPath(file))) : QString();
     return [=, this] {
-      const views::Step step = isReload ? step_ : views::Step{};
+      const engine::Moment step = isReload ? step_ : engine::Moment{};
       const bool keepsSelection = isReload && selection().module.value < timeline->stages[0].model.modules().size();
       const Location selected = keepsSelection ? selection() : Location{ModuleId{0}};
       isReload ? reset() : forgetModel();
@@ -140,7 +137,7 @@ void Document::load(const QString& file, const QString& member, Opening opening)
       } else if (!pipelineWasChosen_ && !isReload) {
         pipeline_ = timeline->stages[0].model.info().fileBytes < kHugeFileBytes ? "default" : "none";
       }
-      snapshot_ = std::make_shared<views::Snapshot>(views::takeSnapshot(timeline_, {}));
+      snapshot_ = std::make_shared<engine::Snapshot>(engine::takeSnapshot(timeline_, {}));
       watchFile();
       computeTimeline();
       Q_EMIT snapshotChanged();
@@ -219,10 +216,10 @@ void Document::computeTimeline() {
 void Document::adopt(const std::shared_ptr<const engine::Timeline>& timeline) {
   const std::shared_ptr<const engine::Timeline> old = std::exchange(timeline_, timeline);
   timelineIsStale_ = false;
-  if (settings_.base) settings_.base = clamped(views::correspondingStep(*old, *timeline, *settings_.base), *timeline);
+  if (settings_.base) settings_.base = clamped(*timeline, correspondingMoment(*old, *timeline, *settings_.base));
   const engine::Stage& last = timeline->stages.back();
   const bool isNewFailure = !last.failure.empty() && last.failure != old->stages.back().failure;
-  goTo(isNewFailure ? views::Step{SIZE_MAX} : views::correspondingStep(*old, *timeline, step_));
+  goTo(isNewFailure ? engine::Moment{SIZE_MAX} : correspondingMoment(*old, *timeline, step_));
   if (timeline->stages.size() == 1 && hasErrors(last.diagnostics)) {
     Q_EMIT failed("This model has errors, so it is shown but not transformed or run.");
   } else if (!last.failure.empty()) {
@@ -231,17 +228,15 @@ void Document::adopt(const std::shared_ptr<const engine::Timeline>& timeline) {
   if (waiting_) std::exchange(waiting_, {})();
 }
 
-void Document::goTo(views::Step step) {
+void Document::goTo(engine::Moment step) {
   if (!timeline_) return;
-  step_ = clamped(step, *timeline_);
-  const auto base = settings_.base ? std::optional(clamped(*settings_.base, *timeline_)) : std::nullopt;
+  step_ = clamped(*timeline_, step);
+  const auto base = settings_.base ? std::optional(clamped(*timeline_, *settings_.base)) : std::nullopt;
   stepJob_.start([this, timeline = timeline_, step = step_, base, shown = snapshot_,
                   selected = selection()](const std::stop_token&) {
-    auto snapshot = std::make_shared<const views::Snapshot>(views::takeSnapshot(timeline, step, base));
-    const Location successor = shown->timeline != timeline
-                                   ? selected
-                                   : engine::follow(*timeline, selected, views::momentAt(*timeline, shown->step),
-                                                    views::momentAt(*timeline, step));
+    auto snapshot = std::make_shared<const engine::Snapshot>(engine::takeSnapshot(timeline, step, base));
+    const Location successor =
+        shown->timeline != timeline ? selected : engine::follow(*timeline, selected, shown->step, step);
     return [this, snapshot, selected, successor] {
       snapshot_ = snapshot;
       if (successor.entity && selection() == selected) history_[visit_] = successor;
@@ -267,21 +262,21 @@ void Document::revisit(int direction) {
   Q_EMIT selectionChanged();
 }
 
-engine::RunOptions Document::runOptions(const views::RunRequest& request) const {
+engine::RunOptions Document::runOptions(const engine::RunRequest& request) const {
   engine::RunOptions options = request.options;
   options.backend = settings_.options.backend;
   options.lowering = settings_.options.lowering;
   return options;
 }
 
-void Document::withInputs(Job& job, const views::RunRequest& request,
+void Document::withInputs(Job& job, const engine::RunRequest& request,
                           const std::function<void(const std::vector<Tensor>&)>& then) {
   if (!timeline_) return;
   job.start([this, request, then, model = timeline_->stages[0].model](const std::stop_token&) {
     std::vector<Tensor> inputs;
     inputs.reserve(request.sources.size());
-    for (const views::InputSource& source : request.sources) {
-      inputs.push_back(views::loadInput(model, request.options.entry, inputs.size(), source));
+    for (const engine::InputSource& source : request.sources) {
+      inputs.push_back(engine::loadInput(model, request.options.entry, inputs.size(), source));
     }
     return [this, request, then, inputs] {
       passes::PipelineOptions wanted = engine::pipelineOptionsFor(runOptions(request), inputs);
@@ -298,22 +293,24 @@ void Document::withFreshTimeline(const std::function<void()>& then) {
   waiting_ = then;
 }
 
-void Document::run(const views::RunRequest& request) {
+void Document::run(const engine::RunRequest& request) {
   withInputs(runJob_, request, [this, request](const std::vector<Tensor>& inputs) {
     if (step_.stage == 0) return runWith(request, inputs);
     withFreshTimeline([this, request, inputs] { runWith(request, inputs); });
   });
 }
 
-void Document::runWith(views::RunRequest request, const std::vector<Tensor>& inputs) {
+void Document::runWith(engine::RunRequest request, const std::vector<Tensor>& inputs) {
   request.options = runOptions(request);
-  runJob_.start([this, request, inputs, timeline = timeline_, step = clamped(step_, *timeline_),
+  runJob_.start([this, request, inputs, timeline = timeline_, step = clamped(*timeline_, step_),
                  file = toPath(file_)](const std::stop_token& stop) {
-    const views::Snapshot stage = views::takeSnapshot(timeline, step);
+    const engine::Snapshot stage = engine::takeSnapshot(timeline, step);
     const ModuleId entry = request.options.entry;
     const std::vector<Tensor> adapted =
         step.stage ? engine::inputsForStage(timeline->stages[0].model[entry], stage.model[entry], inputs) : inputs;
-    auto report = std::make_shared<views::RunReport>(views::runAndReport(stage.model, file, request, adapted, stop));
+    auto report = std::make_shared<views::RunReport>(views::RunReport{
+        engine::recordRun(stage.model, file, request, adapted, std::make_shared<engine::SessionCache>(), stop)});
+    report->picture = views::thumbnailOf(request.sources, adapted);
     report->stage = step.stage ? "after " + stage.title() : stage.title();
     return [this, report] {
       lastRun_ = report;

@@ -33,17 +33,17 @@ public:
   /// Recomputes what the change calls for. If it throws, nothing changes and the user is told.
   void change(const SettingsChange& apply);
   /// A step past the end of the timeline goes to its last stage.
-  void goTo(views::Step step);
+  void goTo(engine::Moment step);
   /// A location without an entity selects nothing in its module.
   void select(const Location& where);
   /// Moves through the earlier selections: -1 back, 1 forward.
   void revisit(int direction);
   /// Runs the current stage, which is first computed anew if the inputs' shapes call for that.
-  void run(const views::RunRequest& request);
+  void run(const engine::RunRequest& request);
   /// Goes to the first rewrite that moves the outputs for the request's inputs, if one does.
-  void checkValues(const views::RunRequest& request);
+  void checkValues(const engine::RunRequest& request);
   /// Goes to the next breakpoint, or else to the last stage. The request is for a breakpoint on a mismatch.
-  void resume(const views::RunRequest& request);
+  void resume(const engine::RunRequest& request);
   /// Stops opening, passes and running.
   void cancel();
   void saveStage(const QString& file);
@@ -58,12 +58,12 @@ public:
   /// Null while nothing is open, as is the snapshot.
   const engine::Timeline* timeline() const { return timeline_.get(); }
   /// The step last asked for, which the snapshot may not have reached yet.
-  views::Step step() const { return step_; }
-  const views::SharedSnapshot& snapshot() const { return snapshot_; }
+  engine::Moment step() const { return step_; }
+  const engine::SharedSnapshot& snapshot() const { return snapshot_; }
   const Location& selection() const { return history_[visit_]; }
   const std::shared_ptr<const views::RunReport>& lastRun() const { return lastRun_; }
   /// The request's options, with the back ends of the settings.
-  engine::RunOptions runOptions(const views::RunRequest& request) const;
+  engine::RunOptions runOptions(const engine::RunRequest& request) const;
   bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
   bool canCancel() const {
     return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy() || saveJob_.isBusy();
@@ -91,13 +91,13 @@ private:
   void computeTimeline();
   void adopt(const std::shared_ptr<const engine::Timeline>& timeline);
   /// Loads the inputs, and starts to compute the timeline anew if it is for other shapes.
-  void withInputs(views::Job& job, const views::RunRequest& request,
+  void withInputs(views::Job& job, const engine::RunRequest& request,
                   const std::function<void(const std::vector<Tensor>&)>& then);
   void withFreshTimeline(const std::function<void()>& then);
-  void findMismatch(const views::RunRequest& request, const MismatchHandler& then);
+  void findMismatch(const engine::RunRequest& request, const MismatchHandler& then);
   void showMismatch(const engine::ValueMismatch& mismatch);
   void showNotJudged(const engine::Verdict& verdict);
-  void runWith(views::RunRequest request, const std::vector<Tensor>& inputs);
+  void runWith(engine::RunRequest request, const std::vector<Tensor>& inputs);
   void watchFile();
   QStringList filesRead() const;
 
@@ -110,8 +110,8 @@ private:
   Settings settings_;
   std::shared_ptr<const engine::Timeline> timeline_;
   bool timelineIsStale_ = false;
-  views::Step step_;
-  views::SharedSnapshot snapshot_;
+  engine::Moment step_;
+  engine::SharedSnapshot snapshot_;
   std::vector<Location> history_{{ModuleId{0}}};
   std::size_t visit_ = 0;
   std::shared_ptr<const views::RunReport> lastRun_;

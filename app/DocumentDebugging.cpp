@@ -35,7 +35,7 @@ void Document::change(const SettingsChange& apply) {
   if (old.base != wanted.base) goTo(step_);
 }
 
-void Document::checkValues(const views::RunRequest& request) {
+void Document::checkValues(const engine::RunRequest& request) {
   findMismatch(request, [this](const engine::ValueCheck& check) {
     if (check.mismatch) return showMismatch(*check.mismatch);
     if (!check.verdict.isSame()) return showNotJudged(check.verdict);
@@ -44,11 +44,11 @@ void Document::checkValues(const views::RunRequest& request) {
   });
 }
 
-void Document::findMismatch(const views::RunRequest& request, const MismatchHandler& then) {
+void Document::findMismatch(const engine::RunRequest& request, const MismatchHandler& then) {
   withInputs(debugJob_, request, [=, this](const std::vector<Tensor>& inputs) {
     withFreshTimeline([=, this] {
       debugJob_.start([=, timeline = timeline_, options = runOptions(request)](const std::stop_token& stop) {
-        const engine::Scope scope = views::scopeFor(options.entry, request.sources);
+        const engine::Scope scope = engine::scopeFor(options.entry, request.sources);
         return [then, check = engine::checkValues(*timeline, inputs, options, scope, {}, stop)] { then(check); };
       });
     });
@@ -56,7 +56,7 @@ void Document::findMismatch(const views::RunRequest& request, const MismatchHand
 }
 
 void Document::showMismatch(const engine::ValueMismatch& mismatch) {
-  goTo(views::stepAt(*timeline_, mismatch.moment));
+  goTo(widenedAtFailure(*timeline_, mismatch.moment));
   std::string message = "The outputs first move at " + engine::momentText(*timeline_, mismatch.moment);
   if (mismatch.tensor.entity) {
     select(mismatch.tensor);
@@ -69,16 +69,16 @@ void Document::showNotJudged(const engine::Verdict& verdict) {
   Q_EMIT failed(qt("The values are not judged: " + verdict.reason));
 }
 
-void Document::resume(const views::RunRequest& request) {
+void Document::resume(const engine::RunRequest& request) {
   if (!timeline_) return;
   const MismatchHandler toNextBreak = [this](const engine::ValueCheck& check) {
     if (!check.mismatch && !check.verdict.reason.empty()) showNotJudged(check.verdict);
-    debugJob_.start([this, mismatch = check.mismatch, timeline = timeline_, from = views::momentAt(*timeline_, step_),
+    debugJob_.start([this, mismatch = check.mismatch, timeline = timeline_, from = step_,
                      breakpoints = settings_.breakpoints](const std::stop_token&) {
       const auto moved = mismatch ? std::optional(mismatch->moment) : std::nullopt;
       return [this, mismatch, moved, hit = engine::nextBreak(*timeline, from, breakpoints, moved)] {
         if (hit && hit->moment == moved) return showMismatch(*mismatch);
-        goTo(hit ? views::stepAt(*timeline_, hit->moment) : views::Step{SIZE_MAX});
+        goTo(hit ? widenedAtFailure(*timeline_, hit->moment) : engine::Moment{SIZE_MAX});
         Q_EMIT noted(hit ? qt("Stopped at " + engine::momentText(*timeline_, hit->moment) + ": " + hit->why)
                          : "No breakpoint was hit; this is the last stage.");
       };

@@ -102,12 +102,12 @@ bool settle(MainWindow& window, bool needsPasses) {
 }
 
 /// The first run of the pass that rewrote anything, or else its first run.
-views::Step stepAfter(const engine::Timeline& timeline, const std::string& pass, std::size_t rewrite = 0) {
+engine::Moment stepAfter(const engine::Timeline& timeline, const std::string& pass, std::size_t rewrite = 0) {
   require(pass.find('@') == std::string::npos, "for the window, write PASS@N as --after PASS --rewrite N");
   std::optional<std::size_t> found;
   for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
     if (timeline.stages[stage].pass != pass) continue;
-    if (!found || (views::isIdle(timeline.stages[*found]) && !views::isIdle(timeline.stages[stage]))) found = stage;
+    if (!found || (engine::isIdle(timeline.stages[*found]) && !engine::isIdle(timeline.stages[stage]))) found = stage;
   }
   require(found.has_value(), "the pipeline ran no pass named {}", quote(pass));
   const std::size_t count = timeline.stages[*found].journal.rewrites.size();
@@ -161,7 +161,7 @@ void setScene(MainWindow& window, const Options& options) {
     Settings wanted = document.settings();
     for (const std::string& assignment : options.overrides) engine::applyOverride(assignment, wanted.options.lowering);
     if (!options.base.empty())
-      wanted.base = options.base == "opened" ? views::Step() : stepAfter(*document.timeline(), options.base);
+      wanted.base = options.base == "opened" ? engine::Moment() : stepAfter(*document.timeline(), options.base);
     document.change([&](Settings& settings) { settings = wanted; });
     if (!settle(window, needsPasses)) return;
   }

@@ -290,7 +290,7 @@ void MainWindow::showFile() {
 }
 
 void MainWindow::showSnapshot() {
-  const SharedSnapshot& snapshot = document_.snapshot();
+  const engine::SharedSnapshot& snapshot = document_.snapshot();
   discard(std::exchange(shown_, snapshot));
   const std::vector<Diagnostic> diagnostics = snapshot ? snapshot->diagnostics() : std::vector<Diagnostic>();
   timeline_->show(snapshot);

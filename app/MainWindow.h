@@ -117,7 +117,7 @@ private:
   void askForBreakpoint();
   void editPipeline(const QString& offered);
   void choosePlugin();
-  void withRequest(void (Document::*act)(const views::RunRequest&));
+  void withRequest(void (Document::*act)(const engine::RunRequest&));
   std::pair<const Module*, InstrId> selectedInstr() const;
   void showSettings();
 
@@ -148,7 +148,7 @@ private:
   Memory memory_;
   Document document_{this};
   ModuleId listedModule_;
-  views::SharedSnapshot shown_;
+  engine::SharedSnapshot shown_;
   bool panelWasChosen_ = false;
   bool closesWhenWritten_ = false;
   bool showsDocks_ = false;  ///< They are hidden while nothing is open.

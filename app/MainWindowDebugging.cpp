@@ -32,7 +32,8 @@ std::string rewriteText(const passes::RewriteKey& key) {
 }
 
 /// Each with the change that takes it back.
-std::vector<std::pair<std::string, SettingsChange>> listSettings(const Settings& settings, const Snapshot& snapshot) {
+std::vector<std::pair<std::string, SettingsChange>> listSettings(const Settings& settings,
+                                                                 const engine::Snapshot& snapshot) {
   std::vector<std::pair<std::string, SettingsChange>> list;
   const passes::LoweringOptions& lowering = settings.options.lowering;
   const auto addOverrides = [&](auto member, const auto& textOf) {
@@ -58,7 +59,7 @@ std::vector<std::pair<std::string, SettingsChange>> listSettings(const Settings&
   return list;
 }
 
-QStringList breakpointSuggestions(const Snapshot& snapshot) {
+QStringList breakpointSuggestions(const engine::Snapshot& snapshot) {
   QStringList texts;
   for (const engine::Stage& stage : snapshot.timeline->stages) {
     if (!stage.pass.empty()) texts += "pass:" + qt(stage.pass);
@@ -79,7 +80,7 @@ std::pair<const Module*, InstrId> MainWindow::selectedInstr() const {
   return {instr ? &document_.snapshot()->model[document_.selection().module] : nullptr, instr};
 }
 
-void MainWindow::withRequest(void (Document::*act)(const RunRequest&)) {
+void MainWindow::withRequest(void (Document::*act)(const engine::RunRequest&)) {
   showProblem({});
   try {
     (document_.*act)(runPanel_->request());
@@ -139,7 +140,7 @@ void MainWindow::makeBreakpointActions(QMenu* menu) {
 }
 
 void MainWindow::askForBreakpoint() {
-  const SharedSnapshot snapshot = document_.snapshot();
+  const engine::SharedSnapshot snapshot = document_.snapshot();
   bool isGiven = false;
   const QString text =
       QInputDialog::getItem(this, "Add a breakpoint", "pass:NAME, operator:NAME, entity:#3, fault or mismatch",
@@ -161,13 +162,14 @@ void MainWindow::makeStepActions(QMenu* menu) {
   });
   QAction* allOn = makeAction("all-on", "Switch everything &on", {}, [this] { document_.change(switchAllOn); });
   QAction* pin = makeAction("pin", "Pi&n as the base of diffs", {Qt::Key_P}, [this] {
-    const Step step = document_.step();
-    document_.change([&](Settings& settings) { settings.base = settings.base == step ? std::optional<Step>() : step; });
+    const engine::Moment step = document_.step();
+    document_.change(
+        [&](Settings& settings) { settings.base = settings.base == step ? std::optional<engine::Moment>() : step; });
   });
   pin->setCheckable(true);
   needModel_ += pin;
   updaters_ += [=, this] {
-    const SharedSnapshot& snapshot = document_.snapshot();
+    const engine::SharedSnapshot& snapshot = document_.snapshot();
     const Settings& settings = document_.settings();
     passOff->setEnabled(snapshot && snapshot->step.stage > 0);
     rewriteOff->setEnabled(snapshot && snapshot->rewrite());
@@ -247,7 +249,7 @@ void MainWindow::fillExamplesMenu(QMenu* menu) {
 
 void MainWindow::showSettings() {
   std::vector<TimelinePanel::Setting> shown;
-  if (const SharedSnapshot& snapshot = document_.snapshot()) {
+  if (const engine::SharedSnapshot& snapshot = document_.snapshot()) {
     for (const auto& entry : listSettings(document_.settings(), *snapshot))
       shown.push_back({qt(entry.first), [this, undo = entry.second] { document_.change(undo); }});
   }

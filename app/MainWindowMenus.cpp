@@ -24,7 +24,7 @@ using namespace views;
 namespace {
 
 /// In the order of MainWindow::steps_.
-std::array<Step, 4> stepsFrom(const engine::Timeline& timeline, Step from) {
+std::array<engine::Moment, 4> stepsFrom(const engine::Timeline& timeline, engine::Moment from) {
   return {previousPass(timeline, from), previousRewrite(timeline, from), nextRewrite(timeline, from),
           nextPass(timeline, from)};
 }
@@ -163,7 +163,7 @@ void MainWindow::updateActions() {
   const engine::Timeline* timeline = document_.timeline();
   for (QAction* action : std::as_const(needModel_)) action->setEnabled(timeline);
   for (int index = 0; index < steps_.size(); ++index) {
-    const Step now = document_.step();
+    const engine::Moment now = document_.step();
     const bool isReached = timeline && now.stage < timeline->stages.size();
     steps_[index]->setEnabled(isReached && stepsFrom(*timeline, now)[index] != now);
   }

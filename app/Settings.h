@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/support/Text.h"
+#include "engine/timeline/Snapshot.h"
 #include "engine/timeline/Stepping.h"
 #include "passes/pipelines/Registry.h"
-#include "views/Snapshot.h"
 
 namespace passlens::app {
 
@@ -12,7 +12,7 @@ struct Settings {
   passes::PipelineOptions options;      ///< Runs take their back ends from these too.
   std::set<std::string> skippedPasses;  ///< In all their runs.
   std::vector<engine::Breakpoint> breakpoints;
-  std::optional<views::Step> base;  ///< What every step is compared with, in place of the step before it.
+  std::optional<engine::Moment> base;  ///< What every step is compared with, in place of the step before it.
 };
 
 using SettingsChange = std::function<void(Settings&)>;

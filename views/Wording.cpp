@@ -23,11 +23,6 @@ std::string nameText(std::string_view bytes) {
   return bytes.size() <= kLongest ? printable(bytes) : printable(shortened(bytes, kLongest));
 }
 
-std::string lowerCase(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
 std::string compactSpec(const TensorSpec& spec) {
   const std::string extents = join(spec.shape, "×", [](std::int64_t extent) {
     return extent == kDynamic ? std::string("?") : std::to_string(extent);

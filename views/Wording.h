@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/ir/Model.h"
+#include "core/support/LowerCase.h"
 
 namespace passlens::views {
 
@@ -9,8 +10,6 @@ namespace passlens::views {
 std::string shortened(std::string_view text, std::size_t most = 52);
 /// A name from a file as printable text. It can be as long as the file, and any number of cards may show it.
 std::string nameText(std::string_view bytes);
-/// Of ASCII letters only.
-std::string lowerCase(std::string text);
 
 /// "f32[1×224×224×3]".
 std::string compactSpec(const TensorSpec& spec);

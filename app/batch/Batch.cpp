@@ -4,6 +4,7 @@
 
 #include "app/batch/CommandLine.h"
 #include "core/support/Error.h"
+#include "views/pictures/QtPictures.h"
 
 namespace passlens::app {
 namespace {
@@ -38,6 +39,7 @@ ExitStatus runCommand(int argc, char** argv, Report& report) try {
 }  // namespace
 
 int runBatch(int argc, char** argv) {
+  views::installPictureDecoder();
   Report report;
   const ExitStatus status = runCommand(argc, argv, report);
   const std::string output = report.wantsJson ? jsonText(report.json) : std::move(report.text);

@@ -6,8 +6,8 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "engine/inputs/InputSource.h"
 #include "views/check/JUnit.h"
-#include "views/inputs/InputSource.h"
 
 namespace passlens::app {
 namespace {
@@ -86,9 +86,9 @@ struct CheckCommand {
     const RulesFile rules = loadRules(rulesFile);
     if (!alone.empty()) {
       const auto read = [](const Model& model, ModuleId module, std::size_t position, const fs::path& file) {
-        return views::loadInput(model, module, position, {.file = file});
+        return engine::loadInput(model, module, position, {.file = file});
       };
-      return checkAlone({paths.at(0), alone}, rules, recording(), {read, views::inputsFilledBy});
+      return checkAlone({paths.at(0), alone}, rules, recording(), {read, engine::inputsFilledBy});
     }
 
     const Shard shard = parseShard(share);

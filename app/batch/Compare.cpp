@@ -14,7 +14,6 @@
 namespace passlens::app {
 namespace {
 
-namespace compare = engine::compare;
 namespace fs = std::filesystem;
 
 /// A model as it was opened, with the options that apply to it.
@@ -71,12 +70,12 @@ std::array<Subject, 2> subjectsOf(const CompareOptions& options, const Model& mo
   return {a, b};
 }
 
-views::InputChoice inputChoiceOf(const CompareOptions& options, const compare::Side& a) {
+compare::InputChoice inputChoiceOf(const CompareOptions& options, const compare::Side& a) {
   InputOptions given = options.inputs;
-  views::InputChoice choice{.coversEverySignature = options.stage.signature.empty(),
-                            .stateSteps = options.check.stateSteps};
+  compare::InputChoice choice{.coversEverySignature = options.stage.signature.empty(),
+                              .stateSteps = options.check.stateSteps};
   const std::size_t inputCount = a.entry().inputs().size();
-  if (fs::is_directory(given.folder) && !views::holdsOneSet(given.folder, inputCount))
+  if (fs::is_directory(given.folder) && !engine::holdsOneSet(given.folder, inputCount))
     choice.folder = std::exchange(given.folder, {});
   choice.sources = inputSourcesOf(given, a.model, pipelineOptionsOf(options.stage, a.model));
   return choice;
@@ -100,7 +99,7 @@ struct CompareCommand {
 
   void run(Report& report) const {
     reportVerdict({}, report);
-    const views::CompareReport compared = compareAsAsked(options, openModel(options.source));
+    const compare::CompareReport compared = compareAsAsked(options, openModel(options.source));
     const compare::Comparison& result = compared.result;
     for (const std::string& text : result.notices) notice(text);
 
@@ -136,9 +135,9 @@ void addCompareOptions(CLI::App& command, CompareOptions& options) {
       ->description("Holds input_0.npy, input_1.npy, ...; or else many inputs, as pictures, .npy or .npz files");
 }
 
-views::CompareReport compareAsAsked(const CompareOptions& options, const Model& model) {
+compare::CompareReport compareAsAsked(const CompareOptions& options, const Model& model) {
   const auto [a, b] = subjectsOf(options, model);
-  views::CompareRequest request{
+  compare::CompareRequest request{
       .a = a.side(), .dump = options.dump, .criterion = {options.check.tolerance, options.leastSqnr}};
   if (options.dump.empty()) request.b = compare::alignedSide(request.a, b.side());
   request.inputs = inputChoiceOf(options, request.a);
@@ -151,7 +150,7 @@ views::CompareReport compareAsAsked(const CompareOptions& options, const Model& 
   request.titles[1] = request.b ? b.advance(*request.b, compare::inputsFor(*request.b, request.a, first), fallback)
                                 : "the tensors in " + printable(options.dump);
   request.titles[0] = a.advance(request.a, compare::inputsFor(request.a, request.a, first), fallback);
-  return views::runComparison(std::move(request), {}, progressOn(plan.scope.inputSets > 1 ? plan.calls.size() : 0));
+  return compare::runComparison(std::move(request), {}, progressOn(plan.scope.inputSets > 1 ? plan.calls.size() : 0));
 }
 
 void addCompareCommand(CommandLine& line) {

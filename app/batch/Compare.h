@@ -6,6 +6,8 @@
 
 namespace passlens::app {
 
+namespace compare = engine::compare;
+
 struct CompareOptions {
   ModelOptions source;
   ModelOptions other;
@@ -24,6 +26,6 @@ struct CompareOptions {
 void addCompareOptions(CLI::App& command, CompareOptions& options);
 
 /// `model` is the opened source.
-views::CompareReport compareAsAsked(const CompareOptions& options, const Model& model);
+compare::CompareReport compareAsAsked(const CompareOptions& options, const Model& model);
 
 }  // namespace passlens::app

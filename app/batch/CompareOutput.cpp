@@ -6,8 +6,6 @@
 namespace passlens::app {
 namespace {
 
-namespace compare = engine::compare;
-
 template <class T>
 Json orNull(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
@@ -61,7 +59,7 @@ std::vector<std::size_t> ranksToList(const compare::Comparison& result, std::spa
   return ranks;
 }
 
-std::string rankingText(const views::CompareReport& report, std::size_t top) {
+std::string rankingText(const compare::CompareReport& report, std::size_t top) {
   const compare::Comparison& result = report.result;
   const std::vector<std::size_t> order = views::rankedTensors(result);
   const std::vector<std::size_t> ranks = ranksToList(result, order, top);
@@ -102,7 +100,7 @@ std::string rankingText(const views::CompareReport& report, std::size_t top) {
 
 }  // namespace
 
-void writeComparisonJson(const views::CompareReport& report, Json& json) {
+void writeComparisonJson(const compare::CompareReport& report, Json& json) {
   constexpr std::size_t kMostHistograms = 100;
   const compare::Comparison& result = report.result;
   json.update({{"a", report.request.titles[0]},
@@ -141,7 +139,7 @@ void writeComparisonJson(const views::CompareReport& report, Json& json) {
   json["tensors"] = std::move(tensors);
 }
 
-std::string comparisonText(const views::CompareReport& report, std::size_t top) {
+std::string comparisonText(const compare::CompareReport& report, std::size_t top) {
   const compare::Comparison& result = report.result;
   std::string text;
   for (std::size_t side = 0; side < 2; ++side) {

@@ -5,9 +5,11 @@
 
 namespace passlens::app {
 
-void writeComparisonJson(const views::CompareReport& report, Json& json);
+namespace compare = engine::compare;
+
+void writeComparisonJson(const compare::CompareReport& report, Json& json);
 
 /// With the `top` operators of the ranking. If the sides agree, it is left out unless `top` is SIZE_MAX.
-std::string comparisonText(const views::CompareReport& report, std::size_t top);
+std::string comparisonText(const compare::CompareReport& report, std::size_t top);
 
 }  // namespace passlens::app

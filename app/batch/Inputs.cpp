@@ -13,17 +13,17 @@ namespace passlens::app {
 
 namespace fs = std::filesystem;
 
-std::vector<views::InputSource> inputSourcesOf(const InputOptions& given, const Model& model,
-                                               const passes::PipelineOptions& options) {
+std::vector<engine::InputSource> inputSourcesOf(const InputOptions& given, const Model& model,
+                                                const passes::PipelineOptions& options) {
   const Module& entry = model[options.entry];
-  std::vector<views::InputSource> sources(entry.inputs().size(), {.resizing = given.resizing, .seed = given.seed});
+  std::vector<engine::InputSource> sources(entry.inputs().size(), {.resizing = given.resizing, .seed = given.seed});
   require(given.folder.empty() || fs::is_directory(given.folder), "there is no folder {}", printable(given.folder));
   for (std::size_t i = 0; !given.folder.empty() && i < sources.size(); ++i) {
     if (const fs::path file = fs::path(given.folder) / fmt::format("input_{}.npy", i); exists(file))
       sources[i].file = file;
   }
   for (const std::string& assignment : given.files) {
-    const std::set<std::size_t> filled = views::inputsFilledBy(model, options.entry, assignment);
+    const std::set<std::size_t> filled = engine::inputsFilledBy(model, options.entry, assignment);
     for (const std::size_t position : filled) sources[position].file = assignment;
     if (!filled.empty()) continue;
     const auto [position, file] = resolveInput(model, options.entry, assignment);
@@ -37,7 +37,7 @@ std::vector<views::InputSource> inputSourcesOf(const InputOptions& given, const 
   }
   for (const auto& [position, shape] : options.inputShapes) sources[position].shape = shape;
 
-  for (views::InputSource& source : sources) {
+  for (engine::InputSource& source : sources) {
     if (!given.mean.empty() || !given.deviation.empty()) {
       source.normalisation = {given.mean.empty() ? std::vector{0.F} : given.mean,
                               given.deviation.empty() ? std::vector{1.F} : given.deviation};
@@ -49,12 +49,12 @@ std::vector<views::InputSource> inputSourcesOf(const InputOptions& given, const 
 namespace {
 
 std::vector<Tensor> loadInputs(const InputOptions& given, const Model& model, const Module& entry,
-                               std::span<const views::InputSource> sources) {
+                               std::span<const engine::InputSource> sources) {
   std::vector<Tensor> inputs;
-  for (const views::InputSource& source : sources) {
+  for (const engine::InputSource& source : sources) {
     if (!source.isGiven() && given.givesAny())
       notice(describe(entry, entry.inputs()[inputs.size()]) + " is not given, so it is random");
-    inputs.push_back(views::loadInput(model, entry.id(), inputs.size(), source));
+    inputs.push_back(engine::loadInput(model, entry.id(), inputs.size(), source));
   }
   return inputs;
 }
@@ -68,9 +68,9 @@ PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, con
     unsupported("the model has no subgraph, so there is nothing to run");
   PreparedRun prepared;
   try {
-    const std::vector<views::InputSource> sources = inputSourcesOf(given, model, wanted);
+    const std::vector<engine::InputSource> sources = inputSourcesOf(given, model, wanted);
     prepared.inputs = loadInputs(given, model, model[wanted.entry], sources);
-    prepared.scope = views::scopeFor(wanted.entry, sources);
+    prepared.scope = engine::scopeFor(wanted.entry, sources);
   } catch (const Error&) {
     throwIfErrors(verify(model));  // A fault of the model is the likelier cause.
     throw;

@@ -7,8 +7,8 @@
 namespace passlens::app {
 
 /// Where each input of the entry module comes from.
-std::vector<views::InputSource> inputSourcesOf(const InputOptions& given, const Model& model,
-                                               const passes::PipelineOptions& options);
+std::vector<engine::InputSource> inputSourcesOf(const InputOptions& given, const Model& model,
+                                                const passes::PipelineOptions& options);
 
 /// The inputs that the options give, and seeded random ones for the rest, with the options that suit their shapes.
 struct PreparedRun {

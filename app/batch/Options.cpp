@@ -68,7 +68,7 @@ void addInputOptions(CLI::App& command, InputOptions& inputs) {
   addRepeatable(command, "--input", inputs.files,
                 "NAME=FILE: a picture, .npy, .npz, .bin or .raw file; or one .npz for all");
   addRepeatable(command, "--fill", inputs.fills, "NAME=0.5: one value for every element");
-  using enum views::Resizing;
+  using enum engine::Resizing;
   addChoice(command, "--resize", inputs.resizing, {{"stretch", Stretch}, {"crop", Crop}, {"letterbox", Letterbox}},
             "How a picture gets the input's proportions");
   command.add_option("--input-dir", inputs.folder, "Holds input_0.npy, input_1.npy, ...");

@@ -3,10 +3,10 @@
 
 #include <optional>
 
+#include "engine/inputs/InputSource.h"
 #include "passes/PipelineOptions.h"
 #include "runtime/agreement/Tolerance.h"
 #include "views/graph/GraphView.h"
-#include "views/inputs/InputSource.h"
 
 namespace CLI {
 class App;
@@ -53,7 +53,7 @@ struct StageOptions {
 struct InputOptions {
   std::vector<std::string> files;
   std::vector<std::string> fills;
-  views::Resizing resizing = views::Resizing::Stretch;
+  engine::Resizing resizing = engine::Resizing::Stretch;
   std::string folder;
   std::vector<float> mean;
   std::vector<float> deviation;

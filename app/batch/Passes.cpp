@@ -104,12 +104,12 @@ void runToBreakpoint(std::span<const engine::Breakpoint> breakpoints,
   const std::string moment = engine::momentText(timeline, hit->moment);
   report.json["break"] = {{"at", moment},
                           {"pass", timeline.stages[hit->moment.stage].pass},
-                          {"rewrite", hit->moment.rewrites},
+                          {"rewrite", hit->moment.rewrite},
                           {"why", hit->why}};
   report.text += fmt::format("stopped at {}: {}\n", moment, hit->why);
-  if (hit->moment.rewrites > 0) {
-    report.text += diffText(timeline.modelAt(hit->moment.stage, hit->moment.rewrites - 1),
-                            timeline.modelAt(hit->moment.stage, hit->moment.rewrites)) +
+  if (hit->moment.rewrite > 0) {
+    report.text += diffText(timeline.modelAt(hit->moment.stage, hit->moment.rewrite - 1),
+                            timeline.modelAt(hit->moment.stage, hit->moment.rewrite)) +
                    "\n";
   }
   engine::cutAt(timeline, hit->moment);

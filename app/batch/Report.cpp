@@ -48,7 +48,7 @@ struct ReportCommand {
     if (noCompare || contents.timeline->error || (contents.timeline->stages.size() == 1 && !options.namesOtherSide()))
       return;
     try {
-      contents.comparison = std::make_shared<const views::CompareReport>(compareAsAsked(options, model));
+      contents.comparison = std::make_shared<const engine::compare::CompareReport>(compareAsAsked(options, model));
     } catch (const Error& error) {
       if (options.namesOtherSide() || !options.base.empty() || options.inputs.givesAny()) throw;
       contents.whyNoComparison = std::string("The stages could not be compared: ") + error.what();

@@ -47,9 +47,9 @@ void reportVerdict(const engine::Verdict& verdict, Report& report) {
 }
 
 Json mismatchJson(const engine::Timeline& timeline, const engine::ValueMismatch& mismatch) {
-  const Rewrite* rewrite = mismatch.moment.rewrites ? &engine::rewriteAt(timeline, mismatch.moment) : nullptr;
+  const Rewrite* rewrite = mismatch.moment.rewrite ? &engine::rewriteAt(timeline, mismatch.moment) : nullptr;
   return {{"pass", timeline.stages[mismatch.moment.stage].pass},
-          {"rewrite", mismatch.moment.rewrites},
+          {"rewrite", mismatch.moment.rewrite},
           {"at", engine::momentText(timeline, mismatch.moment)},
           {"reason", rewrite ? Json(rewrite->reason) : Json()},
           {"subgraph", rewrite ? Json(rewrite->anchor.module.value) : Json()},

@@ -12,11 +12,11 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
+#include "engine/inputs/TopClasses.h"
 #include "engine/session/ChromeTrace.h"
 #include "engine/session/Session.h"
 #include "engine/session/StageInterfaces.h"
 #include "engine/timeline/Stepping.h"
-#include "views/inputs/TopClasses.h"
 
 namespace passlens::app {
 namespace {
@@ -25,18 +25,18 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kPreviewed = 8;
 
-void reportOutputs(const views::LabelChoice& labels, const Model& stage, ModuleId entryId,
+void reportOutputs(const engine::LabelChoice& labels, const Model& stage, ModuleId entryId,
                    const engine::RunResult& result, Report& report) {
   const Module& entry = result.lowered[entryId];
-  std::vector<views::Ranking> rankings;
+  std::vector<engine::Ranking> rankings;
   report.json["outputs"] = Json::array();
   for (std::size_t i = 0; i < result.outputs.size(); ++i) {
     const Tensor& output = *result.outputs[i];
     Json json = tensorJson(entry[entry.outputs()[i]].name, output);
     report.text += fmt::format("output {}  {}  {}\n  {}\n", i, specText(output), displayName(entry, entry.outputs()[i]),
                                previewText(output, kPreviewed));
-    rankings.push_back(views::topClasses(stage, entryId, i, output, labels));
-    for (const views::RankedClass& ranked : rankings.back().classes) {
+    rankings.push_back(engine::topClasses(stage, entryId, i, output, labels));
+    for (const engine::RankedClass& ranked : rankings.back().classes) {
       report.text += fmt::format("  {:10.4f}  {:5}  {}\n", ranked.score, ranked.index, ranked.label);
       json["top_classes"].push_back({{"index", ranked.index},
                                      {"score", ranked.score},
@@ -44,7 +44,7 @@ void reportOutputs(const views::LabelChoice& labels, const Model& stage, ModuleI
     }
     report.json["outputs"].push_back(std::move(json));
   }
-  for (const std::string& text : views::labelNotices(rankings, labels)) notice(text);
+  for (const std::string& text : engine::labelNotices(rankings, labels)) notice(text);
 }
 
 void reportProfile(const engine::RunResult& result, Report& report) {
@@ -193,8 +193,8 @@ struct RunCommand {
     requireNotTheModel(trace, source);
     mapSmallerFilesToo();
     const Model model = openModel(source);
-    views::LabelChoice labelChoice;
-    if (!labels.empty()) labelChoice.given = views::readLabelFile(labels);
+    engine::LabelChoice labelChoice;
+    if (!labels.empty()) labelChoice.given = engine::readLabelFile(labels);
     auto [tensors, options, pipeline, scope] = prepareRun(stage, inputs, model);
     const engine::Timeline timeline = runTimeline(stage, model, "default", pipeline);
     reportDiagnostics(timeline.stages.front().diagnostics, report);

@@ -108,7 +108,7 @@ std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId en
   // Both the name and the value may have an `=` of their own.
   for (std::size_t at = assignment.find('='); at != std::string::npos; at = assignment.find('=', at + 1)) {
     const std::string_view name = std::string_view(assignment).substr(0, at);
-    const std::set<std::size_t> positions = views::inputsNamed(model, entry, name);
+    const std::set<std::size_t> positions = engine::inputsNamed(model, entry, name);
     if (positions.size() > 1)
       invalid("{} inputs are named {}; give the position instead, from 0", positions.size(), quote(name));
     if (!positions.empty()) return {*positions.begin(), assignment.substr(at + 1)};

@@ -19,7 +19,7 @@
 namespace passlens::app {
 namespace {
 
-using views::CompareRequest;
+using engine::compare::CompareRequest;
 
 std::string fileTitle(const QString& path) { return printable(QFileInfo(path).fileName().toStdString()); }
 
@@ -48,7 +48,7 @@ void CompareTool::addActions() {
   });
   QAction* base = menu->addAction("", this, [this] { remember([this] { compareWithBase(); }); });
   connect(menu, &QMenu::aboutToShow, this, [this, base] {
-    const views::SharedSnapshot& snapshot = window_.document().snapshot();
+    const engine::SharedSnapshot& snapshot = window_.document().snapshot();
     base->setText(snapshot && snapshot->base ? "The pinned &base" : "The model as &opened");
     base->setEnabled(snapshot && snapshot->hasDiff());
   });
@@ -158,8 +158,8 @@ void CompareTool::setFolder(const QString& folder) {
 
 void CompareTool::start(const Completion& complete) {
   const Document& document = window_.document();
-  const views::RunRequest run = window_.runPanel().request();
-  const views::Snapshot& snapshot = *document.snapshot();
+  const engine::RunRequest run = window_.runPanel().request();
+  const engine::Snapshot& snapshot = *document.snapshot();
   CompareRequest request{.a = {snapshot.model, document.runOptions(run)},
                          .inputs = {run.sources, views::toPath(folder_)}};
   request.titles[0] =
@@ -177,7 +177,8 @@ void CompareTool::start(const Completion& complete) {
     const auto showProgress = [this, stop](std::size_t done) {
       job_.tell(stop, [this, done] { panel().setStatus(QString("Comparing: %1 done").arg(done)); });
     };
-    const auto report = std::make_shared<const views::CompareReport>(views::runComparison(request, stop, showProgress));
+    const auto report = std::make_shared<const engine::compare::CompareReport>(
+        engine::compare::runComparison(request, stop, showProgress));
     return [this, report, total = views::errorColours(*report, views::ErrorShare::Total),
             own = views::errorColours(*report, views::ErrorShare::Own)] {
       window_.graph().setOutsideColours(total);
@@ -188,7 +189,7 @@ void CompareTool::start(const Completion& complete) {
   panel().setStatus("Comparing…");
 }
 
-void CompareTool::adopt(std::shared_ptr<const views::CompareReport> report) {
+void CompareTool::adopt(std::shared_ptr<const engine::compare::CompareReport> report) {
   report_ = std::move(report);
   panel().setReport(report_);
   const engine::compare::Comparison& result = report_->result;

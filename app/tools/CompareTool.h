@@ -23,11 +23,11 @@ public:
   explicit CompareTool(MainWindow& window);
 
   /// The last one for the open model. It may be null.
-  const std::shared_ptr<const views::CompareReport>& report() const { return report_; }
+  const std::shared_ptr<const engine::compare::CompareReport>& report() const { return report_; }
 
 private:
   /// Gives the request its other side. It runs on the job's thread.
-  using Completion = std::function<void(views::CompareRequest&)>;
+  using Completion = std::function<void(engine::compare::CompareRequest&)>;
 
   void addActions();
   void compareWithModel(const QString& file);
@@ -38,7 +38,7 @@ private:
   void remember(std::function<void()> comparison);
   void setFolder(const QString& folder);
   void start(const Completion& complete);
-  void adopt(std::shared_ptr<const views::CompareReport> report);
+  void adopt(std::shared_ptr<const engine::compare::CompareReport> report);
   void forget();
   views::ComparePanel& panel();
 
@@ -47,7 +47,7 @@ private:
   std::function<void()> last_;
   QString folder_;
   QAction* dropFolder_ = nullptr;
-  std::shared_ptr<const views::CompareReport> report_;
+  std::shared_ptr<const engine::compare::CompareReport> report_;
   views::Job job_{this, "Comparing"};
 };
 

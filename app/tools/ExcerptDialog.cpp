@@ -131,7 +131,7 @@ void ExcerptDialog::start() try {
   }
   setting.run = window_.document().runOptions(
       {.options = {.entry = request_.options.entry, .threads = request_.options.threads}});
-  setting.scope = views::scopeFor(request_.options.entry, request_.sources);
+  setting.scope = engine::scopeFor(request_.options.entry, request_.sources);
   const Work work = prepare();
 
   setRunning(true);
@@ -146,8 +146,8 @@ void ExcerptDialog::start() try {
       });
     };
     try {
-      for (const InputSource& source : sources)
-        setting.inputs.push_back(loadInput(opened, setting.run.entry, setting.inputs.size(), source));
+      for (const engine::InputSource& source : sources)
+        setting.inputs.push_back(engine::loadInput(opened, setting.run.entry, setting.inputs.size(), source));
       return [this, file, text = qt(work(setting, stop))] {
         saved_ = file;
         replaces_->setChecked(false);

@@ -44,7 +44,7 @@ protected:
   virtual Work prepare() const = 0;
 
   MainWindow& window_;
-  views::SharedSnapshot snapshot_;
+  engine::SharedSnapshot snapshot_;
   QFormLayout* form_;
 
 private:
@@ -56,7 +56,7 @@ private:
   views::Job& job_;
   QString suffix_;
   QString source_;
-  views::RunRequest request_;  ///< For the snapshot, whatever has been reloaded since.
+  engine::RunRequest request_;  ///< For the snapshot, whatever has been reloaded since.
   QString saved_;
   QWidget* fields_;
   QList<QWidget*> tabOrder_;

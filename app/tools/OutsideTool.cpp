@@ -87,7 +87,7 @@ private:
   /// The panel comes forward when a timeline first shows an outside step, and after that only when asked.
   void followStep() {
     if (panel_) listDifferences();
-    const views::SharedSnapshot& snapshot = document_.snapshot();
+    const engine::SharedSnapshot& snapshot = document_.snapshot();
     if (!snapshot) announced_.clear();
     if (!snapshot || !engine::isOutsideStep(snapshot->stage().pass)) return;
     if (std::exchange(announced_, document_.pipeline()) != document_.pipeline()) showPanel();

@@ -221,7 +221,7 @@ private:
   ValueMismatch blameWithin(ValueMismatch found, std::span<const CachedCall> atStart) {
     const std::size_t stage = found.moment.stage;
     std::size_t good = 0;
-    for (std::size_t probe = found.moment.rewrites - 1; probe > good; probe = (good + found.moment.rewrites) / 2) {
+    for (std::size_t probe = found.moment.rewrite - 1; probe > good; probe = (good + found.moment.rewrite) / 2) {
       const Model model = timeline_.modelAt(stage, probe);
       if (std::optional<ValueMismatch> earlier = recompute({stage, probe}, model, atStart)) {
         found = *std::move(earlier);
@@ -232,7 +232,7 @@ private:
       }
     }
     if (!found.tensorName.empty()) return found;
-    return recompute(found.moment, timeline_.modelAt(stage, found.moment.rewrites), atStart).value_or(found);
+    return recompute(found.moment, timeline_.modelAt(stage, found.moment.rewrite), atStart).value_or(found);
   }
 
   const Timeline& timeline_;

@@ -5,18 +5,13 @@
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
+#include "core/support/LowerCase.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "runtime/Registry.h"
 
 namespace passlens::engine {
 namespace {
-
-std::string lowerCase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-  return lower;
-}
 
 BackendId backendFor(std::string_view text) {
   const std::string name = lowerCase(text);

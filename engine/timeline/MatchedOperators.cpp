@@ -8,7 +8,7 @@ Origins operatorsMatchedAt(const Timeline& timeline, const Moment& moment) {
   const Rewrite& rewrite = rewriteAt(timeline, moment);
   const EntityRef anchor = rewrite.anchor.entity;
   if (anchor.kind == EntityKind::Instr) return rewrite.anchorOrigins;
-  const Model before = timeline.modelAt(moment.stage, moment.rewrites - 1);
+  const Model before = timeline.modelAt(moment.stage, moment.rewrite - 1);
   const Module& module = before[rewrite.anchor.module];
   const Object* object = module.find(anchor.as<Object>());
   const BagId bag = object ? object->bag : anchor.as<Bag>();

@@ -13,6 +13,11 @@
 namespace passlens::engine {
 namespace {
 
+/// Sorts moments by time. A whole pass ties with its last rewrite.
+std::pair<std::size_t, std::size_t> orderOf(const Timeline& timeline, const Moment& moment) {
+  return {moment.stage, rewritesDone(timeline, moment)};
+}
+
 bool lists(const std::vector<EntityRef>& sorted, EntityRef entity) {
   return std::binary_search(sorted.begin(), sorted.end(), entity);
 }
@@ -50,7 +55,7 @@ EntityRef counterpart(EntityRef entity, const Module& here, const Module& there,
 template <class Visit>
 void replay(const Timeline& timeline, const Moment& from, std::size_t stage, Visit visit) {
   const std::vector<Rewrite>& rewrites = timeline.stages[stage].journal.rewrites;
-  const std::size_t first = stage == from.stage ? from.rewrites : 0;
+  const std::size_t first = stage == from.stage ? rewritesDone(timeline, from) : 0;
   if (first >= rewrites.size()) return;
   Model before = timeline.modelAt(stage, first);
   Model after = before;
@@ -64,7 +69,7 @@ void replay(const Timeline& timeline, const Moment& from, std::size_t stage, Vis
 
 std::optional<std::string> whyHit(const Breakpoint& breakpoint, const Moment& moment, const Rewrite& rewrite,
                                   const Module& before, const Module& after) {
-  if (breakpoint.kind == Breakpoint::Kind::Pass && breakpoint.name == rewrite.pass && moment.rewrites == 1)
+  if (breakpoint.kind == Breakpoint::Kind::Pass && breakpoint.name == rewrite.pass && moment.rewrite == 1)
     return rewrite.reason;
   if (breakpoint.kind == Breakpoint::Kind::Entity && breakpoint.entity.module == after.id()) {
     const EntityRef entity = breakpoint.entity.entity;
@@ -135,17 +140,6 @@ Location soleEntity(const std::vector<Location>& found, std::string_view name) {
 
 }  // namespace
 
-std::string momentText(const Timeline& timeline, const Moment& moment) {
-  std::string text = timeline.stages.at(moment.stage).pass;
-  const auto run = std::ranges::count(std::span(timeline.stages).first(moment.stage + 1), text, &Stage::pass);
-  if (run > 1) text += fmt::format(":{}", run);
-  return moment.rewrites ? fmt::format("{}@{}", text, moment.rewrites) : text;
-}
-
-const Rewrite& rewriteAt(const Timeline& timeline, const Moment& moment) {
-  return timeline.stages.at(moment.stage).journal.rewrites.at(moment.rewrites - 1);
-}
-
 passes::RewriteKey keyOf(const Rewrite& rewrite) {
   const EntityRef anchor = rewrite.anchor.entity;
   return {rewrite.pass, rewrite.anchor.module, anchor.kind,
@@ -154,11 +148,11 @@ passes::RewriteKey keyOf(const Rewrite& rewrite) {
 
 void cutAt(Timeline& timeline, const Moment& moment) {
   Stage& stage = timeline.stages.at(moment.stage);
-  const bool whole = moment.rewrites == stage.journal.rewrites.size();
+  const bool whole = rewritesDone(timeline, moment) == stage.journal.rewrites.size();
   if (!whole || stage.failure.empty()) timeline.error = nullptr;
   if (!whole) {
-    stage.model = timeline.modelAt(moment.stage, moment.rewrites);
-    stage.journal.rewrites.resize(moment.rewrites);
+    stage.model = timeline.modelAt(moment.stage, moment.rewrite);
+    stage.journal.rewrites.resize(moment.rewrite);
     std::erase_if(stage.journal.declines, [&](const Decline& decline) { return !stage.model.contains(decline.where); });
     stage.diagnostics.clear();
     stage.failure.clear();
@@ -211,9 +205,9 @@ std::optional<Break> nextBreak(const Timeline& timeline, const Moment& from, std
            });
     const Stage& stage = timeline.stages[index];
     const Moment end{index, stage.journal.rewrites.size()};
-    if (hit || end <= from) continue;
+    if (hit || orderOf(timeline, end) <= orderOf(timeline, from)) continue;
     if (!stage.failure.empty() && isSet(Breakpoint::Kind::Fault)) return Break{end, stage.failure};
-    if (end.rewrites == 0 && std::ranges::count(breakpoints, Breakpoint{Breakpoint::Kind::Pass, stage.pass}))
+    if (end.rewrite == 0 && std::ranges::count(breakpoints, Breakpoint{Breakpoint::Kind::Pass, stage.pass}))
       return Break{end, "the pass found nothing to do"};
   }
   return hit;
@@ -251,13 +245,14 @@ std::vector<HistoryEvent> historyOf(const Timeline& timeline, const Location& wh
 }
 
 Location follow(const Timeline& timeline, Location entity, const Moment& from, const Moment& to) {
-  const bool forwards = from < to;
-  const auto [early, late] = std::minmax(from, to);
+  const bool forwards = orderOf(timeline, from) < orderOf(timeline, to);
+  const Moment& early = forwards ? from : to;
+  const Moment& late = forwards ? to : from;
   for (std::size_t step = 0; step <= late.stage - early.stage; ++step) {
     const std::size_t stage = forwards ? early.stage + step : late.stage - step;
     const std::vector<Rewrite>& rewrites = timeline.stages[stage].journal.rewrites;
-    const std::size_t begin = stage == early.stage ? early.rewrites : 0;
-    const std::size_t end = stage == late.stage ? late.rewrites : rewrites.size();
+    const std::size_t begin = stage == early.stage ? rewritesDone(timeline, early) : 0;
+    const std::size_t end = stage == late.stage ? rewritesDone(timeline, late) : rewrites.size();
     for (std::size_t k = 0; begin + k < end && entity.entity; ++k) {
       const std::size_t i = forwards ? begin + k : end - 1 - k;
       const Rewrite& rewrite = rewrites[i];

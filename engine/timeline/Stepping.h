@@ -1,23 +1,9 @@
-// Moving about in a timeline. Everything here reads the journal.
+// Breakpoints, and what became of an entity along a timeline. Everything here reads the journal.
 #pragma once
 
-#include "engine/timeline/Timeline.h"
+#include "engine/timeline/Moment.h"
 
 namespace passlens::engine {
-
-/// A point in a timeline: after so many of a stage's rewrites.
-struct Moment {
-  std::size_t stage = 0;
-  std::size_t rewrites = 0;
-
-  auto operator<=>(const Moment&) const = default;
-};
-
-/// "fuse-padding@3", or "fold-constants:2@1" in a pass's second run. Before any rewrite, just the pass.
-std::string momentText(const Timeline& timeline, const Moment& moment);
-
-/// The rewrite that led to the moment.
-const Rewrite& rewriteAt(const Timeline& timeline, const Moment& moment);
 
 /// For PipelineOptions::disabledRewrites.
 passes::RewriteKey keyOf(const Rewrite& rewrite);

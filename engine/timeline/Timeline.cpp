@@ -77,12 +77,39 @@ private:
   std::vector<Diagnostic> faults_;
 };
 
+/// Notes whether a pass asks anything of its samples.
+class NotedSamples final : public passes::SampleRunner {
+public:
+  explicit NotedSamples(const SampleRunner& samples) : samples_(samples) {}
+
+  bool wereUsed() const { return wereUsed_; }
+
+  bool areGiven() const override { return use().areGiven(); }
+  std::size_t count() const override { return use().count(); }
+  void observe(const Model& stage, std::span<const Location> watch, const Observer& observer) const override {
+    use().observe(stage, watch, observer);
+  }
+  std::map<Location, double> timeInstrs(const Model& stage, BackendId backend) const override {
+    return use().timeInstrs(stage, backend);
+  }
+
+private:
+  const SampleRunner& use() const {
+    wereUsed_ = true;
+    return samples_;
+  }
+
+  const SampleRunner& samples_;
+  mutable bool wereUsed_ = false;
+};
+
 void appendStage(Timeline& timeline, const passes::IPass& pass, const passes::PipelineOptions& options,
                  Verification verification, const std::stop_token& stop) {
   Rewriter rewriter(timeline.stages.back().model, std::string(pass.id()));
   RewriteGuard guard(rewriter.model(), options, verification == Verification::EveryPass && !pass.repairs());
   rewriter.setGate(std::ref(guard));
-  const SampleSessions samples(timeline.stages.front().model, options, stop);
+  const SampleSessions sessions(timeline.stages.front().model, options, stop);
+  const NotedSamples samples(sessions);
   passes::PassContext context{rewriter, options, stop, &samples};
   timeline.stages.push_back({.pass = std::string(pass.id()), .arguments = pass.arguments().spelling()});
   const auto start = std::chrono::steady_clock::now();
@@ -95,6 +122,7 @@ void appendStage(Timeline& timeline, const passes::IPass& pass, const passes::Pi
   Stage& stage = timeline.stages.back();
   stage.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   stage.model = rewriter.model();
+  stage.usedSamples = samples.wereUsed();
   stage.journal = rewriter.takeJournal();
 }
 

@@ -16,6 +16,7 @@ struct Stage {
   std::vector<Diagnostic> diagnostics;  ///< The verifier's, if the stage was verified.
   std::string failure;                  ///< Why the pipeline stopped here, if it did.
   std::string arguments;                ///< Those that the pipeline gave the pass, as it writes them. Usually empty.
+  bool usedSamples = false;  ///< Whether the pass asked about sample inputs, so that others might change what it does.
 };
 
 struct Timeline {

@@ -77,8 +77,7 @@ private slots:
     choose({"Debug", "Break on pass"});
     press(Qt::Key_Home, Qt::ControlModifier);
     press(Qt::Key_F8);
-    QCOMPARE(engine::momentText(*document().timeline(), momentAt(*document().timeline(), document().step())),
-             "fuse-scale-and-shift@1");
+    QCOMPARE(engine::momentText(*document().timeline(), document().step()), "fuse-scale-and-shift@1");
     choose({"Debug", "Clear breakpoints"});
     press(Qt::Key_F8);
     QCOMPARE(document().step().stage, document().timeline()->stages.size() - 1);
@@ -124,7 +123,7 @@ private slots:
     QCOMPARE(document().pipeline(), "fuse-activation,quantize-weights,remove-dead");
 
     choose({"Debug", "Check values"});
-    const Step culprit = document().step();
+    const engine::Moment culprit = document().step();
     QVERIFY(window_->problem().contains("quantize-weights@"));
     QVERIFY(!scene().changed.empty());
     document().goTo({});

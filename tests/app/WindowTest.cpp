@@ -65,12 +65,12 @@ private slots:
     QCOMPARE(document().selection(), conv);
 
     press(Qt::Key_B);
-    QCOMPARE(document().snapshot()->step, Step());
+    QCOMPARE(document().snapshot()->step, engine::Moment());
     QVERIFY(scene().changed.empty());
     QCOMPARE(scene().cards.size(), cards);
 
     press(Qt::Key_R, Qt::ControlModifier);
-    const RankedClass best = document().lastRun()->rankings.at(0).classes.at(0);
+    const engine::RankedClass best = document().lastRun()->rankings.at(0).classes.at(0);
     QVERIFY(best.score > 0.5 && !best.label.empty());
     QVERIFY(textOf("results").contains(qt(best.label)));
 

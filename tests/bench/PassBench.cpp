@@ -42,7 +42,7 @@ void measure(const char* path) {
   double inference = 0;
   for (std::size_t sample = 0; sample < kSamples; ++sample) {
     const Moment& moment = moments[sample * moments.size() / kSamples];
-    const Model state = withoutLowering(timeline.modelAt(moment.stage, moment.rewrites));
+    const Model state = withoutLowering(timeline.modelAt(moment.stage, moment.rewrite));
     whole += secondsOf([&] { inference += runStage(state, inputs).medianMilliseconds / 1e3; });
   }
   const double scale = static_cast<double>(moments.size()) / kSamples;

@@ -38,23 +38,23 @@ private slots:
     model.setTimeline(timeline_, false);
     QCOMPARE(model.rowCount(), timeline_->stages.size());
     model.setTimeline(timeline_, true);
-    QCOMPARE(model.rowCount(), std::ranges::count(timeline_->stages, false, isIdle));
-    const Step first = nextRewrite(*timeline_, {});
+    QCOMPARE(model.rowCount(), std::ranges::count(timeline_->stages, false, engine::isIdle));
+    const engine::Moment first = nextRewrite(*timeline_, {});
     QCOMPARE(model.stepAt(model.indexOf(first)), first);
     QCOMPARE(model.indexOf(first).data().toString().toStdString(),
              timeline_->stages[first.stage].journal.rewrites[0].reason);
   }
 
   void steppingBackRetracesEveryRewrite() {
-    std::vector<Step> steps{{}};
+    std::vector<engine::Moment> steps{{}};
     while (nextRewrite(*timeline_, steps.back()) != steps.back())
       steps.push_back(nextRewrite(*timeline_, steps.back()));
     QVERIFY(steps.size() > 5);
     for (std::size_t index = 1; index < steps.size(); ++index) {
       QCOMPARE(previousRewrite(*timeline_, steps[index]), steps[index - 1]);
-      QCOMPARE(
-          diffText(takeSnapshot(timeline_, steps[index]).diff.before, takeSnapshot(timeline_, steps[index - 1]).model),
-          "");
+      QCOMPARE(diffText(engine::takeSnapshot(timeline_, steps[index]).diff.before,
+                        engine::takeSnapshot(timeline_, steps[index - 1]).model),
+               "");
     }
   }
 
@@ -66,7 +66,7 @@ private slots:
     TableModel model;
     const QAbstractItemModelTester tester(&model);
     for (const Table& table : {tensorTable(stage, main), bagTable(stage, main), profileTable(run),
-                               changeTable(takeSnapshot(timeline_, nextPass(*timeline_, {}))),
+                               changeTable(engine::takeSnapshot(timeline_, nextPass(*timeline_, {}))),
                                diagnosticTable({{Severity::Error, {}, "a fault"}}), operatorTable(stage, main)}) {
       model.setTable(std::make_shared<Table>(table));
       QVERIFY(model.rowCount() > 0);

@@ -8,11 +8,11 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/text/Parser.h"
+#include "engine/inspect/StageValues.h"
 #include "tests/support/Paths.h"
 #include "views/Wording.h"
 #include "views/check/JUnit.h"
 #include "views/panels/RunPanel.h"
-#include "views/panels/StageValues.h"
 
 using namespace passlens;
 using namespace passlens::views;
@@ -22,10 +22,10 @@ namespace {
 constexpr ModuleId kMain{0};
 
 /// At the last of some stages.
-SharedSnapshot snapshotOf(std::initializer_list<Model> stages) {
+engine::SharedSnapshot snapshotOf(std::initializer_list<Model> stages) {
   auto timeline = std::make_shared<engine::Timeline>();
   for (const Model& stage : stages) timeline->stages.push_back({.model = stage});
-  return std::make_shared<Snapshot>(takeSnapshot(timeline, {stages.size() - 1}));
+  return std::make_shared<engine::Snapshot>(engine::takeSnapshot(timeline, {stages.size() - 1}));
 }
 
 }  // namespace
@@ -34,6 +34,8 @@ class PanelsTest : public QObject {
   Q_OBJECT
 
 private slots:
+  void initTestCase() { installPictureDecoder(); }
+
   void aJobThatIsDestroyedStopsAndDeliversNothing() {
     bool isDelivered = false;
     QSemaphore started;
@@ -73,13 +75,13 @@ private slots:
 
   void aSignatureThatNamesAMissingInputNamesNoPosition() {
     const Model model = parseModel("signature \"s\" module 0 (\"x\" in7) -> () module { input %a: f32[1] output %a }");
-    QVERIFY(inputsNamed(model, kMain, "x").empty());
+    QVERIFY(engine::inputsNamed(model, kMain, "x").empty());
   }
 
   void aNormalisationHasOneNumberOrOneForEachChannel() {
     const Model model = loadModel(test::sourcePath("resources/samples/shapes_float.tflite"));
     const auto load = [&](const Normalisation& normalisation) {
-      return loadInput(
+      return engine::loadInput(
           model, kMain, 0,
           {.file = test::sourcePath("resources/samples/shapes_input.png"), .normalisation = normalisation});
     };
@@ -89,9 +91,9 @@ private slots:
 
   void oneRunGivesTheValuesOfEveryTensor() {
     const Model model = loadModel(test::sourcePath("resources/samples/shapes_int8.tflite"));
-    const SharedSnapshot snapshot = snapshotOf({model});
-    const auto run = std::make_shared<RunReport>(RunReport{.inputs = engine::randomInputsFor(model)});
-    StageValues values(snapshot, run);
+    const engine::SharedSnapshot snapshot = snapshotOf({model});
+    const auto run = std::make_shared<engine::RunRecord>(engine::RunRecord{.inputs = engine::randomInputsFor(model)});
+    engine::StageValues values(snapshot, run);
     QCOMPARE(values.find({kMain, model[kMain].outputs()[0]}).tensor.data,
              engine::runStage(model, run->inputs).outputs[0]->data);
 
@@ -107,7 +109,8 @@ private slots:
   void aRunAtOtherShapesKeepsOnlyTheTensorAskedFor() {
     const Model model = parseModel("module { input %a: f32[?] %b: f32[?] = Abs(%a) %c: f32[?] = Neg(%b) output %c }");
     const Tensor input = makeTensor(ElementType::Float32, {3}, std::vector<float>{-1, 2, -3});
-    StageValues values(snapshotOf({model}), std::make_shared<RunReport>(RunReport{.inputs = {input}}));
+    engine::StageValues values(snapshotOf({model}),
+                               std::make_shared<engine::RunRecord>(engine::RunRecord{.inputs = {input}}));
     QCOMPARE(values.find({kMain, InstrId{0}}).tensor.as<float>()[2], 3.F);
     std::stop_source stop;
     stop.request_stop();
@@ -131,3 +134,5 @@ private slots:
 
 QTEST_MAIN(PanelsTest)
 #include "PanelsTest.moc"
+#include "views/Job.h"
+#include "views/pictures/QtPictures.h"

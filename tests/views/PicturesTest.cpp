@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "engine/inputs/Pictures.h"
 #include "tests/support/Models.h"
-#include "views/inputs/Pictures.h"
 
 using namespace passlens;
 using namespace passlens::views;
@@ -31,7 +31,8 @@ std::string encoded(const QImage& picture, const char* format) {
 std::vector<float> valuesOf(const std::string& file, std::int64_t channels = 3) {
   Input input;
   input.shape = {1, 12, 20, channels};
-  const Tensor tensor = pictureTensor(Bytes::copyOf(file), input, std::nullopt, {{0}, {1}}, Resizing::Stretch);
+  const Tensor tensor =
+      engine::pictureTensor(Bytes::copyOf(file), input, std::nullopt, {{0}, {1}}, engine::Resizing::Stretch);
   return {tensor.as<float>().begin(), tensor.as<float>().end()};
 }
 
@@ -58,6 +59,8 @@ class PicturesTest : public QObject {
   const QImage picture_ = noise(20, 12);
 
 private slots:
+  void initTestCase() { installPictureDecoder(); }
+
   void everyLosslessFormatGivesTheSameValues() {
     for (const char* format : {"bmp", "ppm", "tiff", "webp"}) {
       QVERIFY2(pictureSuffixes().contains(format), format);
@@ -121,3 +124,5 @@ private slots:
 
 QTEST_GUILESS_MAIN(PicturesTest)
 #include "PicturesTest.moc"
+#include "views/pictures/PictureFile.h"
+#include "views/pictures/QtPictures.h"

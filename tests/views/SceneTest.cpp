@@ -190,7 +190,7 @@ private slots:
     change.set(sum, scaled);
     change.commit();
 
-    const StepDiff diff{before, diffStages(before, rewriter.model())};
+    const engine::StepDiff diff{before, diffStages(before, rewriter.model())};
     const Scene ops = buildScene(rewriter.model(), kMain, GraphView::Op, diff);
     QCOMPARE(ops.changed, std::vector({ops.cardFor(add)}));
     const Scene objects = buildScene(rewriter.model(), kMain, GraphView::Object, diff);
@@ -211,12 +211,13 @@ private slots:
     std::mt19937 random(QFileInfo(file).size());
     const auto timeline =
         std::make_shared<const engine::Timeline>(engine::runPipeline(model, random() % 4 ? "default" : "enco"));
-    std::vector<Step> steps{{}};
+    std::vector<engine::Moment> steps{{}};
     while (nextRewrite(*timeline, steps.back()) != steps.back()) steps.push_back(nextRewrite(*timeline, steps.back()));
     for (const GraphView view : kViews) {
       SharedDeck deck;
       for (std::size_t visit = 0; visit < 2 * steps.size(); ++visit) {
-        const Snapshot snapshot = takeSnapshot(timeline, steps[visit < steps.size() ? visit : random() % steps.size()]);
+        const engine::Snapshot snapshot =
+            engine::takeSnapshot(timeline, steps[visit < steps.size() ? visit : random() % steps.size()]);
         // Without its marks, only the stages themselves say what has changed.
         const StageDiff marks = random() % 2 ? snapshot.diff.entities : StageDiff();
         deck = makeDeck(snapshot.model, kMain, view, marks, deck, {});
@@ -238,7 +239,7 @@ private slots:
     change.erase(InstrId{20});
     change.commit();
 
-    const StepDiff diff{before, diffStages(before, rewriter.model())};
+    const engine::StepDiff diff{before, diffStages(before, rewriter.model())};
     const Scene first = buildScene(before, kMain, GraphView::Op);
     const Scene second = buildScene(rewriter.model(), kMain, GraphView::Op, diff, {}, {}, first.deck);
     QCOMPARE(wordsOf(second), wordsOf(buildScene(rewriter.model(), kMain, GraphView::Op, diff)));

@@ -15,7 +15,7 @@ namespace passlens::views {
 namespace {
 
 /// The one that ranks highest among those that the entity is or helps to compute. Null if there is none.
-const compare::TensorComparison* tensorAt(const CompareReport& report, const Location& where) {
+const compare::TensorComparison* tensorAt(const compare::CompareReport& report, const Location& where) {
   for (const std::size_t index : rankedTensors(report.result)) {
     const compare::TensorComparison& tensor = report.result.tensors[index];
     const compare::TensorSite& site = tensor.sites[report.request.shown];
@@ -32,7 +32,7 @@ void writeLine(Page& page, std::string_view key, std::string_view value) {
   page.paragraph(page.faint(key) + escaped(value));
 }
 
-void writeTensor(Page& page, const CompareReport& report, const compare::TensorComparison& tensor) {
+void writeTensor(Page& page, const compare::CompareReport& report, const compare::TensorComparison& tensor) {
   page.section(operatorText(tensor.sites[report.request.shown]));
   for (const compare::Cause& cause : tensor.causes)
     page.paragraph(Page::coloured(cause.text, page.theme().ink(page.theme().changed)));
@@ -48,7 +48,7 @@ void writeTensor(Page& page, const CompareReport& report, const compare::TensorC
   }
 }
 
-QString detailsPage(const CompareReport& report, const compare::TensorComparison* tensor) {
+QString detailsPage(const compare::CompareReport& report, const compare::TensorComparison* tensor) {
   constexpr std::size_t kMostOutputs = 20;
   const compare::Comparison& result = report.result;
   Page page(currentTheme());
@@ -66,7 +66,7 @@ QString detailsPage(const CompareReport& report, const compare::TensorComparison
   return std::move(page).html();
 }
 
-QString statusOf(const CompareReport& report) {
+QString statusOf(const compare::CompareReport& report) {
   double lowest = INFINITY;
   for (const engine::OutputError& output : report.result.outputs) lowest = std::min(lowest, output.lowestSqnr());
   const engine::Verdict& verdict = report.result.verdict;
@@ -93,7 +93,7 @@ ComparePanel::ComparePanel(QAction* again, QAction* chooseFolder, QAction* dropF
   connect(ranking_, &TablePanel::selected, this, &ComparePanel::selected);
 }
 
-void ComparePanel::setReport(std::shared_ptr<const CompareReport> report) {
+void ComparePanel::setReport(std::shared_ptr<const compare::CompareReport> report) {
   report_ = std::move(report);
   ranking_->setSource([report = report_] {
     return report ? rankingTable(*report) : Table{.whenEmpty = "The Tools menu starts a comparison."};

@@ -18,7 +18,7 @@ public:
   ComparePanel(QAction* again, QAction* chooseFolder, QAction* dropFolder);
 
   /// The report may be null.
-  void setReport(std::shared_ptr<const CompareReport> report);
+  void setReport(std::shared_ptr<const compare::CompareReport> report);
   /// In place of the report's own line, until the next report.
   void setStatus(const QString& text);
   void setSelection(const Location& selection);
@@ -29,7 +29,7 @@ Q_SIGNALS:
 private:
   void refresh() override;
 
-  std::shared_ptr<const CompareReport> report_;
+  std::shared_ptr<const compare::CompareReport> report_;
   Location selection_;
   QLabel* status_;
   TablePanel* ranking_;

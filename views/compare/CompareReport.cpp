@@ -3,7 +3,6 @@
 #include <cmath>
 #include <set>
 
-#include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 
@@ -20,37 +19,7 @@ std::string stepsText(double steps) {
 
 Cell stepsCell(std::optional<double> steps) { return steps ? Cell{stepsText(*steps), *steps} : Cell{"", -1}; }
 
-void noteRandomInputs(const CompareRequest& request, const engine::Scope& scope, compare::Comparison& result) {
-  const Module& entry = request.a.entry();
-  const std::size_t open = std::ranges::count(scope.isGiven, false);
-  if (open == 0) return;
-  if (!request.b) {
-    result.notices.emplace_back("inputs that the dump lacks are random; give those that it was made with");
-  } else if (open < entry.inputs().size()) {
-    for (std::size_t i = 0; i < entry.inputs().size(); ++i) {
-      if (!scope.isGiven[i])
-        result.notices.push_back(describe(entry, entry.inputs()[i]) + " is not given, so it is random");
-    }
-  } else if (result.outputsDiffer &&
-             std::ranges::any_of(result.tensors, [](const auto& tensor) { return tensor.step.has_value(); })) {
-    result.notices.emplace_back("the inputs are random; only real ones tell whether the quantised ranges suit");
-  }
-}
-
 }  // namespace
-
-engine::CallPlan CompareRequest::plan() const { return b ? planOf(a, *b, inputs) : planOf(a, dump, inputs); }
-
-CompareReport runComparison(CompareRequest request, const std::stop_token& stop, const compare::Progress& progress) {
-  const engine::CallPlan plan = request.plan();
-  compare::Comparison result =
-      request.b ? compare::compareSides(request.a, *request.b, plan, request.criterion, stop, progress)
-                : compare::compareWithDump(request.a, request.dump, plan, request.criterion, stop, progress);
-  noteRandomInputs(request, plan.scope, result);
-  request.a.run.entry = result.entries[0];
-  if (request.b) request.b->run.entry = result.entries[1];
-  return {std::move(request), std::move(result)};
-}
 
 std::string placeText(const engine::RunOptions& run) {
   std::vector<BackendId> asked = engine::backendsAskedFor(run);
@@ -73,7 +42,7 @@ std::string operatorText(const compare::TensorSite& site) {
   return site.index ? fmt::format("#{} {}", *site.index, site.operatorName) : "input";
 }
 
-std::string scopeText(const CompareReport& report) {
+std::string scopeText(const compare::CompareReport& report) {
   const compare::Comparison& result = report.result;
   const auto [inA, inB] = result.activations;
   const std::string key = engine::signatureOf(report.request.a.model, result.entries[0]);
@@ -98,7 +67,7 @@ std::string outputText(const engine::OutputError& output) {
   return output.worstInput.empty() ? text : text + "; worst on " + printable(output.worstInput);
 }
 
-std::string outputName(const CompareReport& report, const engine::OutputError& output) {
+std::string outputName(const compare::CompareReport& report, const engine::OutputError& output) {
   if (report.result.verdict.coverage.signatures.size() < 2) return output.name;
   return fmt::format("{} of {}", output.name, quote(engine::signatureOf(report.request.a.model, output.entry)));
 }
@@ -113,14 +82,14 @@ std::vector<std::size_t> rankedTensors(const compare::Comparison& result) {
   return order;
 }
 
-Location locationOf(const CompareReport& report, const compare::TensorComparison& tensor) {
-  const CompareRequest& request = report.request;
+Location locationOf(const compare::CompareReport& report, const compare::TensorComparison& tensor) {
+  const compare::CompareRequest& request = report.request;
   const compare::TensorSite& site = tensor.sites[request.shown];
   return {(request.shown ? *request.b : request.a).run.entry,
           site.instr ? EntityRef(site.instr) : EntityRef(site.object)};
 }
 
-Table rankingTable(const CompareReport& report) {
+Table rankingTable(const compare::CompareReport& report) {
   Table table{.columns = {{"Rank", 50, true},
                           {"Index", 70, true},
                           {"Operator", 144},
@@ -159,7 +128,7 @@ Table rankingTable(const CompareReport& report) {
   return table;
 }
 
-OutsideColours errorColours(const CompareReport& report, ErrorShare share) {
+OutsideColours errorColours(const compare::CompareReport& report, ErrorShare share) {
   // A few operators that are all but exact would otherwise leave the rest one shade of hot.
   constexpr double kWidestSpan = 30;
   OutsideColours colours{share == ErrorShare::Own ? "Own error" : "Total error", {}, "dB", true};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "views/panels/RunReport.h"
+#include "engine/inspect/Activations.h"
 
 namespace passlens::views {
 namespace {
@@ -10,11 +10,11 @@ namespace {
 constexpr std::array kMeasureTitles{"Category", "MACs", "Bytes", "Time", "Range", "Error"};
 constexpr int kMeasures = kMeasureTitles.size();
 
-Amounts amountsFrom(const RunReport& run, Measure measure, const Scene& scene, const Model& opened,
+Amounts amountsFrom(const engine::RunRecord& run, Measure measure, const Scene& scene, const Model& opened,
                     const std::stop_token& stop) {
   if (!scene.cards.empty() && (measure == Measure::Range || measure == Measure::Error)) {
-    return measureActivations(scene.model, scene.module, measure == Measure::Error ? &opened : nullptr, run.inputs,
-                              run.request.options, stop);
+    return engine::measureActivations(scene.model, scene.module, measure == Measure::Error ? &opened : nullptr, run,
+                                      stop);
   }
   Amounts times;
   for (const engine::InstrProfile& entry : run.result.profile) times[entry.instr] += entry.milliseconds;
@@ -39,7 +39,7 @@ void ColourBox::refresh(const Model& opened) {
   recolour();
 }
 
-void ColourBox::setRun(std::shared_ptr<const RunReport> run) {
+void ColourBox::setRun(std::shared_ptr<const engine::RunRecord> run) {
   run_ = std::move(run);
   recolour();
 }

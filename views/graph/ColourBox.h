@@ -5,9 +5,11 @@
 #include "views/Job.h"
 #include "views/graph/Canvas.h"
 
-namespace passlens::views {
+namespace passlens::engine {
+struct RunRecord;
+}
 
-struct RunReport;
+namespace passlens::views {
 
 /// Chooses what the colours of a canvas show, and works them out.
 class ColourBox : public QComboBox {
@@ -19,7 +21,7 @@ public:
   /// For when the canvas has another scene. `opened` is the first stage, against which errors are measured.
   void refresh(const Model& opened);
   /// For the colours that need a run. It may be null.
-  void setRun(std::shared_ptr<const RunReport> run);
+  void setRun(std::shared_ptr<const engine::RunRecord> run);
   /// Offers them in place of any with the same title, and chooses them.
   void setOutside(OutsideColours colours);
   void clearOutside();
@@ -36,7 +38,7 @@ private:
 
   Canvas& canvas_;
   Model opened_;
-  std::shared_ptr<const RunReport> run_;
+  std::shared_ptr<const engine::RunRecord> run_;
   std::vector<std::shared_ptr<const OutsideColours>> outside_;  ///< The items after those of Measure.
   Job job_{this, "Measuring"};
 };

@@ -20,12 +20,12 @@ constexpr int kLeastWidth = 420;
 constexpr int kRoomyWidth = 660;
 
 /// GlobalData's offsets change nearly every instruction, and their marks would hide the colours of the back ends.
-bool showsFinishedPlan(const Snapshot& snapshot, GraphView view) {
+bool showsFinishedPlan(const engine::Snapshot& snapshot, GraphView view) {
   return rulesOf(view).needsLowering && snapshot.stage().pass == "global-data-generation" && !snapshot.rewrite() &&
          !snapshot.base;
 }
 
-StepDiff withoutRemovals(StepDiff diff) {
+engine::StepDiff withoutRemovals(engine::StepDiff diff) {
   std::erase_if(diff.entities, [](const auto& entry) { return entry.second == DiffKind::Removed; });
   return diff;
 }
@@ -173,7 +173,7 @@ void GraphPane::addContextActions(const QList<QAction*>& actions) {
 
 void GraphPane::setSideBySide(bool sideBySide) { stepBar_->setSideBySide(sideBySide); }
 void GraphPane::search(const QString& query) { search_->setQuery(query); }
-void GraphPane::setRun(std::shared_ptr<const RunReport> run) { colours_->setRun(std::move(run)); }
+void GraphPane::setRun(std::shared_ptr<const engine::RunRecord> run) { colours_->setRun(std::move(run)); }
 void GraphPane::setOutsideColours(OutsideColours colours) { colours_->setOutside(std::move(colours)); }
 
 bool GraphPane::canCancel() const { return layoutJob_.isBusy() || colours_->isMeasuring(); }
@@ -186,8 +186,8 @@ void GraphPane::cancel() {
   showNote("The layout was cancelled");
 }
 
-void GraphPane::show(SharedSnapshot snapshot, ModuleId module) {
-  const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
+void GraphPane::show(engine::SharedSnapshot snapshot, ModuleId module) {
+  const engine::SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
   const bool isSameModule = std::exchange(module_, module) == module;
   if (!snapshot_ || !isSameModule) {
     folding_.isolation.reset();
@@ -231,12 +231,12 @@ void GraphPane::rebuild() {
   layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_,
                     earlier = canvas_->scene() ? canvas_->scene()->deck : nullptr, showsDiff = showsDiff(),
                     isSplit = stepBar_->isSideBySide() && snapshot_->hasDiff()](const std::stop_token& stop) {
-    const auto build = [&](const Model& model, const StepDiff& diff) {
-      const StepDiff none;
+    const auto build = [&](const Model& model, const engine::StepDiff& diff) {
+      const engine::StepDiff none;
       return std::make_shared<const Scene>(
           buildScene(model, module, view, showsDiff ? diff : none, folding, stop, earlier));
     };
-    const StepDiff& diff = snapshot->diff;
+    const engine::StepDiff& diff = snapshot->diff;
     auto scene = isSplit ? build(snapshot->model, withoutRemovals(diff)) : build(snapshot->model, diff);
     return [this, scene, before = isSplit ? build(diff.before, diff) : nullptr] { adopt(scene, before); };
   });

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/timeline/Snapshot.h"
 #include "views/Job.h"
-#include "views/Snapshot.h"
 #include "views/graph/Canvas.h"
 
 class QActionGroup;
@@ -9,13 +9,16 @@ class QComboBox;
 class QLabel;
 class QMenu;
 
+namespace passlens::engine {
+struct RunRecord;
+}
+
 namespace passlens::views {
 
 class ColourBox;
 class ModuleBar;
 class SearchBox;
 class StepBar;
-struct RunReport;
 
 /// The canvas with its bars. It lays out the stage on view, and keeps what is folded, isolated and marked.
 class GraphPane : public QWidget {
@@ -26,10 +29,10 @@ public:
   GraphPane(QAction* back, QAction* forward);
 
   /// The snapshot may be null.
-  void show(SharedSnapshot snapshot, ModuleId module);
+  void show(engine::SharedSnapshot snapshot, ModuleId module);
   void setSelection(const Location& selection);
   /// For the colours that need a run. It may be null.
-  void setRun(std::shared_ptr<const RunReport> run);
+  void setRun(std::shared_ptr<const engine::RunRecord> run);
   void setView(GraphView view);
   void setFolding(Folding::By by);
   void search(const QString& query);
@@ -87,7 +90,7 @@ private:
   void isolate(Direction direction);
   void clearEmphasis();
 
-  SharedSnapshot snapshot_;
+  engine::SharedSnapshot snapshot_;
   ModuleId module_;
   GraphView view_ = GraphView::Op;
   Folding folding_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "views/Snapshot.h"
+#include "engine/timeline/Snapshot.h"
 #include "views/graph/CardMetrics.h"
 #include "views/graph/Deck.h"
 #include "views/graph/ScopeFolds.h"
@@ -76,7 +76,7 @@ struct Scene {
 
 /// The module need not exist, nor be sound. Removed entities appear as ghosts. With the deck of an earlier scene,
 /// it makes only the cards that differ. Throws Cancelled.
-Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff = {},
+Scene buildScene(const Model& model, ModuleId module, GraphView view, const engine::StepDiff& diff = {},
                  const Folding& folding = {}, const std::stop_token& stop = {}, const SharedDeck& earlier = {});
 
 }  // namespace passlens::views

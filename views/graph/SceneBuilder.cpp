@@ -133,8 +133,8 @@ void place(Scene& scene, const std::stop_token& stop) {
 
 }  // namespace
 
-Scene buildScene(const Model& model, ModuleId module, GraphView view, const StepDiff& diff, const Folding& folding,
-                 const std::stop_token& stop, const SharedDeck& earlier) {
+Scene buildScene(const Model& model, ModuleId module, GraphView view, const engine::StepDiff& diff,
+                 const Folding& folding, const std::stop_token& stop, const SharedDeck& earlier) {
   Scene scene{model, module, view};
   if (module.value >= model.modules().size()) return scene;
   scene.deck = makeDeck(model, module, view, diff.entities, earlier, stop);

@@ -1,7 +1,8 @@
 // Questions about a whole scene. Each takes time in proportion to its size.
 #pragma once
 
-#include "views/graph/Activations.h"
+#include <map>
+
 #include "views/graph/Scene.h"
 
 namespace passlens::views {
@@ -27,6 +28,8 @@ inline std::size_t following(std::size_t current, std::size_t size, bool forward
 
 /// The instructions that some cards stand for, in no order: all those of a fold, and none for a ghost.
 std::vector<InstrId> instrsOf(const Scene& scene, const std::vector<int>& cards);
+
+using Amounts = std::map<Location, double>;
 
 enum class Measure { Category, Macs, Bytes, Time, Range, Error };
 

@@ -12,7 +12,7 @@
 namespace passlens::views {
 namespace {
 
-std::string summaryOf(const Snapshot& snapshot) {
+std::string summaryOf(const engine::Snapshot& snapshot) {
   if (const Rewrite* rewrite = snapshot.rewrite()) return printable(rewrite->reason);
   const std::vector<passes::PassInfo> known = passes::allPasses();
   const auto pass = std::ranges::find(known, snapshot.stage().pass, &passes::PassInfo::id);
@@ -49,7 +49,7 @@ bool StepBar::showsChanges() const { return showChanges_->isChecked(); }
 bool StepBar::isSideBySide() const { return sideBySide_->isChecked(); }
 void StepBar::setSideBySide(bool sideBySide) { sideBySide_->setChecked(sideBySide); }
 
-void StepBar::show(SharedSnapshot snapshot, bool isDiffDrawn) {
+void StepBar::show(engine::SharedSnapshot snapshot, bool isDiffDrawn) {
   isDiffDrawn_ = isDiffDrawn;
   discard(std::exchange(snapshot_, std::move(snapshot)));
   describe();
@@ -90,7 +90,7 @@ void StepBar::describe() {
   const Theme& theme = currentTheme();
   const std::vector<Change> list = changes();
   const bool isFirst = !snapshot_->hasDiff();
-  const bool canStep = nextPass(*snapshot_->timeline, {}) != Step();
+  const bool canStep = nextPass(*snapshot_->timeline, {}) != engine::Moment();
   const std::string base = snapshot_->base ? snapshot_->baseTitle() + " → " : "";
   title_->setText(isFirst ? "As opened" : qt(base + snapshot_->title()));
   const QString summary = snapshot_->base ? QString() : qt(summaryOf(*snapshot_));

@@ -17,7 +17,7 @@ public:
   StepBar(Canvas& after, Canvas& before);
 
   /// The canvases must be showing it already, with or without its diff.
-  void show(SharedSnapshot snapshot, bool isDiffDrawn);
+  void show(engine::SharedSnapshot snapshot, bool isDiffDrawn);
   /// Pans to the first change, unless one is in view or the user has switched that off.
   void followChanges();
 
@@ -49,7 +49,7 @@ private:
 
   Canvas& after_;
   Canvas& before_;
-  SharedSnapshot snapshot_;
+  engine::SharedSnapshot snapshot_;
   bool isDiffDrawn_ = false;
   QAction* next_;
   QAction* previous_;

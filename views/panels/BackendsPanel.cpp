@@ -55,7 +55,8 @@ BackendsPanel::BackendsPanel() : source_(new QPlainTextEdit), message_(plainLabe
   connect(&job_, &Job::failed, this, &BackendsPanel::showMessage);
 }
 
-void BackendsPanel::show(SharedSnapshot snapshot, const Location& selection, const runtime::BackendOptions& options) {
+void BackendsPanel::show(engine::SharedSnapshot snapshot, const Location& selection,
+                         const runtime::BackendOptions& options) {
   snapshot_ = std::move(snapshot);
   selection_ = selection;
   options_ = options;

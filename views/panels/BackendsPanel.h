@@ -12,13 +12,13 @@ public:
   BackendsPanel();
 
   /// The snapshot may be null.
-  void show(SharedSnapshot snapshot, const Location& selection, const runtime::BackendOptions& options);
+  void show(engine::SharedSnapshot snapshot, const Location& selection, const runtime::BackendOptions& options);
 
 private:
   void refresh() override;
   void showMessage(const QString& message);
 
-  SharedSnapshot snapshot_;
+  engine::SharedSnapshot snapshot_;
   Location selection_;
   runtime::BackendOptions options_;
   QList<PageView*> pages_;

@@ -28,7 +28,7 @@ Table::Cell weightCell(const std::vector<Difference>& differences) {
 
 }  // namespace
 
-Table differenceTable(const Snapshot& snapshot) {
+Table differenceTable(const engine::Snapshot& snapshot) {
   Table table{
       .columns =
           {{"Change", 80}, {"Was", 60, true}, {"Now", 60, true}, {"Operator", 150}, {"Weights", 76, true}, {"How"}},

@@ -5,6 +5,6 @@
 namespace passlens::views {
 
 /// What `diff` says of the step's model and the one before it, or the pinned base.
-Table differenceTable(const Snapshot& snapshot);
+Table differenceTable(const engine::Snapshot& snapshot);
 
 }  // namespace passlens::views

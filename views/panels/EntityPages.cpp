@@ -13,6 +13,7 @@
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "core/text/Printer.h"
+#include "engine/timeline/Stepping.h"
 
 namespace passlens::views {
 namespace {
@@ -238,7 +239,7 @@ void writeHeading(Page& page, const Module& module, EntityRef entity) {
 }
 
 /// The entity's own, or else that of an instruction's result, which its card is marked for too.
-StageDiff::const_iterator changeShownFor(const Snapshot& snapshot, const Location& where) {
+StageDiff::const_iterator changeShownFor(const engine::Snapshot& snapshot, const Location& where) {
   const StageDiff& diff = snapshot.diff.entities;
   if (diff.contains(where) || where.entity.kind != EntityKind::Instr) return diff.find(where);
   for (const ObjectId result : objectsWritten(*snapshot.moduleWith(where), where.entity.as<Instr>())) {
@@ -247,7 +248,7 @@ StageDiff::const_iterator changeShownFor(const Snapshot& snapshot, const Locatio
   return diff.end();
 }
 
-void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
+void writeChange(Page& page, const engine::Snapshot& snapshot, const Location& where) {
   const auto change = changeShownFor(snapshot, where);
   if (change == snapshot.diff.entities.end()) return;
   const Theme& theme = page.theme();
@@ -264,8 +265,8 @@ void writeChange(Page& page, const Snapshot& snapshot, const Location& where) {
 void writeHistory(Page& page, const engine::Timeline& timeline, const Location& where) {
   page.section("History");
   listSome(page, engine::historyOf(timeline, where), [&](const engine::HistoryEvent& event) {
-    page.paragraph(page.link(stepAt(timeline, event.moment), engine::momentText(timeline, event.moment)) + ' ' +
-                   page.faint(event.what) + "<br>" + Page::coloured(printable(event.reason), page.theme().text));
+    page.paragraph(page.link(widenedAtFailure(timeline, event.moment), engine::momentText(timeline, event.moment)) +
+                   ' ' + page.faint(event.what) + "<br>" + Page::coloured(printable(event.reason), page.theme().text));
   });
 }
 
@@ -349,7 +350,7 @@ QString writePage(const Theme& theme, const std::function<void(Page&)>& write) {
 
 }  // namespace
 
-QString entityPage(const Snapshot& snapshot, const Location& where, const Theme& theme) {
+QString entityPage(const engine::Snapshot& snapshot, const Location& where, const Theme& theme) {
   return writePage(theme, [&](Page& page) {
     if (const Module* module = snapshot.moduleWith(where)) {
       writeHeading(page, *module, where.entity);
@@ -368,7 +369,7 @@ QString entityPage(const Snapshot& snapshot, const Location& where, const Theme&
   });
 }
 
-QString modelPage(const Snapshot& snapshot, ModuleId module, const Theme& theme) {
+QString modelPage(const engine::Snapshot& snapshot, ModuleId module, const Theme& theme) {
   return writePage(theme, [&](Page& page) {
     const Model& model = snapshot.model;
     const ModelInfo& info = model.info();

@@ -6,9 +6,9 @@
 namespace passlens::views {
 
 /// All about one entity, even one that the step or an earlier one removed.
-QString entityPage(const Snapshot& snapshot, const Location& where, const Theme& theme);
+QString entityPage(const engine::Snapshot& snapshot, const Location& where, const Theme& theme);
 
 /// The model as a whole, and one of its modules.
-QString modelPage(const Snapshot& snapshot, ModuleId module, const Theme& theme);
+QString modelPage(const engine::Snapshot& snapshot, ModuleId module, const Theme& theme);
 
 }  // namespace passlens::views

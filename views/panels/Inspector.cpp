@@ -11,8 +11,8 @@ PageView::PageView(const QString& name) {
   setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   document()->setDocumentMargin(12);
   connect(this, &QTextBrowser::anchorClicked, this, [this](const QUrl& link) {
-    const std::variant<Location, Step> target = targetOf(link.path());
-    if (const Step* step = std::get_if<Step>(&target)) {
+    const std::variant<Location, engine::Moment> target = targetOf(link.path());
+    if (const engine::Moment* step = std::get_if<engine::Moment>(&target)) {
       Q_EMIT stepChosen(*step);
     } else {
       Q_EMIT selected(std::get<Location>(target));
@@ -25,7 +25,7 @@ Inspector::Inspector() : page_(new PageView("inspector")) {
   stack(this, {page_});
 }
 
-void Inspector::show(SharedSnapshot snapshot, const Location& selection) {
+void Inspector::show(engine::SharedSnapshot snapshot, const Location& selection) {
   snapshot_ = std::move(snapshot);
   selection_ = selection;
   invalidate();

@@ -2,8 +2,8 @@
 
 #include <QTextBrowser>
 
+#include "engine/timeline/Snapshot.h"
 #include "views/Job.h"
-#include "views/Snapshot.h"
 #include "views/Widgets.h"
 
 namespace passlens::views {
@@ -17,7 +17,7 @@ public:
 
 Q_SIGNALS:
   void selected(const passlens::Location& where);
-  void stepChosen(passlens::views::Step step);
+  void stepChosen(passlens::engine::Moment step);
 };
 
 /// Tells of the selected entity, or of the model if there is none.
@@ -26,13 +26,13 @@ public:
   Inspector();
 
   /// The snapshot may be null.
-  void show(SharedSnapshot snapshot, const Location& selection);
+  void show(engine::SharedSnapshot snapshot, const Location& selection);
   PageView& page() const { return *page_; }
 
 private:
   void refresh() override;
 
-  SharedSnapshot snapshot_;
+  engine::SharedSnapshot snapshot_;
   Location selection_;
   PageView* page_;
   Job job_{this, "Inspecting"};

@@ -78,7 +78,7 @@ QString Page::link(const Location& where, std::string_view text) const {
                 text);
 }
 
-QString Page::link(Step step, std::string_view text) const {
+QString Page::link(engine::Moment step, std::string_view text) const {
   return anchor(QString("step/%1/%2").arg(step.stage).arg(step.rewrite), text);
 }
 
@@ -88,10 +88,10 @@ QString Page::coloured(std::string_view text, const QColor& colour) {
 
 QString Page::html() && { return inTable_ ? html_ + "</table>" : html_; }
 
-std::variant<Location, Step> targetOf(const QString& link) {
+std::variant<Location, engine::Moment> targetOf(const QString& link) {
   const QStringList parts = link.split('/');
   const auto number = [&](int index) { return parts.value(index).toUInt(); };
-  if (parts[0] == "step") return Step{number(1), number(2)};
+  if (parts[0] == "step") return engine::Moment{number(1), number(2)};
   Location where{ModuleId{number(1)}};
   where.entity.kind = static_cast<EntityKind>(number(2));
   where.entity.value = number(3);

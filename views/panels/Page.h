@@ -2,7 +2,7 @@
 
 #include <QString>
 
-#include "views/Snapshot.h"
+#include "engine/timeline/Snapshot.h"
 #include "views/Theme.h"
 #include "views/Wording.h"
 
@@ -27,7 +27,7 @@ public:
   void bar(const QString& key, double share, std::string_view value, const QColor& colour);
 
   QString link(const Location& where, std::string_view text) const;
-  QString link(Step step, std::string_view text) const;
+  QString link(engine::Moment step, std::string_view text) const;
   QString faint(std::string_view text) const { return coloured(text, theme_.faintText); }
   static QString coloured(std::string_view text, const QColor& colour);
 
@@ -46,6 +46,6 @@ private:
 };
 
 /// Where a link of a Page leads.
-std::variant<Location, Step> targetOf(const QString& link);
+std::variant<Location, engine::Moment> targetOf(const QString& link);
 
 }  // namespace passlens::views

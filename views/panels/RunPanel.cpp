@@ -22,6 +22,7 @@
 #include "runtime/Registry.h"
 #include "views/QtPaths.h"
 #include "views/panels/Page.h"
+#include "views/pictures/PictureFile.h"
 
 namespace passlens::views {
 namespace {
@@ -164,7 +165,7 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   invalidate();
 }
 
-void RunPanel::show(SharedSnapshot snapshot) {
+void RunPanel::show(engine::SharedSnapshot snapshot) {
   snapshot_ = std::move(snapshot);
   const std::string interface = snapshot_ ? interfaceOf(opened()) : "";
   if (std::exchange(interface_, interface) == interface) return;
@@ -205,7 +206,7 @@ void RunPanel::addInput(std::size_t index) {
   const Model& model = opened();
   const InputId id = model[entry()].inputs()[index];
   const Input& input = model[entry()][id];
-  const bool isPicture = takesPicture(input);
+  const bool isPicture = engine::takesPicture(input);
   InputFields& fields = inputs_.emplace_back();
   fields.file = field(isPicture ? "Random; or a number, picture or array" : "Random; or a number, .npy, .npz or .bin");
   connect(fields.file, &QLineEdit::textEdited, this, [this](const QString& file) { shareOut(file, false); });
@@ -221,7 +222,7 @@ void RunPanel::addInput(std::size_t index) {
     inputForm_->addRow(plainLabel("Shape", "faint"), fields.shape);
   }
   if (!isPicture) return;
-  const Normalisation usual = defaultNormalisation(model, entry(), index);
+  const Normalisation usual = engine::defaultNormalisation(model, entry(), index);
   fields.mean = field(listText(usual.mean));
   fields.deviation = field(listText(usual.deviation));
   fields.resizing = new QComboBox;
@@ -236,7 +237,7 @@ bool RunPanel::shareOut(const QString& file, bool replaces) {
   if (!file.endsWith(".npz") || !QFileInfo(file).isReadable()) return false;
   std::set<std::size_t> filled;
   try {
-    filled = inputsFilledBy(opened(), entry(), toPath(file));
+    filled = engine::inputsFilledBy(opened(), entry(), toPath(file));
   } catch (const Error& error) {
     setProblem(error.what());
   }
@@ -255,20 +256,21 @@ void RunPanel::offerInput(const QString& file) {
   (unset == inputs_.end() ? inputs_[0] : *unset).file->setText(file);
 }
 
-RunRequest RunPanel::request() const {
+engine::RunRequest RunPanel::request() const {
   require(snapshot_ && entry().value < opened().modules().size(), "the model has no graph to run");
-  RunRequest request{.options = {.entry = entry(),
-                                 .threads = threads_->value(),
-                                 .repeat = repeat_->value(),
-                                 .keepState = keepState_->isChecked()},
-                     .sources = std::vector<InputSource>(opened()[entry()].inputs().size(),
-                                                         {.seed = static_cast<std::uint64_t>(seed_->value())}),
-                     .labels = toPath(labels_->text())};
+  engine::RunRequest request{
+      .options = {.entry = entry(),
+                  .threads = threads_->value(),
+                  .repeat = repeat_->value(),
+                  .keepState = keepState_->isChecked()},
+      .sources = std::vector<engine::InputSource>(opened()[entry()].inputs().size(),
+                                                  {.seed = static_cast<std::uint64_t>(seed_->value())}),
+      .labels = toPath(labels_->text())};
   for (std::size_t index = 0; const InputFields& fields : inputs_) {
-    InputSource& source = request.sources[index++];
+    engine::InputSource& source = request.sources[index++];
     source.fill = wholeNumber<double>(fields.file->text().trimmed().toStdString());
     if (!source.fill) source.file = toPath(fields.file->text());
-    if (fields.resizing) source.resizing = static_cast<Resizing>(fields.resizing->currentIndex());
+    if (fields.resizing) source.resizing = static_cast<engine::Resizing>(fields.resizing->currentIndex());
     if (fields.shape && !fields.shape->text().isEmpty()) source.shape = numbersIn<std::int64_t>(*fields.shape);
     if (fields.mean && !(fields.mean->text() + fields.deviation->text()).isEmpty()) {
       source.normalisation = {numbersIn<float>(*fields.mean), numbersIn<float>(*fields.deviation)};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "views/Snapshot.h"
+#include "engine/timeline/Snapshot.h"
 #include "views/panels/Inspector.h"
 #include "views/panels/RunReport.h"
 
@@ -22,7 +22,7 @@ public:
   RunPanel(QAction* run, QAction* cancel);
 
   /// The snapshot may be null. The choices stay while the model's inputs do.
-  void show(SharedSnapshot snapshot);
+  void show(engine::SharedSnapshot snapshot);
   /// The report may be null.
   void setReport(std::shared_ptr<const RunReport> report);
   void setProblem(const QString& message);
@@ -32,7 +32,7 @@ public:
   void offerInput(const QString& file);
 
   /// It leaves the back end to the timeline's options. Throws InvalidInput for a field that cannot be read.
-  RunRequest request() const;
+  engine::RunRequest request() const;
   PageView& results() const { return *results_; }
 
 Q_SIGNALS:
@@ -62,7 +62,7 @@ private:
   /// Gives a .npz file to the inputs that its arrays are named after. False if there are none.
   bool shareOut(const QString& file, bool replaces);
 
-  SharedSnapshot snapshot_;
+  engine::SharedSnapshot snapshot_;
   std::string interface_;  ///< The signatures and inputs for which the fields were made.
   std::shared_ptr<const RunReport> report_;
   QString problem_;

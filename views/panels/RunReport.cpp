@@ -1,45 +1,16 @@
 #include "views/panels/RunReport.h"
 
-#include <QDir>
-
 #include <fmt/core.h>
 
 #include "core/ir/Naming.h"
-#include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
-#include "views/QtPaths.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
 namespace {
 
 constexpr std::size_t kMostListed = 50;
-
-/// Text files with "label" in their names, beside the model and then beside each input.
-std::vector<LabelFile> labelsNearby(const std::filesystem::path& modelFile, const RunRequest& request) {
-  std::vector<std::filesystem::path> files{modelFile};
-  for (const InputSource& source : request.sources) files.push_back(source.file);
-  std::vector<LabelFile> found;
-  for (const std::filesystem::path& file : files) {
-    if (file.empty()) continue;
-    for (const QFileInfo& entry : QFileInfo(file).dir().entryInfoList({"*label*.txt"}, QDir::Files | QDir::Readable)) {
-      try {
-        found.push_back(readLabelFile(toPath(entry.filePath())));
-      } catch (const InvalidInput&) {  // NOLINT(bugprone-empty-catch): nobody asked for this file.
-      }
-    }
-  }
-  return found;
-}
-
-QImage thumbnailOf(const std::vector<InputSource>& sources, const std::vector<Tensor>& inputs) {
-  constexpr int kSide = 320;
-  for (std::size_t index = 0; index < std::min(sources.size(), inputs.size()); ++index) {
-    if (QImage picture = previewOf(sources[index], inputs[index], kSide); !picture.isNull()) return picture;
-  }
-  return {};
-}
 
 /// Where the operators ran, which overrides and fallbacks can make other than what was asked for.
 std::string placementText(const RunReport& report) {
@@ -57,9 +28,9 @@ void writeOutput(Page& page, const RunReport& report, std::size_t index) {
   const std::optional<Tensor>& value = report.result.outputs[index];
   page.paragraph(page.link({module.id(), id}, shortened(displayName(module, id))) + " &nbsp; " +
                  page.faint(value ? compactSpec(*value) : "not computed"));
-  const std::vector<RankedClass>& classes = report.rankings[index].classes;
+  const std::vector<engine::RankedClass>& classes = report.rankings[index].classes;
   if (value && classes.empty()) page.code(previewText(*value, kPreviewValues), page.theme().faintText);
-  for (const RankedClass& entry : classes) {
+  for (const engine::RankedClass& entry : classes) {
     const bool isBest = &entry == classes.data();
     if (!isBest && entry.score == 0) continue;  // Ties at zero say nothing.
     const QString name = Page::coloured(entry.label.empty() ? "class" : shortened(entry.label, 40), page.theme().text);
@@ -70,23 +41,6 @@ void writeOutput(Page& page, const RunReport& report, std::size_t index) {
 }
 
 }  // namespace
-
-RunReport runAndReport(const Model& stage, const std::filesystem::path& modelFile, const RunRequest& request,
-                       std::vector<Tensor> inputs, const std::stop_token& stop) {
-  const LabelChoice labels = request.labels.empty() ? LabelChoice{.nearby = labelsNearby(modelFile, request)}
-                                                    : LabelChoice{.given = readLabelFile(request.labels)};
-  RunReport report{.request = request, .inputs = std::move(inputs)};
-  report.picture = thumbnailOf(request.sources, report.inputs);
-  report.request.options.skipUnsupported = true;
-  report.request.options.profile = true;
-  report.result = engine::runStage(stage, report.inputs, report.request.options, stop);
-  for (std::size_t index = 0; const std::optional<Tensor>& output : report.result.outputs) {
-    report.rankings.push_back(output ? topClasses(stage, request.options.entry, index, *output, labels) : Ranking());
-    ++index;
-  }
-  report.labelNotices = labelNotices(report.rankings, labels);
-  return report;
-}
 
 QString reportPage(const RunReport& report, const Theme& theme) {
   Page page(theme);

@@ -136,7 +136,7 @@ Table globalDataTable(const Model& model) {
   return table;
 }
 
-Table changeTable(const Snapshot& snapshot) {
+Table changeTable(const engine::Snapshot& snapshot) {
   Table table{.columns = {{"Change"}},
               .whenEmpty = snapshot.base         ? "This step does not differ from the base."
                            : snapshot.step.stage ? "This step changed nothing in the graph."

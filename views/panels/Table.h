@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/session/Session.h"
-#include "views/Snapshot.h"
+#include "engine/timeline/Snapshot.h"
 
 namespace passlens::views {
 
@@ -34,7 +34,7 @@ Table operatorTable(const Model& model, ModuleId module);
 Table tensorTable(const Model& model, ModuleId module);
 Table bagTable(const Model& model, ModuleId module);
 Table globalDataTable(const Model& model);
-Table changeTable(const Snapshot& snapshot);
+Table changeTable(const engine::Snapshot& snapshot);
 Table diagnosticTable(const std::vector<Diagnostic>& diagnostics);
 Table profileTable(const engine::RunResult& run);
 

@@ -92,8 +92,8 @@ std::string anchorText(const Model& before, const Location& anchor) {
 }
 
 /// The step's reason, and the model's size before and after it.
-QString noteOn(const Snapshot& snapshot, const std::array<Figure, 5>& before, const std::array<Figure, 5>& after,
-               const Theme& theme) {
+QString noteOn(const engine::Snapshot& snapshot, const std::array<Figure, 5>& before,
+               const std::array<Figure, 5>& after, const Theme& theme) {
   const QString line = "<tr><td style='color:" + theme.faintText.name() + "'>%1</td><td align='right'>%2</td></tr>";
   const auto change = [&](const char* name, std::uint64_t from, std::uint64_t to, std::string (*text)(std::uint64_t)) {
     if (from == to) return line.arg(name, to ? qt(text(to)) : "–");
@@ -140,12 +140,12 @@ QString TimelineModel::effectOf(std::size_t stage) const {
   return parts.join(" · ");
 }
 
-Step TimelineModel::stepAt(const QModelIndex& index) const {
+engine::Moment TimelineModel::stepAt(const QModelIndex& index) const {
   if (index.internalId() == 0) return {stages_[index.row()]};
   return {stages_[index.internalId() - 1], static_cast<std::size_t>(index.row()) + 1};
 }
 
-QModelIndex TimelineModel::indexOf(Step step) const {
+QModelIndex TimelineModel::indexOf(engine::Moment step) const {
   const QModelIndex pass = index(std::ranges::find(stages_, step.stage) - stages_.begin(), 0);
   return step.rewrite && pass.isValid() ? index(step.rewrite - 1, 0, pass) : pass;
 }
@@ -169,7 +169,7 @@ int TimelineModel::columnCount(const QModelIndex& /*parent*/) const { return 2; 
 
 QVariant TimelineModel::data(const QModelIndex& index, int role) const {
   if (!index.isValid()) return {};
-  const Step step = stepAt(index);
+  const engine::Moment step = stepAt(index);
   const engine::Stage& stage = timeline_->stages[step.stage];
   const std::vector<Rewrite>& rewrites = stage.journal.rewrites;
   const bool isCount = index.column() == 1;
@@ -279,8 +279,8 @@ void TimelinePanel::setSettings(const std::vector<Setting>& settings) {
 
 void TimelinePanel::setPipeline(const QString& pipeline) { pipeline_->setCurrentText(pipeline); }
 
-void TimelinePanel::show(SharedSnapshot snapshot) {
-  const SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
+void TimelinePanel::show(engine::SharedSnapshot snapshot) {
+  const engine::SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));
   if (!old || !snapshot_ || old->timeline != snapshot_->timeline) {
     const bool isSameFile =
         old && snapshot_ && old->timeline->stages[0].model.sharesOriginWith(snapshot_->timeline->stages[0].model);
@@ -293,7 +293,7 @@ void TimelinePanel::show(SharedSnapshot snapshot) {
 }
 
 void TimelinePanel::listPasses() {
-  const auto idle = snapshot_ ? std::ranges::count_if(snapshot_->timeline->stages, isIdle) : 0;
+  const auto idle = snapshot_ ? std::ranges::count_if(snapshot_->timeline->stages, engine::isIdle) : 0;
   hideIdle_->setText(QString("Hide idle passes (%1)").arg(idle));
   model_.setTimeline(snapshot_ ? snapshot_->timeline : nullptr, hideIdle_->isChecked());
 }
@@ -307,7 +307,7 @@ void TimelinePanel::markStep() {
 }
 
 std::shared_future<ModelStatistics> TimelinePanel::statisticsAt(const engine::Moment& moment, const Model& model) {
-  std::size_t rewrites = moment.rewrites;
+  std::size_t rewrites = rewritesDone(*snapshot_->timeline, moment);
   for (const engine::Stage& earlier : std::span(snapshot_->timeline->stages).first(moment.stage))
     rewrites += earlier.journal.rewrites.size();
   std::shared_future<ModelStatistics>& known = statistics_[rewrites];
@@ -323,7 +323,7 @@ void TimelinePanel::countStages() {
   std::vector<std::shared_future<ModelStatistics>> counts;
   counts.reserve(timeline.stages.size());
   for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage)
-    counts.push_back(statisticsAt(momentAt(timeline, {stage}), timeline.stages[stage].model));
+    counts.push_back(statisticsAt({stage}, timeline.stages[stage].model));
   stagesJob_.start([this, counts](const std::stop_token& stop) {
     std::vector<ModelStatistics> statistics;
     for (const std::shared_future<ModelStatistics>& count : counts) {
@@ -335,11 +335,12 @@ void TimelinePanel::countStages() {
 }
 
 void TimelinePanel::describeStep() {
-  const Step step = snapshot_->step;
-  const engine::Moment start = snapshot_->base ? momentAt(*snapshot_->timeline, *snapshot_->base)
-                                               : engine::Moment{step.stage, step.rewrite ? step.rewrite - 1 : 0};
-  const auto after = statisticsAt(momentAt(*snapshot_->timeline, step), snapshot_->model);
-  const auto before = snapshot_->hasDiff() ? statisticsAt(start, snapshot_->diff.before) : after;
+  const engine::Moment step = snapshot_->step;
+  const engine::Moment previous =
+      step.rewrite > 1 ? engine::Moment{step.stage, step.rewrite - 1} : engine::Moment{step.stage - 1};
+  const auto after = statisticsAt(step, snapshot_->model);
+  const auto before =
+      snapshot_->hasDiff() ? statisticsAt(snapshot_->base.value_or(previous), snapshot_->diff.before) : after;
   job_.start([this, before, after, snapshot = snapshot_, theme = currentTheme()](const std::stop_token&) {
     return [this, html = noteOn(*snapshot, figuresOf(before.get()), figuresOf(after.get()), theme)] {
       note_->setText(html);

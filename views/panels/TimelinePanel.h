@@ -5,8 +5,8 @@
 #include <future>
 
 #include "core/ir/Statistics.h"
+#include "engine/timeline/Snapshot.h"
 #include "views/Job.h"
-#include "views/Snapshot.h"
 
 class QCheckBox;
 class QComboBox;
@@ -25,9 +25,9 @@ public:
   void setTimeline(std::shared_ptr<const engine::Timeline> timeline, bool hideIdle);
   /// One for each stage, or none while they are being counted.
   void setStatistics(std::vector<ModelStatistics> statistics);
-  Step stepAt(const QModelIndex& index) const;
+  engine::Moment stepAt(const QModelIndex& index) const;
   /// Invalid for a hidden pass.
-  QModelIndex indexOf(Step step) const;
+  QModelIndex indexOf(engine::Moment step) const;
 
   QModelIndex index(int row, int column, const QModelIndex& parent = {}) const override;
   QModelIndex parent(const QModelIndex& child) const override;
@@ -57,7 +57,7 @@ public:
   TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle);
 
   /// The snapshot may be null.
-  void show(SharedSnapshot snapshot);
+  void show(engine::SharedSnapshot snapshot);
   void setPipeline(const QString& pipeline);
   void setSettings(const std::vector<Setting>& settings);
   /// They become a row of buttons.
@@ -66,7 +66,7 @@ public:
   void addContextActions(const QList<QAction*>& actions);
 
 Q_SIGNALS:
-  void stepChosen(passlens::views::Step step);
+  void stepChosen(passlens::engine::Moment step);
   void pipelineChosen(const QString& pipeline);
 
 protected:
@@ -80,7 +80,7 @@ private:
   /// They are counted once, by the first job that asks. `model` is the model at that moment.
   std::shared_future<ModelStatistics> statisticsAt(const engine::Moment& moment, const Model& model);
 
-  SharedSnapshot snapshot_;
+  engine::SharedSnapshot snapshot_;
   bool isFollowing_ = false;
   std::map<std::size_t, std::shared_future<ModelStatistics>> statistics_;  ///< By the number of rewrites so far.
   TimelineModel model_;

@@ -124,9 +124,10 @@ void ValuesPanel::resizeEvent(QResizeEvent* /*event*/) {
   summary_->setFixedWidth(width() >= kRoomyWidth ? 236 : 190);
 }
 
-void ValuesPanel::show(SharedSnapshot snapshot, const Location& selection, std::shared_ptr<const RunReport> run) {
+void ValuesPanel::show(engine::SharedSnapshot snapshot, const Location& selection,
+                       std::shared_ptr<const engine::RunRecord> run) {
   if (snapshot != snapshot_ || run != run_)
-    discard(std::exchange(values_, std::make_shared<StageValues>(snapshot, run)));
+    discard(std::exchange(values_, std::make_shared<engine::StageValues>(snapshot, run)));
   snapshot_ = std::move(snapshot);
   selection_ = selection;
   run_ = std::move(run);
@@ -152,7 +153,7 @@ void ValuesPanel::refresh() {
   }
   job_.start([this, values = values_, where = selection_,
               dequantise = dequantise_->isChecked()](const std::stop_token& stop) {
-    const StageValues::Found found = values->find(where, stop);
+    const engine::StageValues::Found found = values->find(where, stop);
     const ElementReader elements(found.tensor, dequantise);
     const std::string name = compactSpec(found.tensor) + "   " + shortened(found.name, kLongestName);
     return [this, name, elements, statistics = statisticsOf(elements, stop)] { adopt(qt(name), elements, statistics); };

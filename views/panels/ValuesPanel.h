@@ -1,8 +1,8 @@
 #pragma once
 
+#include "engine/inspect/StageValues.h"
 #include "views/Job.h"
 #include "views/Widgets.h"
-#include "views/panels/StageValues.h"
 #include "views/panels/TensorPictures.h"
 
 class QCheckBox;
@@ -20,7 +20,7 @@ public:
   ValuesPanel();
 
   /// Either pointer may be null.
-  void show(SharedSnapshot snapshot, const Location& selection, std::shared_ptr<const RunReport> run);
+  void show(engine::SharedSnapshot snapshot, const Location& selection, std::shared_ptr<const engine::RunRecord> run);
   bool isReading() const { return job_.isBusy(); }
   void stopReading();
 
@@ -40,9 +40,9 @@ private:
   void save();
 
   Location selection_;
-  SharedSnapshot snapshot_;
-  std::shared_ptr<const RunReport> run_;
-  std::shared_ptr<StageValues> values_;  ///< Of those two. Only job_ uses it.
+  engine::SharedSnapshot snapshot_;
+  std::shared_ptr<const engine::RunRecord> run_;
+  std::shared_ptr<engine::StageValues> values_;  ///< Of those two. Only job_ uses it.
   ElementReader elements_{{}, false};
   std::vector<QSpinBox*> axes_;
 

@@ -12,7 +12,7 @@ std::string key(std::string_view side, std::string_view meaning) {
   return fmt::format(R"html(<span class="key" style="background:var(--{})"></span>{})html", side, meaning);
 }
 
-void writeSuspect(Writer& out, const CompareReport& report, const compare::TensorComparison& tensor,
+void writeSuspect(Writer& out, const compare::CompareReport& report, const compare::TensorComparison& tensor,
                   const Scene* graph) {
   const compare::TensorSite& site = tensor.sites[report.request.shown];
   const int card = graph ? graph->cardFor(locationOf(report, tensor).entity) : -1;
@@ -33,7 +33,7 @@ void writeSuspect(Writer& out, const CompareReport& report, const compare::Tenso
 
 }  // namespace
 
-std::string verdictOf(const CompareReport& report) {
+std::string verdictOf(const compare::CompareReport& report) {
   const compare::Comparison& result = report.result;
   const std::string sides = fmt::format("{} and {}", report.request.titles[0], report.request.titles[1]);
   if (result.verdict.isSame()) return fmt::format("{} are the same over {}.", sides, result.verdict.coverage.text());
@@ -45,7 +45,7 @@ std::string verdictOf(const CompareReport& report) {
                      worst.causes.empty() ? "" : ": " + worst.causes.front().text);
 }
 
-void writeComparison(Writer& out, const CompareReport& report, const Scene* graph) {
+void writeComparison(Writer& out, const compare::CompareReport& report, const Scene* graph) {
   const compare::Comparison& result = report.result;
   out.paragraph(fmt::format("A is {}, and B is {}. {} is the reference. {}.", report.request.titles[0],
                             report.request.titles[1], result.reference == 0 ? 'A' : 'B', scopeText(report)));

@@ -6,9 +6,9 @@
 namespace passlens::views::html {
 
 /// One sentence for the top of the report.
-std::string verdictOf(const CompareReport& report);
+std::string verdictOf(const compare::CompareReport& report);
 
 /// `graph` is the scene that the report shows of the compared subgraph, to link to. It may be null.
-void writeComparison(Writer& out, const CompareReport& report, const Scene* graph);
+void writeComparison(Writer& out, const compare::CompareReport& report, const Scene* graph);
 
 }  // namespace passlens::views::html

@@ -223,7 +223,7 @@ private:
     for (const Rewrite& rewrite : stage.journal.rewrites) ++reasons[rewrite.reason];
     for (const Decline& decline : stage.journal.declines) ++reasons["declined: " + decline.reason];
     if (!reasons.empty()) out_.table(tally("Reason", reasons), kMostReasons);
-    const Snapshot snapshot = takeSnapshot(contents_.timeline, {index});
+    const engine::Snapshot snapshot = engine::takeSnapshot(contents_.timeline, {index});
     out_.table(engine::isOutsideStep(stage.pass) ? differenceTable(snapshot) : changeTable(snapshot), kMostDiffLines);
     out_.markup("</details>\n");
   }
@@ -278,7 +278,7 @@ private:
   const std::stop_token& stop_;
   const std::vector<engine::Stage>& stages_;
   const Model& opened_;
-  const CompareReport* comparison_;
+  const compare::CompareReport* comparison_;
   std::vector<Scene> scenes_;
   html::Writer out_;
 };

@@ -8,7 +8,7 @@ struct ReportContents {
   std::string name;  ///< The model's file.
   std::string pipeline;
   std::shared_ptr<const engine::Timeline> timeline;
-  std::shared_ptr<const CompareReport> comparison;  ///< May be null.
+  std::shared_ptr<const compare::CompareReport> comparison;  ///< May be null.
   std::string whyNoComparison;
 };
 

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "engine/inputs/Calls.h"
-#include "views/inputs/Pictures.h"
+#include "engine/inputs/Pictures.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 
 struct InputSource {
   /// A picture, .npy or .npz file, recognised by content, or raw values in a .bin or .raw file.
@@ -20,10 +20,12 @@ struct InputSource {
   std::uint64_t draw = 0;  ///< Which of the seed's random values.
 
   bool isGiven() const { return !file.empty() || fill; }
+  /// Raw values go by the file's name, since their first bytes may look like those of a picture.
+  bool isRaw() const { return file.extension() == ".bin" || file.extension() == ".raw"; }
 };
 
 /// What a check covers by default, when the entry's inputs come from these sources.
-engine::Scope scopeFor(ModuleId entry, std::span<const InputSource> sources);
+Scope scopeFor(ModuleId entry, std::span<const InputSource> sources);
 
 /// The positions of the inputs that have this name in a signature, or else as their tensor's, or else as a position.
 std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::string_view name);
@@ -33,8 +35,7 @@ std::set<std::size_t> inputsFilledBy(const Model& model, ModuleId entry, const s
 
 /// The tensor for one input of a module. Throws InvalidInput, naming the expected and the found shape and type.
 Tensor loadInput(const Model& model, ModuleId module, std::size_t inputIndex, const InputSource& source);
+/// The same for all its inputs, which have one source each.
+std::vector<Tensor> loadInputs(const Model& model, ModuleId module, std::span<const InputSource> sources);
 
-/// The picture that gave an input, cropped or padded as it was, in a square of this side. Null if it was no picture.
-QImage previewOf(const InputSource& source, const Tensor& input, int side);
-
-}  // namespace passlens::views
+}  // namespace passlens::engine

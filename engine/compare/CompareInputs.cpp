@@ -1,4 +1,4 @@
-#include "views/compare/CompareInputs.h"
+#include "engine/compare/CompareInputs.h"
 
 #include <cmath>
 
@@ -9,55 +9,11 @@
 #include "core/tensor/TensorValues.h"
 #include "engine/compare/Dump.h"
 #include "runtime/RandomTensor.h"
-#include "views/Theme.h"
 
-namespace passlens::views {
+namespace passlens::engine::compare {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path numberedInput(const fs::path& folder, std::size_t position) {
-  return folder / fmt::format("input_{}.npy", position);
-}
-
-/// In the order of their names.
-std::vector<fs::path> listSets(const fs::path& folder, std::size_t inputCount) {
-  const QStringList suffixes = pictureSuffixes() + QStringList{"npy", "npz", "bin", "raw"};
-  if (holdsOneSet(folder, inputCount)) return {folder};
-  std::vector<fs::path> sets;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if (path.filename().native().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (holdsOneSet(path, inputCount)) {
-      entry.disable_recursion_pending();
-      sets.push_back(path);
-    } else if (std::error_code ignored;
-               suffixes.contains(qt(path.extension().native()).mid(1).toLower()) && entry->is_regular_file(ignored)) {
-      sets.push_back(path);
-    }
-  }
-  require(!error, "cannot read {}: {}", printable(folder.string()), error.message());
-  require(!sets.empty(), "{} holds no picture, .npy, .npz, .bin or .raw file", printable(folder.string()));
-  std::ranges::sort(sets);
-  return sets;
-}
-
-std::vector<InputSource> sourcesFor(const fs::path& set, const compare::Side& a, std::vector<InputSource> sources) {
-  if (std::error_code ignored; fs::is_directory(set, ignored)) {
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (!sources[i].isGiven() && fs::exists(numberedInput(set, i), ignored)) sources[i].file = numberedInput(set, i);
-    }
-  } else if (const std::set<std::size_t> named = inputsFilledBy(a.model, a.run.entry, set); !named.empty()) {
-    for (const std::size_t position : named) sources[position].file = set;
-  } else {
-    const auto open = std::ranges::find_if_not(sources, &InputSource::isGiven);
-    require(open != sources.end(), "every input is given already, so none is left for {}", printable(set.string()));
-    open->file = set;
-  }
-  return sources;
-}
 
 /// Clouds, with most of their contrast in the coarsest detail. White noise drives a network far outside the ranges for
 /// which it was calibrated, and the clipping would hide every other fault.
@@ -66,7 +22,7 @@ Tensor randomPicture(const TensorSpec& spec, std::uint64_t seed) {
   const std::int64_t height = spec.shape[channelsFirst ? 2 : 1];
   const std::int64_t width = spec.shape[channelsFirst ? 3 : 2];
   const std::int64_t depth = spec.shape[channelsFirst ? 1 : 3];
-  const compare::Range range = compare::representableRange(spec);
+  const Range range = representableRange(spec);
   std::vector<double> values(spec.count(), (range.low + range.high) / 2);
   for (const auto& [cells, share] : {std::pair(3, 0.7), {12, 0.2}, {96, 0.1}}) {
     const Tensor corners = runtime::randomTensor({ElementType::Float32, {cells + 1, cells + 1, depth}}, seed + cells);
@@ -87,8 +43,8 @@ Tensor randomPicture(const TensorSpec& spec, std::uint64_t seed) {
 }
 
 /// One input of one side.
-struct Socket {
-  const compare::Side& side;
+struct SideInput {
+  const Side& side;
   std::size_t position;
 
   const Input& input() const { return side.entry()[side.entry().inputs()[position]]; }
@@ -114,18 +70,18 @@ struct Socket {
 };
 
 /// The value is loaded for a float side if there is one, so that rounding the input counts as an error too.
-Tensor loadShared(const Socket& a, const Socket& b, InputSource source) {
+Tensor loadShared(const SideInput& a, const SideInput& b, InputSource source) {
   const bool aIsFiner =
       isFloat(a.input().type) != isFloat(b.input().type) ? isFloat(a.input().type) : !a.grid() || b.grid();
-  const Socket& fine = aIsFiner ? a : b;
-  const Socket& coarse = aIsFiner ? b : a;
+  const SideInput& fine = aIsFiner ? a : b;
+  const SideInput& coarse = aIsFiner ? b : a;
   const std::optional<TensorSpec> grid = coarse.grid();
   const bool narrower = isFloat(fine.input().type) && !fine.grid() && (grid || isInteger(coarse.input().type));
 
   if (narrower && !source.isGiven()) {
     if (!grid) return coarse.load(source);
     const TensorSpec spec{grid->type, source.shape.value_or(fine.input().nominalShape()), grid->quantization};
-    const std::uint64_t seed = engine::Draw{source.seed, source.draw}.seedFor(a.position);
+    const std::uint64_t seed = Draw{source.seed, source.draw}.seedFor(a.position);
     require(spec.isStatic(), "the shape {} is negative or too large", shapeText(spec.shape));
     return takesPicture(spec) && spec.rank() == 4 ? randomPicture(spec, seed) : runtime::randomTensor(spec, seed);
   }
@@ -133,7 +89,7 @@ Tensor loadShared(const Socket& a, const Socket& b, InputSource source) {
   if (!source.normalisation) source.normalisation = coarse.embeddedNormalisation();
   if (!source.normalisation && narrower && grid && bitsOf(grid->type) == 8 && grid->scale() > 0) {
     const float deviation = 1 / grid->scale();
-    source.normalisation = {{static_cast<float>(-compare::representableRange(*grid).low * deviation)}, {deviation}};
+    source.normalisation = {{static_cast<float>(-representableRange(*grid).low * deviation)}, {deviation}};
   } else if (!source.normalisation && narrower) {
     source.normalisation = defaultNormalisation(coarse.side.model, coarse.side.run.entry, coarse.position);
   }
@@ -148,78 +104,71 @@ Tensor loadShared(const Socket& a, const Socket& b, InputSource source) {
 using Loader = std::function<std::vector<Tensor>(ModuleId entry, const std::vector<InputSource>&)>;
 
 /// The scope is that of the first set. `adjust` may narrow it.
-engine::CallPlan planWith(const compare::Side& a, const InputChoice& choice, const Loader& load,
-                          const std::function<void(engine::Scope&)>& adjust) {
+CallPlan planWith(const Side& a, const InputChoice& choice, const Loader& load,
+                  const std::function<void(Scope&)>& adjust) {
   const auto sets = std::make_shared<const std::vector<fs::path>>(
-      choice.folder.empty() ? std::vector<fs::path>() : listSets(choice.folder, choice.sources.size()));
+      choice.folder.empty() ? std::vector<fs::path>() : listInputSets(choice.folder, choice.sources.size()));
   const auto sourcesOf = [=](std::size_t set) {
-    return sets->empty() ? choice.sources : sourcesFor((*sets)[set], a, choice.sources);
+    return sets->empty() ? choice.sources : sourcesFor((*sets)[set], a.model, a.run.entry, choice.sources);
   };
   const auto nameOf = [=](std::size_t set) -> std::string {
     if (!sets->empty()) return (*sets)[set] == choice.folder ? "" : (*sets)[set].lexically_relative(choice.folder);
     const auto file = std::ranges::find_if(choice.sources, [](const InputSource& each) { return !each.file.empty(); });
     return file == choice.sources.end() ? "" : file->file.filename();
   };
-  engine::Scope scope = scopeFor(a.run.entry, sourcesOf(0));
+  Scope scope = scopeFor(a.run.entry, sourcesOf(0));
   scope.inputSets = std::max<std::size_t>(sets->size(), 1);
   adjust(scope);
-  return {scope, engine::planCalls(a.model, scope), [=](const engine::Call& call) {
+  return {scope, planCalls(a.model, scope), [=](const Call& call) {
             const bool isMain = call.entry == a.run.entry;
             std::vector<InputSource> sources =
                 isMain ? sourcesOf(call.set) : std::vector<InputSource>(a.model[call.entry].inputs().size());
             for (InputSource& source : sources)
               std::tie(source.seed, source.draw) = std::pair(call.draw.seed, call.draw.number);
-            return engine::InputSet{isMain ? nameOf(call.set) : "", load(call.entry, sources)};
+            return InputSet{isMain ? nameOf(call.set) : "", load(call.entry, sources)};
           }};
 }
 
 }  // namespace
 
-bool holdsOneSet(const fs::path& folder, std::size_t inputCount) {
-  std::error_code ignored;
-  bool hasInput = false;
-  for (std::size_t i = 0; i < inputCount && !hasInput; ++i) hasInput = fs::exists(numberedInput(folder, i), ignored);
-  return hasInput && !fs::exists(numberedInput(folder, inputCount), ignored);
-}
-
-engine::CallPlan planOf(const compare::Side& a, const compare::Side& b, const InputChoice& choice) {
+CallPlan planOf(const Side& a, const Side& b, const InputChoice& choice) {
   const auto load = [a, b](ModuleId entry, const std::vector<InputSource>& sources) {
-    compare::Side own = a;
+    Side own = a;
     own.run.entry = entry;
-    const compare::Side other = compare::sidesAt(a, b, entry).value_or(std::array{own, own})[1];
-    const std::vector<std::size_t> inOther = compare::matchInputs(other, own);
+    const Side other = sidesAt(a, b, entry).value_or(std::array{own, own})[1];
+    const std::vector<std::size_t> inOther = matchInputs(other, own);
     std::vector<Tensor> tensors;
     tensors.reserve(sources.size());
     for (std::size_t i = 0; i < sources.size(); ++i)
       tensors.push_back(loadShared({own, i}, {other, inOther[i]}, sources[i]));
     return tensors;
   };
-  return planWith(a, choice, load, [&](engine::Scope& scope) {
+  return planWith(a, choice, load, [&](Scope& scope) {
     scope.coversEverySignature = choice.coversEverySignature;
     scope.stateSteps = choice.stateSteps;
   });
 }
 
-engine::CallPlan planOf(const compare::Side& a, const fs::path& dump, const InputChoice& choice) {
-  const auto flow = std::make_shared<const compare::TensorGraph>(a.entry());
-  std::shared_ptr<const compare::Dump> dumped;
+CallPlan planOf(const Side& a, const fs::path& dump, const InputChoice& choice) {
+  const auto graph = std::make_shared<const TensorGraph>(a.entry());
+  std::shared_ptr<const Dump> dumped;
   if (choice.folder.empty() && !std::ranges::all_of(choice.sources, &InputSource::isGiven))
-    dumped = std::make_shared<const compare::Dump>(dump, a, *flow);
-  const auto load = [a, flow, dumped](ModuleId /*entry*/, const std::vector<InputSource>& sources) {
+    dumped = std::make_shared<const Dump>(dump, a, *graph);
+  const auto load = [a, graph, dumped](ModuleId /*entry*/, const std::vector<InputSource>& sources) {
     std::vector<Tensor> tensors;
     for (int i = 0; i < std::ssize(sources); ++i) {
-      const Socket socket{a, static_cast<std::size_t>(i)};
+      const SideInput input{a, static_cast<std::size_t>(i)};
       tensors.push_back(dumped && dumped->has(i) && !sources[i].isGiven()
-                            ? dumped->read(i, sources[i].shape.value_or(socket.input().nominalShape()))
-                            : socket.load(sources[i]));
+                            ? dumped->read(i, sources[i].shape.value_or(input.input().nominalShape()))
+                            : input.load(sources[i]));
     }
     return tensors;
   };
-  return planWith(a, choice, load, [&](engine::Scope& scope) {
+  return planWith(a, choice, load, [&](Scope& scope) {
     scope.coversEverySignature = false;
     scope.stateSteps = scope.mostDraws = 1;
-    for (int i = 0; dumped && i < flow->inputCount(); ++i) scope.isGiven[i] = scope.isGiven[i] || dumped->has(i);
+    for (int i = 0; dumped && i < graph->inputCount(); ++i) scope.isGiven[i] = scope.isGiven[i] || dumped->has(i);
   });
 }
 
-}  // namespace passlens::views
+}  // namespace passlens::engine::compare

@@ -2,12 +2,17 @@
 #pragma once
 
 #include "core/formats/ModelNotes.h"
-#include "views/inputs/PictureFile.h"
+#include "engine/inputs/PictureDecoder.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 
-/// How a picture of other proportions gets those of an input.
-enum class Resizing { Stretch, Crop, Letterbox };
+struct PictureAxes {
+  std::int64_t height, width, channels;
+  bool channelsFirst;
+};
+
+/// Nothing unless the shape is that of one picture.
+std::optional<PictureAxes> pictureAxes(const Shape& shape);
 
 /// Whether an input has the shape of one picture, channels first or last.
 bool takesPicture(const TensorSpec& input);
@@ -16,11 +21,9 @@ bool takesPicture(const TensorSpec& input);
 /// any other.
 Normalisation defaultNormalisation(const Model& model, ModuleId module, std::size_t inputIndex);
 
-/// Without a shape, dynamic extents come from the picture. Throws InvalidInput if it is damaged or fits no such input.
+/// Without a shape, dynamic extents come from the picture. Throws InvalidInput if the file is no picture,
+/// is damaged, or fits no such input.
 Tensor pictureTensor(const Bytes& file, const Input& input, const std::optional<Shape>& shape,
                      const Normalisation& normalisation, Resizing resizing);
 
-/// The picture, cropped or padded as for an input of this shape, in a square of this side. Null if it is no picture.
-QImage picturePreview(const Bytes& file, const Shape& input, Resizing resizing, int side);
-
-}  // namespace passlens::views
+}  // namespace passlens::engine

@@ -5,7 +5,7 @@
 
 #include "core/ir/Model.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 
 struct LabelFile {
   std::string name;  ///< For messages.
@@ -39,4 +39,4 @@ Ranking topClasses(const Model& model, ModuleId module, std::size_t outputIndex,
 /// What to tell the user about labels that named nothing, given the rankings of all outputs.
 std::vector<std::string> labelNotices(std::span<const Ranking> rankings, const LabelChoice& labels);
 
-}  // namespace passlens::views
+}  // namespace passlens::engine

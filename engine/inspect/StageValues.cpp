@@ -1,4 +1,4 @@
-#include "views/panels/StageValues.h"
+#include "engine/inspect/StageValues.h"
 
 #include <algorithm>
 
@@ -7,9 +7,9 @@
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
-#include "views/graph/Activations.h"
+#include "engine/inspect/Activations.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 namespace {
 
 /// The object whose values stand for an entity's.
@@ -67,7 +67,7 @@ Tensor StageValues::valuesOf(const Module& module, EntityRef entity, const std::
   const auto placeIn = [&](const auto& list) { return std::find(list.begin(), list.end(), entity) - list.begin(); };
   if (isEntry && entity.kind == EntityKind::Input) return run_->inputs.at(placeIn(module.inputs()));
 
-  const engine::RunResult& result = runWatching(module, object, stop);
+  const RunResult& result = runWatching(module, object, stop);
   if (isEntry && entity.kind == EntityKind::Output && result.outputs.at(placeIn(module.outputs()))) {
     return *result.outputs[placeIn(module.outputs())];
   }
@@ -76,13 +76,11 @@ Tensor StageValues::valuesOf(const Module& module, EntityRef entity, const std::
   return found->second;
 }
 
-const engine::RunResult& StageValues::runWatching(const Module& module, ObjectId object, const std::stop_token& stop) {
+const RunResult& StageValues::runWatching(const Module& module, ObjectId object, const std::stop_token& stop) {
   const Location wanted{module.id(), object};
   if (result_ && (!object || std::ranges::count(watched_, wanted) > 0)) return *result_;
-  engine::RunOptions options = run_->request.options;
+  RunOptions options = run_->optionsToWatch();
   require(options.entry.value < snapshot_->model.modules().size(), "This stage lacks the subgraph that was run.");
-  options.profile = false;
-  if (!options.keepState) options.repeat = 1;
   if (object) options.watch = {wanted};
   // Batches are sized at the nominal shapes, which may be far smaller than those of this run.
   if (hasNominalShapes(snapshot_->model[options.entry], run_->inputs)) {
@@ -90,9 +88,9 @@ const engine::RunResult& StageValues::runWatching(const Module& module, ObjectId
       if (std::ranges::count(batch, wanted) > 0) options.watch = std::move(batch);
     }
   }
-  result_ = engine::runStage(snapshot_->model, run_->inputs, options, stop);
+  result_ = run_->sessions->run(snapshot_->model, run_->inputs, options, stop);
   watched_ = std::move(options.watch);
   return *result_;
 }
 
-}  // namespace passlens::views
+}  // namespace passlens::engine

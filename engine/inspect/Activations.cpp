@@ -1,4 +1,4 @@
-#include "views/graph/Activations.h"
+#include "engine/inspect/Activations.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "core/tensor/TensorValues.h"
 #include "runtime/Registry.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 namespace {
 
 double spanOf(const std::vector<double>& values) {
@@ -29,7 +29,7 @@ double errorOf(const std::vector<double>& found, const std::vector<double>& expe
   return magnitude > 0 ? distance / magnitude : distance;
 }
 
-void record(Amounts& amounts, const Module& module, ObjectId object, double amount) {
+void record(std::map<Location, double>& amounts, const Module& module, ObjectId object, double amount) {
   const auto raise = [&](EntityRef entity) {
     double& known = amounts[{module.id(), entity}];
     known = std::max(known, amount);
@@ -63,25 +63,27 @@ std::vector<std::vector<Location>> activationBatches(const Module& module) {
   return batches;
 }
 
-Amounts measureActivations(const Model& stage, ModuleId module, const Model* baseline, std::span<const Tensor> inputs,
-                           engine::RunOptions options, const std::stop_token& stop) {
-  options.profile = false;
-  if (!options.keepState) options.repeat = 1;
-  engine::RunOptions plain = options;
+std::map<Location, double> measureActivations(const Model& stage, ModuleId module, const Model* baseline,
+                                              const RunRecord& run, const std::stop_token& stop) {
+  RunOptions options = run.optionsToWatch();
+  RunOptions plain = options;
   plain.backend = runtime::referenceBackend();
   plain.lowering = {};
+  // The two stages take turns, so the baseline has a session of its own and leaves the stage's in the cache.
+  std::optional<Session> baselineSession;
+  if (baseline) baselineSession.emplace(*baseline, plain, SessionSettings{.runsOnce = plain.repeat <= 1});
 
-  Amounts amounts;
+  std::map<Location, double> amounts;
   for (const std::vector<Location>& batch : activationBatches(stage[module])) {
     options.watch = plain.watch = batch;
-    const std::map<Location, Tensor> found = engine::runStage(stage, inputs, options, stop).watched;
+    const std::map<Location, Tensor> found = run.sessions->run(stage, run.inputs, options, stop).watched;
     if (!baseline) {
       for (const auto& [where, value] : found)
         record(amounts, stage[module], where.entity.as<Object>(), spanOf(realValues(value)));
       continue;
     }
     std::erase_if(plain.watch, [&](const Location& where) { return !baseline->contains(where); });
-    for (const auto& [where, expected] : engine::runStage(*baseline, inputs, plain, stop).watched) {
+    for (const auto& [where, expected] : baselineSession->measure(run.inputs, plain, stop).watched) {
       const auto value = found.find(where);
       if (value == found.end() || value->second.shape != expected.shape) continue;
       record(amounts, stage[module], where.entity.as<Object>(),
@@ -91,4 +93,4 @@ Amounts measureActivations(const Model& stage, ModuleId module, const Model* bas
   return amounts;
 }
 
-}  // namespace passlens::views
+}  // namespace passlens::engine

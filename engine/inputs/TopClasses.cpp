@@ -1,4 +1,4 @@
-#include "views/inputs/TopClasses.h"
+#include "engine/inputs/TopClasses.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include "core/tensor/TensorValues.h"
 #include "engine/inputs/ClassScores.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 namespace {
 
 constexpr std::size_t kMostRanked = 5;
@@ -78,4 +78,4 @@ std::vector<std::string> labelNotices(std::span<const Ranking> rankings, const L
   return notices;
 }
 
-}  // namespace passlens::views
+}  // namespace passlens::engine

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "views/Snapshot.h"
-#include "views/panels/RunReport.h"
+#include "engine/inspect/RunRecord.h"
+#include "engine/timeline/Snapshot.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 
 /// The values of a stage's tensors on the inputs of a run. Asking for one runs the stage, and keeps as many others as
 /// fit in memory. For one thread at a time.
@@ -15,7 +15,7 @@ public:
   };
 
   /// Without a run there are only the constants.
-  StageValues(SharedSnapshot snapshot, std::shared_ptr<const RunReport> run)
+  StageValues(SharedSnapshot snapshot, std::shared_ptr<const RunRecord> run)
       : snapshot_(std::move(snapshot)), run_(std::move(run)) {}
 
   /// Of the object that stands for an entity, which Snapshot::moduleWith() must know. Throws an Error that tells the
@@ -24,12 +24,12 @@ public:
 
 private:
   Tensor valuesOf(const Module& module, EntityRef entity, const std::stop_token& stop);
-  const engine::RunResult& runWatching(const Module& module, ObjectId object, const std::stop_token& stop);
+  const RunResult& runWatching(const Module& module, ObjectId object, const std::stop_token& stop);
 
   SharedSnapshot snapshot_;
-  std::shared_ptr<const RunReport> run_;
+  std::shared_ptr<const RunRecord> run_;
   std::vector<Location> watched_;
-  std::optional<engine::RunResult> result_;
+  std::optional<RunResult> result_;
 };
 
-}  // namespace passlens::views
+}  // namespace passlens::engine

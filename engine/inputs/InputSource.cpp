@@ -1,6 +1,5 @@
-#include "views/inputs/InputSource.h"
+#include "engine/inputs/InputSource.h"
 
-#include <QImage>
 #include <algorithm>
 #include <cmath>
 
@@ -13,7 +12,7 @@
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 
-namespace passlens::views {
+namespace passlens::engine {
 namespace {
 
 /// NumPy's default types are wider than a model's. They convert, but an integer that would not survive is refused.
@@ -56,9 +55,6 @@ Tensor filledWith(double value, const TensorSpec& spec) {
   return fromRealValues(spec, values.as<double>());
 }
 
-/// Raw values go by the file's name, since their first bytes may look like those of a picture.
-bool isRaw(const std::filesystem::path& file) { return file.extension() == ".bin" || file.extension() == ".raw"; }
-
 Tensor fromRaw(const Bytes& file, const TensorSpec& spec) {
   const std::optional<std::uint64_t> size = byteSize(spec.type, spec.count());
   require(size.has_value(), "expected {}, which has no raw form", specText(spec));
@@ -99,8 +95,8 @@ const ArchiveEntry& arrayFor(const Model& model, ModuleId entry, std::size_t inp
 
 }  // namespace
 
-engine::Scope scopeFor(ModuleId entry, std::span<const InputSource> sources) {
-  engine::Scope scope{.entry = entry, .seed = sources.empty() ? 0 : sources.front().seed};
+Scope scopeFor(ModuleId entry, std::span<const InputSource> sources) {
+  Scope scope{.entry = entry, .seed = sources.empty() ? 0 : sources.front().seed};
   for (const InputSource& source : sources) scope.isGiven.push_back(source.isGiven());
   return scope;
 }
@@ -136,7 +132,7 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
   const InputId id = module.inputs().at(inputIndex);
   const Input& input = module[id];
   const TensorSpec spec{input.type, source.shape.value_or(input.nominalShape()), input.quantization};
-  if (!source.isGiven()) return engine::randomInput(model, moduleId, id, spec.shape, {source.seed, source.draw});
+  if (!source.isGiven()) return randomInput(model, moduleId, id, spec.shape, {source.seed, source.draw});
 
   const Bytes file = source.fill ? Bytes() : readFile(source.file);
   try {
@@ -144,9 +140,7 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
     if (file.text().starts_with("\x93NUMPY")) return convert(readNpy(file), input);
     if (const std::vector<ArchiveEntry> arrays = arraysIn(file); !arrays.empty())
       return convert(readNpy(readArchiveEntry(file, arrayFor(model, moduleId, inputIndex, arrays).name)), input);
-    if (isRaw(source.file)) return fromRaw(file, spec);
-    require(isPicture(file),
-            "it is no readable picture, .npy or .npz file; a file of raw values must end in .bin or .raw");
+    if (source.isRaw()) return fromRaw(file, spec);
     return pictureTensor(
         file, input, source.shape,
         source.normalisation ? *source.normalisation : defaultNormalisation(model, moduleId, inputIndex),
@@ -157,9 +151,11 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
   }
 }
 
-QImage previewOf(const InputSource& source, const Tensor& input, int side) {
-  if (source.file.empty() || isRaw(source.file)) return {};
-  return picturePreview(readFile(source.file), input.shape, source.resizing, side);
+std::vector<Tensor> loadInputs(const Model& model, ModuleId module, std::span<const InputSource> sources) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(sources.size());
+  for (const InputSource& source : sources) inputs.push_back(loadInput(model, module, inputs.size(), source));
+  return inputs;
 }
 
-}  // namespace passlens::views
+}  // namespace passlens::engine

@@ -1,4 +1,4 @@
-#include "views/inputs/PictureFile.h"
+#include "views/pictures/PictureFile.h"
 
 #include <QBuffer>
 #include <QDataStream>

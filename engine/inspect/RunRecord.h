@@ -1,0 +1,34 @@
+// A run that the user asked for, kept so that its tensors can be looked at afterwards.
+#pragma once
+
+#include "engine/inputs/InputSource.h"
+#include "engine/inputs/TopClasses.h"
+#include "engine/session/SessionCache.h"
+
+namespace passlens::engine {
+
+struct RunRequest {
+  RunOptions options;
+  std::vector<InputSource> sources;  ///< One for each input of the entry module.
+  std::filesystem::path labels;      ///< Empty: the model's own, or a file that lies beside it or an input.
+};
+
+struct RunRecord {
+  RunRequest request;
+  std::vector<Tensor> inputs;
+  /// Where it ran. Looking at the tensors of the same stage then needs no new session.
+  std::shared_ptr<SessionCache> sessions = std::make_shared<SessionCache>();
+  RunResult result;
+  std::vector<Ranking> rankings;  ///< By output.
+  std::vector<std::string> labelNotices;
+
+  /// For running these inputs again only to see tensors: with no profile, and no repeats that change nothing.
+  RunOptions optionsToWatch() const;
+};
+
+/// Runs what it can of the stage, with a profile, and ranks the classes of its outputs. Throws as runStage() does.
+RunRecord recordRun(const Model& stage, const std::filesystem::path& modelFile, RunRequest request,
+                    std::vector<Tensor> inputs, std::shared_ptr<SessionCache> sessions,
+                    const std::stop_token& stop = {});
+
+}  // namespace passlens::engine
