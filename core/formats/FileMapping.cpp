@@ -1,5 +1,6 @@
 #include "core/formats/FileMapping.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -45,6 +46,15 @@ void onBusError(int /*signal*/, siginfo_t* info, void* /*context*/) {
   sigaction(SIGBUS, &previousBusAction, nullptr);
 }
 
+/// Maps the file in front of a page of zeros, so that a vector load of its last bytes cannot fault.
+void* mapWithSlack(int file, std::size_t size) {
+  void* room = mmap(nullptr, size + Buffer::kSlack, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return room;
+  void* memory = mmap(room, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, 0);
+  if (memory == MAP_FAILED) munmap(room, size + Buffer::kSlack);
+  return memory;
+}
+
 }  // namespace
 
 void mapSmallerFilesToo() { mostReadByChoice = std::size_t{8} << 20; }
@@ -68,7 +78,7 @@ Bytes mapFile(int file, const std::filesystem::path& path) {
   const std::lock_guard lock(mappingsMutex);
   for (Mapping& mapping : mappings) {
     if (mapping.begin) continue;
-    void* memory = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    void* memory = mapWithSlack(file, status.st_size);
     if (memory == MAP_FAILED)
       invalid("cannot map {}: {}", printable(path.string()), std::generic_category().message(errno));
     mapping.descriptor = fcntl(file, F_DUPFD_CLOEXEC, 0);
@@ -77,12 +87,26 @@ Bytes mapFile(int file, const std::filesystem::path& path) {
     mapping.begin = static_cast<std::byte*>(memory);
     const auto release = [&mapping](const std::byte*) {
       const std::lock_guard held(mappingsMutex);
-      munmap(mapping.begin.exchange(nullptr), mapping.size);
+      munmap(mapping.begin.exchange(nullptr), mapping.size + Buffer::kSlack);
       close(mapping.descriptor);
     };
     return {std::shared_ptr<const std::byte>(mapping.begin.load(), release), mapping.size};
   }
   unsupported("more than {} large files are open", mappings.size());
+}
+
+bool isMapped(std::span<const std::byte> bytes) {
+  const std::lock_guard lock(mappingsMutex);
+  return std::ranges::any_of(mappings, [&](const Mapping& mapping) {
+    const std::byte* begin = mapping.begin;
+    return begin && bytes.data() >= begin && bytes.data() + bytes.size() <= begin + mapping.size;
+  });
+}
+
+void releaseMappedPages(std::span<const std::byte> bytes) {
+  if (!isMapped(bytes)) return;
+  const std::size_t intoPage = reinterpret_cast<std::uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(bytes.data() - intoPage), bytes.size() + intoPage, MADV_DONTNEED);
 }
 
 bool mappedFileChanged() {

@@ -111,9 +111,9 @@ void Session::show(const runtime::StepEvent& event, const Observer& observer) co
 
 OutputValues Session::finishRun() {
   require(!mappedFileChanged(), "the model's file has changed since it was opened; open it again");
-  OutputValues outputs = executor_->outputs();
-  if (settings_.runsOnce) executor_.reset();
-  return outputs;
+  if (!settings_.runsOnce) return executor_->outputs();
+  const std::unique_ptr<runtime::Executor> finished = std::move(executor_);
+  return std::move(*finished).takeOutputs();
 }
 
 OutputValues Session::run(ModuleId entry, std::span<const Tensor> inputs, bool resetsState, const std::stop_token& stop,

@@ -57,11 +57,12 @@ void CompiledModule::setInputs(std::span<const Tensor> inputs) {
   }
 }
 
-std::vector<std::optional<Tensor>> CompiledModule::outputs() {
+std::vector<std::optional<Tensor>> CompiledModule::outputs(bool isLastRun) {
   std::vector<std::optional<Tensor>> values;
   for (const OutputId id : module_.outputs()) {
     const Output& output = module_[id];
-    values.push_back(skippedBags_[output.bag.value] ? std::nullopt : std::optional(memory_.read(output)));
+    std::optional<Tensor>& value = values.emplace_back();
+    if (!skippedBags_[output.bag.value]) value = isLastRun ? memory_.readForTheLastTime(output) : memory_.read(output);
   }
   return values;
 }

@@ -21,7 +21,7 @@ public:
 
   void setInputs(std::span<const Tensor> inputs);
   void run();
-  std::vector<std::optional<Tensor>> outputs();
+  std::vector<std::optional<Tensor>> outputs(bool isLastRun = false);
   void resetVariables() { memory_.resetVariables(); }
 
 private:

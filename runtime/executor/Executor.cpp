@@ -112,6 +112,8 @@ double Executor::run(const std::stop_token& stop, const StepObserver& observer) 
 
 std::vector<std::optional<Tensor>> Executor::outputs() const { return host_->entry().outputs(); }
 
+std::vector<std::optional<Tensor>> Executor::takeOutputs() && { return host_->entry().outputs(true); }
+
 void Executor::resetState() { host_->resetState(); }
 
 std::vector<Diagnostic> Executor::departures() const {

@@ -10,7 +10,8 @@ struct ExecutorOptions {
   /// Skip the instructions that no back end took, and all that depend on them, where otherwise the run would fail.
   bool skipUnsupported = false;
   /// For a single run: prepare each kernel of the entry module only when its turn comes, and drop it afterwards, so
-  /// that packed weights never pile up. The results are the same.
+  /// that packed weights never pile up. The results are the same. Huge weights are even packed part by part while
+  /// their operator runs, which counts towards its time.
   bool runsOnce = false;
 };
 
@@ -37,6 +38,8 @@ public:
 
   /// Copies of the last run's outputs. Nothing for one that was skipped.
   std::vector<std::optional<Tensor>> outputs() const;
+  /// The same from an executor that will not run again, which need not copy a large output.
+  std::vector<std::optional<Tensor>> takeOutputs() &&;
 
   /// Variables, resources, tables and random generators go back to how they were before the first run.
   void resetState();

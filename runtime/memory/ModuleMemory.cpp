@@ -80,6 +80,16 @@ Tensor ModuleMemory::read(const View& view) {
   return ref.toTensor();
 }
 
+Tensor ModuleMemory::readForTheLastTime(const View& view) {
+  constexpr std::size_t kLeastShared = 16 << 20;
+  const Bag& bag = module_[view.bag];
+  if (!isFixed(view.bag) || !coversBag(module_, view) || *bag.bytes() < kLeastShared) return read(view);
+  Buffer holder = bag.slot ? arenas_[bag.slot->backend.value] : storage_[view.bag.value].buffer;
+  // The tensor keeps all of an arena alive, which should not take much more memory than a copy would.
+  if (*bag.bytes() < holder.size() / 2) return read(view);
+  return {view, std::move(holder).freeze().slice(bag.slot ? bag.slot->offset : 0, *bag.bytes())};
+}
+
 void ModuleMemory::write(const View& view, const Tensor& value) {
   const std::size_t size = byteSize(value.type, value.count()).value_or(value.data.size());
   if (value.type != view.type || !value.isStatic() || value.data.size() < size) {

@@ -22,6 +22,8 @@ public:
 
   /// A copy of what any view shows.
   Tensor read(const View& view);
+  /// The same after the very last run. A large result is then handed over where it lies, and not copied.
+  Tensor readForTheLastTime(const View& view);
   /// Throws InvalidInput if the value does not suit the view.
   void write(const View& view, const Tensor& value);
 

@@ -48,6 +48,8 @@ public:
   std::unique_ptr<Kernel> prepare(const OpCall& call) final;
   /// As prepare(), but null if it has no kernel of its own for the call.
   virtual std::unique_ptr<Kernel> prepareOwn(const OpCall& call) = 0;
+  /// The same for a kernel that is dropped after one run. It may take less memory, but must give the same bits.
+  virtual std::unique_ptr<Kernel> prepareOwnForOneRun(const OpCall& call) { return prepareOwn(call); }
 
   /// The calls were not declined, and their memory never moves. Null if it cannot run them as one.
   virtual std::unique_ptr<FusedKernel> prepareFused(const std::vector<FusedCall>& /*calls*/) { return nullptr; }

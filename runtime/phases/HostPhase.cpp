@@ -72,7 +72,9 @@ std::unique_ptr<FusedKernel> HostPhase::prepareFused(std::span<const Step> steps
 
 std::unique_ptr<Kernel> HostPhase::prepareKernel(const Step& step) {
   if (!module_[step.instr].plainKernel) {
-    if (std::unique_ptr<Kernel> own = backend_.prepareOwn(step.call)) return own;
+    std::unique_ptr<Kernel> own =
+        phase_.runsOnce ? backend_.prepareOwnForOneRun(step.call) : backend_.prepareOwn(step.call);
+    if (own) return own;
     host_.depart({module_.id(), step.instr},
                  fmt::format("it runs a plain kernel, since {} has none of its own for the shapes of this run",
                              nameOf(phase_.backend)));

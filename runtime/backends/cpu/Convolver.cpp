@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/formats/FileMapping.h"
 #include "runtime/backends/cpu/Subnormals.h"
 
 namespace passlens::runtime::cpu {
@@ -156,13 +157,53 @@ void Convolver::tabulateOffsets() {
   runOffsets_ = tabulate(sweep.window.height, layout_.runs() / sweep.window.height, sweep.dilation);
 }
 
-void Convolver::pack(const FilterView& filter, std::byte* packed, std::byte* scratch) const {
-  machine_.pool.forEach(std::ssize(layout_.panels()), threads_, [&](std::int64_t index, int thread) {
-    const Panel& panel = layout_.panels()[index];
-    if (numerics_.kind == Kind::Float) return layout_.packFloats(panel, filter, packed + panel.offset);
-    layout_.packIntegers(panel, filter, numerics_.weights, numerics_.input.zeroPoint, packed + panel.offset,
+std::int64_t Convolver::panelsPerPart() const {
+  constexpr std::int64_t kPartBytes = 8 << 20;
+  return divideUp(kPartBytes, threads_ * layout_.panelBytes(layout_.widestPanel())) * threads_;
+}
+
+std::int64_t Convolver::partBytes() const {
+  const auto mostPerPanel = alignUp(layout_.panelBytes(layout_.widestPanel()), Buffer::kAlignment);
+  return std::min(panelsPerPart() * static_cast<std::int64_t>(mostPerPanel), layout_.bytes());
+}
+
+std::vector<std::span<const Panel>> Convolver::parts() const {
+  std::vector<std::span<const Panel>> all;
+  for (std::span left = layout_.panels(); !left.empty(); left = left.subspan(all.back().size()))
+    all.push_back(left.first(std::min(panelsPerPart(), std::ssize(left))));
+  return all;
+}
+
+void Convolver::packPanels(std::span<const Panel> panels, const FilterView& filter, std::byte* packed,
+                           std::byte* scratch) const {
+  machine_.pool.forEach(std::ssize(panels), threads_, [&](std::int64_t index, int thread) {
+    const Panel& panel = panels[index];
+    std::byte* place = packed + (panel.offset - panels.front().offset);
+    if (numerics_.kind == Kind::Float) return layout_.packFloats(panel, filter, place);
+    layout_.packIntegers(panel, filter, numerics_.weights, numerics_.input.zeroPoint, place,
                          machine_.pool.scratchOf(thread, scratch), weightSums_.as<std::int32_t>().data());
   });
+}
+
+void Convolver::pack(const FilterView& filter, std::byte* packed, std::byte* scratch) const {
+  // A part's weights lie together in the filter only if the channels are its outermost axis.
+  if (layout_.bytes() < kHugeWeightBytes || filter.depthStride != 1)
+    return packPanels(layout_.panels(), filter, packed, scratch);
+  const std::int64_t channelBytes = filter.channelStride * (numerics_.kind == Kind::Float ? 4 : 1);
+  for (const std::span<const Panel> part : parts()) {
+    packPanels(part, filter, packed + part.front().offset, scratch);
+    // The last channel is left out, since a phase of a transposed convolution starts in the middle of a channel.
+    releaseMappedPages({filter.data + part.front().firstChannel * channelBytes,
+                        filter.data + (part.back().firstChannel + part.back().channels - 1) * channelBytes});
+  }
+}
+
+void Convolver::packAndRunInParts(const FilterView& filter, std::byte* room, const ProductMemory& memory) const {
+  for (const std::span<const Panel> part : parts()) {
+    if (memory.stop.requested()) return;
+    packPanels(part, filter, room, memory.scratch);
+    runPanels(part, memory);
+  }
 }
 
 const std::byte* Convolver::stage(const Band& band, const std::byte* input, std::int32_t zeroPoint,
@@ -217,7 +258,7 @@ const std::byte* Convolver::stage(const Band& band, const std::byte* input, std:
 void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte* scratch) const {
   const FlushSubnormals flushing;
   const Kind kind = numerics_.kind;
-  const std::byte* packed = memory.packed;
+  const auto weightsOf = [&](const Panel& panel) { return memory.packed + (panel.offset - band.packedFrom); };
   const RowScale* scales = memory.scales;
   if (scales) scales += numerics_.scalesEachRow ? band.firstRow : band.image;
   const std::byte* rows =
@@ -238,8 +279,8 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
     machine_.simd.multiply(
         layout_.arithmetic(),
         {rows + panel.group * groupBytes, &pixelOffsets_[first], pixels, runOffsets_.data(), layout_.runs(),
-         layout_.stepsPerRun(), packed + panel.offset, panel.channels, isFinal ? results : scratch,
-         isFinal ? stride : 4 * panel.width, numerics_.bounds, fetches ? packed + (&panel + 1)->offset : nullptr,
+         layout_.stepsPerRun(), weightsOf(panel), panel.channels, isFinal ? results : scratch,
+         isFinal ? stride : 4 * panel.width, numerics_.bounds, fetches ? weightsOf(*(&panel + 1)) : nullptr,
          memory.addend ? memory.addend + (results - memory.output) : nullptr});
     const SumBlock sums{
         reinterpret_cast<std::int32_t*>(scratch), pixels, panel.firstChannel, panel.channels, results, stride};
@@ -268,14 +309,14 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
   }
 }
 
-void Convolver::run(const ProductMemory& memory) const {
+void Convolver::runPanels(std::span<const Panel> panels, const ProductMemory& memory) const {
   const std::int64_t height = shape_.sweep.outputHeight;
   const std::int64_t bands = divideUp(height, bandRows_);
   const std::int64_t allBands = shape_.images * bands;
   machine_.pool.forEach(slices_ * allBands, threads_, [&](std::int64_t task, int thread) {
     const std::int64_t firstRow = task % bands * bandRows_;
     const Band band{task % allBands / bands, firstRow, std::min(bandRows_, height - firstRow),
-                    layout_.slice(task / allBands, slices_)};
+                    sliceOf(panels, task / allBands, slices_), panels.front().offset};
     runBand(band, memory, machine_.pool.scratchOf(thread, memory.scratch));
   });
 }

@@ -45,8 +45,14 @@ public:
   /// Enough for the calling thread to pack or to run.
   std::int64_t scratchBytes() const { return threadBytes_; }
 
+  /// Of huge weights in a mapped file, it releases each part once that is packed, so that they are in memory only once.
   void pack(const FilterView& filter, std::byte* packed, std::byte* scratch) const;
-  void run(const ProductMemory& memory) const;
+  void run(const ProductMemory& memory) const { runPanels(layout_.panels(), memory); }
+
+  /// Gives the same bits as pack() and run(), but packs one part of the weights at a time, into `room`, and multiplies
+  /// by it at once. `room` has partBytes(), and is also `memory.packed`.
+  void packAndRunInParts(const FilterView& filter, std::byte* room, const ProductMemory& memory) const;
+  std::int64_t partBytes() const;
 
   /// The rows of all images' outputs, or their pixels if those have nothing to do with each other.
   std::int64_t rows() const { return shape_.images * shape_.sweep.outputHeight; }
@@ -62,7 +68,15 @@ private:
   struct Band {
     std::int64_t image, firstRow, rows;
     std::span<const Panel> panels;
+    std::int64_t packedFrom = 0;  ///< The offset of the panel that lies at the start of ProductMemory::packed.
   };
+
+  /// The panels in consecutive parts of a few megabytes.
+  std::vector<std::span<const Panel>> parts() const;
+  std::int64_t panelsPerPart() const;
+  /// For both, the first of the panels lies at the start of the packed memory.
+  void packPanels(std::span<const Panel> panels, const FilterView& filter, std::byte* packed, std::byte* scratch) const;
+  void runPanels(std::span<const Panel> panels, const ProductMemory& memory) const;
 
   /// Whether the weights are too many to stay in the cache.
   bool isHeavy() const;

@@ -18,10 +18,8 @@ public:
 
   std::optional<std::string> decline(const OpCall& call) const override { return reference_->decline(call); }
 
-  std::unique_ptr<Kernel> prepareOwn(const OpCall& call) override {
-    if (const std::optional<std::string> reason = decline(call)) throw Unsupported(*reason);
-    return TunedKernel::make(call, {*simd_, pool_, weights_});
-  }
+  std::unique_ptr<Kernel> prepareOwn(const OpCall& call) override { return tune(call, false); }
+  std::unique_ptr<Kernel> prepareOwnForOneRun(const OpCall& call) override { return tune(call, true); }
 
   bool needsPlainKernel(const OpCall& call) override {
     const auto isKnown = [](const TensorRef& tensor) { return !tensor || tensor.isStatic(); };
@@ -56,6 +54,11 @@ public:
   }
 
 private:
+  std::unique_ptr<Kernel> tune(const OpCall& call, bool runsOnce) {
+    if (const std::optional<std::string> reason = decline(call)) throw Unsupported(*reason);
+    return TunedKernel::make(call, {*simd_, pool_, weights_, false, runsOnce});
+  }
+
   const Microkernels* simd_;
   ThreadPool pool_;
   ThreadPool alone_{1};  ///< Moves that are large enough for threads stay operators.

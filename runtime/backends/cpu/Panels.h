@@ -31,15 +31,18 @@ struct Panel {
   std::int64_t offset;  ///< Of its bytes.
 };
 
+/// One of `count` even parts of some panels.
+inline std::span<const Panel> sliceOf(std::span<const Panel> panels, std::int64_t index, std::int64_t count) {
+  return {panels.data() + panels.size() * index / count, panels.data() + panels.size() * (index + 1) / count};
+}
+
 class PanelLayout {
 public:
   PanelLayout(const Microkernels& simd, Arithmetic arithmetic, const FilterShape& shape);
 
   const std::vector<Panel>& panels() const { return panels_; }
   /// One of `count` even parts of the panels.
-  std::span<const Panel> slice(std::int64_t index, std::int64_t count) const {
-    return {panels_.data() + panels_.size() * index / count, panels_.data() + panels_.size() * (index + 1) / count};
-  }
+  std::span<const Panel> slice(std::int64_t index, std::int64_t count) const { return sliceOf(panels_, index, count); }
   /// Whether so many slices would be of about the same size.
   bool dividesAmong(std::int64_t count) const {
     return divideUp(std::ssize(panels_), count) * count * 6 <= std::ssize(panels_) * 7;

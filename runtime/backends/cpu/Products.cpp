@@ -13,7 +13,8 @@ std::string describe(std::string_view what, const ProductNumerics& numerics) {
   return (numerics.kind == Kind::Hybrid ? "hybrid " : "") + std::string(what);
 }
 
-/// A convolver and its packed weights, which are packed at each run unless they are constant.
+/// A convolver and its packed weights, which are packed at each run unless they are constant. For a single run, huge
+/// weights are packed part by part as they are needed, so that there is never a second copy of them.
 class PackedProduct {
 public:
   /// The filter starts at `firstWeight` of its operand, and the results at `firstResult` of the output.
@@ -21,14 +22,15 @@ public:
                 const ProductNumerics& numerics, FilterView filter, std::int64_t firstWeight = 0,
                 std::int64_t firstResult = 0)
       : convolver_(machine, shape, numerics, machine.pool.size()),
-        packed_(machine.takeWeights(convolver_.packedBytes())),
+        packsInParts_(machine.runsOnce && convolver_.packedBytes() >= kHugeWeightBytes),
+        packed_(machine.takeWeights(packsInParts_ ? convolver_.partBytes() : convolver_.packedBytes())),
         slots_(slots),
         filter_(filter),
         weightOffset_(firstWeight * bytesOf(call.input(slots.weights).type)),
         resultOffset_(firstResult * bytesOf(call.output().type)),
         addsBias_(numerics.kind != Kind::Hybrid),
         takesAddend_(call.kind == OpKind::Conv2D || call.kind == OpKind::FullyConnected),
-        packsOnce_(areConstant(call, {slots.weights, slots.bias})) {
+        packsOnce_(!packsInParts_ && areConstant(call, {slots.weights, slots.bias})) {
     if (packsOnce_ && !machine.isTrial)
       withConstants(call, [&](const Memory& memory) { pack(memory, Buffer(scratchBytes()).data()); });
   }
@@ -36,6 +38,8 @@ public:
   std::size_t scratchBytes() const { return convolver_.scratchBytes(); }
 
   void operator()(const Memory& memory, const std::byte* input, const RowScale* scales = nullptr) const {
+    if (packsInParts_)
+      return convolver_.packAndRunInParts(filterIn(memory), packed_.get(), productMemory(memory, input, scales));
     if (!packsOnce_) pack(memory, memory.scratch);
     convolver_.run(productMemory(memory, input, scales));
   }
@@ -56,14 +60,19 @@ private:
     return {input, packed_.get(), memory.output + resultOffset_, memory.scratch, memory.stop, scales, addend};
   }
 
-  void pack(const Memory& memory, std::byte* scratch) const {
+  FilterView filterIn(const Memory& memory) const {
     FilterView filter = filter_;
     filter.data = memory.input(slots_.weights) + weightOffset_;
     filter.bias = addsBias_ ? memory.input(slots_.bias) : nullptr;
-    convolver_.pack(filter, packed_.get(), scratch);
+    return filter;
+  }
+
+  void pack(const Memory& memory, std::byte* scratch) const {
+    convolver_.pack(filterIn(memory), packed_.get(), scratch);
   }
 
   Convolver convolver_;
+  bool packsInParts_;
   std::shared_ptr<std::byte> packed_;
   ProductSlots slots_;
   FilterView filter_;

@@ -12,12 +12,17 @@
 
 namespace passlens::runtime::cpu {
 
+/// From this many bytes on, weights are so large that a second copy of them may not fit in memory.
+constexpr std::int64_t kHugeWeightBytes = 256 << 20;
+
 struct Machine {
   const Microkernels& simd;
   ThreadPool& pool;
   WeightStore& weights;
   /// The routine will never run: the question is only whether there is one. So no weights are packed for it.
   bool isTrial = false;
+  /// The routine will run only once, and not in a fused group. Packed weights are then not worth keeping.
+  bool runsOnce = false;
 
   /// Room for packed weights. None in a trial.
   std::shared_ptr<std::byte> takeWeights(std::size_t bytes) const { return isTrial ? nullptr : weights.take(bytes); }

@@ -1,5 +1,6 @@
 #include "runtime/backends/cpu/Tuners.h"
 
+#include "core/formats/FileMapping.h"
 #include "core/support/Error.h"
 
 namespace passlens::runtime::cpu {
@@ -76,10 +77,13 @@ TunedKernel::TunedKernel(Routine routine, const OpCall& call, Machine machine)
       instructionSet_(machine.simd.name),
       copies_(call.inputs.size()),
       inputs_(call.inputs.size()) {
-  // Microkernels read past the end of their data, for which constants have no slack.
+  // Microkernels read past the end of their data, for which constants have no slack unless they are mapped. Small
+  // ones are copied all the same, since that also aligns them.
+  constexpr std::size_t kLeastReadInPlace = 1 << 20;
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     const TensorRef& input = call.inputs[slot];
     if (machine.isTrial || !input.constant || !isData(call, slot)) continue;
+    if (input.bytes.size() >= kLeastReadInPlace && isMapped(input.bytes)) continue;
     copies_[slot] = Buffer(input.bytes.size());
     std::ranges::copy(input.bytes, copies_[slot].data());
   }

@@ -199,6 +199,8 @@ std::optional<Routine> tuneWinograd(const OpCall& call, Machine machine) {
       !areConstant(call, {1, 2})) {
     return std::nullopt;
   }
+  // The transformed weights are four times as large.
+  if (std::ssize(call.input(1).bytes) >= kHugeWeightBytes) return std::nullopt;
   const std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, call.output().dim(3));
   if (!numerics || numerics->kind != ProductNumerics::Kind::Float) return std::nullopt;
   Winograd winograd(call, machine);
