@@ -54,19 +54,16 @@ std::vector<InstrId> readingInstrs(const Module& module, BagId bag) {
   return instrs;
 }
 
-void refreshLowerInfo(Editor& editor, BagId bag) {
-  const Module& module = editor.module();
-  if (!module.find(bag)) return;
-  OperandLowerInfo info = claimsOf(module, bag);
-  for (const InstrId reader : readingInstrs(module, bag)) {
-    if (module[reader].backend) info.addUseBackend(*module[reader].backend);
-  }
-  for (const InstrId writer : updaters(module, bag)) {
-    if (module[writer].backend && !isPermute(module[writer])) info.addDefBackend(*module[writer].backend);
-  }
-  if (info.def_backends().empty() && module[bag].lowerInfo)
-    info = {module[bag].lowerInfo->def_backends(), info.use_backends()};
-  store(editor, bag, info);
+bool anyReader(const Module& module, BagId bag, const std::function<bool(InstrId)>& meets) {
+  const auto isReadThrough = [&](const Edge& edge) {
+    if (edge.kind != EdgeKind::Use && edge.kind != EdgeKind::Read) return false;
+    const InstrId instr = parent(module, edge.other);
+    return module.position(instr) && meets(instr);
+  };
+  return std::ranges::any_of(module.entity().edgesTo(bag), [&](const Edge& edge) {
+    return edge.kind == EdgeKind::Dep ? std::ranges::any_of(module.entity().edgesTo(edge.other), isReadThrough)
+                                      : isReadThrough(edge);
+  });
 }
 
 void fillLowerInfo(Editor& editor) {
@@ -99,8 +96,20 @@ void cloneConstantFor(Editor& editor, BagId constant, std::span<const InstrId> i
       replaceUsesIn(editor, instr, id, clones[id]);
     }
   }
-  refreshLowerInfo(editor, constant);
-  refreshLowerInfo(editor, clone);
+
+  OperandLowerInfo ofClone;
+  for (const InstrId instr : instrs) {
+    if (module[instr].backend) ofClone.addUseBackend(*module[instr].backend);
+  }
+  store(editor, clone, ofClone);
+  if (std::optional<OperandLowerInfo> left = module[constant].lowerInfo) {
+    for (const BackendId backend : ofClone.use_backends().members()) {
+      const bool isClaimed = backend == kBuiltinBackend && isOutput(module, constant);
+      if (!isClaimed && !anyReader(module, constant, [&](InstrId reader) { return module[reader].backend == backend; }))
+        left->removeUseBackend(backend);
+    }
+    store(editor, constant, *left);
+  }
 }
 
 InstrId giveOutputItsOwnBag(Editor& editor, OutputId id) {

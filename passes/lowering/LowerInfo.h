@@ -1,6 +1,8 @@
 // The questions and edits that the passes after scheduling share.
 #pragma once
 
+#include <functional>
+
 #include "passes/Pass.h"
 
 namespace passlens::passes {
@@ -13,10 +15,8 @@ bool isKernelOperand(const View& view);
 /// The back end whose memory a bag is in: the first that writes it. Nothing before scheduling.
 std::optional<BackendId> ownerOf(const Module& module, BagId bag);
 
-/// Works out one bag's def and use back ends afresh. One that only Permutes write keeps its def back end.
-void refreshLowerInfo(Editor& editor, BagId bag);
-
-/// The same for all bags. The caller's buffers belong to `builtin`, and constants get no def back end.
+/// Works out every bag's def and use back ends. The caller's buffers belong to `builtin`, and constants get no def back
+/// end. LowerInfoUpdater keeps them right afterwards.
 void fillLowerInfo(Editor& editor);
 
 /// Gives these readers of a constant a bag of their own, which shares its bytes.
@@ -24,6 +24,8 @@ void cloneConstantFor(Editor& editor, BagId constant, std::span<const InstrId> i
 
 /// The linked instructions that read a bag, in order of id.
 std::vector<InstrId> readingInstrs(const Module& module, BagId bag);
+/// Whether one of them meets a condition. It stops at the first that does.
+bool anyReader(const Module& module, BagId bag, const std::function<bool(InstrId)>& meets);
 
 /// Moves an output to a new bag, which a Copy at the end of the module fills. Gives that Copy.
 InstrId giveOutputItsOwnBag(Editor& editor, OutputId output);

@@ -4,6 +4,7 @@
 #include "passes/Walks.h"
 #include "passes/graph/Dataflow.h"
 #include "passes/lowering/LowerInfo.h"
+#include "passes/lowering/LowerInfoUpdater.h"
 
 namespace passlens::passes {
 namespace {
@@ -28,10 +29,15 @@ public:
               Exactness::Exact}) {}
   bool keepsLowering() const override { return true; }
 
-  void run(PassContext& context) const override { forEachInstr(context, eliminate); }
+  void run(PassContext& context) const override {
+    for (const Module& module : context.model().modules()) {
+      LowerInfoUpdater lowerInfo(context.rewriter, module);
+      forEachInstr(context, module, [&](const Site<Instr>& site) { eliminate(site, lowerInfo); });
+    }
+  }
 
 private:
-  static void eliminate(const Site<Instr>& site) {
+  static void eliminate(const Site<Instr>& site, LowerInfoUpdater& lowerInfo) {
     const Module& module = site.module;
     if (!isPermute(module[site.id])) return;
     const auto [from, into] = cast<Copy>(module[site.id]);
@@ -41,11 +47,17 @@ private:
     const std::vector<OutputId> outputs = outputsOn(module, module[into].bag);
     Change change =
         site.begin(outputs.empty() ? "both back ends use host memory" : "the producer can write the output itself");
-    for (const OutputId output : outputs) change.update(output, [&](Output& claim) { claim.bag = source; });
+    for (const OutputId output : outputs) {
+      change.update(output, [&](Output& claim) { claim.bag = source; });
+      lowerInfo.addRead(change, source, kBuiltinBackend);
+    }
+    for (const EntityRef consumer : consumers(module, into)) {
+      if (const auto backend = backendOfConsumer(module, consumer)) lowerInfo.addRead(change, source, *backend);
+    }
+    lowerInfo.removeRead(change, source, kBuiltinBackend);
     change.replaceUses(into, from);
     eraseWithOperands(change, site.id);
-    refreshLowerInfo(change, source);
-    change.commit();
+    lowerInfo.commit(change);
   }
 };
 

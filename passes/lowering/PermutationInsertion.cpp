@@ -1,12 +1,14 @@
 // x = cpu:f(); vulkan:g(x); vulkan:h(x) becomes x = f(); x' = Permute(x); g(x'); h(x'). Inputs and outputs belong to
 // `builtin`, so they get Permutes too. Between host back ends only plain values get one, since none is needed.
 #include <algorithm>
+#include <set>
 
 #include "core/ir/Casting.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/lowering/LowerInfo.h"
+#include "passes/lowering/LowerInfoUpdater.h"
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
@@ -15,7 +17,7 @@ namespace {
 class Inserter {
 public:
   Inserter(PassContext& context, const Module& module)
-      : context_(context), module_(module), owners_(module.idLimit<Bag>()) {}
+      : context_(context), module_(module), lowerInfo_(context.rewriter, module), owners_(module.idLimit<Bag>()) {}
 
   void run() {
     for (const BagId bag : module_.all<Bag>()) {
@@ -52,16 +54,17 @@ private:
                                                                       nameOf(from), nameOf(to)));
   }
 
+  /// Gives a bag that a Permute fills to the back end that it is filled for.
   static void define(Editor& editor, BagId bag, BackendId backend) {
     editor.update(bag, [&](Bag& changed) { changed.lowerInfo.emplace().addDefBackend(backend); });
-    refreshLowerInfo(editor, bag);
   }
 
   ObjectId addTwin(Editor& editor, ObjectId object) const {
     return editor.addTemporary(module_[object], module_[object].name, module_[object].origins);
   }
 
-  static InstrId addPermute(Editor& editor, ObjectId from, ObjectId into) {
+  InstrId addPermute(Editor& editor, ObjectId from, ObjectId into) {
+    lowerInfo_.addRead(editor, module_[from].bag, kBuiltinBackend);
     return editor.add(Instr{Copy{from, into}, {}, kBuiltinBackend});
   }
 
@@ -69,21 +72,29 @@ private:
     if (const auto* shuffle = safe_cast<Shuffle>(&module_[instr]); shuffle && crossesMemory(shuffle->from, backend)) {
       return permuteWholeBag(instr, shuffle->from, backend);
     }
+    std::set<ObjectId> seen;
     for (const ObjectId object : objectsRead(module_, instr)) {
-      const BagId bag = module_[object].bag;
-      if (!wantsPermute(bag, backend) || std::ranges::count(objectsRead(module_, instr), object) == 0) continue;
-      Change change = begin(object, *owner(bag), backend);
-      const ObjectId twin = addTwin(change, object);
-      for (const EntityRef consumer : consumers(module_, object)) {
-        const InstrId reader = parent(module_, consumer);
-        if (module_.position(reader) && module_[reader].backend == backend && !isPermute(module_[reader]))
-          replaceUsesIn(change, reader, object, twin);
-      }
-      change.insertBefore(instr, addPermute(change, object, twin));
-      define(change, module_[twin].bag, backend);
-      refreshLowerInfo(change, bag);
-      change.commit();
+      if (wantsPermute(module_[object].bag, backend) && seen.insert(object).second)
+        permuteOperand(instr, object, backend);
     }
+  }
+
+  /// One Permute serves this instruction and all later readers on its back end.
+  void permuteOperand(InstrId instr, ObjectId object, BackendId backend) {
+    const BagId bag = module_[object].bag;
+    Change change = begin(object, *owner(bag), backend);
+    const ObjectId twin = addTwin(change, object);
+    define(change, module_[twin].bag, backend);
+    for (const EntityRef consumer : consumers(module_, object)) {
+      if (backendOfConsumer(module_, consumer) != backend || isPermute(module_[parent(module_, consumer)])) continue;
+      if (!replaceUsesBy(change, consumer, object, twin)) continue;
+      lowerInfo_.addRead(change, module_[twin].bag, backend);
+      // An op may also have the object as an intermediate or as block scales, which stay as they are.
+      const bool readsItStill = std::ranges::count(edgesFrom(module_, consumer), Edge{EdgeKind::Use, object}) > 0;
+      if (!readsItStill) lowerInfo_.removeRead(change, bag, backend);
+    }
+    change.insertBefore(instr, addPermute(change, object, twin));
+    lowerInfo_.commit(change);
   }
 
   /// Scheduling has seen to it that the bag is complete by now.
@@ -95,8 +106,8 @@ private:
     change.update(shuffle, [&](Instr& changed) { std::get<Shuffle>(changed.body).from = module_[twin].bag; });
     change.insertBefore(shuffle, addPermute(change, whole, twin));
     define(change, module_[twin].bag, backend);
-    refreshLowerInfo(change, bag);
-    change.commit();
+    lowerInfo_.moveRead(change, bag, module_[twin].bag, backend);
+    lowerInfo_.commit(change);
   }
 
   /// Where several back ends write parts of one bag.
@@ -115,9 +126,9 @@ private:
       const ObjectId twin = addTwin(change, object);
       replaceDef(change, object, twin);
       change.insertAfter(instr, addPermute(change, twin, object));
-      refreshLowerInfo(change, module_[twin].bag);
-      refreshLowerInfo(change, bag);
-      change.commit();
+      lowerInfo_.addWrite(change, module_[twin].bag, backend);
+      lowerInfo_.removeWrite(change, bag, backend);
+      lowerInfo_.commit(change);
     }
   }
 
@@ -127,12 +138,14 @@ private:
     Change change = begin(output, *owner(bag), kBuiltinBackend);
     change.update(giveOutputItsOwnBag(change, output), [](Instr& copy) { copy.backend = kBuiltinBackend; });
     define(change, module_[output].bag, kBuiltinBackend);
-    refreshLowerInfo(change, bag);
-    change.commit();
+    // The old bag is still read on `builtin`, now by the Permute.
+    lowerInfo_.addRead(change, module_[output].bag, kBuiltinBackend);
+    lowerInfo_.commit(change);
   }
 
   PassContext& context_;
   const Module& module_;
+  LowerInfoUpdater lowerInfo_;
   std::vector<std::optional<BackendId>> owners_;
 };
 

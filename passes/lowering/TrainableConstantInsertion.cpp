@@ -19,8 +19,9 @@ public:
     for (const ObjectId input : operation.inputs) {
       const BagId bag = input ? site.module[input].bag : BagId{};
       if (!bag || !site.module[bag].isConstant() || !isFloat(site.module[bag].type)) continue;
-      const std::vector<InstrId> sharers = readingInstrs(site.module, bag);
-      if (sharers.size() < 2 || std::ranges::count(sharers, site.id) == 0) continue;
+      // It may have the constant as two operands, and a clone already.
+      if (std::ranges::count(bagsRead(site.module, site.id), bag) == 0) continue;
+      if (!anyReader(site.module, bag, [&](InstrId reader) { return reader != site.id; })) continue;
       Change change = site.begin(describe(site.module, input) + " is shared with other operators");
       cloneConstantFor(change, bag, {&site.id, 1});
       change.commit();

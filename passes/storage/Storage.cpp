@@ -28,15 +28,25 @@ void setBody(Editor& editor, InstrId instr, decltype(Instr::body) body) {
   editor.destroyTree(tree);
 }
 
+bool replaceUsesBy(Editor& editor, EntityRef consumer, ObjectId from, ObjectId to) {
+  const Module& module = editor.module();
+  if (const OpId id = consumer.as<Op>()) {
+    if (std::ranges::count(module[id].operands, Operand{.use = from}) == 0) return false;
+    editor.update(id, [&](Op& op) { std::ranges::replace(op.operands, Operand{.use = from}, Operand{.use = to}); });
+    return true;
+  }
+  const auto* copy = safe_cast<Copy>(&module[consumer.as<Instr>()]);
+  if (!copy || copy->from != from) return false;
+  editor.update(consumer.as<Instr>(), [&](Instr& changed) { std::get<Copy>(changed.body).from = to; });
+  return true;
+}
+
 void replaceUsesIn(Editor& editor, InstrId instr, ObjectId from, ObjectId to) {
   const Module& module = editor.module();
-  if (const auto* copy = safe_cast<Copy>(&module[instr]); copy && copy->from == from) {
-    editor.update(instr, [&](Instr& changed) { std::get<Copy>(changed.body).from = to; });
-  } else if (const auto* eval = safe_cast<Eval>(&module[instr])) {
-    for (const OpId id : subtree(module, eval->root)) {
-      if (std::ranges::count(module[id].operands, Operand{.use = from}) == 0) continue;
-      editor.update(id, [&](Op& op) { std::ranges::replace(op.operands, Operand{.use = from}, Operand{.use = to}); });
-    }
+  if (const auto* eval = safe_cast<Eval>(&module[instr])) {
+    for (const OpId op : subtree(module, eval->root)) replaceUsesBy(editor, op, from, to);
+  } else {
+    replaceUsesBy(editor, instr, from, to);
   }
 }
 

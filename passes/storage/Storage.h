@@ -32,6 +32,8 @@ void setBody(Editor& editor, InstrId instr, decltype(Instr::body) body);
 
 /// Makes one instruction read `to` wherever it read `from`.
 void replaceUsesIn(Editor& editor, InstrId instr, ObjectId from, ObjectId to);
+/// The same for one op, without those below it, or for one Copy. False if `from` is none of its operands.
+bool replaceUsesBy(Editor& editor, EntityRef consumer, ObjectId from, ObjectId to);
 
 /// The producer of `from` writes `to` instead.
 void replaceDef(Editor& editor, ObjectId from, ObjectId to);
