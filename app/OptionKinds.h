@@ -2,6 +2,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <fmt/core.h>
 
 #include "runtime/Registry.h"
 #include "views/graph/GraphView.h"
@@ -13,7 +14,7 @@ using Choices = std::vector<std::pair<std::string, Value>>;
 
 /// An option that may be given several times, with one value each.
 template <class T>
-CLI::Option* addRepeatable(CLI::App& command, const char* name, std::vector<T>& values, const char* help) {
+CLI::Option* addRepeatable(CLI::App& command, const char* name, std::vector<T>& values, const std::string& help) {
   return command.add_option(name, values, help)->allow_extra_args(false);
 }
 
@@ -32,6 +33,12 @@ inline CLI::Validator isBackend() {
   std::vector<std::string> names;
   for (const BackendId backend : runtime::backendsDefaultFirst()) names.emplace_back(nameOf(backend));
   return CLI::IsMember(names);
+}
+
+inline std::string assignHelp() {
+  const std::vector<BackendId> backends = runtime::backendsDefaultFirst();
+  return fmt::format("Conv2D={0}, 12={0}, 3-9={1}: back ends by operator or index", nameOf(backends.front()),
+                     nameOf(backends.back()));
 }
 
 /// CLI::NonNegativeNumber lets NaN pass, and writes out all 309 digits of its upper limit.

@@ -23,6 +23,11 @@ std::string nameText(std::string_view bytes) {
   return bytes.size() <= kLongest ? printable(bytes) : printable(shortened(bytes, kLongest));
 }
 
+std::string capitalised(std::string text) {
+  if (!text.empty() && text[0] >= 'a' && text[0] <= 'z') text[0] += 'A' - 'a';
+  return text;
+}
+
 std::string compactSpec(const TensorSpec& spec) {
   const std::string extents = join(spec.shape, "×", [](std::int64_t extent) {
     return extent == kDynamic ? std::string("?") : std::to_string(extent);

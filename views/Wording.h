@@ -11,6 +11,9 @@ std::string shortened(std::string_view text, std::size_t most = 52);
 /// A name from a file as printable text. It can be as long as the file, and any number of cards may show it.
 std::string nameText(std::string_view bytes);
 
+/// With its first letter in upper case.
+std::string capitalised(std::string text);
+
 /// "f32[1×224×224×3]".
 std::string compactSpec(const TensorSpec& spec);
 /// Empty if it is not quantised.

@@ -13,7 +13,13 @@ namespace passlens::app {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace engine::check;
+using engine::check::Finding;
+using engine::check::GateResult;
+using engine::check::ModelResult;
+using engine::check::Outcome;
+using engine::check::Recording;
+using engine::check::RulesFile;
+using engine::check::Shard;
 
 /// Counts are written as whole numbers.
 Json numberJson(double number) {
@@ -83,7 +89,7 @@ struct CheckCommand {
   void run(Report& report) const {
     for (const std::string& path : paths)
       require(!path.ends_with(".json"), "{} is no model; give rules with --rules", printable(path));
-    const RulesFile rules = loadRules(rulesFile);
+    const RulesFile rules = engine::check::loadRules(rulesFile);
     if (!alone.empty()) {
       const auto read = [](const Model& model, ModuleId module, std::size_t position, const fs::path& file) {
         return engine::loadInput(model, module, position, {.file = file});
@@ -91,7 +97,7 @@ struct CheckCommand {
       return checkAlone({paths.at(0), alone}, rules, recording(), {read, engine::inputsFilledBy});
     }
 
-    const Shard shard = parseShard(share);
+    const Shard shard = engine::check::parseShard(share);
     if (!junit.empty()) prepareJunit(junit);
     // A job runner may end a job that stays silent, but a quick one needs no progress.
     const auto tellOfProgress = [unreported = 0.0](const ModelResult& model, std::size_t done,

@@ -58,7 +58,7 @@ std::array<Subject, 2> subjectsOf(const CompareOptions& options, const Model& mo
   if (!options.against.empty()) {
     b.stage.placement = {.backends = {options.against}};
     a.stage.isHeldAgainstDevice = !usesHostMemory(backendNamed(options.against).value_or(kBuiltinBackend));
-    b.stage.isHeldAgainstDevice = true;  // If A is not on vulkan either, that is refused for A.
+    b.stage.isHeldAgainstDevice = true;  // If A is not on a device either, that is refused for A.
   }
   if (!options.namesOtherSide()) {
     a.stage.after = options.base;
@@ -74,9 +74,7 @@ compare::InputChoice inputChoiceOf(const CompareOptions& options, const compare:
   InputOptions given = options.inputs;
   compare::InputChoice choice{.coversEverySignature = options.stage.signature.empty(),
                               .stateSteps = options.check.stateSteps};
-  const std::size_t inputCount = a.entry().inputs().size();
-  if (fs::is_directory(given.folder) && !engine::holdsOneSet(given.folder, inputCount))
-    choice.folder = std::exchange(given.folder, {});
+  choice.folder = takeFolderOfSets(given, a.entry());
   choice.sources = inputSourcesOf(given, a.model, pipelineOptionsOf(options.stage, a.model));
   return choice;
 }

@@ -27,6 +27,8 @@ struct DevicesCommand {
 
 }  // namespace
 
-void addDevicesCommand(CommandLine& line) { line.add<DevicesCommand>("devices", "List the Vulkan devices"); }
+void addDevicesCommand(CommandLine& line) {
+  line.add<DevicesCommand>("devices", "List the devices that back ends can run on");
+}
 
 }  // namespace passlens::app

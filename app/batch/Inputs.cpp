@@ -7,6 +7,7 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "engine/inputs/InputFolder.h"
 #include "engine/session/SampleSessions.h"
 
 namespace passlens::app {
@@ -46,30 +47,36 @@ std::vector<engine::InputSource> inputSourcesOf(const InputOptions& given, const
   return sources;
 }
 
-namespace {
-
-std::vector<Tensor> loadInputs(const InputOptions& given, const Model& model, const Module& entry,
-                               std::span<const engine::InputSource> sources) {
-  std::vector<Tensor> inputs;
-  for (const engine::InputSource& source : sources) {
-    if (!source.isGiven() && given.givesAny())
-      notice(describe(entry, entry.inputs()[inputs.size()]) + " is not given, so it is random");
-    inputs.push_back(engine::loadInput(model, entry.id(), inputs.size(), source));
-  }
-  return inputs;
+fs::path takeFolderOfSets(InputOptions& given, const Module& entry) {
+  const bool holdsMany = fs::is_directory(given.folder) && !engine::holdsOneSet(given.folder, entry.inputs().size());
+  return holdsMany ? std::exchange(given.folder, {}) : std::string();
 }
 
-}  // namespace
+namespace {
 
-PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, const Model& model,
-                       const ValueCheckOptions& check) {
+void noteRandomInputs(const Module& entry, std::span<const engine::InputSource> sources) {
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (!sources[i].isGiven()) notice(describe(entry, entry.inputs()[i]) + " is not given, so it is random");
+  }
+}
+
+/// `sets` is a folder of many sets of inputs, or empty.
+PreparedRun prepareWith(const fs::path& sets, const StageOptions& stage, const InputOptions& given, const Model& model,
+                        const ValueCheckOptions& check) {
   const passes::PipelineOptions wanted = pipelineOptionsOf(stage, model);
   if (wanted.entry.value >= model.modules().size())
     unsupported("the model has no subgraph, so there is nothing to run");
   PreparedRun prepared;
+  std::shared_ptr<const passes::SampleInputs> samples;
   try {
-    const std::vector<engine::InputSource> sources = inputSourcesOf(given, model, wanted);
-    prepared.inputs = loadInputs(given, model, model[wanted.entry], sources);
+    std::vector<engine::InputSource> sources = inputSourcesOf(given, model, wanted);
+    if (!sets.empty()) {
+      samples = engine::samplesIn(sets, model, wanted.entry, sources);
+      sources = engine::sourcesFor(engine::listInputSets(sets, sources.size()).front(), model, wanted.entry, sources);
+    }
+    if (samples || given.givesAny()) noteRandomInputs(model[wanted.entry], sources);
+    prepared.inputs = engine::loadInputs(model, wanted.entry, sources);
+    if (!samples && given.givesAny()) samples = engine::oneSample(prepared.inputs);
     prepared.scope = engine::scopeFor(wanted.entry, sources);
   } catch (const Error&) {
     throwIfErrors(verify(model));  // A fault of the model is the likelier cause.
@@ -78,11 +85,25 @@ PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, con
   prepared.run = {
       .backend = wanted.backend, .entry = wanted.entry, .threads = stage.device.threads, .lowering = wanted.lowering};
   prepared.pipeline = engine::pipelineOptionsFor(prepared.run, prepared.inputs);
-  if (given.givesAny()) prepared.pipeline.samples = engine::oneSample(prepared.inputs);
+  prepared.pipeline.samples = samples;
   prepared.scope.coversEverySignature = stage.signature.empty();
   prepared.scope.stateSteps = check.stateSteps;
   prepared.scope.seed = given.seed;
   return prepared;
+}
+
+}  // namespace
+
+PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, const Model& model,
+                       const ValueCheckOptions& check) {
+  return prepareWith({}, stage, given, model, check);
+}
+
+PreparedRun prepareSampledRun(const StageOptions& stage, InputOptions given, const Model& model,
+                              const ValueCheckOptions& check) {
+  const ModuleId entry = pipelineOptionsOf(stage, model).entry;
+  const fs::path sets = entry.value < model.modules().size() ? takeFolderOfSets(given, model[entry]) : fs::path();
+  return prepareWith(sets, stage, given, model, check);
 }
 
 }  // namespace passlens::app

@@ -10,6 +10,9 @@ namespace passlens::app {
 std::vector<engine::InputSource> inputSourcesOf(const InputOptions& given, const Model& model,
                                                 const passes::PipelineOptions& options);
 
+/// Takes --input-dir out of the options, and gives it, if it holds many sets of inputs rather than one.
+std::filesystem::path takeFolderOfSets(InputOptions& given, const Module& entry);
+
 /// The inputs that the options give, and seeded random ones for the rest, with the options that suit their shapes.
 struct PreparedRun {
   std::vector<Tensor> inputs;
@@ -19,5 +22,8 @@ struct PreparedRun {
 };
 PreparedRun prepareRun(const StageOptions& stage, const InputOptions& given, const Model& model,
                        const ValueCheckOptions& check = {});
+/// The same, but --input-dir may hold many sets. Passes get them all as samples, and the run gets the first.
+PreparedRun prepareSampledRun(const StageOptions& stage, InputOptions given, const Model& model,
+                              const ValueCheckOptions& check);
 
 }  // namespace passlens::app

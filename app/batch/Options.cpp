@@ -21,9 +21,7 @@ void addPlacementOptions(CLI::App& command, PlacementOptions& placement) {
       ->delimiter(',')
       ->check(isBackend());
   command.add_flag("--no-fallback", placement.noFallback, "Refuse what the named back ends cannot run");
-  addRepeatable(command, "--assign", placement.overrides,
-                "Conv2D=cpu, 12=cpu, 3-9=vulkan: back ends by operator or index")
-      ->delimiter(',');
+  addRepeatable(command, "--assign", placement.overrides, assignHelp())->delimiter(',');
   command.add_option("--partition", placement.partition, "Back ends from a circle-partitioner .part file");
   addChoice(command, "--scheduler", placement.scheduler,
             {{"heft", passes::SchedulerKind::Heft}, {"manual", passes::SchedulerKind::Manual}},
@@ -59,9 +57,10 @@ void addStageOptions(CLI::App& command, StageOptions& stage) {
   command.add_option("--threads", stage.device.threads, "For the cpu back end")
       ->check(CLI::Range(1, 1024))
       ->capture_default_str();
-  command.add_option("--gpu", stage.device.gpu, "A Vulkan device's position, or part of its name");
+  command.add_option("--gpu", stage.device.gpu, "A device's position, or part of its name");
   command.add_flag("--float16", stage.device.float16,
-                   "Round every float tensor on vulkan to 16 bits, as a phone's GPU does");
+                   "Round every float tensor on " + runtime::backendChoicesText(runtime::deviceBackends()) +
+                       " to 16 bits, as a phone's GPU does");
 }
 
 void addInputOptions(CLI::App& command, InputOptions& inputs) {

@@ -10,6 +10,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "engine/bisect/ValueCheck.h"
+#include "passes/Samples.h"
 #include "passes/pipelines/Registry.h"
 #include "passes/saving/SaveStage.h"
 
@@ -57,10 +58,10 @@ void reportStages(const engine::Timeline& timeline, bool printDiff, Report& repo
     const engine::Stage& stage = timeline.stages[index];
     const Journal& journal = stage.journal;
     if (index == 0 || !journal.rewrites.empty()) statistics = statisticsOf(stage.model);
-    table +=
-        fmt::format("{:30} {:8} {:8} {:9} {:>9} {:>9} {:>9} {:9.2f}\n", index ? stage.pass : "(as opened)",
-                    journal.rewrites.size(), journal.declines.size(), statistics.instrs, countText(statistics.macs),
-                    sizeText(statistics.weightBytes), sizeText(statistics.peakBytes), 1e3 * stage.seconds);
+    table += fmt::format("{:30} {:8} {:8} {:9} {:>9} {:>9} {:>9} {:9.2f}\n",
+                         index ? stage.pass + printable(stage.arguments) : "(as opened)", journal.rewrites.size(),
+                         journal.declines.size(), statistics.instrs, countText(statistics.macs),
+                         sizeText(statistics.weightBytes), sizeText(statistics.peakBytes), 1e3 * stage.seconds);
     if (index == 0) continue;
 
     Json json{{"name", stage.pass},
@@ -71,6 +72,7 @@ void reportStages(const engine::Timeline& timeline, bool printDiff, Report& repo
               {"weight_bytes", statistics.weightBytes},
               {"peak_bytes", statistics.peakBytes},
               {"declined", Json::array()}};
+    if (!stage.arguments.empty()) json["arguments"] = stage.arguments;
     for (const auto& [where, reason] : journal.declines) {
       json["declined"].push_back(
           {{"subgraph", where.module.value}, {"entity", label(where.entity)}, {"reason", reason}});
@@ -131,6 +133,10 @@ struct PassesCommand {
     addModelOptions(command, source);
     addStageOptions(command, stage);
     addInputOptions(command, inputs);
+    command.get_option("--input-dir")
+        ->description(
+            "Samples for passes that run the model: input_0.npy, input_1.npy, ...; or else many inputs, as for "
+            "compare");
     addValueCheckOptions(command, check);
     command.add_flag("--list", list, "List the passes and pipelines");
     command.add_flag("--verify", verify, "Also compare values after each rewrite");
@@ -146,7 +152,7 @@ struct PassesCommand {
     const bool checksValues = verify || std::ranges::count(breaks, "mismatch") > 0;
     if (checksValues) reportVerdict({}, report);
     const PreparedRun prepared = checksValues || inputs.givesAny()
-                                     ? prepareRun(stage, inputs, model, check)
+                                     ? prepareSampledRun(stage, inputs, model, check)
                                      : PreparedRun{.pipeline = pipelineOptionsOf(stage, model)};
     // Lowering would fix dynamic dimensions and expand the weights of the saved model.
     const bool savesModel = !output.empty() && !output.ends_with(".coco");
@@ -157,6 +163,8 @@ struct PassesCommand {
     engine::ValueCheck checked;
     const auto& [verdict, mismatch] = checked;
     if (checksValues && !timeline.error) {
+      if (prepared.pipeline.samples && prepared.pipeline.samples->count > 1)
+        notice("the values are compared on the first set of inputs only");
       checked = engine::checkValues(timeline, prepared.inputs, prepared.run, prepared.scope, check.tolerance);
       reportVerdict(verdict, report);
       report.json["mismatch"] = mismatch ? mismatchJson(timeline, *mismatch) : Json();

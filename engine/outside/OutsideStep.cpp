@@ -161,6 +161,32 @@ std::string addStep(const std::string& wanted, bool isChosen, StepSource source)
   return id;
 }
 
+/// The names in a pipeline, each with its arguments, which may hold commas and spaces of their own.
+std::vector<std::string_view> wordsOfPipeline(std::string_view pipeline) {
+  std::vector<std::string_view> words;
+  bool isBracketed = false;
+  bool isQuoted = false;
+  std::size_t start = 0;
+  for (std::size_t at = 0; at < pipeline.size(); ++at) {
+    const char letter = pipeline[at];
+    if (isQuoted) {
+      isQuoted = letter != '"';
+      if (letter == '\\') ++at;
+    } else if (isBracketed) {
+      isBracketed = letter != ')';
+      isQuoted = letter == '"';
+    } else if (letter == ',' || letter == ' ') {
+      if (at > start) words.push_back(pipeline.substr(start, at - start));
+      start = at + 1;
+    } else if (letter == '(') {
+      // The name of a file may have a bracket too.
+      isBracketed = !isOutsideStep(pipeline.substr(start, pipeline.find_first_of(", ", start) - start));
+    }
+  }
+  if (start < pipeline.size()) words.push_back(pipeline.substr(start));
+  return words;
+}
+
 }  // namespace
 
 std::string addFileStep(const fs::path& file, const std::string& member) {
@@ -182,7 +208,7 @@ bool isOutsideStep(std::string_view id) { return stepNamed(id) != nullptr; }
 
 std::vector<fs::path> filesOfSteps(std::string_view pipeline) {
   std::vector<fs::path> files;
-  for (const std::string_view name : split(pipeline, ", ")) {
+  for (const std::string_view name : wordsOfPipeline(pipeline)) {
     if (const OutsideStep* step = stepNamed(name); step && step->source().command.empty())
       files.push_back(step->source().file);
   }
@@ -190,7 +216,7 @@ std::vector<fs::path> filesOfSteps(std::string_view pipeline) {
 }
 
 std::string withSteps(std::string_view pipeline, const std::vector<std::string>& steps) {
-  const std::vector<std::string_view> named = split(pipeline, ", ");
+  const std::vector<std::string_view> named = wordsOfPipeline(pipeline);
   std::vector<std::string> names(named.begin(), named.end());
   std::ranges::copy_if(steps, std::back_inserter(names),
                        [&](const std::string& step) { return std::ranges::count(named, step) == 0; });
@@ -198,7 +224,7 @@ std::string withSteps(std::string_view pipeline, const std::vector<std::string>&
 }
 
 std::string withoutOutsideSteps(std::string_view pipeline) {
-  std::vector<std::string_view> names = split(pipeline, ", ");
+  std::vector<std::string_view> names = wordsOfPipeline(pipeline);
   std::erase_if(names, isOutsideStep);
   return join(names, ",", std::identity());
 }

@@ -10,7 +10,7 @@
 #include "core/support/Error.h"
 #include "engine/reduce/Minimise.h"
 #include "engine/timeline/Timeline.h"
-#include "passes/Pass.h"
+#include "passes/pipelines/Registry.h"
 
 namespace passlens::engine {
 namespace {
@@ -256,7 +256,7 @@ private:
       return false;
     };
     Subset suspects = allOf(passes.size());
-    std::erase_if(suspects, [&](std::size_t at) { return passes[at] != original_.failure.pass; });
+    std::erase_if(suspects, [&](std::size_t at) { return passes::passIdOf(passes[at]) != original_.failure.pass; });
     // A crash need not be the work of any pass.
     if (!suspects.empty() || !failsWith({})) {
       const auto distancesFrom = [&](const Subset& subset) {

@@ -262,6 +262,21 @@ private slots:
                                    "--rtol", "1e-4", "--json"});
     QCOMPARE(outcome.json()["culprit"]["pass"], "quantize-weights");
   }
+
+  void passesTakesArgumentsAndAFolderOfSamples() {
+    QStringList command{"passes", sample("shapes_float.tflite"), "--pipeline",
+                        "remove-dead, quantize-weights(min_elements=9)"};
+    QVERIFY(batch(command).out.find("quantize-weights(min_elements=9)") != std::string::npos);
+    QCOMPARE(batch(command + QStringList{"--json"}).json()["passes"][1]["arguments"], "(min_elements=9)");
+
+    std::filesystem::create_directory(path("samples"));
+    command = {"passes", unoptimised_, "--pipeline", "remove-dead", "--verify", "--input-dir", file("samples")};
+    QVERIFY(batch(command).err.find("holds no picture") != std::string::npos);
+    for (const char* name : {"samples/a.png", "samples/b.PNG"}) QFile::copy(sample("shapes_input.png"), file(name));
+    const Outcome outcome = batch(command);
+    QCOMPARE(outcome.status, 0);
+    QVERIFY(outcome.err.find("first set of inputs only") != std::string::npos);
+  }
 };
 
 QTEST_APPLESS_MAIN(BatchTest)

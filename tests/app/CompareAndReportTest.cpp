@@ -182,7 +182,7 @@ private Q_SLOTS:
   void theWindowRanksColoursAndReports() {
     showNewWindow();
     open(float_);
-    window_->runPanel().offerInput(picture_);
+    document().offerInput(picture_);
     answerWith(bad_);
     choose({"Tools", "Compare values", "Another model"});
     QCOMPARE(cell(0, 1), "#4");

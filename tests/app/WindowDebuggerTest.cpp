@@ -1,6 +1,7 @@
 // Stepping, breakpoints, pipeline edits and diffs in the window.
 #include <QAction>
 #include <QDialog>
+#include <QDialogButtonBox>
 #include <QListWidget>
 #include <QMenuBar>
 #include <QPushButton>
@@ -179,6 +180,31 @@ private slots:
     QCOMPARE(document().pipeline(), "optimize,remove-dead");
     open(sample("shapes_float.tflite"));
     QCOMPARE(document().pipeline(), "default");
+  }
+
+  void keepsAndEditsTheArgumentsOfPasses() {
+    document().setPipeline("remove-dead, quantize-weights(min_elements=2)");
+    open(qt(test::sourcePath("resources/examples/quantize-weights.coco").string()));
+    choose({"Debug", "Edit pipeline"});
+    auto* editor = window_->findChild<QDialog*>("pipeline-editor");
+    auto* arguments = editor->findChild<QLineEdit*>("arguments");
+    QPushButton* ok = editor->findChild<QDialogButtonBox*>()->button(QDialogButtonBox::Ok);
+    editor->findChild<QListWidget*>("chosen")->setCurrentRow(1);
+    QCOMPARE(arguments->text(), "min_elements=2");
+    QTest::keyClicks(arguments, ", except");
+    QVERIFY(!ok->isEnabled());
+    QTest::keyClicks(arguments, "=\"a b\"");
+    click(ok);
+    const QString step = "quantize-weights(except=\"a b\",min_elements=2)";
+    QCOMPARE(document().pipeline(), "remove-dead," + step);
+    document().goTo({SIZE_MAX});
+    settle();
+    QCOMPARE(window_->findChild<QTreeView*>("timeline")->currentIndex().data(), step);
+
+    choose({"Debug", "Switch off this pass"});
+    QCOMPARE(document().timeline()->stages.back().pass, "remove-dead");
+    open(sample("shapes_float.tflite"));
+    QCOMPARE(document().pipeline(), "remove-dead," + step);
   }
 };
 

@@ -13,7 +13,8 @@
 #include <QTextBrowser>
 #include <QToolButton>
 
-#include "app/MainWindow.h"
+#include "app/window/MainWindow.h"
+#include "app/window/panels/Panels.h"
 #include "core/formats/Files.h"
 #include "tests/support/Paths.h"
 #include "views/QtPaths.h"

@@ -6,6 +6,7 @@
 #include <QListView>
 #include <QPushButton>
 #include <QSettings>
+#include <QTabWidget>
 #include <QTextDocumentFragment>
 #include <QToolTip>
 
@@ -38,7 +39,7 @@ class WindowHabitsTest : public QObject, WindowDriver {
 
   static QStringList openNames() {
     QStringList names;
-    for (const MainWindow* window : MainWindow::openWindows()) names += QFileInfo(window->windowFilePath()).fileName();
+    for (const QMainWindow* window : openWindows()) names += QFileInfo(window->windowFilePath()).fileName();
     return names;
   }
 
@@ -69,7 +70,7 @@ private slots:
   }
   void cleanup() {
     window_.reset();
-    qDeleteAll(MainWindow::openWindows());
+    qDeleteAll(openWindows());
   }
 
   void opensSavesAndExportsThroughDialogs() {
@@ -84,7 +85,7 @@ private slots:
     QVERIFY(QImage(folder_.filePath("graph.png")).height() > 1000);
 
     selectFirst("Conv2D");
-    window_->run();
+    document().run();
     settle();
     window_->showPanel("values");
     settle();
@@ -126,9 +127,9 @@ private slots:
   }
 
   void givesEachOfSeveralModelsAWindow() {
-    window_->openFiles({sample("shapes_float.tflite"), sample("shapes_int8.circle")});
+    window_->bench().files().open({sample("shapes_float.tflite"), sample("shapes_int8.circle")});
     QTRY_COMPARE(openNames(), (QStringList{"shapes_float.tflite", "shapes_int8.circle"}));
-    window_->openFiles({sample("shapes_int8.circle"), sample("shapes_int8.tflite")});
+    window_->bench().files().open({sample("shapes_int8.circle"), sample("shapes_int8.tflite")});
     QTRY_COMPARE(openNames(), (QStringList{"shapes_float.tflite", "shapes_int8.circle", "shapes_int8.tflite"}));
     choose({"Window", "shapes_int8.circle"});
     QTRY_COMPARE(QApplication::activeWindow()->windowFilePath(), sample("shapes_int8.circle"));
@@ -143,7 +144,7 @@ private slots:
     press(Qt::Key_S);
     selectFirst("Conv2D");
     press(Qt::Key_R, Qt::ControlModifier);
-    for (const QString& panel : MainWindow::panelNames()) {
+    for (const QString& panel : panelIds()) {
       window_->showPanel(panel);
       settle();
       QCOMPARE(window_->size(), QSize(1024, 700));
@@ -184,6 +185,38 @@ private slots:
     QCOMPARE(contentOf("table.csv").split('\n').value(1), ("0,Tanh,f32[4],,,,," + field + '\r').toUtf8());
     for (const QLabel* label : window_->findChildren<QLabel*>())
       QVERIFY(!label->text().contains("<b>1") || label->textFormat() == Qt::PlainText);
+  }
+
+  void restoresALayoutThatNamesOnlyTheThreeDocks() {
+    QMainWindow earlier;
+    for (const char* name : {"Passes", "Inspector", "Panels"}) {
+      auto* each = new QDockWidget;
+      each->setObjectName(name);
+      earlier.addDockWidget(Qt::TopDockWidgetArea, each);
+    }
+    window_.reset();
+    QSettings().setValue("docks", earlier.saveState());
+    showWindowThatRemembers();
+    open(sample("shapes_float.tflite"));
+    for (const char* name : {"Passes", "Inspector", "Panels"})
+      QCOMPARE(window_->dockWidgetArea(&dock(name)), Qt::TopDockWidgetArea);
+    choose({"Window", "Reset the layout"});
+  }
+
+  void everyPanelComesForwardByItsMenuItemOrKeys() {
+    showNewWindow();
+    open(sample("shapes_float.tflite"));
+    const auto* tabs = window_->findChild<QTabWidget*>("panels");
+    for (const PanelInfo& panel : allPanels()) {
+      const bool isTab = panel.area == PanelArea::Bottom;
+      QDockWidget& holder = dock(isTab ? "Panels" : panel.title);
+      holder.close();
+      choose({"Window", "Show a panel", panel.title});
+      QVERIFY2(holder.isVisible(), panel.id);
+      if (isTab) QCOMPARE(tabs->tabText(tabs->currentIndex()), panel.title);
+    }
+    press(Qt::Key_2, Qt::AltModifier);
+    QCOMPARE(tabs->tabText(tabs->currentIndex()), "Tensors");
   }
 };
 

@@ -41,7 +41,7 @@ class WindowJobsTest : public QObject, WindowDriver {
   std::vector<Work> kindsOfWork() {
     return {{"load", "Opening", [this] { document().open(sample("shapes_unoptimised.tflite")); }},
             {"pipeline", Document::kRunningPasses, [this] { document().setPipeline("enco"); }},
-            {"run", "Running the model", [this] { window_->run(); }},
+            {"run", "Running the model", [this] { document().run(); }},
             {"bisect", "Checking the rewrites", [this] { trigger({"Debug", "Check values"}); }},
             {"compare", "Comparing", [this] { trigger({"Tools", "Compare values", "The reference"}); }},
             {"extract", "Extracting",
@@ -119,11 +119,11 @@ private slots:
   }
 
   void oneExportDoesNotCancelAnother() {
-    const MainWindow::Writer write = [](const std::filesystem::path& path, const std::stop_token&) {
+    const Jobs::Writer write = [](const std::filesystem::path& path, const std::stop_token&) {
       writeFile(path, "done");
     };
-    window_->exportTo(folder_.filePath("first"), write);
-    window_->exportTo(folder_.filePath("second"), write);
+    window_->bench().jobs().exportTo(folder_.filePath("first"), write);
+    window_->bench().jobs().exportTo(folder_.filePath("second"), write);
     QVERIFY(window_->problem().contains("still being exported"));
     settle();
     QCOMPARE(contentOf("first"), "done");
@@ -187,7 +187,7 @@ private slots:
         [&] { document().open(sample(random.bounded(2) ? "shapes_unoptimised.tflite" : "shapes_int8.circle")); },
         [&] { document().open(sample("shapes_unoptimised.tflite")); },
         [&] { document().setPipeline(random.bounded(2) ? "optimize" : "default"); },
-        [&] { window_->showPanel(MainWindow::panelNames()[random.bounded(MainWindow::panelNames().size())]); },
+        [&] { window_->showPanel(panelIds()[random.bounded(panelIds().size())]); },
         [&] { window_->findChild<QComboBox*>("colours")->setCurrentIndex(random.bounded(6)); },
         [&] { window_->graph().setView(static_cast<GraphView>(random.bounded(4))); },
         [&] { window_->graph().search(random.bounded(2) ? "conv" : ""); },

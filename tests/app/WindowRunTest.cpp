@@ -9,6 +9,10 @@
 #include <QTest>
 
 #include "core/formats/Npy.h"
+#include "core/ir/Queries.h"
+#include "core/support/Text.h"
+#include "passes/Samples.h"
+#include "passes/pipelines/AddedPasses.h"
 #include "tests/app/WindowDriver.h"
 #include "tests/support/Paths.h"
 #include "tests/support/Zip.h"
@@ -17,6 +21,26 @@
 using namespace passlens;
 using namespace passlens::app;
 using namespace passlens::views;
+
+namespace {
+
+/// Declines with the value that the sample gives the first result.
+class Calibrate final : public passes::Pass {
+public:
+  Calibrate() : Pass({"calibrate", "", passes::Exactness::Exact}) {}
+  void run(passes::PassContext& context) const override {
+    std::string seen = "random";
+    const std::array watch{Location{{0}, objectsWritten(context.model()[{0}], InstrId{0})[0]}};
+    if (context.samples->areGiven()) {
+      context.samples->observe(context.model(), watch, [&](std::size_t, const Location&, const TensorRef& value) {
+        seen = std::to_string(static_cast<int>(value.toTensor().as<float>()[0]));
+      });
+    }
+    context.rewriter.decline({{0}, InstrId{0}}, seen);
+  }
+};
+
+}  // namespace
 
 class WindowRunTest : public QObject, WindowDriver {
   Q_OBJECT
@@ -138,6 +162,76 @@ private slots:
     settle();
     QCOMPARE(colours->currentText(), "Category");
     QVERIFY(canvas().heat().byCard.empty());
+  }
+
+  void runningAgainRepeatsOnlyTheInference() {
+    open(sample("shapes_unoptimised.tflite"));
+    press(Qt::Key_End, Qt::ControlModifier);
+    const std::shared_ptr<const engine::Timeline> timeline = document().snapshot()->timeline;
+    document().offerInput(sample("shapes_input.png"));
+    for (const int passesBack : {0, 4}) {
+      for (int pass = 0; pass < passesBack; ++pass) press(Qt::Key_B);
+      if (passesBack) press(Qt::Key_B, Qt::ShiftModifier);
+      press(Qt::Key_R, Qt::ControlModifier);
+      const std::shared_ptr<const RunReport> first = document().lastRun();
+      press(Qt::Key_R, Qt::ControlModifier);
+      const RunReport& second = *document().lastRun();
+      QVERIFY(&second != first.get());
+      QVERIFY(second.result.lowered.isCopyOf(first->result.lowered));
+      QCOMPARE(second.inputs[0].as<float>().data(), first->inputs[0].as<float>().data());
+      QCOMPARE(second.picture.cacheKey(), first->picture.cacheKey());
+      QCOMPARE(second.result.outputs[0]->data, first->result.outputs[0]->data);
+    }
+    QCOMPARE(document().timeline(), timeline.get());
+  }
+
+  void closingAModelFreesItsSession() {
+    open(sample("shapes_float.tflite"));
+    press(Qt::Key_R, Qt::ControlModifier);
+    colourBy("Error");
+    window_->showPanel("values");
+    selectFirst("Conv2D");
+    const std::weak_ptr<engine::SessionCache> sessions = document().lastRun()->sessions;
+    document().close();
+    QTRY_VERIFY(sessions.expired());
+  }
+
+  void passesGetTheGivenInputsAsSamples() {
+    static const Calibrate kCalibrate;
+    passes::addPass(kCalibrate);
+    document().setPipeline("calibrate");
+    openText("module { input %a: f32[1] %b: f32[1] = Neg(%a) output %b }");
+    const auto seen = [&] { return document().timeline()->stages.at(1).journal.declines.at(0).reason; };
+    QCOMPARE(seen(), "random");
+    auto* input = window_->findChild<QLineEdit*>("input0");
+    input->setText("2");
+    document().setPipeline("calibrate,remove-dead");
+    settle();
+    QCOMPARE(seen(), "-2");
+
+    const std::shared_ptr<const engine::Timeline> timeline = document().snapshot()->timeline;
+    press(Qt::Key_R, Qt::ControlModifier);
+    QCOMPARE(document().timeline(), timeline.get());
+    input->setText("3");
+    press(Qt::Key_R, Qt::ControlModifier);
+    QCOMPARE(seen(), "-3");
+  }
+
+  void tellsOfMemoryPlainKernelsAndFusedGroups() {
+    openText(R"(module { input %a: f32[8] input %b: f32[8] %c: f32[8] = Add(%a, %b) %d: f32[8] = Tanh(%c)
+                         %e: f32[8] = Mul(%d, %b) %f: f32[8] = Atan2(%e, %a) output %f })");
+    press(Qt::Key_End, Qt::ControlModifier);
+    press(Qt::Key_R, Qt::ControlModifier);
+    const QString page = textOf("results");
+    QVERIFY2(page.contains(qt(sizeText(document().lastRun()->result.memory.total())) + " in all"), qPrintable(page));
+    QVERIFY2(page.contains("Tensors") &&
+                 page.section("kernels", -1, -1, QString::SectionCaseInsensitiveSeps).contains("Atan2"),
+             qPrintable(page));
+    selectFirst("Atan2");
+    QVERIFY(textOf("inspector").contains("plain"));
+    selectFirst("Tanh");
+    QVERIFY2(textOf("inspector").section("one kernel with", 1, 1, QString::SectionCaseInsensitiveSeps).contains("Mul"),
+             qPrintable(textOf("inspector")));
   }
 };
 

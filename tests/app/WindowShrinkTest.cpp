@@ -45,9 +45,9 @@ class WindowShrinkTest : public QObject, WindowDriver {
   /// Pushes the button that opens a model in another window, and gives that model's file and operator count.
   std::pair<QString, std::size_t> openedModel() {
     push("open");
-    QList<MainWindow*> others = MainWindow::openWindows();
+    QList<QMainWindow*> others = openWindows();
     others.removeOne(window_.get());
-    const std::unique_ptr<MainWindow> other(others.value(0));
+    const std::unique_ptr<MainWindow> other(qobject_cast<MainWindow*>(others.value(0)));
     if (!other || !QTest::qWaitFor([&] { return other->document().snapshot() != nullptr; }, kPatience)) return {};
     return {other->document().file(), other->document().snapshot()->model[{0}].program().size()};
   }

@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-#include "app/MainWindow.h"
+#include "app/window/MainWindow.h"
 #include "core/formats/ModelFile.h"
 #include "core/ir/Editor.h"
 #include "core/support/Error.h"
@@ -94,7 +94,7 @@ public:
     measureValues();
     measureTables();
     measureSteps();
-    time("Switch theme", [&] { window_.setDark(!views::currentTheme().dark); });
+    time("Switch theme", [&] { window_.bench().setDark(!views::currentTheme().dark); });
     time("Reload", [&] { document_.reload(); });
     time("Close", [&] { document_.close(); });
     return std::move(rows_);
@@ -139,7 +139,8 @@ private:
     time("Op view", [&] { graph_.setView(views::GraphView::Op); });
     auto* colours = window_.findChild<QComboBox*>("colours");
     time("Colour by bytes", [&] { colours->setCurrentText("Bytes"); });
-    time("Run", [&] { window_.run(); });
+    time("Run", [&] { document_.run(); });
+    time("Run again", [&] { document_.run(); });
     time("Colour by range", [&] { colours->setCurrentText("Range"); });
     colours->setCurrentIndex(0);
     time("Export as SVG", [&] {

@@ -10,9 +10,11 @@
 #include "core/text/Parser.h"
 #include "engine/inspect/StageValues.h"
 #include "tests/support/Paths.h"
+#include "views/Job.h"
 #include "views/Wording.h"
 #include "views/check/JUnit.h"
 #include "views/panels/RunPanel.h"
+#include "views/pictures/QtPictures.h"
 
 using namespace passlens;
 using namespace passlens::views;
@@ -134,5 +136,3 @@ private slots:
 
 QTEST_MAIN(PanelsTest)
 #include "PanelsTest.moc"
-#include "views/Job.h"
-#include "views/pictures/QtPictures.h"

@@ -6,6 +6,8 @@
 
 #include "engine/inputs/Pictures.h"
 #include "tests/support/Models.h"
+#include "views/pictures/PictureFile.h"
+#include "views/pictures/QtPictures.h"
 
 using namespace passlens;
 using namespace passlens::views;
@@ -124,5 +126,3 @@ private slots:
 
 QTEST_GUILESS_MAIN(PicturesTest)
 #include "PicturesTest.moc"
-#include "views/pictures/PictureFile.h"
-#include "views/pictures/QtPictures.h"

@@ -123,6 +123,15 @@ private:
     });
   }
 
+  void writeFusedGroup(InstrId member) {
+    page_.section("Runs as one kernel with", Page::kShortKeys);
+    const auto position = module_.position(member);
+    if (!position) return;
+    for (const InstrId other : module_.instrs(position->block)) {
+      if (other != member && module_[other].group == module_[member].group) linkField(label(other), other);
+    }
+  }
+
   void writeInstr(InstrId id) {
     const Instr& instr = module_[id];
     const Eval* eval = safe_cast<Eval>(&instr);
@@ -135,11 +144,13 @@ private:
     if (const std::int64_t macs = macsOf(module_, id)) page_.field("MACs", countText(macs));
     if (instr.backend) page_.field("Back end", nameOf(*instr.backend));
     page_.field("Fell back because", printable(instr.fallbackReason));
+    if (instr.plainKernel) page_.field("Kernel", "plain: its back end has none of its own for this");
     for (const PackedOperand& packed : instr.packed) {
       page_.field("Packed " + printable(packed.name),
                   fmt::format("{} at byte {}", sizeText(packed.data.size()), packed.dataOffset));
     }
     linkField("Block", module_.position(id) ? module_.position(id)->block : BlockId{});
+    if (instr.group) writeFusedGroup(id);
     if (eval) writeAttributes(module_[mainOp(module_, *eval)].attributes);
     writeOperands("Inputs", operation ? operation->inputs : objectsRead(module_, id),
                   [&](std::size_t slot) { return info ? info->inputRole(slot) : nullptr; });

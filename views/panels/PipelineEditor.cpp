@@ -2,9 +2,13 @@
 
 #include <QDialogButtonBox>
 #include <QGridLayout>
+#include <QLineEdit>
 #include <QListWidget>
 #include <QPushButton>
 
+#include <fmt/core.h>
+
+#include "core/support/Error.h"
 #include "passes/pipelines/Registry.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
@@ -12,26 +16,38 @@
 namespace passlens::views {
 namespace {
 
-QString summaryOf(const QString& id) {
-  for (const passes::PassInfo& info : passes::allPasses()) {
-    if (qt(info.id) == id) return qt(info.summary) + " (" + qt(passes::nameOf(info.exactness)) + ')';
-  }
-  return {};
+const passes::PassInfo& passOf(const QString& step) {
+  return passes::passNamed(passes::passIdOf(step.toStdString())).info();
+}
+
+QString summaryOfStep(const QString& step) {
+  if (step.isEmpty()) return {};
+  const passes::PassInfo& info = passOf(step);
+  std::string text = fmt::format("{} ({})", info.summary, passes::nameOf(info.exactness));
+  for (const auto& [name, type, usual, summary] : info.parameters)
+    text += fmt::format("\n{} ({}{}): {}", name, passes::nameOf(type),
+                        usual.empty() ? "" : fmt::format(", usually {}", usual), summary);
+  return qt(text);
 }
 
 }  // namespace
 
 PipelineEditor::PipelineEditor(QWidget* parent, const QString& pipeline, const QString& offered)
-    : QDialog(parent), known_(new QListWidget), chosen_(new QListWidget) {
+    : QDialog(parent),
+      known_(new QListWidget),
+      chosen_(new QListWidget),
+      arguments_(new QLineEdit),
+      summary_(plainLabel({}, "faint")) {
   setWindowTitle("Edit the pipeline");
   setObjectName("pipeline-editor");
   resize(680, 560);
-  QLabel* summary = plainLabel({}, "faint");
-  summary->setWordWrap(true);
-  summary->setMinimumHeight(40);
+  summary_->setObjectName("summary");
+  summary_->setAlignment(Qt::AlignTop);
+  summary_->setWordWrap(true);
+  summary_->setMinimumHeight(80);
   for (const QListWidget* list : {known_, chosen_}) {
-    connect(list, &QListWidget::currentTextChanged, summary,
-            [summary](const QString& id) { summary->setText(summaryOf(id)); });
+    connect(list, &QListWidget::currentTextChanged, this,
+            [this](const QString& step) { summary_->setText(summaryOfStep(step)); });
   }
   known_->setObjectName("known");
   for (const passes::PassInfo& info : passes::allPasses()) known_->addItem(qt(info.id));
@@ -40,7 +56,7 @@ PipelineEditor::PipelineEditor(QWidget* parent, const QString& pipeline, const Q
   connect(known_, &QListWidget::itemDoubleClicked, this, &PipelineEditor::add);
   chosen_->setObjectName("chosen");
   chosen_->setDragDropMode(QAbstractItemView::InternalMove);
-  for (const std::string& id : passes::expandPipeline(pipeline.toStdString())) chosen_->addItem(qt(id));
+  for (const std::string& step : passes::expandPipeline(pipeline.toStdString())) chosen_->addItem(qt(step));
 
   const auto button = [this](const QString& text, const std::function<void()>& act) {
     auto* made = new QPushButton(text);
@@ -50,6 +66,11 @@ PipelineEditor::PipelineEditor(QWidget* parent, const QString& pipeline, const Q
     return made;
   };
   auto* closing = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
+  ok_ = closing->button(QDialogButtonBox::Ok);
+  arguments_->setObjectName("arguments");
+  connect(arguments_, &QLineEdit::textEdited, this, &PipelineEditor::takeArguments);
+  connect(chosen_, &QListWidget::currentItemChanged, this, &PipelineEditor::showArguments);
+  showArguments();
   connect(closing, &QDialogButtonBox::accepted, this, &QDialog::accept);
   connect(closing, &QDialogButtonBox::rejected, this, &QDialog::reject);
 
@@ -62,8 +83,9 @@ PipelineEditor::PipelineEditor(QWidget* parent, const QString& pipeline, const Q
   grid->addWidget(row({button("Up", [this] { shift(-1); }), button("Down", [this] { shift(1); }), nullptr,
                        button("Remove", [this] { delete chosen_->currentItem(); })}),
                   2, 1);
-  grid->addWidget(summary, 3, 0, 1, 2);
-  grid->addWidget(closing, 4, 0, 1, 2);
+  grid->addWidget(row({plainLabel("Arguments ", "faint"), arguments_}), 3, 1);
+  grid->addWidget(summary_, 4, 0, 1, 2);
+  grid->addWidget(closing, 5, 0, 1, 2);
 }
 
 void PipelineEditor::add() {
@@ -80,10 +102,39 @@ void PipelineEditor::shift(int rows) {
   chosen_->setCurrentRow(from + rows);
 }
 
+void PipelineEditor::showArguments() {
+  const QString step = chosen_->currentItem() ? chosen_->currentItem()->text() : QString();
+  const bool takesAny = !step.isEmpty() && !passOf(step).parameters.empty();
+  const QString bracketed = takesAny ? step.mid(qt(passOf(step).id).size()) : QString();
+  arguments_->setEnabled(takesAny);
+  arguments_->setPlaceholderText(takesAny ? "key=value, key=value" : "None");
+  arguments_->setText(bracketed.mid(1, bracketed.size() - 2));
+  showFault({});
+}
+
+void PipelineEditor::takeArguments() try {
+  QListWidgetItem* item = chosen_->currentItem();
+  if (!item) return;
+  const std::vector<std::string> steps =
+      passes::expandPipeline(fmt::format("{}({})", passOf(item->text()).id, arguments_->text().toStdString()));
+  require(steps.size() == 1, "put a value with brackets in double quotes");
+  item->setText(qt(steps[0]));
+  summary_->setText(summaryOfStep(item->text()));
+  showFault({});
+} catch (const InvalidInput& error) {
+  showFault(error.what());
+}
+
+void PipelineEditor::showFault(const QString& fault) {
+  ok_->setEnabled(fault.isEmpty());
+  summary_->setStyleSheet(fault.isEmpty() ? "" : "color: " + currentTheme().error.name());
+  if (!fault.isEmpty()) summary_->setText(fault);
+}
+
 QString PipelineEditor::pipeline() const {
-  QStringList ids;
-  for (int index = 0; index < chosen_->count(); ++index) ids += chosen_->item(index)->text();
-  return ids.isEmpty() ? "none" : ids.join(',');
+  QStringList steps;
+  for (int index = 0; index < chosen_->count(); ++index) steps += chosen_->item(index)->text();
+  return steps.isEmpty() ? "none" : steps.join(',');
 }
 
 }  // namespace passlens::views

@@ -40,6 +40,26 @@ void writeOutput(Page& page, const RunReport& report, std::size_t index) {
   }
 }
 
+void writeMemory(Page& page, const MemoryUse& memory) {
+  page.section("Memory at its peak");
+  for (const MemoryPurpose purpose : kMemoryPurposes) {
+    if (memory[purpose] > 0) page.field(capitalised(std::string(nameOf(purpose))), sizeText(memory[purpose]));
+  }
+}
+
+/// Each kind of operator links to the first of its kind.
+void writePlainKernels(Page& page, const Model& plan) {
+  std::map<std::string, std::vector<Location>> byKind;
+  for (const Module& module : plan.modules()) {
+    for (const InstrId instr : module.program()) {
+      if (module[instr].plainKernel) byKind[instrName(module, instr)].push_back({module.id(), instr});
+    }
+  }
+  page.section("On plain kernels, which are slow");
+  for (const auto& [kind, instrs] : byKind)
+    page.markupField(page.link(instrs.front(), kind), page.faint(counted(instrs.size(), "operator")));
+}
+
 }  // namespace
 
 QString reportPage(const RunReport& report, const Theme& theme) {
@@ -47,8 +67,11 @@ QString reportPage(const RunReport& report, const Theme& theme) {
   const engine::RunResult& result = report.result;
   page.paragraph(
       QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
-      page.faint(
-          fmt::format("on {} · {} · arena {}", placementText(report), report.stage, sizeText(result.arenaBytes))));
+      page.faint(fmt::format("on {} · {} · arena {}, {} in all", placementText(report), report.stage,
+                             sizeText(result.arenaBytes), sizeText(result.memory.total()))));
+  for (const Diagnostic& departure :
+       std::span(result.departures).first(std::min(kMostListed, result.departures.size())))
+    page.paragraph(page.faint("Not as planned: ") + page.link(departure.where, departure.message));
   for (std::size_t index = 0; index < std::min(kMostListed, result.unsupported.size()); ++index) {
     const Diagnostic& diagnostic = result.unsupported[index];
     page.paragraph(Page::coloured("Could not run ", theme.error) + page.link(diagnostic.where, diagnostic.message));
@@ -56,9 +79,11 @@ QString reportPage(const RunReport& report, const Theme& theme) {
   for (const std::string& notice : report.labelNotices) page.paragraph(Page::coloured(notice, theme.error));
   for (std::size_t index = 0; index < std::min(kMostListed, result.outputs.size()); ++index)
     writeOutput(page, report, index);
-  if (std::max(result.unsupported.size(), result.outputs.size()) > kMostListed) {
+  if (std::max({result.departures.size(), result.unsupported.size(), result.outputs.size()}) > kMostListed) {
     page.paragraph(page.faint(fmt::format("Only the first {} are listed.", kMostListed)));
   }
+  writeMemory(page, result.memory);
+  writePlainKernels(page, result.lowered);
   return std::move(page).html();
 }
 

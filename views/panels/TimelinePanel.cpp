@@ -4,6 +4,7 @@
 #include <QBoxLayout>
 #include <QCheckBox>
 #include <QComboBox>
+#include <QCompleter>
 #include <QEvent>
 #include <QHeaderView>
 #include <QLabel>
@@ -175,7 +176,7 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
   const bool isCount = index.column() == 1;
   const bool hasFailed = !step.rewrite && !stage.failure.empty();
   const std::string name = step.rewrite ? printable(rewrites[step.rewrite - 1].reason)
-                           : step.stage ? stage.pass
+                           : step.stage ? stage.pass + printable(stage.arguments)
                                         : "As opened";
   switch (role) {
     case Qt::DisplayRole:
@@ -187,7 +188,7 @@ QVariant TimelineModel::data(const QModelIndex& index, int role) const {
       return step.stage && !step.rewrite && !isIdle(stage) ? effectOf(step.stage) : QVariant();
     case Qt::ToolTipRole:
       if (!step.stage || step.rewrite || hasFailed) return plainTip(qt(hasFailed ? stage.failure : name));
-      return QString("Rewrites: %1 · %2").arg(rewrites.size()).arg(effectOf(step.stage));
+      return plainTip(qt(name) + QString("\nRewrites: %1 · %2").arg(rewrites.size()).arg(effectOf(step.stage)));
     case Qt::TextAlignmentRole:
       return static_cast<int>((isCount ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
     case Qt::FontRole:
@@ -212,8 +213,10 @@ TimelinePanel::TimelinePanel(const QList<QAction*>& steps, QAction* hideIdle)
     pipeline_->setItemData(pipeline_->count() - 1, plainTip(qt(info.summary)), Qt::ToolTipRole);
   }
   pipeline_->setObjectName("pipeline");
-  pipeline_->setToolTip("A pipeline, or pipelines and passes joined by commas");
+  pipeline_->setToolTip(
+      "A pipeline, or pipelines and passes joined by commas.\nA pass takes its arguments as name(key=value).");
   pipeline_->setEditable(true);
+  pipeline_->completer()->setCaseSensitivity(Qt::CaseSensitive);  // Or it would change the case of an argument.
   pipeline_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   connect(pipeline_, &QComboBox::textActivated, this, &TimelinePanel::pipelineChosen);
   QWidget* bar = row({pipeline_}, "bar");

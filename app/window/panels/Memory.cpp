@@ -1,0 +1,20 @@
+// Where the plan puts each bag: in the arenas, and in GlobalData.
+#include <QSplitter>
+
+#include "app/window/panels/LinkedViews.h"
+#include "app/window/panels/Panels.h"
+
+namespace passlens::app {
+
+QWidget* makeMemoryPanel(Workbench& bench) {
+  Document& document = bench.document();
+  auto* panel = new QSplitter;
+  panel->setHandleWidth(1);
+  panel->addWidget(showingModule(document, linkedChart(bench, "memory-map"), views::memoryChart));
+  panel->addWidget(showingModule(document, linkedTable(document, "global-data"),
+                                 [](const Model& model, ModuleId) { return views::globalDataTable(model); }));
+  panel->setSizes({660, 490});
+  return panel;
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,24 @@
+// How long each operator took in the last run.
+#include "app/window/panels/LinkedViews.h"
+#include "app/window/panels/Panels.h"
+
+namespace passlens::app {
+
+QWidget* makeProfilePanel(Workbench& bench) {
+  Document& document = bench.document();
+  views::TablePanel* table = linkedTable(document, "profile");
+  views::ChartPanel* chart = linkedChart(bench, "profile-chart");
+  QWidget* chartRow = views::row({chart, views::toolButton(bench.actions().named("trace"))});
+  auto* panel = new QWidget;
+  views::stack(panel, {chartRow, table});
+  const auto show = [table, chart, chartRow, &document] {
+    const std::shared_ptr<const views::RunReport>& run = document.lastRun();
+    table->setSource([run] { return run ? views::profileTable(run->result) : views::profileTable({}); });
+    chart->setSource([run] { return run ? views::profileChart(run->result) : views::Chart(); });
+    chartRow->setVisible(run != nullptr);
+  };
+  document.follow(panel, show, &Document::runChanged);
+  return panel;
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,54 @@
+#include "app/window/workbench/MainGraph.h"
+
+#include "views/graph/GraphPane.h"
+
+namespace passlens::app {
+namespace {
+
+using views::GraphPane;
+
+bool isLowered(const Model& model) {
+  return std::ranges::any_of(model.modules(), [](const Module& module) {
+    return std::ranges::any_of(module.blocks(), [&](BlockId block) { return module[block].backend.has_value(); });
+  });
+}
+
+/// The lowering view has nothing to say about the model as it was opened.
+void goToLoweredStage(Document& document) {
+  const engine::Timeline* timeline = document.timeline();
+  if (!timeline || document.step().stage > 0) return;
+  if (!isLowered(timeline->stages[0].model) && isLowered(timeline->stages.back().model))
+    document.goTo({timeline->stages.size() - 1});
+}
+
+}  // namespace
+
+GraphPane* makeMainGraph(Document& document, Actions& actions, Jobs& jobs) {
+  const auto addRevisit = [&](const char* name, const QString& text, const QList<QKeySequence>& keys, int direction) {
+    QAction* action = actions.add(
+        name, text, keys, [&document, direction] { document.revisit(direction); },
+        [&document, direction] { return document.canRevisit(direction); });
+    action->setIcon(views::icon(name));
+    return action;
+  };
+  auto* graph = new GraphPane(addRevisit("back", "Back", {QKeySequence::Back, Qt::Key_Backspace}, -1),
+                              addRevisit("forward", "Forward", {QKeySequence::Forward}, 1));
+  const auto show = [graph, &document] {
+    graph->show(document.snapshot(), document.selection().module);
+    graph->setSelection(document.selection());
+  };
+  document.follow(graph, show, &Document::snapshotChanged, &Document::selectionChanged);
+  document.follow(graph, [graph, &document] { graph->setRun(document.lastRun()); }, &Document::runChanged);
+  for (const auto change : {&Document::anotherFileOpened, &Document::pipelineRequested})
+    QObject::connect(&document, change, graph, [graph] { graph->setFocus(); });
+
+  QObject::connect(graph, &GraphPane::selected, &document, &Document::select);
+  QObject::connect(graph, &GraphPane::problemFound, &document, &Document::failed);
+  QObject::connect(graph, &GraphPane::viewChanged, &document, [graph, &document] {
+    if (views::rulesOf(graph->view()).needsLowering) goToLoweredStage(document);
+  });
+  jobs.addCancellable([graph] { return graph->canCancel(); }, [graph] { graph->cancel(); });
+  return graph;
+}
+
+}  // namespace passlens::app

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "app/window/workbench/Jobs.h"
+
+namespace passlens::views {
+class GraphPane;
+}
+
+namespace passlens::app {
+
+/// The graph in the middle of the window, which follows the document. It adds the actions "back" and "forward".
+views::GraphPane* makeMainGraph(Document& document, Actions& actions, Jobs& jobs);
+
+}  // namespace passlens::app
