@@ -33,6 +33,7 @@ std::optional<Bytes> renewedData(const passlens::Metadata& entry, const passlens
       notices.push_back(fmt::format("{} now leaves {} to the runtime, because passes made their offsets unsafe", name,
                                     counted(renewed->released, "more tensor")));
     }
+    if (renewed->remade) notices.push_back(fmt::format("{} no longer fitted the model, and was made anew", name));
     return renewed->plan;
   }
   if (!holdsIndices(entry) || !isRenumbered(model)) return data;

@@ -1,7 +1,9 @@
 #include "core/formats/OfflinePlan.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "core/formats/ArenaPacking.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
@@ -100,7 +102,90 @@ std::size_t renewOffsets(const Module& module, std::span<const PlannedUse> befor
   return released;
 }
 
+/// For each bag, the first of the bags that Reshapes join it to. Micro copies nothing between those if they coincide.
+std::vector<std::uint32_t> reshapeGroups(const Module& module, std::span<const PlannedUse> uses) {
+  std::vector<std::uint32_t> groups(uses.size());
+  std::iota(groups.begin(), groups.end(), 0);
+  for (const InstrId instr : module.program()) {
+    const std::optional<Operation> reshape = matchOperation(module, instr);
+    if (!reshape || reshape->kind != OpKind::Reshape) continue;
+    const BagId from = module[reshape->input(0)].bag;
+    const BagId into = module[reshape->outputs[0]].bag;
+    if (uses[from.value].bytes == uses[into.value].bytes) groups[into.value] = groups[from.value];
+  }
+  return groups;
+}
+
+std::size_t tensorCount(const Model& model) {
+  std::size_t count = 0;
+  for (const Module& module : model.modules()) count += module.all<Bag>().size();
+  return count;
+}
+
+/// Whether there is an offset for each tensor, and no two tensors of a subgraph overlap while both are needed.
+bool isSafe(std::span<const std::int32_t> offsets, const Model& model) {
+  if (offsets.size() != tensorCount(model)) return false;
+  for (const Module& module : model.modules()) {
+    const std::vector<PlannedUse> uses = arenaUses(module);
+    const std::vector<std::uint32_t> groups = reshapeGroups(module, uses);
+    const std::vector<BagId> bags = module.all<Bag>();
+    for (std::size_t i = 0; i < bags.size(); ++i) {
+      const PlannedUse& a = uses[bags[i].value];
+      for (std::size_t j = 0; j < i && offsets[i] >= 0 && a.bytes > 0; ++j) {
+        const PlannedUse& b = uses[bags[j].value];
+        if (offsets[j] < 0 || b.bytes == 0 || !areNeededTogether(a, b)) continue;
+        if (offsets[i] == offsets[j] && groups[bags[i].value] == groups[bags[j].value]) continue;
+        if (offsets[i] < offsets[j] + b.bytes && offsets[j] < offsets[i] + a.bytes) return false;
+      }
+    }
+    offsets = offsets.subspan(bags.size());
+  }
+  return true;
+}
+
 }  // namespace
+
+std::vector<PlannedUse> arenaUses(const Module& module) {
+  std::vector<PlannedUse> uses = usesIn(module);
+  for (const BagId id : module.all<Bag>()) {
+    const Bag& bag = module[id];
+    PlannedUse& use = uses[id.value];
+    if (bag.role != BagRole::Temporary || use.first < 0) {
+      use.bytes = 0;
+    } else if (!bag.bytes()) {
+      use.bytes = byteSize(bag.type, elementCount(wholeView(module, id).nominalShape())).value_or(0);
+    }
+  }
+  return uses;
+}
+
+bool hasCustomOperator(const Model& model) {
+  return std::ranges::any_of(model.modules(), [](const Module& module) {
+    return std::ranges::any_of(module.all<Op>(), [&](OpId op) { return module[op].kind == OpKind::Custom; });
+  });
+}
+
+NewPlan newPlan(const Model& model) {
+  const Module& module = model[{0}];
+  const std::vector<PlannedUse> uses = arenaUses(module);
+  const std::vector<std::uint32_t> groups = reshapeGroups(module, uses);
+  std::vector<PlannedUse> joined = uses;
+  for (std::size_t bag = 0; bag < uses.size(); ++bag) {
+    if (groups[bag] == bag) continue;
+    joined[groups[bag]].last = std::max(joined[groups[bag]].last, uses[bag].last);
+    joined[bag].bytes = 0;
+  }
+  const ArenaPacking packing = tightPacking(joined);
+
+  const std::size_t count = tensorCount(model);
+  std::vector<std::int32_t> numbers{1, 0, static_cast<std::int32_t>(count)};
+  for (const BagId bag : module.all<Bag>()) {
+    const bool isPlaced = uses[bag.value].bytes > 0 && packing.bytes <= INT32_MAX;
+    numbers.push_back(isPlaced ? static_cast<std::int32_t>(packing.offsets[groups[bag.value]]) : kLeftToRuntime);
+  }
+  numbers.resize(kHeaderNumbers + count, kLeftToRuntime);
+  return {Bytes::copyOf(numbers), packing.bytes, greedyPacking(uses).bytes};
+}
 
 std::vector<PlannedUse> plannedUses(const Bytes& plan, std::span<const Module> modules) {
   const std::size_t numbers = numbersOf(plan).size();
@@ -114,7 +199,13 @@ std::vector<PlannedUse> plannedUses(const Bytes& plan, std::span<const Module> m
 std::optional<RenewedPlan> renewedPlan(const Bytes& plan, const Model& model) {
   std::vector<std::int32_t> numbers = numbersOf(plan);
   const std::span before = extrasOf(model.info()).plannedUses;
-  if (before.empty() || before.size() + kHeaderNumbers != numbers.size()) return std::nullopt;
+  if (numbers.empty()) return std::nullopt;
+  if (before.empty()) {
+    if (hasCustomOperator(model)) return std::nullopt;
+    if (isSafe(std::span(numbers).subspan(kHeaderNumbers), model)) return RenewedPlan{plan};
+    return RenewedPlan{.plan = newPlan(model).plan, .remade = true};
+  }
+  if (before.size() + kHeaderNumbers != numbers.size()) return std::nullopt;
 
   std::vector<std::int32_t> renewed(numbers.begin(), numbers.begin() + kHeaderNumbers);
   std::size_t released = 0;

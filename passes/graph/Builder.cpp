@@ -1,5 +1,6 @@
 #include "passes/graph/Builder.h"
 
+#include "core/ir/Data.h"
 #include "core/ir/Queries.h"
 #include "core/ops/BuiltinOptions.h"
 #include "core/ops/OperatorTable.h"
@@ -31,10 +32,19 @@ std::string Builder::nextName(std::string_view role) {
   return fmt::format("{}/{}_{}", module()[result_].name, role, serial_++);
 }
 
-ObjectId Builder::emit(Operation operation, const Shape& shape) {
-  operation.outputs = {editor_->addTemporary({ElementType::Float32, shape}, nextName(nameOf(operation.kind)))};
+ObjectId Builder::emitAs(Operation operation, const TensorSpec& result) {
+  lastEmitted_ = editor_->addTemporary(result, nextName(nameOf(operation.kind)));
+  operation.outputs = {lastEmitted_};
   editor_->insertBefore(replaced_, editor_->addEval(operation));
-  return operation.outputs[0];
+  return lastEmitted_;
+}
+
+ObjectId Builder::emitLike(ObjectId like, Operation operation, const Shape& shape) {
+  return emitAs(std::move(operation), {module()[like].type, shape, module()[like].quantization});
+}
+
+ObjectId Builder::emit(Operation operation, const Shape& shape) {
+  return emitAs(std::move(operation), {ElementType::Float32, shape});
 }
 
 ObjectId Builder::emit(OpKind kind, std::vector<ObjectId> inputs, const Shape& shape) {
@@ -42,8 +52,20 @@ ObjectId Builder::emit(OpKind kind, std::vector<ObjectId> inputs, const Shape& s
 }
 
 ObjectId Builder::reals(const std::vector<float>& values, const Shape& shape) {
-  return editor_->addConstant(makeTensor(ElementType::Float32, shape, values), nextName("constant"),
-                              ObjectKind::Tensor);
+  return constant(makeTensor(ElementType::Float32, shape, values));
+}
+
+ObjectId Builder::constant(const Tensor& value) {
+  return editor_->addConstant(value, nextName("constant"), ObjectKind::Tensor);
+}
+
+ObjectId Builder::reshape(ObjectId source, const Shape& shape) {
+  if (module()[source].shape == shape) return source;
+  if (std::optional<Tensor> value = constantValue(module(), module()[source])) {
+    value->shape = shape;
+    return constant(*value);
+  }
+  return emitLike(source, operationOf(OpKind::Reshape, {source, integers(shape)}), shape);
 }
 
 ObjectId Builder::integers(const Shape& values) { return addIntegerConstant(*editor_, values, nextName("constant")); }
@@ -66,6 +88,25 @@ void Builder::finish(Operation last, Activation activation) {
   }
   last.outputs = {result_};
   rewire(*editor_, replaced_, last);
+}
+
+void Builder::finishWith(const std::vector<ObjectId>& values) {
+  const std::vector<ObjectId> results = objectsWritten(module(), replaced_);
+  const auto reshapeInto = [&](std::size_t slot) {
+    Operation reshaping = operationOf(OpKind::Reshape, {values[slot], integers(module()[results[slot]].shape)});
+    reshaping.outputs = {results[slot]};
+    return reshaping;
+  };
+  for (std::size_t slot = 1; slot < results.size(); ++slot)
+    editor_->insertBefore(replaced_, editor_->addEval(reshapeInto(slot)));
+  if (values[0] != lastEmitted_ || module()[lastEmitted_].shape != module()[result_].shape)
+    return finish(reshapeInto(0));
+
+  // The last operator can write the result itself.
+  Producer last = producerOf(module(), lastEmitted_).value();
+  last.operation.outputs = {result_};
+  rewire(*editor_, replaced_, last.operation);
+  eraseWithOperands(*editor_, last.instr);
 }
 
 }  // namespace passlens::passes

@@ -10,7 +10,8 @@ Operation operationOf(OpKind kind, std::vector<ObjectId> inputs, std::initialize
 /// Why the operation cannot be spelt out in float32 operators.
 std::optional<std::string> obstacleToDecomposing(const Module& module, const Operation& operation);
 
-/// Writes the float32 operators that are to take the place of a one-result Eval, in front of it.
+/// Writes the operators that are to take the place of an Eval, in front of it. Their results are float32, unless a
+/// function says otherwise.
 class Builder {
 public:
   Builder(Editor& editor, InstrId replaced);
@@ -27,8 +28,17 @@ public:
   /// `size` may hold -1 for the whole of a dynamic axis.
   ObjectId slice(ObjectId source, const Shape& begin, const Shape& size);
 
+  ObjectId emitAs(Operation operation, const TensorSpec& result);
+  /// The result has the type and quantisation of `like`.
+  ObjectId emitLike(ObjectId like, Operation operation, const Shape& shape);
+  /// For any type. It emits nothing for a constant, or for a source that has the shape already.
+  ObjectId reshape(ObjectId source, const Shape& shape);
+  ObjectId constant(const Tensor& value);
+
   /// Turns the replaced Eval into the last of the operators, followed by the activation.
   void finish(Operation last, Activation activation = Activation::None);
+  /// Ends the replacement with one value for each result of the Eval, which is reshaped to fit it.
+  void finishWith(const std::vector<ObjectId>& values);
 
 private:
   std::string nextName(std::string_view role);
@@ -36,6 +46,7 @@ private:
   Editor* editor_;
   InstrId replaced_;
   ObjectId result_;
+  ObjectId lastEmitted_;
   int serial_ = 0;
 };
 

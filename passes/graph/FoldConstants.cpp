@@ -14,6 +14,11 @@ namespace passlens::passes {
 namespace {
 
 constexpr std::uint64_t kMostGrowth = 1024;
+constexpr std::uint64_t kMostGrowthIfAllowed = 64'000'000;
+
+constexpr auto kFoldParameters =
+    std::to_array<PassParameter>({{"may_grow", PassParameter::Type::Flag, "false",
+                                   "Also fold where the model grows, by up to 64 MB for each result."}});
 
 /// The stored shapes of results are only hints, and may be far too small.
 std::uint64_t resultBytes(const OpCall& call) try {
@@ -33,7 +38,7 @@ public:
   FoldConstants()
       : OperationPass({"fold-constants",
                        "Computes operators whose inputs are all constant, unless the model would grow.",
-                       Exactness::WithinRounding}) {}
+                       Exactness::WithinRounding, kFoldParameters}) {}
 
   void callback(const Site<Instr>& site, const Operation& operation) const override {
     const Module& module = site.module;
@@ -51,7 +56,10 @@ public:
       if (isConstant(module, input) && !otherNeed(module, input)) freed += module[module[input].bag].data.size();
     }
     const std::uint64_t added = resultBytes(call);
-    if (added > freed + kMostGrowth) return site.decline("the model would grow by " + sizeText(added - freed));
+    if (added > freed + (site.context.arguments.flag("may_grow") ? kMostGrowthIfAllowed : kMostGrowth)) {
+      return site.decline(fmt::format("the model would grow by {}{}", sizeText(added - freed),
+                                      added - freed > kMostGrowthIfAllowed ? "" : "; may_grow=true allows that"));
+    }
     foldOperation(
         site, operation, call,
         fmt::format(fmt::runtime(readsShape ? "the input of {} has a static shape" : "all inputs of {} are constant"),

@@ -2,6 +2,7 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "passes/fitting/FittingPasses.h"
 #include "passes/graph/GraphPasses.h"
 #include "passes/lowering/LoweringPasses.h"
 #include "passes/pipelines/AddedPasses.h"
@@ -21,6 +22,11 @@ constexpr auto kPipelines = std::to_array<PipelineInfo>({
     {"enco", "Splits float operators as enco's importer does, and runs enco's passes in their own order.", kEncoSteps},
     {"onert", "onert's passes in its own order, with no optimisation.", kOnertSteps},
     {"plan", "The end of `lower` and `onert`: back ends, Permutes, phases, arenas and GlobalData.", kPlanSteps},
+    {"fit-common", "Exact rewrites that hurt no runtime.", kFitCommonSteps},
+    {"fit-gpu", "Rewrites what LiteRT's GPU accelerator refuses.", kFitGpuSteps},
+    {"fit-gpu-float16", "`fit-gpu`, and rewrites of the masks and norms that overflow float16.", kFitGpuFloat16Steps},
+    {"fit-micro", "Rewrites what TFLite Micro refuses, and shrinks its arena.", kFitMicroSteps},
+    {"fit-ethos-u", "Rewrites what Vela would leave on the CPU.", kFitEthosUSteps},
     {"none", "Nothing.", ""},
 });
 
@@ -31,6 +37,7 @@ const std::vector<const Pass*>& registeredPasses() {
       for (const auto pass : list) passes.push_back(&pass());
     };
     add(kGraphPasses);
+    add(kFittingPasses);
     add(kStoragePasses);
     add(kLoweringPasses);
     add(kSavingPasses);
