@@ -122,7 +122,10 @@ private:
     for (const EntityRef reader : readers(module, trace.bag)) {
       const InstrId instr = parent(module, reader);
       if (!module.position(instr)) continue;
-      const std::optional<Operation> operation = matchOperation(module, instr);
+      // A join only passes its operands on. It may have thousands, which would be slow to list for each of them.
+      const auto* eval = std::get_if<Eval>(&module[instr].body);
+      const bool joins = eval && isOneOf(module[mainOp(module, *eval)].kind, {OpKind::Concatenation, OpKind::Pack});
+      const std::optional<Operation> operation = joins ? std::nullopt : matchOperation(module, instr);
       if (!operation) passOn(trace, instr);
       for (std::size_t slot = 0; operation && slot < operation->inputs.size(); ++slot) {
         if (operation->inputs[slot] && module[operation->inputs[slot]].bag == trace.bag)

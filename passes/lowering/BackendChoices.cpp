@@ -30,11 +30,14 @@ void BackendChoices::findHostBoundBags() {
     if (module_[id].sparsity) reasons[id.value] = "its weights are sparse";
   }
   const ProgramOrder order(module_);
+  std::vector<InstrId> lastWriters(module_.idLimit<Bag>());
+  for (const InstrId instr : module_.program()) {
+    for (const BagId bag : bagsWritten(module_, instr)) lastWriters[bag.value] = instr;
+  }
   for (const InstrId instr : module_.program()) {
     const auto* shuffle = safe_cast<Shuffle>(&module_[instr]);
     if (!shuffle) continue;
-    if (std::ranges::any_of(updaters(module_, shuffle->from),
-                            [&](InstrId writer) { return order[writer] >= order[instr]; })) {
+    if (const InstrId last = lastWriters[shuffle->from.value]; last && order[last] >= order[instr]) {
       reasons[shuffle->from.value] = "a Shuffle reads one of its bags before that is complete";
     }
     if (reasons[shuffle->from.value]) reasons[shuffle->into.value] = "a Shuffle on the host writes one of its bags";

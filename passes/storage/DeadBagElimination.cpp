@@ -1,4 +1,6 @@
 // A bag that nothing reads goes, with its objects and the instructions that write it.
+#include <map>
+
 #include "passes/storage/Storage.h"
 
 namespace passlens::passes {
@@ -25,11 +27,18 @@ public:
               Exactness::Exact}) {}
 
   void run(PassContext& context) const override {
+    // A bag may have thousands of writers. If it stays at one, it does at the others too, until something else goes.
+    std::map<Location, std::size_t> rewritesWhenChecked;
     // Backwards, so that a dead chain goes in one sweep.
     forEachInstr(
         context,
         [&](const Site<Instr>& site) {
-          for (const BagId bag : bagsWritten(site.module, site.id)) eliminate({context, site.module, bag});
+          for (const BagId bag : bagsWritten(site.module, site.id)) {
+            const auto [checked, isNew] = rewritesWhenChecked.try_emplace({site.module.id(), bag});
+            if (!isNew && checked->second == context.rewriter.rewriteCount()) continue;
+            checked->second = context.rewriter.rewriteCount();
+            eliminate({context, site.module, bag});
+          }
         },
         Direction::Backwards);
     for (const Module& module : context.model().modules()) {

@@ -11,15 +11,16 @@ namespace passlens::passes {
 LiveBytes::LiveBytes(const Module& module) : steps_(module.idLimit<Instr>()), lives_(module.idLimit<Bag>()) {
   const std::vector<InstrId> program = module.program();
   for (std::size_t step = 0; step < program.size(); ++step) steps_[program[step].value] = step;
-  live_.resize(program.size() + 1);
+  std::vector<std::int64_t> live(program.size() + 1);
   for (const Lifetime& lifetime : arenaLifetimes(module)) {
     const auto bytes = static_cast<std::int64_t>(lifetime.bytes);
     lives_[lifetime.bag.value] = {lifetime.first, lifetime.last, bytes};
-    live_[lifetime.first] += bytes;
-    live_[lifetime.last + 1] -= bytes;
+    live[lifetime.first] += bytes;
+    live[lifetime.last + 1] -= bytes;
   }
-  std::partial_sum(live_.begin(), live_.end(), live_.begin());
-  peak_ = std::ranges::max(live_);
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  peak_ = std::ranges::max(live);
+  live_ = RangeMaximum(live);
 }
 
 bool LiveBytes::admitsMerging(BagId gone, BagId keeper) {
@@ -32,7 +33,7 @@ bool LiveBytes::admitsReading(InstrId reader, BagId bag, BagId gone) {
 
 void LiveBytes::release(BagId bag) {
   const Life life = std::exchange(lives_[bag.value], {});
-  for (std::size_t step = life.first; step <= life.last; ++step) live_[step] -= life.bytes;
+  live_.add(life.first, life.last + 1, -life.bytes);
 }
 
 bool LiveBytes::admits(BagId bag, std::size_t first, std::size_t last, BagId gone) {
@@ -40,14 +41,14 @@ bool LiveBytes::admits(BagId bag, std::size_t first, std::size_t last, BagId gon
   const Life freed = gone ? lives_[gone.value] : Life{};
   const Life longer = life.bytes == 0 ? life : Life{std::min(life.first, first), std::max(life.last, last), life.bytes};
   const std::array added{std::pair{longer.first, life.first}, std::pair{life.last + 1, longer.last + 1}};
-  for (const auto& [begin, end] : added) {
-    for (std::size_t step = begin; step < end; ++step) {
-      if (live_[step] + life.bytes - freed.bytesAt(step) > peak_) return false;
-    }
-  }
-  for (const auto& [begin, end] : added) {
-    for (std::size_t step = begin; step < end; ++step) live_[step] += life.bytes;
-  }
+  // Only the steps that the longer life adds can rise above the peak, and there `gone` no longer counts.
+  live_.add(freed.first, freed.last + 1, -freed.bytes);
+  const bool fits = std::ranges::all_of(added, [&](const auto& steps) {
+    return steps.first == steps.second || live_.maximum(steps.first, steps.second) + life.bytes <= peak_;
+  });
+  live_.add(freed.first, freed.last + 1, freed.bytes);
+  if (!fits) return false;
+  for (const auto& [begin, end] : added) live_.add(begin, end, life.bytes);
   life = longer;
   if (gone) release(gone);
   return true;

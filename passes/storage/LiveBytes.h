@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/ir/Module.h"
+#include "passes/storage/RangeMaximum.h"
 
 namespace passlens::passes {
 
@@ -27,15 +28,13 @@ private:
     std::size_t first = 0;
     std::size_t last = 0;
     std::int64_t bytes = 0;
-
-    std::int64_t bytesAt(std::size_t step) const { return step >= first && step <= last ? bytes : 0; }
   };
 
   bool admits(BagId bag, std::size_t first, std::size_t last, BagId gone);
 
   std::vector<std::size_t> steps_;
   std::vector<Life> lives_;
-  std::vector<std::int64_t> live_;
+  RangeMaximum live_;  ///< By step.
   std::int64_t peak_ = 0;
 };
 

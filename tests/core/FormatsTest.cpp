@@ -315,6 +315,21 @@ private slots:
     }
   }
 
+  void mappedBytesHaveSlackAndOutlastTheReleaseOfTheirPages() {
+    const QTemporaryDir folder;
+    const std::filesystem::path path = folder.filePath("large").toStdString();
+    QFile file(path);
+    QVERIFY(file.open(QIODevice::WriteOnly) && file.write("weights") == 7 && file.resize(256 << 20));
+    const Bytes mapped = readFile(path);
+    const Bytes copy = Bytes::copyOf(mapped.text().substr(0, 7));
+    QVERIFY(isMapped(mapped.as<std::byte>()) && !isMapped(copy.as<std::byte>()));
+    for (const Bytes& bytes : {mapped, copy}) {
+      releaseMappedPages(bytes.as<std::byte>().subspan(1));
+      QVERIFY(bytes.text().starts_with("weights"));
+    }
+    QVERIFY(mapped.data()[mapped.size() + Buffer::kSlack - 1] == std::byte{0});
+  }
+
   void aMappedFileThatIsCutShortReadsAsZerosAndIsNoticed() {
     writeFile(scratch("large"), "x");
     fs::resize_file(scratch("large"), 300 << 20);

@@ -131,6 +131,28 @@ private slots:
     }
   }
 
+  void aSingleRunPacksHugeWeightsInPartsAndGivesTheSameBits() {
+    const Model model = test::parseSound(R"(
+      input %x: f32[3,8200]
+      input %w: f32[8203,8200]
+      input %b: f32[8203]
+      %y: f32[3,8203] = BiasAdd(FullyConnected(%x, %w), %b)
+      output %y)");
+    const std::vector<Tensor> inputs = randomInputsFor(model);
+    const RunResult once = runStage(model, inputs, {.threads = 2});
+    const RunResult repeated = runStage(model, inputs, {.threads = 2, .repeat = 2});
+    QVERIFY(once.outputs[0]->data == repeated.outputs[0]->data);
+    QVERIFY(once.memory.total() + (200 << 20) < repeated.memory.total());
+  }
+
+  void aLargeOutputOutlivesItsSingleRun() {
+    const Model model = test::parseSound("input %x: f32[5000000] %y: f32[5000000] = Neg(%x) output %y");
+    Session session(model, {}, {.runsOnce = true});
+    const OutputValues first = session.run({0}, randomInputsFor(model), true, {});
+    session.run({0}, randomInputsFor(model, {}, {7}), true, {});
+    QVERIFY(first[0]->data == runStage(model, randomInputsFor(model), {.repeat = 2}).outputs[0]->data);
+  }
+
 private:
   BackendId counting_;
 };

@@ -5,13 +5,16 @@
 
 #include "core/ir/GlobalData.h"
 #include "core/ir/Naming.h"
+#include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "engine/session/KernelComparison.h"
 #include "engine/session/PartitionFile.h"
+#include "engine/timeline/Stepping.h"
 #include "engine/timeline/Timeline.h"
 #include "passes/lowering/Heft.h"
+#include "passes/storage/RangeMaximum.h"
 #include "runtime/agreement/Tolerance.h"
 #include "runtime/backends/vulkan/Devices.h"
 #include "runtime/memory/MemoryPlanner.h"
@@ -37,6 +40,21 @@ constexpr std::string_view kChain = R"ir(
   output %y)ir";
 
 bool hasVulkan() { return test::errorOf(runtime::vulkan::listDevices).empty(); }
+
+/// A bag whose use back ends are not exactly those of its readers, if there is one.
+std::string findStaleUses(const Module& module) {
+  std::vector<BackendSet> uses(module.idLimit<Bag>());
+  for (const OutputId output : module.outputs()) uses[module[output].bag.value].add(kBuiltinBackend);
+  for (const InstrId instr : module.program()) {
+    for (const BagId bag : bagsRead(module, instr)) uses[bag.value].add(module[instr].backend.value());
+  }
+  for (const BagId bag : module.all<Bag>()) {
+    const BackendSet stored = module[bag].lowerInfo.value_or(OperandLowerInfo()).use_backends();
+    if (stored != uses[bag.value])
+      return fmt::format("{} has ({}), not ({})", describe(module, bag), stored.text(), uses[bag.value].text());
+  }
+  return {};
+}
 
 std::jthread cancelSoon(std::stop_source& source) {
   return std::jthread([&source] {
@@ -270,6 +288,44 @@ private slots:
     const std::vector inputs{makeTensor<float>(ElementType::Float32, {1, 1}, {2})};
     QCOMPARE(runStage(model, inputs, {.repeat = 3}).outputs[0]->as<float>()[0], 2.F);
     QCOMPARE(runStage(model, inputs, {.repeat = 3, .keepState = true}).outputs[0]->as<float>()[0], 6.F);
+  }
+
+  void lowerInfoStaysExactEvenIfRewritesAreSwitchedOff() {
+    for (int seed = 0; seed < 60; ++seed) {
+      PipelineOptions options;
+      if (seed % 4 == 3 && hasVulkan()) options.backend = backendNamed("vulkan").value();
+      options.lowering.byKind = {{"Add", test::kReference}, {"Conv2D", test::kReference}};
+      const Model model = test::parseSound(test::randomGraph(seed));
+      const std::string_view pipeline = seed % 2 ? "default" : "onert,trainable-constant-insertion";
+      for (const Stage& stage : runPipeline(model, pipeline, options).stages) {
+        const bool mayBeLeftOut = stage.pass.starts_with("permutation-") && usesHostMemory(options.backend);
+        for (std::size_t i = seed % 4; mayBeLeftOut && i < stage.journal.rewrites.size(); i += 4)
+          options.disabledRewrites.insert(keyOf(stage.journal.rewrites[i]));
+      }
+      const Timeline timeline = runPipeline(model, pipeline, options);
+      timeline.result();
+      const auto scheduled = std::ranges::find(timeline.stages, "scheduling", &Stage::pass);
+      QVERIFY(scheduled != timeline.stages.end());
+      for (auto stage = scheduled; stage != timeline.stages.end(); ++stage)
+        VERIFY_EMPTY(findStaleUses(stage->model[{0}]));
+    }
+  }
+
+  void aRangeMaximumAgreesWithAPlainList() {
+    std::mt19937 random(1);
+    for (const std::size_t size : {1, 2, 7, 64, 100}) {
+      std::vector<std::int64_t> values(size);
+      std::ranges::generate(values, [&] { return random() % 50; });
+      RangeMaximum tree(values);
+      for (int turn = 0; turn < 500; ++turn) {
+        const std::size_t begin = random() % size;
+        const std::span range(&values[begin], 1 + random() % (size - begin));
+        QCOMPARE(tree.maximum(begin, begin + range.size()), std::ranges::max(range));
+        const std::int64_t amount = static_cast<std::int64_t>(random() % 21) - 10;
+        tree.add(begin, begin + range.size(), amount);
+        for (std::int64_t& value : range) value += amount;
+      }
+    }
   }
 
   void aSlowFoldCanBeCancelled() {
