@@ -9,6 +9,7 @@ namespace passlens::passes {
 
 const Pass& shapeSpecialisation();
 const Pass& flexLowering();
+const Pass& treeBuilding();
 const Pass& treeSplitting();
 const Pass& densifyWeights();
 const Pass& dequantizeWeights();
@@ -35,6 +36,7 @@ const Pass& globalDataGeneration();
 inline constexpr std::array kLoweringPasses{
     shapeSpecialisation,
     flexLowering,
+    treeBuilding,
     treeSplitting,
     densifyWeights,
     dequantizeWeights,
