@@ -218,20 +218,19 @@ private slots:
   }
 
   void tellsOfMemoryPlainKernelsAndFusedGroups() {
-    openText(R"(module { input %a: f32[8] input %b: f32[8] %c: f32[8] = Add(%a, %b) %d: f32[8] = Tanh(%c)
-                         %e: f32[8] = Mul(%d, %b) %f: f32[8] = Atan2(%e, %a) output %f })");
+    openText("module { input %a: f32[8] input %b: f32[8] %c: f32[8] = Atan2(%a, %b) output %c }");
     press(Qt::Key_End, Qt::ControlModifier);
     press(Qt::Key_R, Qt::ControlModifier);
     const QString page = textOf("results");
     QVERIFY2(page.contains(qt(sizeText(document().lastRun()->result.memory.total())) + " in all"), qPrintable(page));
-    QVERIFY2(page.contains("Tensors") &&
-                 page.section("kernels", -1, -1, QString::SectionCaseInsensitiveSeps).contains("Atan2"),
-             qPrintable(page));
+    QVERIFY2(page.contains("Tensors") && page.section("PLAIN KERNELS", 1).contains("Atan2"), qPrintable(page));
     selectFirst("Atan2");
     QVERIFY(textOf("inspector").contains("plain"));
-    selectFirst("Tanh");
-    QVERIFY2(textOf("inspector").section("one kernel with", 1, 1, QString::SectionCaseInsensitiveSeps).contains("Mul"),
-             qPrintable(textOf("inspector")));
+
+    open(sample("shapes_float.tflite"));
+    press(Qt::Key_End, Qt::ControlModifier);
+    selectFirst("Conv2D");
+    QVERIFY(textOf("inspector").section("ONE KERNEL WITH", 1).section("ATTRIBUTES", 0, 0).contains("DepthwiseConv2D"));
   }
 };
 

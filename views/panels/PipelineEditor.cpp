@@ -48,6 +48,9 @@ PipelineEditor::PipelineEditor(QWidget* parent, const QString& pipeline, const Q
   for (const QListWidget* list : {known_, chosen_}) {
     connect(list, &QListWidget::currentTextChanged, this,
             [this](const QString& step) { summary_->setText(summaryOfStep(step)); });
+    // A click on the row that is current already must take the summary back from the other list.
+    connect(list, &QListWidget::itemPressed, this,
+            [this](const QListWidgetItem* item) { summary_->setText(summaryOfStep(item->text())); });
   }
   known_->setObjectName("known");
   for (const passes::PassInfo& info : passes::allPasses()) known_->addItem(qt(info.id));
