@@ -5,22 +5,18 @@
 
 namespace passlens::passes {
 
-LowerInfoUpdater::LowerInfoUpdater(const Rewriter& rewriter, const Module& module)
-    : rewriter_(rewriter), module_(module) {
-  for (const BagId bag : module.all<Bag>()) countAccessesTo(bag);
-}
-
 void LowerInfoUpdater::countAccessesTo(BagId bag) {
   const auto note = [&](Access access, EntityRef by) {
-    const std::optional<BackendId> backend = backendOfConsumer(module_, by);
-    if (backend && (access == Access::Read || !isPermute(module_[by.as<Instr>()]))) ++counts_[{bag, access, *backend}];
+    const std::optional<BackendId> backend = backendOfConsumer(original_, by);
+    if (backend && (access == Access::Read || !isPermute(original_[by.as<Instr>()])))
+      ++counts_[{bag, access, *backend}];
   };
-  for (const auto& [kind, other] : module_.entity().edgesTo(bag)) {
+  for (const auto& [kind, other] : original_.entity().edgesTo(bag)) {
     if (kind == EdgeKind::Claim) {
       ++counts_[{bag, other.as<Output>() ? Access::Read : Access::Write, kBuiltinBackend}];
     } else if (const ObjectId object = other.as<Object>()) {
-      for (const EntityRef consumer : consumers(module_, object)) note(Access::Read, consumer);
-      if (const InstrId writer = producer(module_, object)) note(Access::Write, writer);
+      for (const EntityRef consumer : consumers(original_, object)) note(Access::Read, consumer);
+      if (const InstrId writer = producer(original_, object)) note(Access::Write, writer);
     } else {
       note(kind == EdgeKind::Read ? Access::Read : Access::Write, other);
     }
@@ -28,6 +24,7 @@ void LowerInfoUpdater::countAccessesTo(BagId bag) {
 }
 
 void LowerInfoUpdater::count(Editor& editor, const Key& key, int step) {
+  if (counted_.insert(key.bag).second) countAccessesTo(key.bag);
   counts_[key] += step;
   uncommitted_.emplace_back(key, step);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "core/ir/Rewriter.h"
 
@@ -16,8 +17,8 @@ namespace passlens::passes {
 /// fill belongs to the back end that it is filled for.
 class LowerInfoUpdater {
 public:
-  /// Counts what the module has now.
-  LowerInfoUpdater(const Rewriter& rewriter, const Module& module);
+  LowerInfoUpdater(const Rewriter& rewriter, const Module& module)
+      : rewriter_(rewriter), module_(module), original_(module) {}
 
   void addRead(Editor& editor, BagId bag, BackendId backend) { count(editor, {bag, Access::Read, backend}, 1); }
   void removeRead(Editor& editor, BagId bag, BackendId backend) { count(editor, {bag, Access::Read, backend}, -1); }
@@ -43,6 +44,8 @@ private:
 
   const Rewriter& rewriter_;
   const Module& module_;
+  Module original_;  ///< As it was at the start. A bag is counted there when a change first touches it.
+  std::set<BagId> counted_;
   std::map<Key, int> counts_;
   std::vector<std::pair<Key, int>> uncommitted_;
 };

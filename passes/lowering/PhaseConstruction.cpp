@@ -122,7 +122,8 @@ void settleProposal(Editor& editor, std::span<const InstrId> members, bool isAcc
 /// A group's operands are live throughout the group, which an arena that was planned without it may not allow.
 void dropOutdatedArenas(Editor& editor) {
   const Module& module = editor.module();
-  if (hasSoundArenas(module)) return;
+  const bool isPlanned = std::ranges::any_of(module.all<Bag>(), [&](BagId id) { return module[id].slot.has_value(); });
+  if (!isPlanned || hasSoundArenas(module)) return;
   for (const BagId id : module.all<Bag>()) {
     if (module[id].slot) editor.update(id, [](Bag& bag) { bag.slot.reset(); });
   }
