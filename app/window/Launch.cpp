@@ -33,7 +33,7 @@ struct Options {
   std::vector<std::string> models, inputs, plugins, overrides;
   std::vector<std::string> steps;  ///< The ids of the passes that --then and --step have added.
   views::GraphView view = views::GraphView::Op;
-  views::Folding::By folding = views::Folding::By::Nothing;
+  views::ScopeFolds::By folding = views::ScopeFolds::By::Nothing;
   std::size_t rewrite = 0;
   bool run = false;
   bool dark = false;
@@ -68,7 +68,7 @@ void declare(CLI::App& parser, Options& options) {
   parser.add_option("--base", options.base, "Compare with the stage after this pass, or with 'opened'")->needs(model);
   parser.add_flag("--side-by-side", options.sideBySide, "Show changes on two graphs");
   addViewOption(parser, options.view);
-  using enum views::Folding::By;
+  using enum views::ScopeFolds::By;
   addChoice(parser, "--fold", options.folding, {{"none", Nothing}, {"repeats", Repeats}, {"scopes", Scope}},
             "What to fold into one card");
   parser.add_option("--select", options.select, "Select the first node that this search finds, such as '#12'")

@@ -14,6 +14,17 @@ std::string titleOf(const Timeline& timeline, Moment step) {
                       : pass;
 }
 
+/// To a neighbouring step it replays one rewrite, where modelAt() replays up to half of the pass.
+Model modelFrom(const Snapshot& shown, Moment step) {
+  const std::size_t done = rewritesDone(*shown.timeline, shown.step);
+  if (step.stage != shown.step.stage || !step.rewrite || (step.rewrite != done + 1 && step.rewrite + 1 != done))
+    return modelAt(*shown.timeline, step);
+  Model model = shown.model;
+  const std::vector<Rewrite>& rewrites = shown.stage().journal.rewrites;
+  step.rewrite > done ? rewrites[done].redo(model) : rewrites[done - 1].undo(model);
+  return model;
+}
+
 }  // namespace
 
 std::vector<Diagnostic> Snapshot::diagnostics() const {
@@ -42,10 +53,12 @@ const Module* Snapshot::moduleWith(const Location& where) const {
   return nullptr;
 }
 
-Snapshot takeSnapshot(std::shared_ptr<const Timeline> timeline, Moment step, std::optional<Moment> base) {
+Snapshot takeSnapshot(std::shared_ptr<const Timeline> timeline, Moment step, std::optional<Moment> base,
+                      const Snapshot* shown) {
   Snapshot snapshot{.timeline = std::move(timeline), .step = step, .base = base};
   const Timeline& steps = *snapshot.timeline;
-  snapshot.model = modelAt(steps, step);
+  if (shown) snapshot.tracker = shown->tracker;
+  snapshot.model = shown && shown->timeline == snapshot.timeline ? modelFrom(*shown, step) : modelAt(steps, step);
   if (!snapshot.hasDiff()) return snapshot;
   if (step.rewrite && !base) {
     snapshot.diff.before = snapshot.model;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/diff/StageDiff.h"
+#include "core/diff/StatisticsTracker.h"
 #include "engine/timeline/Moment.h"
 
 namespace passlens::engine {
@@ -18,6 +19,8 @@ struct Snapshot {
   Model model;
   StepDiff diff;
   std::optional<Moment> base;  ///< What the diff is against, if not the step before.
+  /// Handed on from step to step, so that each counts only what it changed.
+  std::shared_ptr<StatisticsTracker> tracker = std::make_shared<StatisticsTracker>();
 
   const Stage& stage() const { return timeline->stages[step.stage]; }
   /// Null for a whole pass.
@@ -37,7 +40,9 @@ struct Snapshot {
 
 using SharedSnapshot = std::shared_ptr<const Snapshot>;
 
-Snapshot takeSnapshot(std::shared_ptr<const Timeline> timeline, Moment step, std::optional<Moment> base = {});
+/// Given the snapshot that is on view, a step to its neighbour is quick.
+Snapshot takeSnapshot(std::shared_ptr<const Timeline> timeline, Moment step, std::optional<Moment> base = {},
+                      const Snapshot* shown = nullptr);
 
 /// Whether both have the same model and diff. The model as opened is the same on every timeline.
 bool showSameModel(const Snapshot& a, const Snapshot& b);

@@ -120,7 +120,7 @@ private slots:
   void aBandMarksAllWithinAFold() {
     openText(R"(module { input %x: f32[4] %a: f32[4] = Abs(%x) %b: f32[4] = Abs(%a) %c: f32[4] = Abs(%b)
       %d: f32[4] = Abs(%c) %e: f32[4] = Abs(%d) %f: f32[4] = Neg(%e) %y: f32[4] = Tanh(%f) output %y })");
-    window_->graph().setFolding(Folding::By::Repeats);
+    window_->graph().setFolding(ScopeFolds::By::Repeats);
     settle();
     dragWithShift(canvas().cardRect(firstCard("× 4 more")).topLeft() - QPointF(20, 2),
                   canvas().cardRect(firstCard("Neg")).center());

@@ -1,10 +1,12 @@
-// Times the real window: WindowBench [MODEL...]. Without arguments it makes two graphs that have no narrow place.
+// Times the real window: WindowBench [--steps] [MODEL...]. Without a model it makes two graphs that have no narrow
+// place. With --steps it times only stepping, in every view.
 // With PASSLENS_CPU_TIME set it gives the processor time of all threads in place of wall time, for a busy machine.
 #include <QApplication>
 #include <QComboBox>
 #include <QTableView>
 #include <QTemporaryDir>
 #include <QThread>
+#include <QThreadPool>
 #include <QWheelEvent>
 #include <algorithm>
 #include <ctime>
@@ -76,18 +78,40 @@ double slowestFrame(views::Canvas& canvas) {
   return slowest;
 }
 
+/// Actions and their figures.
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
 /// One column of the report.
-class Session {
+class Column {
 public:
-  explicit Session(const QString& file) : file_(file) {
+  explicit Column(const QString& file) : file_(file) {
     window_.resize(app::MainWindow::kUsualSize);
     window_.show();
     QCoreApplication::processEvents();
   }
 
-  std::vector<std::pair<std::string, std::string>> measure() && {
-    time("Open, with all passes", [&] { document_.open(file_); });
-    require(graph_.canvas().scene() != nullptr, "{}", window_.problem().toStdString());
+  Rows measureStepsInEveryView() && {
+    open();
+    window_.showPanel("changes");
+    for (const std::string& view : views::graphViewNames()) {
+      graph_.setView(views::graphViewNamed(view));
+      timeMedian(view + " view: next pass", "Next pass", {});
+      timeMedian(view + " view: previous pass", "Previous pass", {SIZE_MAX});
+      // The middle of a long pass is farthest from the stages that the timeline keeps.
+      const auto& stages = document_.snapshot()->timeline->stages;
+      const auto longest = std::ranges::max_element(
+          stages, {}, [](const engine::Stage& stage) { return stage.journal.rewrites.size(); });
+      const engine::Moment middle{static_cast<std::size_t>(longest - stages.begin()),
+                                  longest->journal.rewrites.size() / 2};
+      timeMedian(view + " view: next rewrite", "Next rewrite", {1, 1});
+      timeMedian(view + " view: next rewrite, longest pass", "Next rewrite", middle);
+      timeMedian(view + " view: previous rewrite, longest pass", "Previous rewrite", middle);
+    }
+    return std::move(rows_);
+  }
+
+  Rows measureEveryAction() && {
+    open();
     rows_.emplace_back("Frame", fmt::format("{:.1f}", slowestFrame(graph_.canvas())));
     graph_.canvas().setZoom(1);
     measureGraph();
@@ -101,19 +125,44 @@ public:
   }
 
 private:
-  /// Until all that is on view is up to date; and the longest time for which the GUI thread was busy meanwhile.
-  void time(const std::string& action, const std::function<void()>& act) {
-    double stall = 0;
-    const double whole = millisecondsOf(
+  struct Cost {
+    double whole = 0;  ///< Until all that is on view is up to date.
+    double stall = 0;  ///< The longest time for which the GUI thread was busy meanwhile.
+  };
+
+  Cost costOf(const std::function<void()>& act) {
+    Cost cost;
+    cost.whole = millisecondsOf(
         [&] {
-          stall = millisecondsOf(act);
+          cost.stall = millisecondsOf(act);
           for (bool isBusy = true; isBusy; QThread::usleep(500)) {
             isBusy = !window_.activities().isEmpty();
-            stall = std::max(stall, millisecondsOf([] { QCoreApplication::processEvents(); }));
+            cost.stall = std::max(cost.stall, millisecondsOf([] { QCoreApplication::processEvents(); }));
           }
+          QThreadPool::globalInstance()->waitForDone();  // It frees what the action has replaced.
         },
         qEnvironmentVariableIsSet("PASSLENS_CPU_TIME") ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC);
-    rows_.emplace_back(action, fmt::format("{:.0f} ({:.0f})", whole, stall));
+    return cost;
+  }
+
+  void report(const std::string& action, const Cost& cost) {
+    rows_.emplace_back(action, fmt::format("{:.0f} ({:.0f})", cost.whole, cost.stall));
+  }
+
+  void time(const std::string& action, const std::function<void()>& act) { report(action, costOf(act)); }
+
+  /// Triggers a command several times in a row, beginning at `start`.
+  void timeMedian(const std::string& action, const QString& command, engine::Moment start) {
+    costOf([&] { document_.goTo(start); });
+    std::vector<Cost> costs(command.endsWith("pass") ? 3 : 15);
+    for (Cost& cost : costs) cost = costOf([&] { trigger(command); });
+    std::ranges::sort(costs, {}, &Cost::whole);
+    report(action, costs[costs.size() / 2]);
+  }
+
+  void open() {
+    time("Open, with all passes", [&] { document_.open(file_); });
+    require(graph_.canvas().scene() != nullptr, "{}", window_.problem().toStdString());
   }
 
   void trigger(const QString& text) {
@@ -131,9 +180,9 @@ private:
     time("Highlight ancestors", [&] { trigger("Highlight ancestors"); });
     time("Isolate ancestors", [&] { trigger("Isolate ancestors"); });
     time("Show all", [&] { trigger("Show all"); });
-    time("Fold repeats", [&] { graph_.setFolding(views::Folding::By::Repeats); });
-    time("Fold scopes", [&] { graph_.setFolding(views::Folding::By::Scope); });
-    graph_.setFolding(views::Folding::By::Nothing);
+    time("Fold repeats", [&] { graph_.setFolding(views::ScopeFolds::By::Repeats); });
+    time("Fold scopes", [&] { graph_.setFolding(views::ScopeFolds::By::Scope); });
+    graph_.setFolding(views::ScopeFolds::By::Nothing);
     time("Object view", [&] { graph_.setView(views::GraphView::Object); });
     time("Bag view", [&] { graph_.setView(views::GraphView::Bag); });
     time("Op view", [&] { graph_.setView(views::GraphView::Op); });
@@ -188,7 +237,7 @@ private:
   app::Document& document_ = window_.document();
   views::GraphPane& graph_ = window_.graph();
   views::Job exporting_{&window_, "Exporting"};
-  std::vector<std::pair<std::string, std::string>> rows_;
+  Rows rows_;
 };
 
 }  // namespace
@@ -197,6 +246,7 @@ int main(int argc, char** argv) {
   qputenv("QT_QPA_PLATFORM", "offscreen");
   const QApplication application(argc, argv);
   QStringList files = QApplication::arguments().mid(1);
+  const bool isOnlySteps = files.removeAll("--steps") > 0;
   const QTemporaryDir folder;
   if (files.isEmpty()) {
     files = {folder.filePath("wide.coco"), folder.filePath("dense.coco")};
@@ -206,7 +256,8 @@ int main(int argc, char** argv) {
   for (const QString& file : files) {
     lines[0] += fmt::format(" {} |", QFileInfo(file).completeBaseName().toStdString());
     lines[1] += "---|";
-    for (std::size_t line = 2; const auto& [action, figure] : Session(file).measure()) {
+    const Rows rows = isOnlySteps ? Column(file).measureStepsInEveryView() : Column(file).measureEveryAction();
+    for (std::size_t line = 2; const auto& [action, figure] : rows) {
       if (line == lines.size()) lines.push_back("| " + action + " |");
       lines[line++] += ' ' + figure + " |";
     }

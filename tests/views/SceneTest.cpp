@@ -8,6 +8,7 @@
 #include <QXmlStreamReader>
 #include <random>
 
+#include "core/diff/StatisticsTracker.h"
 #include "core/formats/ModelFile.h"
 #include "core/ir/Editor.h"
 #include "core/support/Error.h"
@@ -95,6 +96,41 @@ QStringList wordsOf(const Scene& scene) {
                             card.phase.value, markText(card.mark), rows, card.keywords));
   }
   return lines;
+}
+
+/// Where all its cards, routes, stubs and labels lie, and what the labels say.
+QStringList placesOf(const Scene& scene) {
+  const auto boxText = [](const QRectF& box) {
+    return fmt::format("{} {} {} {}", box.x(), box.y(), box.width(), box.height());
+  };
+  QStringList lines;
+  for (const int card : scene.cardIndex.all())
+    lines += qt(label(scene.cards[card].entity) + ' ' + boxText(scene.geometry.boxes[card]));
+  for (std::size_t index = 0; const Arrow& arrow : scene.arrows) {
+    std::string line = fmt::format("{} {} {}", arrow.from, arrow.to, label(arrow.entity));
+    for (const QPointF& point : scene.geometry.routes[index++]) line += fmt::format(" {},{}", point.x(), point.y());
+    lines += qt(line);
+  }
+  for (const layout::Stub& stub : scene.geometry.stubs) lines += qt(boxText(stub.box));
+  for (const ArrowLabel& each : scene.labelsBetween(scene.geometry.bounds.top(), scene.geometry.bounds.bottom()))
+    lines += qt(each.text + ' ' + boxText(each.box));
+  return lines;
+}
+
+std::string figuresOf(const ModelStatistics& statistics) {
+  return fmt::format("{} {} {} {} {}", statistics.instrs, statistics.macs, statistics.weightBytes,
+                     statistics.arenaBytes, statistics.peakBytes);
+}
+
+/// Every rewrite forwards, every rewrite backwards, then random rewrites and whole passes.
+std::vector<engine::Moment> walkThrough(const engine::Timeline& timeline, std::mt19937& random) {
+  std::vector<engine::Moment> steps{{}};
+  while (nextRewrite(timeline, steps.back()) != steps.back()) steps.push_back(nextRewrite(timeline, steps.back()));
+  std::vector<engine::Moment> visits = steps;
+  visits.insert(visits.end(), steps.rbegin(), steps.rend());
+  for (int jump = 0; jump < 20; ++jump)
+    visits.push_back(random() % 2 ? steps[random() % steps.size()] : engine::Moment{random() % timeline.stages.size()});
+  return visits;
 }
 
 QByteArray contentsOf(const QString& name) {
@@ -214,17 +250,126 @@ private slots:
     std::vector<engine::Moment> steps{{}};
     while (nextRewrite(*timeline, steps.back()) != steps.back()) steps.push_back(nextRewrite(*timeline, steps.back()));
     for (const GraphView view : kViews) {
-      SharedDeck deck;
+      SharedModuleCards moduleCards;
       for (std::size_t visit = 0; visit < 2 * steps.size(); ++visit) {
         const engine::Snapshot snapshot =
             engine::takeSnapshot(timeline, steps[visit < steps.size() ? visit : random() % steps.size()]);
         // Without its marks, only the stages themselves say what has changed.
         const StageDiff marks = random() % 2 ? snapshot.diff.entities : StageDiff();
-        deck = makeDeck(snapshot.model, kMain, view, marks, deck, {});
-        const Cards fresh = makeDeck(snapshot.model, kMain, view, marks, nullptr, {})->cards;
-        QCOMPARE(wordsOf({.cards = deck->cards}), wordsOf({.cards = fresh}));
+        moduleCards = makeModuleCards(snapshot.model, kMain, view, marks, moduleCards, {});
+        const SharedModuleCards fresh = makeModuleCards(snapshot.model, kMain, view, marks, nullptr, {});
+        QCOMPARE(wordsOf({.cards = moduleCards->cards}), wordsOf({.cards = fresh->cards}));
       }
     }
+  }
+
+  void aStepGivesTheSceneAndStatisticsOfAFreshStart_data() { cardsKeptFromAnotherStepAreAsIfMadeAnew_data(); }
+
+  void aStepGivesTheSceneAndStatisticsOfAFreshStart() {
+    QFETCH(QString, file);
+    std::mt19937 random(QFileInfo(file).size() + 1);
+    const auto timeline = std::make_shared<const engine::Timeline>(
+        engine::runPipeline(loadModel(toPath(file)), random() % 4 ? "default" : "enco"));
+    std::array<SharedModuleCards, kViews.size()> earlier;
+    engine::Snapshot shown = engine::takeSnapshot(timeline, {});
+    for (const engine::Moment step : walkThrough(*timeline, random)) {
+      shown = engine::takeSnapshot(timeline, step, {}, &shown);
+      const engine::Snapshot fresh = engine::takeSnapshot(timeline, step);
+      QCOMPARE(figuresOf(shown.tracker->statisticsOf(shown.model)), figuresOf(statisticsOf(fresh.model)));
+      QVERIFY(shown.tracker->operatorCounts(shown.model, kMain) == operatorCounts(fresh.model[kMain]));
+      const bool showsDiff = random() % 4;
+      for (std::size_t view = 0; view < kViews.size(); ++view) {
+        const Scene stepped = buildScene(shown.model, kMain, kViews[view], showsDiff ? shown.diff : engine::StepDiff(),
+                                         {}, {}, earlier[view]);
+        const Scene expected =
+            buildScene(fresh.model, kMain, kViews[view], showsDiff ? fresh.diff : engine::StepDiff());
+        QCOMPARE(wordsOf(stepped), wordsOf(expected));
+        QCOMPARE(placesOf(stepped), placesOf(expected));
+        earlier[view] = stepped.moduleCards;
+      }
+    }
+  }
+
+  /// Passes keep a model sound. These edits also make cycles, read too early, and fold and unfold chains of constants.
+  void randomEditsGiveTheSceneOfAFreshStart() {
+    for (unsigned seed = 0; seed < 8; ++seed) {
+      std::mt19937 random(seed);
+      Sketch sketch;
+      const Tensor ones = makeTensor(ElementType::Float32, {1, 8}, std::vector(8, 1.F));
+      std::vector<ObjectId> values{sketch.input()};
+      const auto anyValue = [&] { return values[random() % values.size()]; };
+      for (int index = 0; index < 12; ++index) {
+        if (index % 4 == 0) values.push_back(sketch.editor.addConstant(ones, "w", ObjectKind::Tensor));
+        if (random() % 4 == 0) values.push_back(sketch.viewOf(anyValue()));
+        values.push_back(random() % 3 ? sketch.apply(OpKind::Tanh, {values.back()})
+                                      : sketch.apply(OpKind::Add, {anyValue(), anyValue()}));
+      }
+      Rewriter rewriter(sketch.finish(values.back()), "test");
+      std::array<SharedModuleCards, kViews.size()> earlier;
+      StatisticsTracker tracker;
+      for (int edit = 0; edit < 10; ++edit) {
+        const Model before = rewriter.model();
+        const std::vector<InstrId> program = before[kMain].program();
+        const InstrId instr = program[random() % program.size()];
+        const ObjectId object = anyValue();
+        const ObjectId other = anyValue();
+        Change change = rewriter.begin({kMain, instr}, "a random edit");
+        if (edit % 3 == 0) {
+          change.erase(instr);
+        } else if (edit % 3 == 1) {
+          if (object != other) change.replaceUses(object, other);
+        } else {
+          change.update(object, [&](Object& moved) { moved.bag = before[kMain][other].bag; });
+        }
+        change.commit();
+        const Model model = rewriter.model();
+        QCOMPARE(figuresOf(tracker.statisticsOf(model)), figuresOf(statisticsOf(model)));
+        for (std::size_t view = 0; view < kViews.size(); ++view) {
+          const SharedModuleCards stepped = makeModuleCards(model, kMain, kViews[view], {}, earlier[view], {});
+          const SharedModuleCards fresh = makeModuleCards(model, kMain, kViews[view], {}, nullptr, {});
+          QCOMPARE(wordsOf({.cards = stepped->cards}), wordsOf({.cards = fresh->cards}));
+          const auto facts = [](const Wire& wire) {
+            return std::tuple(wire.from, wire.to, wire.carried, wire.indirect);
+          };
+          QVERIFY(std::ranges::equal(stepped->wired.wiring.wires, fresh->wired.wiring.wires, {}, facts, facts));
+          earlier[view] = stepped;
+        }
+      }
+    }
+  }
+
+  void labelsDoNotDependOnWhatIsInView() {
+    const Model model = loadModel(test::sourcePath("resources/samples/shapes_unoptimised.tflite"));
+    const Scene scene = buildScene(model, kMain, GraphView::Op);
+    const std::vector<ArrowLabel> all =
+        scene.labelsBetween(scene.geometry.bounds.top(), scene.geometry.bounds.bottom());
+    QVERIFY(all.size() > 10);
+    for (const ArrowLabel& each : all) {
+      const double y = each.box.center().y();
+      const auto isLevel = [&](const ArrowLabel& other) { return other.box.top() <= y && y <= other.box.bottom(); };
+      QCOMPARE(std::ssize(scene.labelsBetween(y, y)), std::ranges::count_if(all, isLevel));
+      QCOMPARE(scene.hitAt(each.box.center(), 0).entity, scene.arrows[each.arrow].entity);
+    }
+  }
+
+  void theLoweringViewNamesPlainKernelsAndFusedGroups() {
+    const InstrId mul{1}, add{2}, tanh{3};
+    Rewriter rewriter(smallModel(), "test");
+    Change change = rewriter.begin({kMain, mul}, "plan it");
+    for (const InstrId member : {mul, add}) change.update(member, [&](Instr& instr) { instr.group = add; });
+    change.update(tanh, [](Instr& instr) { instr.plainKernel = true; });
+    change.commit();
+    const Scene scene = buildScene(rewriter.model(), kMain, GraphView::Lowering);
+    const auto rowOf = [&](InstrId instr, std::string_view key) {
+      const std::vector<CardRow>& rows = scene.cards[scene.cardFor(instr)].rows;
+      const auto row = std::ranges::find(rows, key, &CardRow::key);
+      return row == rows.end() ? QString() : qt(row->value);
+    };
+    QCOMPARE(rowOf(mul, "fused into"), "Add #2");
+    QCOMPARE(rowOf(mul, "arena"), "none, stays in the group");
+    QCOMPARE(rowOf(add, "fused"), "with those above");
+    QCOMPARE(rowOf(tanh, "kernel"), "plain, not tuned");
+    QCOMPARE(titlesOf(scene, findCards(scene, "plain kernel")), "Tanh");
   }
 
   void aStepMakesOnlyTheCardsAroundItsChange() {
@@ -241,11 +386,12 @@ private slots:
 
     const engine::StepDiff diff{before, diffStages(before, rewriter.model())};
     const Scene first = buildScene(before, kMain, GraphView::Op);
-    const Scene second = buildScene(rewriter.model(), kMain, GraphView::Op, diff, {}, {}, first.deck);
+    const Scene second = buildScene(rewriter.model(), kMain, GraphView::Op, diff, {}, {}, first.moduleCards);
     QCOMPARE(wordsOf(second), wordsOf(buildScene(rewriter.model(), kMain, GraphView::Op, diff)));
-    const auto isNew = [&](const SharedCard& card) { return std::ranges::count(first.cards.shared, card) == 0; };
-    QVERIFY(std::ranges::count_if(second.cards.shared, isNew) <= 5);
-    QCOMPARE(buildScene(before, kMain, GraphView::Op, {}, {Folding::By::Repeats}, {}, first.deck).deck, first.deck);
+    const auto isNew = [&](const Card* card) { return std::ranges::count(first.cards.pointers, card) == 0; };
+    QVERIFY(std::ranges::count_if(second.cards.pointers, isNew) <= 5);
+    QCOMPARE(buildScene(before, kMain, GraphView::Op, {}, {ScopeFolds::By::Repeats}, {}, first.moduleCards).moduleCards,
+             first.moduleCards);
   }
 
   void aLongNameIsNotCopiedWholeIntoEveryReader() {
@@ -266,17 +412,17 @@ private slots:
                            sketch.editor.addTemporary(kRow, "net/" + block + "/add;other/name"));
     }
     const Model model = sketch.finish(sketch.apply(OpKind::Neg, {value}));
-    const auto folded = [&](const Folding& folding) { return buildScene(model, kMain, GraphView::Op, {}, folding); };
+    const auto folded = [&](const ScopeFolds& folding) { return buildScene(model, kMain, GraphView::Op, {}, folding); };
     const auto titles = [](const Scene& scene) { return titlesOf(scene, std::vector(scene.cards.size(), true)); };
 
-    const Scene repeats = folded({Folding::By::Repeats});
+    const Scene repeats = folded({ScopeFolds::By::Repeats});
     QCOMPARE(arrowsOf(repeats),
              QStringList({"x > Tanh", "x > Add", "Tanh > Add", "Add > × 3 more", "× 3 more > Neg", "Neg > t8"}));
     QCOMPARE(titlesOf(repeats, findCards(repeats, "#5")), "× 3 more");
-    QCOMPARE(titles(folded({Folding::By::Repeats, {repeats.cards[repeats.cardFor(InstrId{5})].fold}})),
+    QCOMPARE(titles(folded({ScopeFolds::By::Repeats, {repeats.cards[repeats.cardFor(InstrId{5})].fold}})),
              titles(folded({})));
-    QCOMPARE(titles(folded({Folding::By::Scope})), "x a b c d Neg t8");
-    QCOMPARE(titles(folded({Folding::By::Scope, {"net/c/"}})), "x a b Tanh Add d Neg t8");
+    QCOMPARE(titles(folded({ScopeFolds::By::Scope})), "x a b c d Neg t8");
+    QCOMPARE(titles(folded({ScopeFolds::By::Scope, {"net/c/"}})), "x a b Tanh Add d Neg t8");
   }
 
   void searchFinds_data() {

@@ -104,8 +104,9 @@ void Canvas::setMarked(const std::vector<EntityRef>& entities) {
   emphasis_.markedCards.clear();
   markCount_ = 0;
   for (const EntityRef entity : entities) {
-    if (!scene_ || !scene_->cardOf.contains(entity)) continue;
-    emphasis_.markedCards.insert(scene_->cardOf[entity]);
+    const int card = scene_ ? scene_->cardShowing(entity) : -1;
+    if (card < 0) continue;
+    emphasis_.markedCards.insert(card);
     ++markCount_;
   }
   redrawAll();

@@ -13,6 +13,7 @@
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "views/Theme.h"
+#include "views/graph/CardMetrics.h"
 
 namespace passlens::views {
 namespace {
@@ -65,11 +66,11 @@ std::string attributeSummary(const Module& module, const Op& op) {
 
 class CardMaker {
 public:
-  CardMaker(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff)
-      : model_(model), module_(flow.module()), flow_(flow), rules_(rulesOf(view)), diff_(diff) {}
+  CardMaker(const Model& model, const CardGraph& graph, GraphView view, const StageDiff& diff)
+      : model_(model), module_(graph.module()), graph_(graph), rules_(rulesOf(view)), diff_(diff) {}
 
   Card make(EntityRef entity) && {
-    card_ = {.entity = entity, .colour = colourOf(OpCategory::Other), .title = label(entity), .mark = markOf(entity)};
+    card_ = {.entity = entity, .colour = colourOf(OpCategory::Other), .mark = markOf(entity), .title = label(entity)};
     card_.keywords.reserve(kUsualKeywordBytes);
     try {
       if (entity.kind == EntityKind::Instr) describeInstr(entity.as<Instr>());
@@ -89,6 +90,7 @@ public:
     }
     addKeywords({card_.title, card_.badge, card_.detail, label(entity)});
     card_.keywords = lowerCase(std::move(card_.keywords));
+    card_.size = metrics::sizeOf(card_);
     return std::move(card_);
   }
 
@@ -122,7 +124,7 @@ private:
     return sizeText(bytes);
   }
 
-  std::string inlineText(const Flow::Access& value, bool isWeight) const {
+  std::string inlineText(const CardGraph::Access& value, bool isWeight) const {
     if (rules_.valueCards == EntityKind::Bag || !value.object)
       return label(value.bag) + "  " + storageText(module_[value.bag].bytes());
     const Object& object = module_[value.object];
@@ -134,10 +136,10 @@ private:
   }
 
   /// A row for an operand that no edge shows.
-  void addOperand(std::string key, const Flow::Access& value, bool isWeight = false) {
+  void addOperand(std::string key, const CardGraph::Access& value, bool isWeight = false) {
     if (!module_.find(value.bag)) return;
-    if (!flow_.isInline(value.bag)) {
-      if (!rules_.showsValues() && flow_.sources(value).empty() && module_[value.bag].size != 0) {
+    if (!graph_.isInline(value.bag)) {
+      if (!rules_.showsValues() && graph_.sources(value).empty() && module_[value.bag].size != 0) {
         card_.rows.push_back({std::move(key), "never written", value.entity()});
       }
       return;
@@ -145,15 +147,15 @@ private:
     CardRow row{std::move(key), inlineText(value, isWeight),
                 rules_.valueCards == EntityKind::Bag ? value.bag : value.entity()};
     if (module_[value.bag].role == BagRole::Variable) row.value = "state " + row.value;
-    if (const InstrId writer = flow_.foldedWriter(value)) {
+    if (const InstrId writer = graph_.foldedWriter(value)) {
       const std::string name = instrName(module_, writer);
-      const std::string_view storedType = nameOf(module_[flow_.reads(writer)[0].bag].type);
+      const std::string_view storedType = nameOf(module_[graph_.reads(writer)[0].bag].type);
       row.value = fmt::format("{} → {}", name == "Dequantize" && !rules_.showsValues() ? storedType : name, row.value);
       if (!rules_.showsValues()) row.entity = writer;
     }
-    Flow::Access link = value;
+    CardGraph::Access link = value;
     for (int depth = 0; depth < kMostFoldDepth; ++depth) {
-      const InstrId writer = flow_.foldedWriter(link);
+      const InstrId writer = graph_.foldedWriter(link);
       for (const EntityRef part : {EntityRef(link.object), EntityRef(link.bag), EntityRef(writer)}) {
         if (!row.mark) row.mark = markOf(part);
       }
@@ -161,7 +163,7 @@ private:
       if (!writer) break;
       addKeywords({instrName(module_, writer)});
       addKeywords(module_[writer].origins);
-      link = flow_.reads(writer)[0];
+      link = graph_.reads(writer)[0];
     }
     card_.rows.push_back(std::move(row));
   }
@@ -171,7 +173,7 @@ private:
     for (std::size_t slot = 0; slot < operation.inputs.size(); ++slot) {
       const OperandRole* role = infoOf(operation.kind).inputRole(slot);
       addOperand(role && !role->variadic ? std::string(role->name) : fmt::format("input {}", slot),
-                 flow_.access(operation.inputs[slot]), role && (role->kernel || role->bias));
+                 graph_.access(operation.inputs[slot]), role && (role->kernel || role->bias));
     }
   }
 
@@ -182,7 +184,7 @@ private:
       const auto [operand, depth] = stack.back();
       stack.pop_back();
       const std::string indent(2 * std::min(depth, kMostFoldDepth), ' ');
-      if (operand.use) addOperand(indent + "Load", flow_.access(operand.use));
+      if (operand.use) addOperand(indent + "Load", graph_.access(operand.use));
       const Op* op = module_.find(operand.part);
       if (!op) continue;
       const bool isLoad = isa<Load>(*op) && op->operands[0].use;
@@ -217,7 +219,7 @@ private:
     }
   }
 
-  /// A group is numbered after its last instruction.
+  /// A group, whether proposed or planned, has the id of its last instruction as its number.
   void describeFusion(InstrId id) {
     const std::optional<std::int64_t> group = fusionOf(module_, id);
     if (!group) return;
@@ -238,16 +240,16 @@ private:
       describeEval(id, *eval);
       describeFusion(id);
     } else {
-      addOperand("from", flow_.reads(id).at(0));
+      addOperand("from", graph_.reads(id).at(0));
       card_.detail = movedText(instr);
     }
     if (!module_.position(id)) append(card_.detail, "in no block");
-    if (rules_.extendCard) rules_.extendCard(flow_, id, card_);
+    if (rules_.extendCard) rules_.extendCard(graph_, id, card_);
     if (rules_.showsValues()) return;
-    for (const Flow::Access& written : flow_.writes(id)) {
+    for (const CardGraph::Access& written : graph_.writes(id)) {
       if (!written.object) continue;
       addKeywords(module_[written.object]);
-      // The result has no card on which to show that its type or scale is another.
+      // In this view a result has no card, so a new type or scale marks the card of its producer.
       if (!card_.mark && markOf(written.object) == DiffKind::Changed) card_.mark = DiffKind::Changed;
     }
   }
@@ -293,7 +295,7 @@ private:
 
   const Model& model_;
   const Module& module_;
-  const Flow& flow_;
+  const CardGraph& graph_;
   const ViewRules& rules_;
   const StageDiff& diff_;
   Card card_;
@@ -301,8 +303,8 @@ private:
 
 }  // namespace
 
-Card makeCard(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff, EntityRef entity) {
-  return CardMaker(model, flow, view, diff).make(entity);
+Card makeCard(const Model& model, const CardGraph& graph, GraphView view, const StageDiff& diff, EntityRef entity) {
+  return CardMaker(model, graph, view, diff).make(entity);
 }
 
 }  // namespace passlens::views

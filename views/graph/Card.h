@@ -1,6 +1,8 @@
 // What a node of the graph says.
 #pragma once
 
+#include <QSize>
+
 #include "core/diff/StageDiff.h"
 #include "views/Wording.h"
 #include "views/graph/CardGraph.h"
@@ -29,46 +31,47 @@ struct Card {
   EntityRef entity;
   Style style = Style::Solid;
   std::uint32_t colour = 0;
+  Mark mark;
+  BlockId phase;      ///< Only in the lowering view.
+  InstrId fusedInto;  ///< The last instruction of its fused group, which one of the rows names.
+  QSize size;
   std::string title;
   std::string tag;     ///< The file's index, or the entity's label.
   std::string badge;   ///< The fused activation.
   std::string detail;  ///< One faint line under the title.
   std::vector<CardRow> rows;
   std::string keywords;  ///< In lower case: all that a search may find it by.
-  std::string fold;      ///< What a Stack is known by.
-  BlockId phase;         ///< Only in the lowering view.
-  InstrId fusedInto;     ///< The last of its fused group, which one of the rows tells of.
-  Mark mark;
+  std::string fold;      ///< For a Stack: the key under which ScopeFolds::opened lists it.
 };
 
 using SharedCard = std::shared_ptr<const Card>;
 
-/// A list of cards, each of which may be in other lists too.
+/// A list of cards that others own, so that it is quick to copy.
 struct Cards {
   struct Iterator {
     using value_type = Card;
     using difference_type = std::ptrdiff_t;
 
-    const SharedCard* place = nullptr;
+    const Card* const* place = nullptr;
 
     const Card& operator*() const { return **place; }
-    const Card* operator->() const { return place->get(); }
+    const Card* operator->() const { return *place; }
     Iterator& operator++() { return *this = {place + 1}; }
     Iterator operator++(int) { return {place++}; }
     bool operator==(const Iterator&) const = default;
   };
 
-  std::vector<SharedCard> shared;
+  std::vector<const Card*> pointers;
 
-  const Card& operator[](std::size_t index) const { return *shared[index]; }
-  std::size_t size() const { return shared.size(); }
-  bool empty() const { return shared.empty(); }
-  Iterator begin() const { return {shared.data()}; }
-  Iterator end() const { return {shared.data() + shared.size()}; }
+  const Card& operator[](std::size_t index) const { return *pointers[index]; }
+  std::size_t size() const { return pointers.size(); }
+  bool empty() const { return pointers.empty(); }
+  Iterator begin() const { return {pointers.data()}; }
+  Iterator end() const { return {pointers.data() + pointers.size()}; }
 };
 
 /// Makes the card of an instruction, object, bag, Input or Output, marked as the diff says.
-/// Deck.cpp knows which entities a card tells of, and so when to make it again.
-Card makeCard(const Model& model, const Flow& flow, GraphView view, const StageDiff& diff, EntityRef entity);
+/// CardGraph::atStage() knows which entities a card describes, and so when it has to be made again.
+Card makeCard(const Model& model, const CardGraph& graph, GraphView view, const StageDiff& diff, EntityRef entity);
 
 }  // namespace passlens::views

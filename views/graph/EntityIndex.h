@@ -20,7 +20,7 @@ public:
 
   void set(EntityRef entity, int place) {
     std::vector<int>& places = byKind_[static_cast<std::size_t>(entity.kind)];
-    if (entity.value >= places.size()) places.resize(entity.value + 1, -1);
+    if (entity.value >= places.size()) places.resize(entity.value + entity.value / 4 + 1, -1);
     places[entity.value] = place;
   }
 
@@ -45,6 +45,25 @@ public:
 
 private:
   std::array<std::vector<int>, static_cast<std::size_t>(EntityKind::Output) + 1> byKind_;
+};
+
+/// Entities of one module, in the order in which they were added.
+class EntitySet {
+public:
+  bool contains(EntityRef entity) const { return places_.contains(entity); }
+  const std::vector<EntityRef>& all() const { return entities_; }
+
+  /// Whether it was new.
+  bool insert(EntityRef entity) {
+    if (contains(entity)) return false;
+    places_.set(entity, static_cast<int>(entities_.size()));
+    entities_.push_back(entity);
+    return true;
+  }
+
+private:
+  EntityIndex places_;
+  std::vector<EntityRef> entities_;
 };
 
 }  // namespace passlens::views

@@ -137,12 +137,15 @@ std::string dotText(const Scene& scene) {
     text += fmt::format("  n{} [label=\"{}\", color=\"#{:06x}\", fillcolor=\"{}\"];\n", index++, lines, card.colour,
                         lightTheme().tint(card.colour).name().toStdString());
   }
-  for (const Arrow& arrow : scene.arrows) {
+  std::vector<std::string> labels(scene.arrows.size());
+  for (ArrowLabel& each : scene.labelsBetween(scene.geometry.bounds.top(), scene.geometry.bounds.bottom()))
+    labels[each.arrow] = std::move(each.text);
+  for (std::size_t index = 0; const Arrow& arrow : scene.arrows) {
     const Module& module = scene.model[scene.module];
-    text +=
-        fmt::format("  n{} -> n{} [label=\"{}\", tooltip=\"{}\"{}];\n", arrow.from, arrow.to, dotEscaped(arrow.label),
-                    module.contains(arrow.entity) ? dotEscaped(displayName(module, arrow.entity)) : "",
-                    arrow.indirect || arrow.ghost ? ", style=dashed" : "");
+    text += fmt::format("  n{} -> n{} [label=\"{}\", tooltip=\"{}\"{}];\n", arrow.from, arrow.to,
+                        dotEscaped(labels[index++]),
+                        module.contains(arrow.entity) ? dotEscaped(displayName(module, arrow.entity)) : "",
+                        arrow.indirect || arrow.ghost ? ", style=dashed" : "");
   }
   return text + "}\n";
 }

@@ -109,7 +109,7 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
   foldBy_->setObjectName("fold");
   foldBy_->addItems({"No folds", "Repeats", "Scopes"});
   foldBy_->setToolTip("Fold repeated blocks, or name scopes. Double-click a fold to open it.");
-  connect(foldBy_, &QComboBox::activated, this, [this](int index) { setFolding(static_cast<Folding::By>(index)); });
+  connect(foldBy_, &QComboBox::activated, this, [this](int index) { setFolding(static_cast<ScopeFolds::By>(index)); });
   line->addWidget(search_, 1);
   line->addWidget(foldBy_);
   line->addWidget(colours_);
@@ -220,7 +220,7 @@ void GraphPane::setView(GraphView view) {
   Q_EMIT viewChanged();
 }
 
-void GraphPane::setFolding(Folding::By by) {
+void GraphPane::setFolding(ScopeFolds::By by) {
   folding_ = {by, {}, folding_.isolation};
   foldBy_->setCurrentIndex(static_cast<int>(by));
   rebuild();
@@ -229,7 +229,7 @@ void GraphPane::setFolding(Folding::By by) {
 void GraphPane::rebuild() {
   if (!snapshot_) return;
   layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_,
-                    earlier = canvas_->scene() ? canvas_->scene()->deck : nullptr, showsDiff = showsDiff(),
+                    earlier = canvas_->scene() ? canvas_->scene()->moduleCards : nullptr, showsDiff = showsDiff(),
                     isSplit = stepBar_->isSideBySide() && snapshot_->hasDiff()](const std::stop_token& stop) {
     const auto build = [&](const Model& model, const engine::StepDiff& diff) {
       const engine::StepDiff none;
@@ -317,7 +317,7 @@ void GraphPane::showMarks() { canvas_->setMarked({marked_.begin(), marked_.end()
 
 std::vector<InstrId> GraphPane::markedInstrs() const {
   const Scene* scene = canvas_->scene().get();
-  if (!snapshot_ || !scene || !scene->deck || scene->module != module_) return {};
+  if (!snapshot_ || !scene || !scene->moduleCards || scene->module != module_) return {};
   std::vector<InstrId> instrs;
   std::ranges::copy_if(marked_, std::back_inserter(instrs),
                        [&](InstrId instr) { return snapshot_->model.contains({module_, instr}); });
@@ -331,7 +331,7 @@ std::vector<InstrId> GraphPane::markedInstrs() const {
     instrs = instrsOf(*scene, cards);
   }
   if (instrs.empty()) instrs = {snapshot_->instrFor(selection_)};
-  return Flow(snapshot_->model[module_]).withFoldedSources(instrs);
+  return CardGraph(snapshot_->model[module_]).withFoldedSources(instrs);
 }
 
 void GraphPane::light(Direction direction) {

@@ -34,7 +34,7 @@ public:
   /// For the colours that need a run. It may be null.
   void setRun(std::shared_ptr<const engine::RunRecord> run);
   void setView(GraphView view);
-  void setFolding(Folding::By by);
+  void setFolding(ScopeFolds::By by);
   void search(const QString& query);
   /// Shows what the diff is against on a canvas of its own, in place of an overlay.
   void setSideBySide(bool sideBySide);
@@ -93,7 +93,7 @@ private:
   engine::SharedSnapshot snapshot_;
   ModuleId module_;
   GraphView view_ = GraphView::Op;
-  Folding folding_;
+  ScopeFolds folding_;
   Location selection_;
   std::set<InstrId> marked_;
   std::vector<bool> highlighted_;  ///< By card, or empty.

@@ -12,59 +12,43 @@
 namespace passlens::views {
 namespace {
 
-/// Inputs, instructions, the view's values and Outputs, with no wires yet.
-Wiring withNodes(const Flow& flow, const std::vector<EntityRef>& values = {}) {
-  const Module& module = flow.module();
-  std::vector<EntityRef> nodes(module.inputs().begin(), module.inputs().end());
-  nodes.insert(nodes.end(), flow.shownInstrs().begin(), flow.shownInstrs().end());
-  nodes.insert(nodes.end(), values.begin(), values.end());
-  nodes.insert(nodes.end(), module.outputs().begin(), module.outputs().end());
-  return {std::move(nodes)};
-}
-
-bool isInSomeCard(const Flow& flow, BagId bag) {
-  return flow.isInline(bag) && (hasReaders(flow.module(), bag) || isOutput(flow.module(), bag));
-}
+using Wires = std::vector<Wire>;
 
 /// An Unpack may have thousands of results, and a concatenation's bag thousands of views, so it searches the fewer.
-ObjectId objectWritten(const Flow& flow, EntityRef writer, BagId bag) {
-  const Module& module = flow.module();
+ObjectId objectWritten(const CardGraph& graph, EntityRef writer, BagId bag) {
+  const Module& module = graph.module();
   const InstrId instr = writer.as<Instr>();
   if (!instr) return {};
   const Eval* eval = safe_cast<Eval>(&module[instr]);
   const bool hasManyResults = eval && eval->results.size() > module.entity().edgesTo(bag).size();
   for (const ObjectId object : hasManyResults ? dependent_objects(module, bag) : objectsWritten(module, instr)) {
-    if (flow.access(object).bag == bag && producer(module, object) == instr) return object;
+    if (graph.access(object).bag == bag && producer(module, object) == instr) return object;
   }
   return {};
 }
 
 /// Straight from the instructions and Inputs that give the value.
-void addSources(Wiring& wiring, const Flow& flow, const Flow::Access& value, InstrId reader) {
-  const InstrId maker = value.object ? producer(flow.module(), value.object) : InstrId{};
-  for (const EntityRef source : flow.sources(value, reader)) {
+void addSources(Wires& wires, const CardGraph& graph, const CardGraph::Access& value, InstrId reader) {
+  const InstrId maker = value.object ? producer(graph.module(), value.object) : InstrId{};
+  for (const EntityRef source : graph.sources(value, reader)) {
     const bool isDirect = source == EntityRef(maker) || source.kind == EntityKind::Input;
-    wiring.wires.push_back({source, reader, value.entity(), !isDirect});
+    wires.push_back({source, reader, value.entity(), !isDirect});
   }
 }
 
 // The op view.
 
-Wiring wireInstrs(const Flow& flow) {
-  const Module& module = flow.module();
-  Wiring wiring = withNodes(flow);
-  for (const InstrId instr : flow.shownInstrs()) {
-    for (const Flow::Access& value : flow.reads(instr)) addSources(wiring, flow, value, instr);
-  }
-  for (const OutputId output : module.outputs()) {
+void wireInstrs(Wires& wires, const CardGraph& graph, EntityRef node) {
+  const Module& module = graph.module();
+  if (const InstrId instr = node.as<Instr>()) {
+    for (const CardGraph::Access& value : graph.reads(instr)) addSources(wires, graph, value, instr);
+  } else if (const OutputId output = node.as<Output>()) {
     const BagId bag = module[output].bag;
-    for (const EntityRef source : flow.sources({{}, bag})) {
-      const ObjectId object = objectWritten(flow, source, bag);
-      wiring.wires.push_back(
-          {source, output, object ? EntityRef(object) : bag, object && !coversBag(module, module[object])});
+    for (const EntityRef source : graph.sources({{}, bag})) {
+      const ObjectId object = objectWritten(graph, source, bag);
+      wires.push_back({source, output, object ? EntityRef(object) : bag, object && !coversBag(module, module[object])});
     }
   }
-  return wiring;
 }
 
 const View* carriedView(const Module& module, const Wire& wire) {
@@ -80,59 +64,53 @@ std::string specLabel(const Module& module, const Wire& wire) {
 // The object view.
 
 /// From the objects through which a bag is written, where it has any.
-void addWrittenViews(Wiring& wiring, const Flow& flow, BagId bag, EntityRef to) {
-  for (const EntityRef source : flow.sources({{}, bag}, to.as<Instr>())) {
-    const ObjectId object = objectWritten(flow, source, bag);
-    const bool fillsOutput = to.kind == EntityKind::Output && object && coversBag(flow.module(), flow.module()[object]);
-    wiring.wires.push_back({object ? object : source, to, bag, source.kind != EntityKind::Input && !fillsOutput});
+void addWrittenViews(Wires& wires, const CardGraph& graph, BagId bag, EntityRef to) {
+  for (const EntityRef source : graph.sources({{}, bag}, to.as<Instr>())) {
+    const ObjectId object = objectWritten(graph, source, bag);
+    const bool fillsOutput =
+        to.kind == EntityKind::Output && object && coversBag(graph.module(), graph.module()[object]);
+    wires.push_back({object ? object : source, to, bag, source.kind != EntityKind::Input && !fillsOutput});
   }
 }
 
-Wiring wireObjects(const Flow& flow) {
-  const Module& module = flow.module();
-  std::vector<ObjectId> objects = module.all<Object>();
-  std::erase_if(objects, [&](ObjectId object) { return isInSomeCard(flow, module[object].bag); });
-  Wiring wiring = withNodes(flow, {objects.begin(), objects.end()});
-  for (const InstrId instr : flow.shownInstrs()) {
-    for (const Flow::Access& value : flow.reads(instr)) {
-      if (flow.isInline(value.bag)) {
-        addSources(wiring, flow, value, instr);
+void wireObjects(Wires& wires, const CardGraph& graph, EntityRef node) {
+  const Module& module = graph.module();
+  if (const InstrId instr = node.as<Instr>()) {
+    for (const CardGraph::Access& value : graph.reads(instr)) {
+      if (graph.isInline(value.bag)) {
+        addSources(wires, graph, value, instr);
       } else if (value.object) {
-        wiring.wires.push_back({value.object, instr, value.object});
+        wires.push_back({value.object, instr, value.object});
       } else {
-        addWrittenViews(wiring, flow, value.bag, instr);
+        addWrittenViews(wires, graph, value.bag, instr);
       }
     }
-    for (const Flow::Access& value : flow.writes(instr)) wiring.wires.push_back({instr, value.object, value.object});
+    for (const CardGraph::Access& value : graph.writes(instr)) wires.push_back({instr, value.object, value.object});
+  } else if (const ObjectId object = node.as<Object>()) {
+    if (!producer(module, object)) addWrittenViews(wires, graph, module[object].bag, object);
+  } else if (const OutputId output = node.as<Output>()) {
+    addWrittenViews(wires, graph, module[output].bag, output);
   }
-  for (const ObjectId object : objects) {
-    if (!producer(module, object)) addWrittenViews(wiring, flow, module[object].bag, object);
-  }
-  for (const OutputId output : module.outputs()) addWrittenViews(wiring, flow, module[output].bag, output);
-  return wiring;
 }
 
 // The bag view.
 
-Wiring wireBags(const Flow& flow) {
-  const Module& module = flow.module();
-  std::vector<BagId> bags = module.all<Bag>();
-  std::erase_if(bags, [&](BagId bag) { return isInSomeCard(flow, bag); });
-  Wiring wiring = withNodes(flow, {bags.begin(), bags.end()});
-  for (const InstrId instr : flow.shownInstrs()) {
-    for (const Flow::Access& value : flow.reads(instr)) {
-      if (flow.isInline(value.bag)) {
-        addSources(wiring, flow, value, instr);
+void wireBags(Wires& wires, const CardGraph& graph, EntityRef node) {
+  const Module& module = graph.module();
+  if (const InstrId instr = node.as<Instr>()) {
+    for (const CardGraph::Access& value : graph.reads(instr)) {
+      if (graph.isInline(value.bag)) {
+        addSources(wires, graph, value, instr);
       } else {
-        wiring.wires.push_back({value.bag, instr, value.entity()});
+        wires.push_back({value.bag, instr, value.entity()});
       }
     }
-    for (const Flow::Access& value : flow.writes(instr)) wiring.wires.push_back({instr, value.bag, value.entity()});
+    for (const CardGraph::Access& value : graph.writes(instr)) wires.push_back({instr, value.bag, value.entity()});
+  } else if (const InputId input = node.as<Input>()) {
+    wires.push_back({input, module[input].bag, module[input].bag});
+  } else if (const OutputId output = node.as<Output>()) {
+    wires.push_back({module[output].bag, output, module[output].bag});
   }
-  for (const InputId input : module.inputs()) wiring.wires.push_back({input, module[input].bag, module[input].bag});
-  for (const OutputId output : module.outputs())
-    wiring.wires.push_back({module[output].bag, output, module[output].bag});
-  return wiring;
 }
 
 // The lowering view.
@@ -149,34 +127,83 @@ std::string loweredLabel(const Module& module, const Wire& wire) {
   return text;
 }
 
-void addLowering(const Flow& flow, InstrId id, Card& card) {
-  const Module& module = flow.module();
+void addLowering(const CardGraph& graph, InstrId id, Card& card) {
+  const Module& module = graph.module();
   const Instr& instr = module[id];
   card.colour = instr.backend ? colourOf(*instr.backend) : colourOf(OpCategory::Other);
   if (const Position* position = module.position(id)) card.phase = position->block;
   card.rows.push_back({"back end", instr.backend ? std::string(nameOf(*instr.backend)) : "none"});
   if (!instr.fallbackReason.empty()) card.rows.push_back({"because", nameText(instr.fallbackReason)});
-  for (const Flow::Access& written : flow.writes(id)) {
+  if (instr.plainKernel) {
+    card.rows.push_back({"kernel", "plain, not tuned"});
+    card.keywords += "plain kernel\n";
+  }
+  for (const CardGraph::Access& written : graph.writes(id)) {
     if (const Bag* bag = module.find(written.bag); bag && bag->slot) {
       card.rows.push_back(
           {"arena", fmt::format("{} at {}", storageText(bag->bytes()), bag->slot->offset), written.bag});
+    } else if (bag && instr.group && instr.group != id) {
+      card.rows.push_back({"arena", "none, stays in the group", written.bag});
     }
   }
 }
 
 /// In the order of GraphView.
 constexpr std::array kRules{
-    ViewRules{.name = "op", .wiring = wireInstrs, .wireLabel = specLabel},
-    ViewRules{.name = "object", .wiring = wireObjects, .valueCards = EntityKind::Object},
-    ViewRules{.name = "bag", .wiring = wireBags, .valueCards = EntityKind::Bag},
+    ViewRules{.name = "op", .addWires = wireInstrs, .wireLabel = specLabel},
+    ViewRules{.name = "object", .addWires = wireObjects, .valueCards = EntityKind::Object},
+    ViewRules{.name = "bag", .addWires = wireBags, .valueCards = EntityKind::Bag},
     ViewRules{.name = "lowering",
-              .wiring = wireInstrs,
+              .addWires = wireInstrs,
               .wireLabel = loweredLabel,
               .extendCard = addLowering,
               .needsLowering = true},
 };
 
+/// Without an earlier wiring, all nodes count as affected.
+Wiring wireNodes(const CardGraph& graph, const ViewRules& rules, const Wiring* earlier, const EntitySet& affected) {
+  const Module& module = graph.module();
+  const auto isKept = [&](EntityRef entity) { return earlier && !affected.contains(entity); };
+  Wiring wiring;
+  if (earlier) {
+    constexpr std::size_t kRoomToGrow = 64;
+    wiring.nodes.reserve(earlier->nodes.size() + kRoomToGrow);
+    wiring.firstWires.reserve(earlier->nodes.size() + kRoomToGrow);
+    wiring.wires.reserve(earlier->wires.size() + kRoomToGrow);
+  }
+  wiring.firstWires.push_back(0);
+  const auto addNode = [&](EntityRef node) {
+    if (const int place = isKept(node) ? earlier->placeOf[node] : -1; place >= 0) {
+      for (int wire = earlier->firstWires[place]; wire < earlier->firstWires[place + 1]; ++wire)
+        wiring.wires.push_back(earlier->wires[wire]);
+    } else {
+      rules.addWires(wiring.wires, graph, node);
+    }
+    wiring.placeOf.set(node, static_cast<int>(wiring.nodes.size()));
+    wiring.nodes.push_back(node);
+    wiring.firstWires.push_back(static_cast<int>(wiring.wires.size()));
+  };
+  const auto addValues = [&]<class Value>(Id<Value> id, const auto& bagOf) {
+    for (; id.value < module.idLimit<Value>(); ++id.value) {
+      if (isKept(id) ? earlier->placeOf.contains(id) : module.find(id) && !graph.isInSomeCard(bagOf(id))) addNode(id);
+    }
+  };
+
+  for (const InputId input : module.inputs()) addNode(input);
+  for (const InstrId instr : graph.shownInstrs()) addNode(instr);
+  if (rules.valueCards == EntityKind::Object) addValues(ObjectId{0}, [&](ObjectId id) { return module[id].bag; });
+  if (rules.valueCards == EntityKind::Bag) addValues(BagId{0}, [](BagId id) { return id; });
+  for (const OutputId output : module.outputs()) addNode(output);
+  return wiring;
+}
+
 }  // namespace
+
+Wiring wiringOf(const CardGraph& graph, GraphView view) { return wireNodes(graph, rulesOf(view), nullptr, {}); }
+
+Wiring wiringOf(const CardGraph& graph, GraphView view, const Wiring& earlier, const EntitySet& affected) {
+  return wireNodes(graph, rulesOf(view), &earlier, affected);
+}
 
 const ViewRules& rulesOf(GraphView view) { return kRules.at(static_cast<std::size_t>(view)); }
 

@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "core/support/Id.h"
+#include "views/graph/EntityIndex.h"
 
 namespace passlens::views {
 
-class Flow;
+class CardGraph;
 struct Card;
 
 enum class GraphView { Op, Object, Bag, Lowering };
@@ -23,24 +23,31 @@ struct Wire {
 
 /// Which entities get a card, and what joins them. A wire is dropped unless both of its ends have one.
 struct Wiring {
-  std::vector<EntityRef> nodes;
+  std::vector<EntityRef> nodes;  ///< Inputs, instructions, the view's values, then Outputs.
+  EntityIndex placeOf;           ///< In `nodes`.
   std::vector<Wire> wires;
+  std::vector<int> firstWires;  ///< By node: where the wires that it added begin. One more marks their end.
 };
 
 /// All that is particular to one view.
 struct ViewRules {
   std::string_view name;
-  Wiring (*wiring)(const Flow&) = nullptr;
+  /// Adds the wires that belong to one node. They are kept until the node or a bag that it uses changes.
+  void (*addWires)(std::vector<Wire>&, const CardGraph&, EntityRef node) = nullptr;
   /// Object or Bag, if those have cards. Instructions then get plainer cards, and do not fold.
   EntityKind valueCards = EntityKind::None;
   std::string (*wireLabel)(const Module&, const Wire&) = nullptr;
   /// Adds to an instruction's card. It may read only the instruction and the values that it reads and writes, since
   /// the card is kept until one of those changes.
-  void (*extendCard)(const Flow&, InstrId, Card&) = nullptr;
+  void (*extendCard)(const CardGraph&, InstrId, Card&) = nullptr;
   bool needsLowering = false;  ///< It has nothing to say about a model as it was opened.
 
   bool showsValues() const { return valueCards != EntityKind::None; }
 };
+
+Wiring wiringOf(const CardGraph& graph, GraphView view);
+/// The same, but it copies from the wiring of another stage wherever a node is not `affected`.
+Wiring wiringOf(const CardGraph& graph, GraphView view, const Wiring& earlier, const EntitySet& affected);
 
 const ViewRules& rulesOf(GraphView view);
 /// In the order of GraphView.

@@ -2,6 +2,7 @@
 
 #include <QLineF>
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/core.h>
 
@@ -63,29 +64,74 @@ EntityRef neighbour(const Module& module, EntityRef entity) {
   return users.empty() ? EntityRef() : users[0];
 }
 
+constexpr double kLabelDrop = 17;  // From the bottom of a card to the middle of its arrows' labels.
+constexpr double kLabelHeight = 15;
+
+QRectF labelBox(const layout::Route& route, double y, const std::string& text) {
+  QPointF before = route.front();
+  QPointF after = before;
+  walk(route, [&](QPointF point) {
+    before = std::exchange(after, point);
+    return point.y() >= y;
+  });
+  const double share = std::clamp((y - before.y()) / std::max(after.y() - before.y(), 1e-9), 0.0, 1.0);
+  const double width = metrics::width(text, metrics::Face::Small) + metrics::kPadding;
+  return {before.x() + (after.x() - before.x()) * share - width / 2, y - kLabelHeight / 2, width, kLabelHeight};
+}
+
+/// `row` holds labels that share no height with any others. Of these it keeps one for each value, on the arrow that
+/// leaves most nearly straight down, and none that would cover a card or another label.
+void keepLegibleLabels(const Scene& scene, std::span<ArrowLabel> row, std::vector<ArrowLabel>& kept) {
+  std::ranges::sort(row, {}, [&](const ArrowLabel& each) {
+    const QRectF& source = scene.geometry.boxes[scene.arrows[each.arrow].from];
+    return std::pair(std::abs(each.box.center().x() - source.center().x()), each.arrow);
+  });
+  const auto firstOfRow = std::ssize(kept);
+  for (ArrowLabel& next : row) {
+    const Arrow& arrow = scene.arrows[next.arrow];
+    const auto displaces = [&](const ArrowLabel& other) {
+      const Arrow& itsArrow = scene.arrows[other.arrow];
+      return (itsArrow.from == arrow.from && itsArrow.entity == arrow.entity) || other.box.intersects(next.box);
+    };
+    const auto isCovered = [&](int card) { return scene.geometry.boxes[card].intersects(next.box); };
+    if (std::none_of(kept.begin() + firstOfRow, kept.end(), displaces) &&
+        std::ranges::none_of(scene.cardIndex.near(next.box.top(), next.box.bottom()), isCovered)) {
+      kept.push_back(std::move(next));
+    }
+  }
+}
+
 }  // namespace
 
-HeightIndex::HeightIndex(const std::vector<QRectF>& boxes) {
-  for (int item = 0; item < boxes.size(); ++item) {
-    if (!boxes[item].isNull()) items_.push_back(item);
-  }
-  std::ranges::stable_sort(items_, {}, [&](int item) { return boxes[item].top(); });
-  for (const int item : items_) {
-    tops_.push_back(boxes[item].top());
-    lowestSoFar_.push_back(std::max(boxes[item].bottom(), lowestSoFar_.empty() ? tops_[0] : lowestSoFar_.back()));
-  }
+void HeightIndex::accumulate() {
+  std::partial_sum(highestFromHere_.rbegin(), highestFromHere_.rend(), highestFromHere_.rbegin(),
+                   [](double a, double b) { return std::min(a, b); });
+  std::partial_sum(lowestSoFar_.begin(), lowestSoFar_.end(), lowestSoFar_.begin(),
+                   [](double a, double b) { return std::max(a, b); });
 }
 
 std::span<const int> HeightIndex::near(double top, double bottom) const {
   const auto first = std::ranges::lower_bound(lowestSoFar_, top) - lowestSoFar_.begin();
-  const auto last = std::ranges::upper_bound(tops_, bottom) - tops_.begin();
+  const auto last = std::ranges::upper_bound(highestFromHere_, bottom) - highestFromHere_.begin();
   return all().subspan(first, std::max(last, first) - first);
+}
+
+int Scene::cardShowing(EntityRef entity) const {
+  if (cardOf.contains(entity) || !rowIndex) return cardOf[entity];
+  std::call_once(rowIndex->isFilled, [this] {
+    for (const int card : cardIndex.all()) {
+      for (const CardRow& row : cards[card].rows) {
+        if (row.entity && !rowIndex->cardOf.contains(row.entity)) rowIndex->cardOf.set(row.entity, card);
+      }
+    }
+  });
+  return rowIndex->cardOf[entity];
 }
 
 int Scene::cardFor(EntityRef entity) const {
   constexpr int kMostSteps = 32;
   for (int step = 0; entity && !cards.empty() && step < kMostSteps; ++step) {
-    if (cardOf.contains(entity)) return cardOf[entity];
+    if (const int card = cardShowing(entity); card >= 0) return card;
     entity = neighbour(model[module], entity);
   }
   return -1;
@@ -107,29 +153,44 @@ Hit Scene::hitAt(QPointF point, double tolerance) const {
     const layout::Stub& stub = geometry.stubs[index];
     if (stub.box.contains(point)) return {.entity = arrows[stub.links[0]].entity, .stub = index};
   }
+  for (const ArrowLabel& each : labelsBetween(point.y(), point.y())) {
+    if (each.box.contains(point)) return {arrows[each.arrow].entity};
+  }
   for (const int index : arrowIndex.near(point.y() - tolerance, point.y() + tolerance)) {
-    if (labelRect(index).contains(point) || passesNear(geometry.routes[index], point, tolerance)) {
-      return {arrows[index].entity};
-    }
+    if (passesNear(geometry.routes[index], point, tolerance)) return {arrows[index].entity};
   }
   return {};
 }
 
-QRectF Scene::labelRect(int arrow) const {
-  constexpr double kDrop = 17;
-  constexpr double kHeight = 15;
-  const layout::Route& route = geometry.routes[arrow];
-  if (arrows[arrow].label.empty() || route.empty()) return {};
-  const double y = geometry.boxes[arrows[arrow].from].bottom() + kDrop;
-  QPointF before = route.front();
-  QPointF after = before;
-  walk(route, [&](QPointF point) {
-    before = std::exchange(after, point);
-    return point.y() >= y;
-  });
-  const double share = std::clamp((y - before.y()) / std::max(after.y() - before.y(), 1e-9), 0.0, 1.0);
-  const double width = metrics::width(arrows[arrow].label, metrics::Face::Small) + metrics::kPadding;
-  return {before.x() + (after.x() - before.x()) * share - width / 2, y - kHeight / 2, width, kHeight};
+std::string Scene::textOf(const Arrow& arrow) const {
+  const auto wireLabel = rulesOf(view).wireLabel;
+  if (!wireLabel || arrow.ghost) return {};
+  return wireLabel(model[module], {.to = cards[arrow.to].entity, .carried = arrow.entity});
+}
+
+std::vector<ArrowLabel> Scene::labelsBetween(double top, double bottom) const {
+  // Labels compete only with those that leave the same rank of cards, and this is more than the height of any card.
+  // So what is kept does not depend on the range.
+  constexpr double kRankHeight = 300;
+  if (!rulesOf(view).wireLabel) return {};
+  std::vector<ArrowLabel> candidates;
+  for (const int index : arrowIndex.near(top - kRankHeight, bottom + kRankHeight)) {
+    const double y = geometry.boxes[arrows[index].from].bottom() + kLabelDrop;
+    if (y < top - kRankHeight || y > bottom + kRankHeight) continue;
+    std::string text = textOf(arrows[index]);
+    if (text.empty()) continue;
+    const QRectF box = labelBox(geometry.routes[index], y, text);
+    candidates.push_back({index, std::move(text), box});
+  }
+  std::ranges::sort(candidates, {}, [](const ArrowLabel& each) { return each.box.top(); });
+
+  std::vector<ArrowLabel> kept;
+  for (std::size_t first = 0, end = 1; first < candidates.size(); first = end++) {
+    while (end < candidates.size() && candidates[end].box.top() < candidates[end - 1].box.bottom()) ++end;
+    keepLegibleLabels(*this, std::span(candidates).subspan(first, end - first), kept);
+  }
+  std::erase_if(kept, [&](const ArrowLabel& each) { return each.box.bottom() < top || each.box.top() > bottom; });
+  return kept;
 }
 
 int Scene::farEnd(int stub) const {

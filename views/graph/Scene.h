@@ -1,8 +1,11 @@
 #pragma once
 
+#include <mutex>
+#include <tuple>
+
 #include "engine/timeline/Snapshot.h"
 #include "views/graph/CardMetrics.h"
-#include "views/graph/Deck.h"
+#include "views/graph/ModuleCards.h"
 #include "views/graph/ScopeFolds.h"
 #include "views/layout/GraphLayout.h"
 
@@ -13,8 +16,13 @@ struct Arrow {
   int to = 0;
   EntityRef entity;       ///< The object or bag that it carries.
   bool indirect = false;  ///< As its Wire is.
-  bool ghost = false;
-  std::string label;  ///< Only the first of a value's arrows has one.
+  bool ghost = false;     ///< The step has removed the card at one of its ends.
+};
+
+struct ArrowLabel {
+  int arrow = 0;
+  std::string text;
+  QRectF box;
 };
 
 /// Cards of one phase that follow each other down the picture.
@@ -24,21 +32,35 @@ struct PhaseBand {
   std::uint32_t colour = 0;
 };
 
-/// Finds the rectangles that reach into a range of heights.
+/// Finds the items that reach into a range of heights.
 class HeightIndex {
 public:
   HeightIndex() = default;
-  /// Null rectangles are left out.
-  explicit HeightIndex(const std::vector<QRectF>& boxes);
+  /// The items should come roughly from the top down. heightsOf(item) gives a pair of its top and bottom.
+  template <class HeightsOf>
+  HeightIndex(std::vector<int> items, HeightsOf heightsOf)
+      : items_(std::move(items)), highestFromHere_(items_.size()), lowestSoFar_(items_.size()) {
+    for (std::size_t place = 0; place < items_.size(); ++place)
+      std::tie(highestFromHere_[place], lowestSoFar_[place]) = heightsOf(items_[place]);
+    accumulate();
+  }
 
-  /// From the top down. It may hold some that lie above the range.
+  /// In their given order. It may hold some that lie outside the range.
   std::span<const int> near(double top, double bottom) const;
   std::span<const int> all() const { return items_; }
 
 private:
+  void accumulate();
+
   std::vector<int> items_;
-  std::vector<double> tops_;
+  std::vector<double> highestFromHere_;
   std::vector<double> lowestSoFar_;
+};
+
+/// The topmost card that has a row for each entity. It reads every card, so it is filled only once it is needed.
+struct RowIndex {
+  std::once_flag isFilled;
+  EntityIndex cardOf;
 };
 
 /// What is under a point.
@@ -54,29 +76,37 @@ struct Scene {
   Model model;
   ModuleId module;
   GraphView view = GraphView::Op;
-  SharedDeck deck;  ///< Null if there is no such module.
+  SharedModuleCards moduleCards;  ///< Null if there is no such module.
   Cards cards;
+  std::vector<SharedCard> ownCards;  ///< Folds and ghosts, which `moduleCards` does not hold.
   std::vector<Arrow> arrows;
   std::vector<PhaseBand> bands;
   layout::Geometry geometry;
-  std::vector<QRectF> arrowBounds;
   std::vector<int> changed;  ///< The cards that the diff touches, from the top down.
-  HeightIndex cardIndex, arrowIndex, stubIndex;
-  EntityIndex cardOf;           ///< Also for the entities of rows.
-  std::size_t hiddenCards = 0;  ///< By an isolation.
+  HeightIndex cardIndex;     ///< It lists the cards strictly from the top down.
+  HeightIndex arrowIndex, stubIndex;
+  EntityIndex cardOf;                  ///< For the entities that have a card or lie within a fold.
+  std::shared_ptr<RowIndex> rowIndex;  ///< Null until the cards are placed.
+  std::size_t hiddenCards = 0;         ///< By an isolation.
 
-  /// The card that shows an entity, or else the one nearest to it in the IR; -1 if there is none.
+  /// The card that stands for an entity or has a row for it; -1 if there is none.
+  int cardShowing(EntityRef entity) const;
+  /// That card, or else the one nearest to it in the IR; -1 if there is none.
   int cardFor(EntityRef entity) const;
   Hit hitAt(QPointF point, double tolerance) const;
-  QRectF labelRect(int arrow) const;
+  /// What an arrow carries, in words; empty if the view says nothing of it.
+  std::string textOf(const Arrow& arrow) const;
+  /// The labels that are drawn in a range of heights. A value has one at most, and none covers a card or another label.
+  std::vector<ArrowLabel> labelsBetween(double top, double bottom) const;
   /// The card at the other end of a stub's first arrow.
   int farEnd(int stub) const;
   std::string stubLabel(int stub) const;
 };
 
-/// The module need not exist, nor be sound. Removed entities appear as ghosts. With the deck of an earlier scene,
+/// The module need not exist, nor be sound. Removed entities appear as ghosts. With the cards of an earlier scene,
 /// it makes only the cards that differ. Throws Cancelled.
 Scene buildScene(const Model& model, ModuleId module, GraphView view, const engine::StepDiff& diff = {},
-                 const Folding& folding = {}, const std::stop_token& stop = {}, const SharedDeck& earlier = {});
+                 const ScopeFolds& folding = {}, const std::stop_token& stop = {},
+                 const SharedModuleCards& earlier = {});
 
 }  // namespace passlens::views

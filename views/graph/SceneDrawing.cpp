@@ -24,21 +24,21 @@ Stroke dashed(const QColor& colour, double width) { return {colour, width, 4, 2}
 
 class Drawer {
 public:
-  Drawer(Surface& surface, const Sight& sight)
+  Drawer(Surface& surface, const Viewport& viewport)
       : surface_(surface),
-        sight_(sight),
-        scene_(sight.scene),
-        theme_(sight.theme),
-        emphasis_(sight.emphasis),
-        reach_(sight.reach()),
-        isNear_(sight.zoom >= kBodyZoom) {}
+        viewport_(viewport),
+        scene_(viewport.scene),
+        theme_(viewport.theme),
+        emphasis_(viewport.emphasis),
+        reach_(viewport.reach()),
+        isNear_(viewport.zoom >= kBodyZoom) {}
 
   void drawAll() {
-    const std::span<const int> cards = sight_.inReach(scene_.cardIndex);
+    const std::span<const int> cards = viewport_.inReach(scene_.cardIndex);
     drawBands();
     for (const int card : cards) drawHalos(card);
     drawArrows();
-    for (const int stub : sight_.inReach(scene_.stubIndex)) drawStub(stub);
+    for (const int stub : viewport_.inReach(scene_.stubIndex)) drawStub(stub);
     for (const int card : cards) {
       if (isWanted(scene_.geometry.boxes[card])) drawCard(card);
     }
@@ -50,27 +50,29 @@ public:
       box(band.box & reach_.adjusted(-20, -20, 20, 20), 2 * kRadius,
           withOpacity(band.colour, theme_.dark ? 0.14F : 0.08F));
       if (!isNear_) continue;
-      const double top = std::max(band.box.top(), sight_.visible.top());
-      const double left = std::max(band.box.left(), sight_.visible.left());
+      const double top = std::max(band.box.top(), viewport_.visible.top());
+      const double left = std::max(band.box.left(), viewport_.visible.left());
       text({left + kPadding, top + 4, band.box.width(), metrics::kRow}, band.title,
            {Face::Small, theme_.ink(band.colour)});
     }
   }
 
   void drawArrows() {
-    const std::span<const int> arrows = sight_.inReach(scene_.arrowIndex);
-    for (const int index : arrows) {
+    for (const int index : viewport_.inReach(scene_.arrowIndex)) {
       const Arrow& arrow = scene_.arrows[index];
-      if (isWanted(scene_.arrowBounds[index])) drawRoute(scene_.geometry.routes[index], strokeOf(arrow, isLit(arrow)));
+      const layout::Route route = scene_.geometry.routes[index];
+      QRectF bounds;
+      for (const QPointF& point : route) bounds |= QRectF(point, QSizeF(1, 1));
+      if (isWanted(bounds)) drawRoute(route, strokeOf(arrow, isLit(arrow)));
     }
     if (!isNear_) return;
-    for (const int index : arrows) {
-      if (isWanted(scene_.arrowBounds[index])) drawLabel(index);
+    for (const ArrowLabel& each : scene_.labelsBetween(reach_.top(), reach_.bottom())) {
+      if (isWanted(each.box)) drawLabel(each);
     }
   }
 
 private:
-  bool isWanted(const QRectF& bounds) const { return bounds.intersects(reach_) && !sight_.stop.stop_requested(); }
+  bool isWanted(const QRectF& bounds) const { return bounds.intersects(reach_) && !viewport_.stop.stop_requested(); }
   bool isLit(int card) const { return emphasis_.lit.empty() || emphasis_.lit[card]; }
   bool isLit(const Arrow& arrow) const { return isLit(arrow.from) && isLit(arrow.to); }
   static QColor shown(const QColor& colour, bool lit) { return lit ? colour : withOpacity(colour, kDimmed); }
@@ -109,12 +111,10 @@ private:
     surface_.triangle({tip, tip + back + side, tip + back - side}, stroke.colour);
   }
 
-  void drawLabel(int index) {
-    const Arrow& arrow = scene_.arrows[index];
-    const QRectF rect = scene_.labelRect(index);
-    if (rect.isNull()) return;
-    box(rect, kRadius, shown(theme_.canvas, isLit(arrow)));
-    text(rect, arrow.label,
+  void drawLabel(const ArrowLabel& shownLabel) {
+    const Arrow& arrow = scene_.arrows[shownLabel.arrow];
+    box(shownLabel.box, kRadius, shown(theme_.canvas, isLit(arrow)));
+    text(shownLabel.box, shownLabel.text,
          {Face::Small, shown(isSelected(arrow) ? theme_.accent : theme_.faintText, isLit(arrow)), Qt::AlignHCenter});
   }
 
@@ -197,7 +197,7 @@ private:
     const auto halo = [&](double gap, const QColor& ring, double width) {
       const double far = gap + (card.style == Card::Style::Stack ? 2 * kSheetOffset : 0);
       box(scene_.geometry.boxes[index].adjusted(-gap, -gap, far, far), radiusOf(card) + gap, theme_.tint(ring, 0.2),
-          {ring, width / std::min(sight_.zoom, 1.0)});
+          {ring, width / std::min(viewport_.zoom, 1.0)});
     };
     const bool isRinged = card.mark && card.mark != DiffKind::Removed;
     if (index == emphasis_.selectedCard) {
@@ -231,7 +231,7 @@ private:
   }
 
   Surface& surface_;
-  const Sight& sight_;
+  const Viewport& viewport_;
   const Scene& scene_;
   const Theme& theme_;
   const Emphasis& emphasis_;
@@ -246,14 +246,14 @@ double Lettering::baselineIn(const QRectF& rect) const {
   return rect.center().y() + kEmsBelowMiddle * metrics::font(face).pixelSize() * scale;
 }
 
-QRectF Sight::reach() const { return visible.adjusted(-100, -20, 100, 20); }
+QRectF Viewport::reach() const { return visible.adjusted(-100, -20, 100, 20); }
 
 QColor cardColour(const Scene& scene, const Emphasis& emphasis, int card) {
   return emphasis.heat.empty() ? QColor(scene.cards[card].colour) : heatColour(emphasis.heat[card]);
 }
 
-void drawScene(Surface& surface, const Sight& sight) { Drawer(surface, sight).drawAll(); }
-void drawBands(Surface& surface, const Sight& sight) { Drawer(surface, sight).drawBands(); }
-void drawArrows(Surface& surface, const Sight& sight) { Drawer(surface, sight).drawArrows(); }
+void drawScene(Surface& surface, const Viewport& viewport) { Drawer(surface, viewport).drawAll(); }
+void drawBands(Surface& surface, const Viewport& viewport) { Drawer(surface, viewport).drawBands(); }
+void drawArrows(Surface& surface, const Viewport& viewport) { Drawer(surface, viewport).drawArrows(); }
 
 }  // namespace passlens::views

@@ -47,7 +47,7 @@ public:
 };
 
 /// A part of a scene, and how it is to look.
-struct Sight {
+struct Viewport {
   const Scene& scene;
   QRectF visible;  ///< In the scene's coordinates.
   double zoom;     ///< It decides only how much detail there is.
@@ -62,9 +62,9 @@ struct Sight {
 
 QColor cardColour(const Scene& scene, const Emphasis& emphasis, int card);
 
-void drawScene(Surface& surface, const Sight& sight);
+void drawScene(Surface& surface, const Viewport& viewport);
 // Two of its layers, for a picture that is too small for cards.
-void drawBands(Surface& surface, const Sight& sight);
-void drawArrows(Surface& surface, const Sight& sight);
+void drawBands(Surface& surface, const Viewport& viewport);
+void drawArrows(Surface& surface, const Viewport& viewport);
 
 }  // namespace passlens::views

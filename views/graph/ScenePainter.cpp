@@ -68,7 +68,7 @@ private:
 
 /// From afar a card is a block of colour. Changed and lit cards are drawn larger and last, and where many cards share
 /// a pixel only some are drawn.
-void paintSpecks(QPainter& painter, const Scene& scene, std::span<const int> cards, const QTransform& transform,
+void paintBlocks(QPainter& painter, const Scene& scene, std::span<const int> cards, const QTransform& transform,
                  const Theme& theme, const Emphasis& emphasis) {
   const bool isSearching = !emphasis.lit.empty();
   const auto paintSome = [&](std::span<const int> some, QSizeF least, const auto& colourOf) {
@@ -96,45 +96,45 @@ void paintSpecks(QPainter& painter, const Scene& scene, std::span<const int> car
   paintSome(special, {10, 2}, [&](int /*card*/) { return theme.accent; });
 }
 
-void paintStraightArrows(QPainter& painter, const Sight& sight, std::span<const int> arrows) {
+void paintStraightArrows(QPainter& painter, const Viewport& viewport, std::span<const int> arrows) {
   QList<QLineF> lines;
   for (const int index : arrows) {
-    const layout::Route& route = sight.scene.geometry.routes[index];
+    const layout::Route route = viewport.scene.geometry.routes[index];
     for (std::size_t end = 3; end < route.size(); end += 3) lines.emplace_back(route[end - 3], route[end]);
   }
-  painter.setPen(QPen(sight.theme.edge, 0));
+  painter.setPen(QPen(viewport.theme.edge, 0));
   painter.drawLines(lines);
 }
 
-void paintFromAfar(QPainter& painter, const Sight& sight) {
-  const Scene& scene = sight.scene;
+void paintFromAfar(QPainter& painter, const Viewport& viewport) {
+  const Scene& scene = viewport.scene;
   PainterSurface surface(painter);
-  drawBands(surface, sight);
-  if (const std::span<const int> arrows = sight.inReach(scene.arrowIndex); sight.zoom >= kArrowZoom) {
-    arrows.size() > kMostCurves ? paintStraightArrows(painter, sight, arrows) : drawArrows(surface, sight);
+  drawBands(surface, viewport);
+  if (const std::span<const int> arrows = viewport.inReach(scene.arrowIndex); viewport.zoom >= kArrowZoom) {
+    arrows.size() > kMostCurves ? paintStraightArrows(painter, viewport, arrows) : drawArrows(surface, viewport);
   }
   const QTransform transform = painter.transform();
   painter.resetTransform();
-  paintSpecks(painter, scene, sight.inReach(scene.cardIndex), transform, sight.theme, sight.emphasis);
-  if (sight.emphasis.selectedCard < 0) return;
-  surface.box(transform.mapRect(scene.geometry.boxes[sight.emphasis.selectedCard]).adjusted(-3, -3, 3, 3), 0,
-              Qt::transparent, {sight.theme.accent, 2});
+  paintBlocks(painter, scene, viewport.inReach(scene.cardIndex), transform, viewport.theme, viewport.emphasis);
+  if (viewport.emphasis.selectedCard < 0) return;
+  surface.box(transform.mapRect(scene.geometry.boxes[viewport.emphasis.selectedCard]).adjusted(-3, -3, 3, 3), 0,
+              Qt::transparent, {viewport.theme.accent, 2});
 }
 
 }  // namespace
 
-void paintScene(QPainter& painter, const Sight& sight) {
-  const bool showsCards = sight.zoom >= kCardZoom;
+void paintScene(QPainter& painter, const Viewport& viewport) {
+  const bool showsCards = viewport.zoom >= kCardZoom;
   painter.save();
   painter.setRenderHint(QPainter::Antialiasing, showsCards);
   PainterSurface surface(painter);
-  showsCards ? drawScene(surface, sight) : paintFromAfar(painter, sight);
+  showsCards ? drawScene(surface, viewport) : paintFromAfar(painter, viewport);
   painter.restore();
 }
 
 void paintOverview(QPainter& painter, const Scene& scene, const QTransform& transform, const Theme& theme,
                    const Emphasis& emphasis) {
-  paintSpecks(painter, scene, scene.cardIndex.all(), transform, theme, emphasis);
+  paintBlocks(painter, scene, scene.cardIndex.all(), transform, theme, emphasis);
 }
 
 }  // namespace passlens::views

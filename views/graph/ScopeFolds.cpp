@@ -29,14 +29,14 @@ struct Fold {
 bool isFoldable(const Card& card) { return card.entity.kind == EntityKind::Instr && !card.mark; }
 
 /// Equal numbers for cards that look the same but for their indices.
-std::vector<int> likenesses(const Scene& scene) {
+std::vector<int> lookAlikeNumbers(const Scene& scene) {
   std::vector<std::string> texts;
   for (const Card& card : scene.cards) {
     std::string& text =
         texts.emplace_back(isFoldable(card) ? card.title + card.badge + card.detail : label(card.entity));
     for (const CardRow& row : card.rows) text += row.key;
   }
-  for (const Arrow& arrow : scene.arrows) texts[arrow.to] += arrow.label;
+  for (const Arrow& arrow : scene.arrows) texts[arrow.to] += scene.textOf(arrow);
   std::unordered_map<std::string_view, int> numbers;
   std::vector<int> result;
   result.reserve(texts.size());
@@ -45,10 +45,10 @@ std::vector<int> likenesses(const Scene& scene) {
 }
 
 /// The first copy of a repeated block stays on view, and one card stands for the rest.
-std::vector<Fold> foldRepeats(const Scene& scene, const Folding& folding) {
+std::vector<Fold> foldRepeats(const Scene& scene, const ScopeFolds& folding) {
   constexpr int kLongestBlock = 2048;
   constexpr int kFewestHidden = 4;
-  const std::vector<int> like = likenesses(scene);
+  const std::vector<int> like = lookAlikeNumbers(scene);
   std::vector<Fold> folds;
   for (std::vector<Range> ranges{{0, static_cast<int>(like.size())}}; !ranges.empty();) {
     const Range range = ranges.back();
@@ -86,7 +86,7 @@ std::string_view nameIn(const Scene& scene, const Card& card) {
   return result ? std::string_view(result->name).substr(0, result->name.find(';')) : std::string_view();
 }
 
-std::vector<Fold> foldScopes(const Scene& scene, const Folding& folding) {
+std::vector<Fold> foldScopes(const Scene& scene, const ScopeFolds& folding) {
   std::vector<std::string_view> names;
   names.reserve(scene.cards.size());
   for (const Card& card : scene.cards) names.push_back(nameIn(scene, card));
@@ -108,8 +108,9 @@ std::vector<Fold> foldScopes(const Scene& scene, const Folding& folding) {
       // A scope that holds most of the graph would hide it all.
       const auto isInScope = [&](std::string_view name) { return name.starts_with(scope); };
       const auto inScope = std::ranges::lower_bound(sorted, scope);
-      const bool isTrunk = (std::partition_point(inScope, sorted.end(), isInScope) - inScope) * 2 > std::ssize(sorted);
-      if (isTrunk || folding.opened.contains(std::string(scope))) {
+      const bool holdsMost =
+          (std::partition_point(inScope, sorted.end(), isInScope) - inScope) * 2 > std::ssize(sorted);
+      if (holdsMost || folding.opened.contains(std::string(scope))) {
         ranges.emplace_back(run, scope.size());
       } else {
         folds.push_back({run, std::string(scope), nameText(scope.substr(prefix, slash - prefix))});
@@ -119,20 +120,20 @@ std::vector<Fold> foldScopes(const Scene& scene, const Folding& folding) {
   return folds;
 }
 
-Card cardFor(const Fold& fold, std::span<const SharedCard> members) {
+Card cardFor(const Fold& fold, std::span<const Card* const> members) {
   constexpr std::size_t kMostKinds = 3;
   constexpr std::uint32_t kFoldColour = 0x475069;
   Card card{.entity = members[0]->entity,
             .style = Card::Style::Stack,
             .colour = kFoldColour,
+            .phase = members[0]->phase,
             .title = fold.title,
             .tag = fmt::format("{} operators", members.size()),
             .detail = fold.detail,
             .keywords = lowerCase(fold.title) + '\n',
-            .fold = fold.key,
-            .phase = members[0]->phase};
+            .fold = fold.key};
   std::map<std::string, int> counts;
-  for (const SharedCard& member : members) {
+  for (const Card* member : members) {
     ++counts[member->title];
     card.keywords += member->keywords;
   }
@@ -141,27 +142,29 @@ Card cardFor(const Fold& fold, std::span<const SharedCard> members) {
   for (std::size_t kind = 0; kind < std::min(kMostKinds, kinds.size()); ++kind) {
     card.rows.push_back({kinds[kind].first, std::to_string(kinds[kind].second)});
   }
+  card.size = metrics::sizeOf(card);
   return card;
 }
 
 }  // namespace
 
-void foldCards(Scene& scene, const Folding& folding) {
-  if (folding.by == Folding::By::Nothing || rulesOf(scene.view).showsValues()) return;
+void foldCards(Scene& scene, const ScopeFolds& folding) {
+  if (folding.by == ScopeFolds::By::Nothing || rulesOf(scene.view).showsValues()) return;
   std::vector<Fold> folds =
-      folding.by == Folding::By::Repeats ? foldRepeats(scene, folding) : foldScopes(scene, folding);
+      folding.by == ScopeFolds::By::Repeats ? foldRepeats(scene, folding) : foldScopes(scene, folding);
   std::ranges::sort(folds, {}, [](const Fold& fold) { return fold.cards.begin; });
 
-  std::vector<SharedCard> cards;
+  std::vector<const Card*> cards;
   std::vector<int> renumbered;
   for (auto fold = folds.begin(); renumbered.size() < scene.cards.size();) {
-    const std::span<SharedCard> rest = std::span(scene.cards.shared).subspan(renumbered.size());
+    const std::span<const Card* const> rest = std::span(scene.cards.pointers).subspan(renumbered.size());
     const bool isFolded = fold != folds.end() && fold->cards.begin == renumbered.size();
     const int count = isFolded ? fold->cards.size() : 1;
     renumbered.insert(renumbered.end(), count, static_cast<int>(cards.size()));
-    cards.push_back(isFolded ? std::make_shared<const Card>(cardFor(*fold++, rest.first(count))) : std::move(rest[0]));
+    if (isFolded) scene.ownCards.push_back(std::make_shared<const Card>(cardFor(*fold++, rest.first(count))));
+    cards.push_back(isFolded ? scene.ownCards.back().get() : rest[0]);
   }
-  scene.cards.shared = std::move(cards);
+  scene.cards.pointers = std::move(cards);
   scene.cardOf.renumber(renumbered);
 
   std::set<std::tuple<int, int, EntityRef>> joined;
@@ -170,7 +173,7 @@ void foldCards(Scene& scene, const Folding& folding) {
     arrow.to = renumbered[arrow.to];
     const bool endsInFold = !scene.cards[arrow.to].fold.empty();
     if (endsInFold && (arrow.from == arrow.to || !joined.emplace(arrow.from, arrow.to, arrow.entity).second)) continue;
-    scene.arrows.push_back(std::move(arrow));
+    scene.arrows.push_back(arrow);
   }
 }
 
@@ -179,10 +182,10 @@ void isolateCards(Scene& scene, const Isolation& isolation) {
   if (root < 0) return;
   const std::vector<bool> kept = relatives(scene, root, isolation.descendants ? Direction::Down : Direction::Up);
   std::vector<int> renumbered;
-  for (SharedCard& card : std::exchange(scene.cards.shared, {})) {
+  for (const Card* card : std::exchange(scene.cards.pointers, {})) {
     const bool isKept = kept[renumbered.size()];
     renumbered.push_back(isKept ? static_cast<int>(scene.cards.size()) : -1);
-    if (isKept) scene.cards.shared.push_back(std::move(card));
+    if (isKept) scene.cards.pointers.push_back(card);
   }
   scene.hiddenCards = kept.size() - scene.cards.size();
   scene.cardOf.renumber(renumbered);

@@ -17,7 +17,7 @@ struct Isolation {
 };
 
 /// How runs of instructions are put away behind single cards, in the views where values have no cards.
-struct Folding {
+struct ScopeFolds {
   enum class By { Nothing, Repeats, Scope };
 
   By by = By::Nothing;
@@ -26,7 +26,7 @@ struct Folding {
 };
 
 /// Replaces cards and arrows of a scene that is not yet laid out. A card that the diff marks is never put away.
-void foldCards(Scene& scene, const Folding& folding);
+void foldCards(Scene& scene, const ScopeFolds& folding);
 
 /// Drops the other cards of such a scene; none if the root has no card.
 void isolateCards(Scene& scene, const Isolation& isolation);

@@ -14,61 +14,89 @@ namespace {
 
 constexpr int kPortSize = 2;
 
-/// What a piece's nodes and edges stand for. Its nodes are the entries, the segment's own nodes, then the exit ports.
+/// A segment, and what the nodes and edges of its piece stand for. The nodes are the entries, the segment's own nodes,
+/// then the exit ports. The edges are the links into its own nodes, then one to each exit port.
 struct Binding {
-  int begin = 0;
-  int end = 0;
+  int piece = 0;
+  int begin = 0, end = 0;  ///< In Segments::order.
   bool hinged = false;
-  std::vector<int> entries;  ///< Earlier nodes whose links come in.
-  std::vector<int> links;    ///< For its first edges.
-  std::vector<int> exits;    ///< For its other edges: the nodes that they carry to a port.
+  int entries = 0;  ///< How many earlier nodes have links that come in.
+  int exits = 0;    ///< How many nodes have links that go on through a port.
+};
+
+struct PieceHash {
+  std::size_t operator()(const Piece& piece) const {
+    constexpr std::size_t kMultiplier = 0x9e3779b1;
+    std::size_t hash = 0;
+    for (const Piece::Node& node : piece.nodes) hash = hash * kMultiplier + (node.width << 10) + node.height;
+    for (const Piece::Edge& edge : piece.edges) hash = hash * kMultiplier + (edge.from << 10) + edge.to;
+    return hash;
+  }
+};
+
+struct BoundPieces {
+  std::vector<Piece> pieces;      ///< No two are the same.
+  std::vector<Binding> bindings;  ///< By segment.
+  std::vector<int> exits;         ///< The nodes that have an exit port, segment after segment.
 };
 
 class PieceMaker {
 public:
   explicit PieceMaker(const Segments& segments) : segments_(segments), local_(segments.order.size()) {}
 
-  /// Call it for each segment in turn.
-  std::pair<Piece, Binding> next(int end) {
-    Binding binding{begin_, end, isHinge(), live_};
-    Piece piece;
-    for (const int node : live_) addNode(piece, node, binding.hinged, Piece::Pin::Top);
+  BoundPieces makeAll() && {
+    result_.bindings.reserve(segments_.ends.size());
+    for (const int end : segments_.ends) addSegment(end);
+    return std::move(result_);
+  }
+
+private:
+  void addSegment(int end) {
+    Binding binding{.begin = begin_, .end = end, .hinged = isHinge(), .entries = static_cast<int>(live_.size())};
+    piece_.nodes.clear();
+    piece_.edges.clear();
+    for (const int node : live_) addNode(node, binding.hinged, Piece::Pin::Top);
     for (; begin_ < end; ++begin_) {
       const int node = segments_.order[begin_];
-      addNode(piece, node, true, Piece::Pin::None);
+      addNode(node, true, Piece::Pin::None);
       live_.push_back(node);
       for (const int link : segments_.incoming[node]) {
         const int from = segments_.graph.links[link].from;
-        piece.edges.push_back({local_[from], local_[node], segments_.spineLink[from] == link});
-        binding.links.push_back(link);
+        piece_.edges.push_back({local_[from], local_[node], segments_.spineLink[from] == link});
         if (segments_.spineLink[from] == link) spineTip_ = node;
       }
     }
     std::erase_if(live_, [&](int node) { return segments_.lastUse[node] < end; });
     if (isHinge()) {
-      piece.nodes.back().pin = Piece::Pin::Bottom;
+      piece_.nodes.back().pin = Piece::Pin::Bottom;
     } else {
-      binding.exits = live_;
+      binding.exits = static_cast<int>(live_.size());
       for (const int node : live_) {
-        piece.edges.push_back({local_[node], static_cast<int>(piece.nodes.size()), node == spineTip_});
-        piece.nodes.push_back({kPortSize, kPortSize, Piece::Pin::Bottom});
+        result_.exits.push_back(node);
+        piece_.edges.push_back({local_[node], static_cast<int>(piece_.nodes.size()), node == spineTip_});
+        piece_.nodes.push_back({kPortSize, kPortSize, Piece::Pin::Bottom});
       }
     }
-    return {std::move(piece), std::move(binding)};
+    const auto [known, isNew] = numbers_.try_emplace(piece_, static_cast<int>(numbers_.size()));
+    if (isNew) result_.pieces.push_back(piece_);
+    binding.piece = known->second;
+    result_.bindings.push_back(binding);
   }
 
-private:
   bool isHinge() const { return live_.size() == 1 && live_[0] == segments_.order[begin_ - 1]; }
 
-  void addNode(Piece& piece, int node, bool fullSize, Piece::Pin pin) {
+  void addNode(int node, bool fullSize, Piece::Pin pin) {
     const QSize size = fullSize ? segments_.graph.boxes[node] : QSize(kPortSize, kPortSize);
-    local_[node] = static_cast<int>(piece.nodes.size());
-    piece.nodes.push_back({size.width(), size.height(), pin});
+    local_[node] = static_cast<int>(piece_.nodes.size());
+    piece_.nodes.push_back({size.width(), size.height(), pin});
   }
 
   const Segments& segments_;
-  std::vector<int> local_;
-  std::vector<int> live_;
+  BoundPieces result_;
+  std::unordered_map<Piece, int, PieceHash> numbers_;
+  Piece piece_;             ///< The one that is being made.
+  std::vector<int> local_;  ///< By node: its number in that piece.
+  std::vector<int> live_;   ///< The nodes that have links to nodes yet to come.
   int begin_ = 0;
   int spineTip_ = -1;
 };
@@ -82,85 +110,108 @@ QRectF boundsOf(const PieceGeometry& geometry) {
   return bounds;
 }
 
+/// Puts the segments below each other.
 class Stacker {
 public:
-  explicit Stacker(const Segments& segments) : segments_(segments) {
+  Stacker(const Graph& original, const Segments& segments, const BoundPieces& bound, ArrangedPieces arranged)
+      : original_(original), segments_(segments), bound_(bound), stretchToPort_(segments.order.size(), -1) {
+    geometry_.problem = arranged.problem;
     geometry_.boxes.resize(segments.graph.boxes.size());
-    geometry_.routes.resize(segments.graph.links.size());
+    geometry_.nodesFromTop.reserve(original.boxes.size());
+    geometry_.routedLinks.reserve(original.links.size());
+    geometry_.routes.pieces = std::move(arranged.pieces);
+    geometry_.routes.offsets.reserve(bound.bindings.size());
+    geometry_.routes.stretches.reserve(segments.graph.links.size() + bound.exits.size());
+    geometry_.routes.stretches.resize(segments.graph.links.size());
+    for (const auto& piece : geometry_.routes.pieces) pieceBounds_.push_back(boundsOf(*piece));
   }
 
-  void add(const Piece& piece, const Binding& binding, const PieceGeometry& placed) {
-    const QRectF bounds = boundsOf(placed);
-    const QPointF offset = offsetFor(piece, binding, placed, bounds);
-    geometry_.bounds |= bounds.translated(offset);
-    for (int place = binding.begin; place < binding.end; ++place) {
-      const std::size_t local = binding.entries.size() + place - binding.begin;
-      geometry_.boxes[segments_.order[place]] = placed.boxes[local].translated(offset);
+  Geometry stackAll() && {
+    for (const Binding& binding : bound_.bindings) {
+      const PieceGeometry& placed = *geometry_.routes.pieces[binding.piece];
+      const QPointF offset = offsetFor(binding, placed);
+      geometry_.bounds |= pieceBounds_[binding.piece].translated(offset);
+      addBoxes(binding, placed, offset);
+      addStretches(binding, placed, offset);
     }
-
-    std::size_t edge = 0;
-    for (const int link : binding.links) {
-      geometry_.routes[link] = continued(segments_.graph.links[link].from, placed.routes[edge++], offset);
-    }
-    std::unordered_map<int, Route> trunks;
-    for (const int node : binding.exits) trunks[node] = continued(node, placed.routes[edge++], offset);
-    trunks_ = std::move(trunks);
-  }
-
-  Geometry finish(const Graph& original) && {
     geometry_.stubs = segments_.stubs;
     for (std::size_t index = 0; index < geometry_.stubs.size(); ++index) {
-      geometry_.stubs[index].box = geometry_.boxes[original.boxes.size() + index];
-      geometry_.stubs[index].route = std::move(geometry_.routes[original.links.size() + index]);
+      geometry_.stubs[index].box = geometry_.boxes[original_.boxes.size() + index];
+      geometry_.stubs[index].route = geometry_.routes[original_.links.size() + index];
     }
-    geometry_.boxes.resize(original.boxes.size());
-    geometry_.routes.resize(original.links.size());
+    geometry_.boxes.resize(original_.boxes.size());
     return std::move(geometry_);
   }
 
 private:
-  QPointF offsetFor(const Piece& piece, const Binding& binding, const PieceGeometry& placed,
-                    const QRectF& bounds) const {
-    if (binding.hinged) return geometry_.boxes[binding.entries[0]].center() - placed.boxes[0].center();
-    const auto spine = std::ranges::find(piece.edges, true, &Piece::Edge::straight);
-    const QRectF& axis = spine == piece.edges.end() ? bounds : placed.boxes[spine->from];
+  QPointF offsetFor(const Binding& binding, const PieceGeometry& placed) const {
+    if (binding.hinged) return geometry_.boxes[segments_.order[binding.begin - 1]].center() - placed.boxes[0].center();
+    const std::vector<Piece::Edge>& edges = bound_.pieces[binding.piece].edges;
+    const QRectF& bounds = pieceBounds_[binding.piece];
+    const auto spine = std::ranges::find(edges, true, &Piece::Edge::straight);
+    const QRectF& axis = spine == edges.end() ? bounds : placed.boxes[spine->from];
     return {-axis.center().x(), geometry_.bounds.bottom() + kRankGap - bounds.top()};
   }
 
-  /// The route so far from a node, if it came through ports, and then one more stretch.
-  Route continued(int node, Route stretch, QPointF offset) const {
-    for (QPointF& point : stretch) point += offset;
-    const auto trunk = trunks_.find(node);
-    if (trunk == trunks_.end()) return stretch;
-    Route route = trunk->second;
-    const Route joint = verticalCurve(route.back(), stretch.front());
-    route.insert(route.end(), joint.begin() + 1, joint.end() - 1);
-    route.insert(route.end(), stretch.begin(), stretch.end());
-    return route;
+  void addBoxes(const Binding& binding, const PieceGeometry& placed, QPointF offset) {
+    std::vector<int>& fromTop = geometry_.nodesFromTop;
+    const auto above = std::ssize(fromTop);
+    for (int place = binding.begin; place < binding.end; ++place) {
+      const int node = segments_.order[place];
+      geometry_.boxes[node] = placed.boxes[binding.entries + place - binding.begin].translated(offset);
+      if (node < std::ssize(original_.boxes)) fromTop.push_back(node);
+    }
+    std::ranges::sort(fromTop.begin() + above, fromTop.end(), {},
+                      [&](int node) { return std::pair(geometry_.boxes[node].top(), node); });
   }
 
+  void addStretches(const Binding& binding, const PieceGeometry& placed, QPointF offset) {
+    Routes& routes = geometry_.routes;
+    const int segment = static_cast<int>(routes.offsets.size());
+    routes.offsets.push_back(offset);
+    const Route* points = placed.routes.data();
+    for (int place = binding.begin; place < binding.end; ++place) {
+      for (const int link : segments_.incoming[segments_.order[place]]) {
+        routes.stretches[link] = {points++, segment, stretchToPort_[segments_.graph.links[link].from]};
+        if (link < std::ssize(original_.links)) geometry_.routedLinks.push_back(link);
+      }
+    }
+    for (int exit = 0; exit < binding.exits; ++exit) {
+      int& last = stretchToPort_[bound_.exits[nextExit_++]];
+      routes.stretches.push_back({points++, segment, last});
+      last = static_cast<int>(routes.stretches.size()) - 1;
+    }
+  }
+
+  const Graph& original_;
   const Segments& segments_;
+  const BoundPieces& bound_;
   Geometry geometry_;
-  std::unordered_map<int, Route> trunks_;  ///< From nodes to the last piece's exit ports.
+  std::vector<QRectF> pieceBounds_;
+  std::vector<int> stretchToPort_;  ///< By node: the stretch that ends at its latest exit port, or -1.
+  std::size_t nextExit_ = 0;
 };
 
 }  // namespace
 
+Route Routes::operator[](std::size_t link) const {
+  const Stretch& stretch = stretches[link];
+  if (!stretch.points) return {};
+  const QPointF offset = offsets[stretch.segment];
+  Route route = stretch.previous < 0 ? Route() : (*this)[stretch.previous];
+  if (!route.empty()) {
+    const Route joint = verticalCurve(route.back(), stretch.points->front() + offset);
+    route.insert(route.end(), joint.begin() + 1, joint.end() - 1);
+  }
+  route.reserve(route.size() + stretch.points->size());
+  for (const QPointF& point : *stretch.points) route.push_back(point + offset);
+  return route;
+}
+
 Geometry arrange(const Graph& graph, const Options& options, const std::stop_token& stop) {
   const Segments segments = cutIntoSegments(graph);
-  PieceMaker maker(segments);
-  std::vector<Piece> pieces;
-  std::vector<Binding> bindings;
-  for (const int end : segments.ends) std::tie(pieces.emplace_back(), bindings.emplace_back()) = maker.next(end);
-
-  const ArrangedPieces arranged = arrangePieces(pieces, options, stop);
-  Stacker stacker(segments);
-  for (std::size_t index = 0; index < pieces.size(); ++index) {
-    stacker.add(pieces[index], bindings[index], *arranged.pieces[index]);
-  }
-  Geometry geometry = std::move(stacker).finish(graph);
-  geometry.problem = arranged.problem;
-  return geometry;
+  const BoundPieces bound = PieceMaker(segments).makeAll();
+  return Stacker(graph, segments, bound, arrangePieces(bound.pieces, options, stop)).stackAll();
 }
 
 }  // namespace passlens::views::layout

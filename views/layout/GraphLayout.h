@@ -3,11 +3,15 @@
 // Graphviz cannot take a large graph whole. So the nodes are put in a depth-first order, far links become stubs, and
 // the order is cut where few links cross (Segments.h). Each segment is laid out alone and cached by its structure
 // (Pieces.h), and the results are stacked on a straight spine. An edit therefore disturbs only its own segment.
+//
+// Every step through the passes lays out the whole graph again. So all work but that on a new structure is a few passes
+// over flat arrays, with no allocation for a single node or link.
 #pragma once
 
 #include <QRectF>
 #include <QString>
 #include <chrono>
+#include <memory>
 #include <stop_token>
 #include <vector>
 
@@ -36,9 +40,30 @@ struct Stub {
   Route route;
 };
 
+struct PieceGeometry;
+
+/// The route of each link. Segments of one structure share their curves, so a route is put together only on demand.
+struct Routes {
+  /// The part of a route that lies within one segment.
+  struct Stretch {
+    const Route* points = nullptr;  ///< In the coordinates of its piece.
+    int segment = 0;
+    int previous = -1;  ///< The stretch that leads to it, if the route began in an earlier segment.
+  };
+
+  /// Empty for a link that is drawn as a stub at each end.
+  Route operator[](std::size_t link) const;
+
+  std::vector<Stretch> stretches;  ///< The last stretch of each link, and after those all others.
+  std::vector<QPointF> offsets;    ///< By segment.
+  std::vector<std::shared_ptr<const PieceGeometry>> pieces;  ///< They own the points.
+};
+
 struct Geometry {
   std::vector<QRectF> boxes;
-  std::vector<Route> routes;  ///< Empty for a link that is drawn as a stub at each end.
+  Routes routes;
+  std::vector<int> nodesFromTop;
+  std::vector<int> routedLinks;  ///< Those that have a route, roughly from the top down.
   std::vector<Stub> stubs;
   QRectF bounds;
   QString problem;  ///< Set if Graphviz failed, so that some segments got a plainer layout.

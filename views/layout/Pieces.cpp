@@ -160,18 +160,13 @@ Route verticalCurve(QPointF from, QPointF to) {
 
 ArrangedPieces arrangePieces(const std::vector<Piece>& pieces, const Options& options, const std::stop_token& stop) {
   static Cache cache;
-  std::map<Piece, SharedGeometry> distinct;
-  std::vector<const SharedGeometry*> entries;
+  ArrangedPieces result;
   std::vector<const Piece*> unknown;
   for (const Piece& piece : pieces) {
-    const auto [entry, isNew] = distinct.try_emplace(piece);
-    entries.push_back(&entry->second);
-    if (!isNew) continue;
-    entry->second = isChain(piece) ? arrangeInRows(piece) : cache.find(piece);
-    if (!entry->second) unknown.push_back(&piece);
+    result.pieces.push_back(isChain(piece) ? arrangeInRows(piece) : cache.find(piece));
+    if (!result.pieces.back()) unknown.push_back(&piece);
   }
 
-  ArrangedPieces result;
   int failures = 0;
   for (std::span<const Piece* const> left = unknown; !left.empty();) {
     const auto batch = left.first(std::min(left.size(), kPiecesPerHelper));
@@ -185,10 +180,10 @@ ArrangedPieces arrangePieces(const std::vector<Piece>& pieces, const Options& op
           "Graphviz (passlens-layout) failed or did not answer, so some of the graph has a plainer layout.";
       answers.push_back(arrangeInRows(*batch[answers.size()]));
     }
-    for (std::size_t index = 0; index < answers.size(); ++index) distinct[*batch[index]] = answers[index];
+    for (std::size_t index = 0; index < answers.size(); ++index)
+      result.pieces[batch[index] - pieces.data()] = answers[index];
     left = left.subspan(answers.size());
   }
-  for (const SharedGeometry* entry : entries) result.pieces.push_back(*entry);
   return result;
 }
 

@@ -42,7 +42,8 @@ struct ArrangedPieces {
   QString problem;
 };
 
-/// Each distinct piece is laid out once in the life of the program. Throws Cancelled.
+/// No two of the pieces should be the same. What Graphviz answers is kept for the life of the program. Throws
+/// Cancelled.
 ArrangedPieces arrangePieces(const std::vector<Piece>& pieces, const Options& options, const std::stop_token& stop);
 
 /// A curve that leaves and arrives vertically.

@@ -19,8 +19,6 @@ constexpr int kMostWork = 1000;    // Lanes summed over a segment, which is what
 constexpr int kBranchLength = 16;  // No cut comes this close before a source, so that branches start side by side.
 constexpr int kLoosePerRow = 4;
 
-using Adjacency = std::vector<std::vector<int>>;
-
 std::vector<int> upTo(std::size_t count) {
   std::vector<int> numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -34,13 +32,14 @@ std::vector<int> placesIn(const std::vector<int>& order) {
 }
 
 /// Each root after all that leads to it. One branch is finished before the next begins, which keeps links short.
-std::vector<int> postOrder(const Graph& graph, const Adjacency& incoming, const std::vector<int>& roots) {
+std::vector<int> postOrder(const Graph& graph, const Buckets& incoming, const std::vector<int>& roots) {
   std::vector<int> order;
-  std::vector<bool> seen(graph.boxes.size());
+  order.reserve(graph.boxes.size());
+  std::vector<char> seen(graph.boxes.size());
   std::vector<std::pair<int, std::size_t>> stack;
   const auto enter = [&](int node) {
     if (!seen[node]) stack.emplace_back(node, 0);
-    seen[node] = true;
+    seen[node] = 1;
   };
   for (const int root : roots) {
     enter(root);
@@ -57,7 +56,7 @@ std::vector<int> postOrder(const Graph& graph, const Adjacency& incoming, const 
   return order;
 }
 
-std::vector<int> depths(const Graph& graph, const Adjacency& incoming, const std::vector<int>& order) {
+std::vector<int> depths(const Graph& graph, const Buckets& incoming, const std::vector<int>& order) {
   std::vector<int> depth(graph.boxes.size());
   for (const int node : order) {
     for (const int link : incoming[node]) depth[node] = std::max(depth[node], depth[graph.links[link].from] + 1);
@@ -67,17 +66,17 @@ std::vector<int> depths(const Graph& graph, const Adjacency& incoming, const std
 
 /// Shallow ends come first, so that a side branch stays near its fork; nodes without links come last.
 std::vector<int> readingOrder(const Graph& graph) {
-  Adjacency incoming(graph.boxes.size());
-  std::vector<bool> feeds(graph.boxes.size());
-  for (int link = 0; link < graph.links.size(); ++link) {
-    incoming[graph.links[link].to].push_back(link);
-    feeds[graph.links[link].from] = true;
-  }
-  std::vector<int> roots = upTo(graph.boxes.size());
-  const std::vector<int> depth = depths(graph, incoming, postOrder(graph, incoming, roots));
-  std::ranges::stable_sort(roots, {}, [&](int node) {
-    return feeds[node] ? INT_MAX - 1 : incoming[node].empty() ? INT_MAX : depth[node];
+  const Buckets incoming(graph.boxes.size(), graph.links.size(), [&](int link) { return graph.links[link].to; });
+  std::vector<char> feeds(graph.boxes.size());
+  for (const Link& link : graph.links) feeds[link.from] = 1;
+  const std::vector<int> depth = depths(graph, incoming, postOrder(graph, incoming, upTo(graph.boxes.size())));
+
+  constexpr int kEnd = 0, kInner = 1, kLoose = 2;
+  const Buckets byRole(kLoose + 1, graph.boxes.size(), [&](int node) {
+    return feeds[node] ? kInner : incoming[node].empty() ? kLoose : kEnd;
   });
+  std::vector<int> roots(byRole.all().begin(), byRole.all().end());
+  std::ranges::stable_sort(std::span(roots).first(byRole[kEnd].size()), {}, [&](int node) { return depth[node]; });
   return postOrder(graph, incoming, roots);
 }
 
@@ -90,14 +89,14 @@ std::vector<bool> chooseDrawnLinks(const Graph& graph, const std::vector<int>& p
     if (length(link) > kFarLink) reachesFar[graph.links[link].from] = true;
   }
 
-  std::vector<int> shortestFirst = upTo(graph.links.size());
-  std::ranges::stable_sort(shortestFirst, {}, length);
+  const Buckets byLength(kFarLink, graph.links.size(),
+                         [&](int link) { return length(link) > kFarLink ? -1 : length(link) - 1; });
   std::vector<bool> drawn(graph.links.size());
   std::vector<int> lanes(place.size());
-  for (const int link : shortestFirst) {
+  for (const int link : byLength.all()) {
     const auto [from, to] = graph.links[link];
     const bool shared = reachesFar[from] && degree[from] >= kSharedDegree;
-    if (length(link) <= 0 || length(link) > (shared ? kFarSharedLink : kFarLink)) continue;
+    if (shared && length(link) > kFarSharedLink) continue;
     const auto first = lanes.begin() + place[from];
     const auto last = lanes.begin() + place[to];
     if (*std::max_element(first, last) >= kMostLanes) continue;
@@ -109,32 +108,30 @@ std::vector<bool> chooseDrawnLinks(const Graph& graph, const std::vector<int>& p
 
 /// Fills in the graph, the stubs, the order and `incoming`.
 Segments withStubs(const Graph& graph, const std::vector<int>& order, const std::vector<bool>& drawn) {
-  Segments result{.graph = graph, .incoming = Adjacency(graph.boxes.size())};
-  Adjacency farIn(graph.boxes.size());
-  Adjacency farOut(graph.boxes.size());
-  for (int link = 0; link < graph.links.size(); ++link) {
-    const auto [from, to] = graph.links[link];
-    (drawn[link] ? result.incoming : farIn)[to].push_back(link);
-    if (!drawn[link]) farOut[from].push_back(link);
-  }
-  const auto addStub = [&](int node, bool outgoing, std::vector<int> links) {
+  const std::size_t nodes = graph.boxes.size();
+  const Buckets farIn(nodes, graph.links.size(), [&](int link) { return drawn[link] ? -1 : graph.links[link].to; });
+  const Buckets farOut(nodes, graph.links.size(), [&](int link) { return drawn[link] ? -1 : graph.links[link].from; });
+  Segments result{.graph = graph};
+  result.order.reserve(nodes);
+  const auto addStub = [&](int node, bool outgoing, std::span<const int> links) {
     const int stub = static_cast<int>(result.graph.boxes.size());
     result.graph.boxes.push_back(kStubSize);
-    result.incoming.emplace_back();
-    result.incoming[outgoing ? stub : node].push_back(static_cast<int>(result.graph.links.size()));
     result.graph.links.push_back(outgoing ? Link{node, stub} : Link{stub, node});
-    result.stubs.push_back({node, outgoing, std::move(links)});
+    result.stubs.push_back({node, outgoing, std::vector<int>(links.begin(), links.end())});
     result.order.push_back(stub);
   };
   for (const int node : order) {
     if (farIn[node].size() > kMostStubsIn) {
       addStub(node, false, farIn[node]);
     } else {
-      for (const int link : farIn[node]) addStub(node, false, {link});
+      for (const int& link : farIn[node]) addStub(node, false, {&link, 1});
     }
     result.order.push_back(node);
     if (!farOut[node].empty()) addStub(node, true, farOut[node]);
   }
+  result.incoming = Buckets(result.graph.boxes.size(), result.graph.links.size(), [&](int link) {
+    return link >= std::ssize(drawn) || drawn[link] ? result.graph.links[link].to : -1;
+  });
   return result;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "views/layout/Buckets.h"
 #include "views/layout/GraphLayout.h"
 
 namespace passlens::views::layout {
@@ -12,9 +13,9 @@ struct Segments {
   std::vector<int> ends;    ///< Each segment's end in `order`.
 
   // By node.
-  std::vector<std::vector<int>> incoming;  ///< Drawn links only.
-  std::vector<int> lastUse;                ///< The place in `order` of its last successor, or its own.
-  std::vector<int> spineLink;              ///< The link by which the longest path leaves it, or -1.
+  Buckets incoming;            ///< Drawn links only.
+  std::vector<int> lastUse;    ///< The place in `order` of its last successor, or its own.
+  std::vector<int> spineLink;  ///< The link by which the longest path leaves it, or -1.
 };
 
 Segments cutIntoSegments(const Graph& graph);

@@ -312,7 +312,7 @@ void writeFileContents(Page& page, const ModelInfo& info) {
            [&](const ArchiveEntry& entry) { page.field(printable(entry.name), sizeText(entry.size)); });
 }
 
-void writeModule(Page& page, const Module& module) {
+void writeModule(Page& page, const Module& module, const std::map<std::string, std::size_t>& byName) {
   const auto writeEnds = [&](std::string_view heading, const auto& ids) {
     page.section(heading);
     listSome(page, ids, [&](auto id) { page.paragraph(viewLink(page, module, id, module[id])); });
@@ -320,7 +320,6 @@ void writeModule(Page& page, const Module& module) {
   writeEnds("Inputs", module.inputs());
   writeEnds("Outputs", module.outputs());
 
-  const std::map<std::string, std::size_t> byName = operatorCounts(module);
   std::vector<std::pair<std::string, std::size_t>> counts(byName.begin(), byName.end());
   std::ranges::stable_sort(counts, std::greater(), [](const auto& entry) { return entry.second; });
   page.section("Operators");
@@ -388,12 +387,12 @@ QString modelPage(const engine::Snapshot& snapshot, ModuleId module, const Theme
     page.title(model.modules().size() > 1 ? moduleName(model, module) : "Model",
                fmt::format("{} · {}", nameOf(info.format), sizeText(info.fileBytes)), theme.text);
     page.field("Description", printable(info.description));
-    const ModelStatistics statistics = statisticsOf(model);
+    const ModelStatistics statistics = snapshot.tracker->statisticsOf(model);
     page.field("Instructions", std::to_string(statistics.instrs));
     page.field("MACs", countText(statistics.macs));
     page.field("Weights", sizeText(statistics.weightBytes));
     if (statistics.arenaBytes) page.field("Arena", sizeText(statistics.arenaBytes));
-    if (hasModule) writeModule(page, model[module]);
+    if (hasModule) writeModule(page, model[module], snapshot.tracker->operatorCounts(model, module));
     writeEntryPoints(page, model);
     if (snapshot.step.stage == 0) writeFileBytes(page, info, statistics.weightBytes);
     writeFileContents(page, info);

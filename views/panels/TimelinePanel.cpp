@@ -309,14 +309,16 @@ void TimelinePanel::markStep() {
   tree_->scrollTo(index);
 }
 
-std::shared_future<ModelStatistics> TimelinePanel::statisticsAt(const engine::Moment& moment, const Model& model) {
+std::shared_future<ModelStatistics> TimelinePanel::statisticsAt(const engine::Moment& moment, const Model& model,
+                                                                std::shared_ptr<StatisticsTracker> tracker) {
   std::size_t rewrites = rewritesDone(*snapshot_->timeline, moment);
   for (const engine::Stage& earlier : std::span(snapshot_->timeline->stages).first(moment.stage))
     rewrites += earlier.journal.rewrites.size();
   std::shared_future<ModelStatistics>& known = statistics_[rewrites];
   if (!known.valid())
-    known =
-        std::async(std::launch::deferred, [model = model]() mutable { return statisticsOf(std::exchange(model, {})); });
+    known = std::async(std::launch::deferred, [model = model, tracker]() mutable {
+      return std::exchange(tracker, {})->statisticsOf(std::exchange(model, {}));
+    });
   return known;
 }
 
@@ -324,9 +326,10 @@ void TimelinePanel::countStages() {
   if (!snapshot_ || snapshot_->timeline->stages.size() < 2) return stagesJob_.cancel();
   const engine::Timeline& timeline = *snapshot_->timeline;
   std::vector<std::shared_future<ModelStatistics>> counts;
+  const auto tracker = std::make_shared<StatisticsTracker>();  // Its own, so that no step waits for it.
   counts.reserve(timeline.stages.size());
   for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage)
-    counts.push_back(statisticsAt({stage}, timeline.stages[stage].model));
+    counts.push_back(statisticsAt({stage}, timeline.stages[stage].model, tracker));
   stagesJob_.start([this, counts](const std::stop_token& stop) {
     std::vector<ModelStatistics> statistics;
     for (const std::shared_future<ModelStatistics>& count : counts) {
@@ -341,9 +344,10 @@ void TimelinePanel::describeStep() {
   const engine::Moment step = snapshot_->step;
   const engine::Moment previous =
       step.rewrite > 1 ? engine::Moment{step.stage, step.rewrite - 1} : engine::Moment{step.stage - 1};
-  const auto after = statisticsAt(step, snapshot_->model);
-  const auto before =
-      snapshot_->hasDiff() ? statisticsAt(snapshot_->base.value_or(previous), snapshot_->diff.before) : after;
+  const auto after = statisticsAt(step, snapshot_->model, snapshot_->tracker);
+  const auto before = snapshot_->hasDiff()
+                          ? statisticsAt(snapshot_->base.value_or(previous), snapshot_->diff.before, snapshot_->tracker)
+                          : after;
   job_.start([this, before, after, snapshot = snapshot_, theme = currentTheme()](const std::stop_token&) {
     return [this, html = noteOn(*snapshot, figuresOf(before.get()), figuresOf(after.get()), theme)] {
       note_->setText(html);

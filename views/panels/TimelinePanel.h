@@ -78,7 +78,8 @@ private:
   void describeStep();
   void countStages();
   /// They are counted once, by the first job that asks. `model` is the model at that moment.
-  std::shared_future<ModelStatistics> statisticsAt(const engine::Moment& moment, const Model& model);
+  std::shared_future<ModelStatistics> statisticsAt(const engine::Moment& moment, const Model& model,
+                                                   std::shared_ptr<StatisticsTracker> tracker);
 
   engine::SharedSnapshot snapshot_;
   bool isFollowing_ = false;

@@ -92,7 +92,8 @@ public:
 
 private:
   Scene sceneOf(const Module& module) const {
-    const Folding folding{module.program().size() > kMostUnfolded ? Folding::By::Repeats : Folding::By::Nothing};
+    const ScopeFolds folding{module.program().size() > kMostUnfolded ? ScopeFolds::By::Repeats
+                                                                     : ScopeFolds::By::Nothing};
     return buildScene(opened_, module.id(), GraphView::Op, {}, folding, stop_);
   }
 

@@ -248,7 +248,7 @@ void Document::goTo(engine::Moment step) {
   const auto base = settings_.base ? std::optional(clamped(*timeline_, *settings_.base)) : std::nullopt;
   stepJob_.start([this, timeline = timeline_, step = step_, base, shown = snapshot_,
                   selected = selection()](const std::stop_token&) {
-    auto snapshot = std::make_shared<const engine::Snapshot>(engine::takeSnapshot(timeline, step, base));
+    auto snapshot = std::make_shared<const engine::Snapshot>(engine::takeSnapshot(timeline, step, base, shown.get()));
     const Location successor =
         shown->timeline != timeline ? selected : engine::follow(*timeline, selected, shown->step, step);
     return [this, snapshot, selected, successor] {
