@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ir/Casting.h"
 #include "core/ir/Data.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
@@ -31,8 +32,10 @@ bool ownsItsBag(const Module& module, ObjectId id) {
 std::optional<Producer> producerOf(const Module& module, ObjectId object) {
   const InstrId instr = producer(module, object);
   if (!module.position(instr) || !ownsItsBag(module, object)) return std::nullopt;
-  std::optional<Operation> operation = matchOperation(module, instr);
-  if (!operation || operation->outputs.size() != 1) return std::nullopt;
+  // The results are counted first, since matching copies them, and an Unpack may have thousands.
+  const auto* eval = safe_cast<Eval>(&module[instr]);
+  std::optional<Operation> operation = eval && eval->results.size() == 1 ? matchOperation(module, instr) : std::nullopt;
+  if (!operation) return std::nullopt;
   return Producer{instr, *std::move(operation)};
 }
 
