@@ -99,7 +99,7 @@ private:
       statistics_.macs += std::min(instrs_[instr.value].macs, INT64_MAX - statistics_.macs);
       ++countsByName_[instrs_[instr.value].nameNumber];
     }
-    statistics_.peakBytes = peakLiveBytes(lifetimes_.lifetimes(module_, program));
+    statistics_.peakBytes = peakLiveBytes(lifetimes_.lifetimes(program));
   }
 
   Module module_;

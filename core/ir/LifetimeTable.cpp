@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/ir/FusedGroups.h"
 #include "core/ir/Queries.h"
 
 namespace passlens {
@@ -12,6 +11,7 @@ void LifetimeTable::read(const Module& module, InstrId instr) {
   const std::vector<BagId> reads = bagsRead(module, instr);
   const std::vector<BagId> writes = bagsWritten(module, instr);
   Accesses& accesses = instrs_[instr.value];
+  accesses.group = module[instr].group;
   accesses.reads = reads.size();
   accesses.writes = writes.size();
   if (accesses.reads + accesses.writes > accesses.capacity) {
@@ -32,7 +32,7 @@ void LifetimeTable::read(const Module& module, BagId bag) {
     bags_[bag.value] = {.bytes = *bytes, .belongsInArena = true, .hasSlot = found->slot.has_value()};
 }
 
-std::vector<Lifetime> LifetimeTable::lifetimes(const Module& module, std::span<const InstrId> program) const {
+std::vector<Lifetime> LifetimeTable::lifetimes(std::span<const InstrId> program) const {
   constexpr std::uint32_t kUnseen = UINT32_MAX;
   std::vector<Lifetime> lifetimes;
   lifetimes.reserve(program.size());
@@ -41,10 +41,9 @@ std::vector<Lifetime> LifetimeTable::lifetimes(const Module& module, std::span<c
 
   // A fused group reads and writes from its first step to its last. A result that only the group itself reads never
   // reaches memory.
-  const std::vector<FusedGroup> groups = fusedGroups(module, program);
-  auto group = groups.begin();
   for (std::size_t first = 0, last = 0; first < program.size(); first = ++last) {
-    if (group != groups.end() && group->first == first) last += group++->count - 1;
+    const InstrId group = instrs_[program[first].value].group;
+    while (group && last + 1 < program.size() && instrs_[program[last + 1].value].group == group) ++last;
     for (std::size_t step = first; step <= last; ++step) {
       const Accesses& accesses = instrs_[program[step].value];
       for (std::uint32_t index = 0; index < accesses.reads + accesses.writes; ++index) {

@@ -8,13 +8,13 @@ namespace passlens {
 /// whoever wants the lifetimes of many stages keeps one table and reads again only what was edited.
 class LifetimeTable {
 public:
-  /// Which bags it reads and writes. The instruction must exist.
+  /// Which bags it reads and writes, and its fused group. The instruction must exist.
   void read(const Module& module, InstrId instr);
   /// Its size, and whether it belongs in an arena. The bag need not exist.
   void read(const Module& module, BagId bag);
 
   /// As arenaLifetimes() gives them. All instructions of the program and all bags must have been read as they are now.
-  std::vector<Lifetime> lifetimes(const Module& module, std::span<const InstrId> program) const;
+  std::vector<Lifetime> lifetimes(std::span<const InstrId> program) const;
 
 private:
   struct BagFacts {
@@ -26,6 +26,7 @@ private:
   struct Accesses {
     std::uint32_t first = 0, reads = 0, writes = 0;
     std::uint32_t capacity = 0;
+    InstrId group;  ///< As Instr::group.
   };
 
   std::vector<BagFacts> bags_;

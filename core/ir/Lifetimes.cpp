@@ -12,7 +12,7 @@ std::vector<Lifetime> arenaLifetimes(const Module& module) {
   LifetimeTable table;
   for (const InstrId instr : program) table.read(module, instr);
   for (const BagId bag : module.all<Bag>()) table.read(module, bag);
-  return table.lifetimes(module, program);
+  return table.lifetimes(program);
 }
 
 std::uint64_t peakLiveBytes(std::span<const Lifetime> lifetimes) {

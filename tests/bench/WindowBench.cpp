@@ -131,17 +131,20 @@ private:
   };
 
   Cost costOf(const std::function<void()>& act) {
+    const bool countsProcessor = qEnvironmentVariableIsSet("PASSLENS_CPU_TIME");
+    // Asking whether the window is busy takes processor time too, so it asks less often when that is what counts.
+    const unsigned long pause = countsProcessor ? 5000 : 500;
     Cost cost;
     cost.whole = millisecondsOf(
         [&] {
           cost.stall = millisecondsOf(act);
-          for (bool isBusy = true; isBusy; QThread::usleep(500)) {
+          for (bool isBusy = true; isBusy; QThread::usleep(pause)) {
             isBusy = !window_.activities().isEmpty();
             cost.stall = std::max(cost.stall, millisecondsOf([] { QCoreApplication::processEvents(); }));
           }
           QThreadPool::globalInstance()->waitForDone();  // It frees what the action has replaced.
         },
-        qEnvironmentVariableIsSet("PASSLENS_CPU_TIME") ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC);
+        countsProcessor ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC);
     return cost;
   }
 

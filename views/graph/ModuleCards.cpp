@@ -26,6 +26,9 @@ void keepCards(ModuleCards& all, const ModuleCards& earlier, const EntitySet& af
     if (place < 0 || affected.contains(node)) continue;
     // The end of a fused group is the only entity that a card names although they need share no bag.
     const Card& card = earlier.cards[place];
+    // Cards lie all over the heap, and waiting for each in turn would be most of this loop.
+    constexpr std::size_t kAhead = 32;
+    if (place + kAhead < earlier.cards.size()) __builtin_prefetch(earlier.cards.pointers[place + kAhead]);
     if (!affected.contains(card.fusedInto)) all.cards.pointers[index] = &card;
   }
 }

@@ -10,13 +10,14 @@
 namespace passlens::views {
 namespace {
 
+constexpr std::size_t kRoomForGhosts = 64;
+
 std::optional<Arrow> arrowFor(const Scene& scene, const Wire& wire) {
   const Arrow arrow{scene.cardOf[wire.from], scene.cardOf[wire.to], wire.carried, wire.indirect};
   return arrow.from < 0 || arrow.to < 0 ? std::nullopt : std::optional(arrow);
 }
 
 void addArrows(Scene& scene) {
-  constexpr std::size_t kRoomForGhosts = 64;
   const std::vector<Wire>& wires = scene.moduleCards->wired.wiring.wires;
   scene.arrows.reserve(wires.size() + kRoomForGhosts);
   for (const Wire& wire : wires) {
@@ -77,13 +78,14 @@ void addPhaseBands(Scene& scene) {
 
 void place(Scene& scene, const std::stop_token& stop) {
   layout::Graph graph;
-  graph.boxes.reserve(scene.cards.size());
-  graph.links.reserve(scene.arrows.size());
-  for (const Card& card : scene.cards) {
-    if (card.mark) scene.changed.push_back(static_cast<int>(graph.boxes.size()));
-    graph.boxes.push_back(card.size);
+  graph.boxes.resize(scene.cards.size());
+  graph.links.resize(scene.arrows.size());
+  std::ranges::transform(scene.cards.pointers, graph.boxes.begin(), [](const Card* card) { return card->size; });
+  std::ranges::transform(scene.arrows, graph.links.begin(),
+                         [](const Arrow& arrow) { return layout::Link{arrow.from, arrow.to}; });
+  for (int card = 0; card < std::ssize(graph.boxes); ++card) {
+    if (scene.cards[card].mark) scene.changed.push_back(card);
   }
-  for (const Arrow& arrow : scene.arrows) graph.links.push_back({arrow.from, arrow.to});
   scene.geometry = layout::arrange(graph, {}, stop);
 
   const std::vector<QRectF>& boxes = scene.geometry.boxes;
@@ -110,6 +112,7 @@ Scene buildScene(const Model& model, ModuleId module, GraphView view, const engi
   Scene scene{model, module, view};
   if (module.value >= model.modules().size()) return scene;
   scene.moduleCards = makeModuleCards(model, module, view, diff.entities, earlier, stop);
+  scene.cards.pointers.reserve(scene.moduleCards->cards.size() + kRoomForGhosts);
   scene.cards = scene.moduleCards->cards;
   scene.cardOf = scene.moduleCards->wired.wiring.placeOf;
   addArrows(scene);

@@ -85,10 +85,12 @@ void paintBlocks(QPainter& painter, const Scene& scene, std::span<const int> car
   paintSome(cards, {3, 1}, [&](int card) { return theme.tint(ownColour(card), strength); });
 
   std::vector<int> special;
-  if (isSearching || !scene.changed.empty()) {
-    std::ranges::copy_if(cards, std::back_inserter(special), [&](int card) {
-      return isSearching ? emphasis.lit[card] : scene.cards[card].mark.has_value();
-    });
+  if (isSearching) {
+    std::ranges::copy_if(cards, std::back_inserter(special), [&](int card) { return emphasis.lit[card]; });
+  } else if (!cards.empty()) {
+    const auto topOf = [&](int card) { return scene.geometry.boxes[card].top(); };
+    special.assign(std::ranges::lower_bound(scene.changed, topOf(cards.front()), {}, topOf),
+                   std::ranges::upper_bound(scene.changed, topOf(cards.back()), {}, topOf));
   }
   paintSome(special, {10, 2},
             [&](int card) { return isSearching ? ownColour(card) : theme.colourOf(*scene.cards[card].mark); });
