@@ -13,6 +13,7 @@ const Pass& dropBroadcasts();
 const Pass& replaceBroadcasts();
 const Pass& reduceRank();
 const Pass& matchMatMulBatches();
+const Pass& splitLargeWeights();
 const Pass& int64ToInt32();
 const Pass& cumsumInFloat();
 const Pass& clampMasks();
@@ -25,7 +26,7 @@ const Pass& offlineMemoryPlan();
 // clang-format off
 inline constexpr std::array kFittingPasses{
     replaceGatherNd, flattenGatherIndices, dropBroadcasts, replaceBroadcasts, reduceRank, matchMatMulBatches,
-    int64ToInt32, cumsumInFloat, clampMasks, rescaleNorms, uint8ToInt8, requantizeToInt8,
+    splitLargeWeights, int64ToInt32, cumsumInFloat, clampMasks, rescaleNorms, uint8ToInt8, requantizeToInt8,
     orderForMemory, offlineMemoryPlan,
 };
 // clang-format on
@@ -36,7 +37,7 @@ constexpr std::string_view kFitCommonSteps = "replace-gather-nd(only_runs=true),
 /// reduce-rank makes more of them.
 constexpr std::string_view kFitGpuSteps =
     "drop-broadcasts,fold-constants(may_grow=true),int64-to-int32,cumsum-in-float,"
-    "replace-gather-nd,flatten-gather-indices,reduce-rank,match-matmul-batches,cancel-reshapes,"
+    "replace-gather-nd,flatten-gather-indices,reduce-rank,match-matmul-batches,split-large-weights,cancel-reshapes,"
     "drop-broadcasts,replace-broadcasts,cancel-reshapes,merge-constants,common-subexpressions,remove-dead";
 
 constexpr std::string_view kFitGpuFloat16Steps =

@@ -1,4 +1,5 @@
-// The passes of passes/fitting on seeded random operators and graphs, and with the arguments that cases cannot give.
+// The passes of passes/fitting on seeded random operators and graphs, and with the arguments that change more than a
+// case can check.
 #include <QtTest>
 #include <algorithm>
 #include <numeric>

@@ -2,6 +2,7 @@
 //
 // A case starts with a line `== title`. Comment lines in it say what to expect:
 //   // before: PIPELINE   run this first
+//   // arguments: A=B     give the pass these
 //   // backend: NAME      lower for this back end
 //   // leaves: A B+ReLU   the pass fires, and these instructions are left
 //   // declines: TEXT     the pass changes nothing, for a reason that contains TEXT
@@ -64,9 +65,11 @@ private slots:
       const Pass& subject = passNamed(pass.toStdString());
       PipelineOptions options;
       for (const std::string& name : directives(text, "backend")) options.backend = backendNamed(name).value();
+      std::string step = pass.toStdString();
+      for (const std::string& arguments : directives(text, "arguments")) step += "(" + arguments + ")";
       const Timeline timeline =
-          runPipeline(test::parse(text.toStdString()), join(directives(text, "before"), ",") + "," + pass.toStdString(),
-                      options, Verification::EveryPass);
+          runPipeline(test::parse(text.toStdString()), join(directives(text, "before"), ",") + "," + step, options,
+                      Verification::EveryPass);
       const Model& after = timeline.result();
       const Model& before = timeline.stages[timeline.stages.size() - 2].model;
       const Journal& journal = timeline.stages.back().journal;

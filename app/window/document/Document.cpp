@@ -36,12 +36,15 @@ engine::Verification verificationFor(const Model& model) {
 
 std::string examplePipeline(const std::filesystem::path& file) {
   constexpr std::string_view kDirective = "// before:";
+  constexpr std::string_view kArguments = "// arguments:";
   const Bytes content = readFile(file);
   std::string pipeline;
+  std::string step = file.stem().string();
   for (const std::string_view line : linesOf(content.text())) {
     if (line.starts_with(kDirective)) pipeline += std::string(trimmed(line.substr(kDirective.size()))) + ',';
+    if (line.starts_with(kArguments)) step += '(' + std::string(trimmed(line.substr(kArguments.size()))) + ')';
   }
-  pipeline += file.stem().string();
+  pipeline += step;
   passes::expandPipeline(pipeline);  // Throws for an unknown name.
   return pipeline;
 }

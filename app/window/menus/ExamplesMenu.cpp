@@ -11,11 +11,13 @@ QString exampleFile(std::string_view pass) {
 void listExamples(QMenu* menu, Document& document) {
   std::vector<passes::PassInfo> left = passes::allPasses();
   std::ranges::sort(left, {}, &passes::PassInfo::id);
-  const std::initializer_list<std::pair<const char*, std::string_view>> groups{{"Graph optimisations", "optimize"},
-                                                                               {"Storage", "storage"},
-                                                                               {"Lowering", "lower,onert"},
-                                                                               {"enco", "enco"},
-                                                                               {"Other passes", ""}};
+  const std::initializer_list<std::pair<const char*, std::string_view>> groups{
+      {"Graph optimisations", "optimize"},
+      {"Storage", "storage"},
+      {"Lowering", "lower,onert"},
+      {"enco", "enco"},
+      {"Fitting", "fit-gpu-float16,fit-micro,requantize-to-int8"},
+      {"Other passes", ""}};
   for (const auto& [title, pipeline] : groups) {
     QMenu* group = menu->addMenu(title);
     group->setToolTipsVisible(true);
