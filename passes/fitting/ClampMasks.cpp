@@ -3,6 +3,9 @@
 // In float16 such a constant is -infinity, and 0 times that is NaN. The smaller one hides a score just as well. The
 // Maximum is for rows that are hidden entirely: the large constant swallowed their scores in rounding, which gave all
 // the same weight, and the floor does so again. A mask that is multiplied is taken to hold only 0 and 1.
+//
+// Masks of -infinity are clamped too, since LiteRT's GPU Softmax gives NaN for a row that starts with them, even in
+// float32. A row that such a mask hides entirely was NaN, and now has equal weights.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -19,12 +22,15 @@
 namespace passlens::passes {
 namespace {
 
+constexpr auto kMaskParameters =
+    std::to_array<PassParameter>({{"float32", PassParameter::Type::Flag, "false",
+                                   "Only replace infinities, by 1e30, which is enough for float32."}});
+
+constexpr float kFloat32MaskValue = 1e30F;
 constexpr float kMaskValue = 30000;
 constexpr float kScoreFloor = -kMaskValue / 2;
 /// With a smaller beta, a Softmax would give a score at the floor some weight.
 constexpr float kLeastBeta = 0.01F;
-
-bool overflowsFloat16(float value) { return std::isfinite(value) && std::abs(value) > kGreatestFloat16; }
 
 bool passesMaskOn(const Operation& operation) {
   using enum OpKind;
@@ -91,7 +97,7 @@ public:
   ClampMasks()
       : OperationPass({"clamp-masks",
                        "Brings the constants of attention masks, such as -1e9, into the range of float16.",
-                       Exactness::WithinRounding}) {}
+                       Exactness::WithinRounding, kMaskParameters}) {}
 
   void callback(const Site<Instr>& site, const Operation& reader) const override {
     if (reader.kind != OpKind::Mul && !passesMaskOn(reader)) return;
@@ -105,26 +111,31 @@ private:
     const ObjectId constant = reader.inputs[slot];
     const std::optional<Tensor> value = constant ? floatConstant(module, constant) : std::nullopt;
     if (!value) return;
+    const bool forFloat32 = site.context.arguments.flag("float32");
+    const auto overflows = [&](float each) {
+      return forFloat32 ? std::isinf(each) : std::abs(each) > kGreatestFloat16;
+    };
     const std::span<const float> old = value->as<float>();
-    const auto large = std::ranges::find_if(old, overflowsFloat16);
+    const auto large = std::ranges::find_if(old, overflows);
     if (large == old.end()) return;
 
     MaskReach reach = followMask(module, site.id, constant);
     // After a Mul the sign depends on the other factor, as in (mask - 1) * 1e9.
-    const auto raisesScore = [&](float each) { return overflowsFloat16(each) && (each > 0) != reach.isSubtracted; };
+    const auto raisesScore = [&](float each) { return overflows(each) && (each > 0) != reach.isSubtracted; };
     if (!reach.obstacle && reader.kind != OpKind::Mul && std::ranges::any_of(old, raisesScore))
       reach.obstacle = "it raises scores, where a mask would lower them";
     if (reach.obstacle)
-      return site.decline(fmt::format("{} overflows float16, but {}", floatText(*large), *reach.obstacle));
+      return site.decline(fmt::format("{} is too large for a GPU, but {}", floatText(*large), *reach.obstacle));
 
     std::vector<float> clamped(old.begin(), old.end());
-    for (float& each : clamped) each = overflowsFloat16(each) ? std::copysign(kMaskValue, each) : each;
+    for (float& each : clamped)
+      each = overflows(each) ? std::copysign(forFloat32 ? kFloat32MaskValue : kMaskValue, each) : each;
     Change change =
-        site.begin(fmt::format("{} overflows float16, and only hides scores from a Softmax", floatText(*large)));
+        site.begin(fmt::format("{} is too large for a GPU, and only hides scores from a Softmax", floatText(*large)));
     reader.inputs[slot] = change.addConstant(makeTensor(ElementType::Float32, value->shape, clamped),
                                              module[constant].name, module[constant].kind);
     rewire(change, site.id, reader);
-    if (reach.isSummed) {
+    if (reach.isSummed && !forFloat32) {
       for (const InstrId softmax : reach.softmaxes) addScoreFloor(change, softmax);
     }
     change.commit();

@@ -36,7 +36,7 @@ constexpr std::string_view kFitCommonSteps = "replace-gather-nd(only_runs=true),
 /// Broadcasts are dropped before folding, which would store them at full size. They are replaced last, because
 /// reduce-rank makes more of them.
 constexpr std::string_view kFitGpuSteps =
-    "drop-broadcasts,fold-constants(may_grow=true),int64-to-int32,cumsum-in-float,"
+    "drop-broadcasts,fold-constants(may_grow=true),int64-to-int32,cumsum-in-float,clamp-masks(float32=true),"
     "replace-gather-nd,flatten-gather-indices,reduce-rank,match-matmul-batches,split-large-weights,cancel-reshapes,"
     "drop-broadcasts,replace-broadcasts,cancel-reshapes,merge-constants,common-subexpressions,remove-dead";
 
