@@ -14,6 +14,7 @@ const Pass& replaceBroadcasts();
 const Pass& reduceRank();
 const Pass& matchMatMulBatches();
 const Pass& splitLargeWeights();
+const Pass& decomposeL2Normalization();
 const Pass& int64ToInt32();
 const Pass& cumsumInFloat();
 const Pass& clampMasks();
@@ -26,7 +27,8 @@ const Pass& offlineMemoryPlan();
 // clang-format off
 inline constexpr std::array kFittingPasses{
     replaceGatherNd, flattenGatherIndices, dropBroadcasts, replaceBroadcasts, reduceRank, matchMatMulBatches,
-    splitLargeWeights, int64ToInt32, cumsumInFloat, clampMasks, rescaleNorms, uint8ToInt8, requantizeToInt8,
+    splitLargeWeights, decomposeL2Normalization,
+    int64ToInt32, cumsumInFloat, clampMasks, rescaleNorms, uint8ToInt8, requantizeToInt8,
     orderForMemory, offlineMemoryPlan,
 };
 // clang-format on
@@ -37,8 +39,9 @@ constexpr std::string_view kFitCommonSteps = "replace-gather-nd(only_runs=true),
 /// reduce-rank makes more of them.
 constexpr std::string_view kFitGpuSteps =
     "drop-broadcasts,fold-constants(may_grow=true),int64-to-int32,cumsum-in-float,clamp-masks(float32=true),"
-    "replace-gather-nd,flatten-gather-indices,reduce-rank,match-matmul-batches,split-large-weights,cancel-reshapes,"
-    "drop-broadcasts,replace-broadcasts,cancel-reshapes,merge-constants,common-subexpressions,remove-dead";
+    "decompose-l2-normalization,replace-gather-nd,flatten-gather-indices,split-large-weights,"
+    "reduce-rank,match-matmul-batches,cancel-reshapes,drop-broadcasts,replace-broadcasts,"
+    "cancel-reshapes,merge-constants,common-subexpressions,remove-dead";
 
 constexpr std::string_view kFitGpuFloat16Steps =
     "fit-gpu,clamp-masks,rescale-norms,cancel-reshapes,merge-constants,common-subexpressions";
