@@ -63,6 +63,9 @@ ModelResult checkInChild(const ListedModel& model, const RulesFile& file, const 
   if (!file.path.empty()) words.insert(words.end(), {"--rules", absolute(file.path)});
   if (options.recording != Recording::None) words.emplace_back("--record");
   if (options.recording == Recording::All) words.emplace_back("--force");
+  if (options.allowsRunners) words.emplace_back("--allow-runners");
+  if (!options.python.empty()) words.insert(words.end(), {"--python", options.python});
+
   const Rules rules = file.rulesFor(model.name);
   const Clock::time_point start = Clock::now();
   ModelResult result{model};
@@ -73,6 +76,14 @@ ModelResult checkInChild(const ListedModel& model, const RulesFile& file, const 
   }
   result.seconds = secondsSince(start);
   return result;
+}
+
+/// A rules file may come from anyone, and a runner is any program.
+void requireConfirmedRunners(const RulesFile& file, const GateOptions& options) {
+  const std::set<std::string> commands = file.runnerCommands();
+  if (commands.empty() || options.allowsRunners) return;
+  invalid("the rules would run {}. If you trust that, add --allow-runners",
+          join(commands, " and ", [](const std::string& command) { return quote(command); }));
 }
 
 /// Finds the mistakes that would otherwise show only as a gate that passes too easily.
@@ -137,6 +148,7 @@ std::string GateResult::summary() const {
 
 GateResult runGate(const RulesFile& rules, const GateOptions& options, const std::stop_token& stop) {
   const Clock::time_point start = Clock::now();
+  requireConfirmedRunners(rules, options);
   std::vector<ListedModel> models = listModels(options.paths.empty() ? rules.models : options.paths, rules.folder);
   for (ListedModel& model : models) {
     if (rules.path.empty() && model.name.starts_with("../")) model.name = model.path;
@@ -164,11 +176,13 @@ GateResult runGate(const RulesFile& rules, const GateOptions& options, const std
   return result;
 }
 
-void checkAlone(const ListedModel& model, const RulesFile& file, Recording recording, const InputFiles& files) {
-  const Rules rules = file.rulesFor(model.name);
+void checkAlone(const ListedModel& model, const RulesFile& file, const GateOptions& options, const InputFiles& files) {
+  requireConfirmedRunners(file, options);
+  Rules rules = file.rulesFor(model.name);
+  for (TargetRule& rule : rules.targets) rule.target.python = options.python;
   limitMemory(rules.memoryBytes);
   const auto orNull = [](const std::optional<double>& number) { return number ? Json(*number) : Json(); };
-  checkModel(model, rules, recording,
+  checkModel(model, rules, options.recording,
              {files, [](std::string_view check) { tellParent({{"starts", check}}); },
               [&](const Finding& finding) {
                 tellParent({{"check", finding.check},

@@ -33,6 +33,8 @@ struct GateOptions {
   Shard shard;
   int jobs = 0;  ///< 0 is one for each processor.
   Recording recording = Recording::None;
+  bool allowsRunners = false;  ///< Whether the user has confirmed the runners that the rules name.
+  std::string python;          ///< As Target::python.
   /// Called for one model at a time, from any thread.
   std::function<void(const ModelResult&, std::size_t done, std::size_t total)> onResult;
 };
@@ -42,6 +44,6 @@ GateResult runGate(const RulesFile& rules, const GateOptions& options, const std
 
 /// The other end: what `--batch check --alone NAME` does. It limits the memory of this process, checks the model, and
 /// writes each finding to standard output as soon as it has it.
-void checkAlone(const ListedModel& model, const RulesFile& file, Recording recording, const InputFiles& files);
+void checkAlone(const ListedModel& model, const RulesFile& file, const GateOptions& options, const InputFiles& files);
 
 }  // namespace passlens::engine::check

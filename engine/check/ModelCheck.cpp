@@ -15,6 +15,7 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "engine/check/Golden.h"
+#include "engine/check/TargetCheck.h"
 #include "engine/session/LeastLowering.h"
 #include "engine/verdict/JudgedRuns.h"
 #include "runtime/Registry.h"
@@ -103,6 +104,7 @@ public:
     if (!rules_.golden.folder.empty()) perform("golden", [&] { return checkGoldenOutputs(); });
     if (budgets.maxError) perform("max_error", [&] { return checkBudget({.mostError = budgets.maxError}); });
     if (budgets.minSqnr) perform("min_sqnr_db", [&] { return checkBudget({.leastSqnr = budgets.minSqnr}); });
+    for (const TargetRule& rule : rules_.targets) checkOn(rule);
   }
 
 private:
@@ -206,6 +208,26 @@ private:
                                    fmt::format("declined by {}", nameOf(rules_.backend)));
     if (!fallbacks.empty()) finding.message += "\n" + firstOf(fallbacks);
     return finding;
+  }
+
+  void checkOn(const TargetRule& rule) {
+    const std::string name = "target:" + printable(rule.target.name);
+    std::optional<TargetReport> report;
+    perform(name, [&] {
+      const CallPlan& plan = cases().front().plan;
+      Target target = rule.target;
+      // A hang is to be the target's finding, with its operator, and not the end of the whole check.
+      target.timeoutSeconds = rules_.timeoutSeconds / 4;
+      try {
+        report = askTarget(model_, target, plan.scope.entry, plan.load(plan.calls.front()).tensors);
+      } catch (const Unsupported& error) {
+        return Finding{.outcome = Outcome::NotJudged, .message = error.what()};
+      }
+      return findingOn(*report, rule);
+    });
+    for (const auto& budget : report && report->runs ? rule.budgets : std::map<std::string, double>())
+      perform(name + ":" + printable(budget.first),
+              [&] { return findingOnFigure(*report, budget.first, budget.second); });
   }
 
   Finding checkRuns() {

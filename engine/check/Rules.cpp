@@ -11,6 +11,7 @@
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "engine/outside/CommandWords.h"
 #include "passes/pipelines/Registry.h"
 
 namespace passlens::engine::check {
@@ -92,6 +93,24 @@ public:
     std::vector<fs::path> all;
     for (const Value& item : items()) all.push_back(folder_ / item.text());
     return all;
+  }
+
+  /// For an object whose keys are the user's own.
+  std::vector<std::pair<std::string, Value>> entries() const {
+    expect(json_.is_object(), "an object");
+    std::vector<std::pair<std::string, Value>> all;
+    for (const auto& item : json_.items())
+      all.emplace_back(item.key(), Value(item.value(), key_ + "." + item.key(), folder_));
+    return all;
+  }
+
+  /// A command, whose words that name files beside the rules are made absolute.
+  std::string command() const {
+    std::vector<std::string> words = splitCommand(text());
+    for (std::string& word : words) {
+      if (std::error_code ignored; is_regular_file(folder_ / word, ignored)) word = folder_ / word;
+    }
+    return commandText(words);
   }
 
   /// In the order of `members`.
@@ -187,6 +206,32 @@ std::size_t stateStepsIn(const Value& value) {
   return value.count();
 }
 
+TargetRule targetRuleIn(const Value& object) {
+  TargetRule rule;
+  const auto readName = [&](const Value& name) {
+    name.expect(isTargetName(name.text()), "a target such as litert-gpu, micro or ethos-u55-128");
+    rule.target = targetNamed(name.text());
+  };
+  const auto readFigures = [&](const Value& budgets) {
+    for (const auto& [figure, limit] : budgets.entries()) rule.budgets[figure] = limit.amount();
+  };
+  object.readMembers({{"name", readName},
+                      {"runner", [&](const Value& v) { rule.target = targetWithRunner(v.command()); }},
+                      {"float16", [&](const Value& v) { rule.target.float16 = v.flag(); }},
+                      {"rejected", [&](const Value& v) { rule.mostRejected = v.count(); }},
+                      {"budgets", readFigures}});
+  require(object.has("name") != object.has("runner"), "{} needs either \"name\" or \"runner\"", quote(object.key()));
+  require(!rule.target.float16 || rule.target.heedsFloat16(), "{}: {} does not compute in float16", quote(object.key()),
+          rule.target.name);
+  return rule;
+}
+
+std::vector<TargetRule> targetRulesIn(const Value& list) {
+  std::vector<TargetRule> rules;
+  for (const Value& item : list.items()) rules.push_back(targetRuleIn(item));
+  return rules;
+}
+
 /// The keys that the whole file and an override share.
 std::vector<Value::Member> membersOf(Rules& rules) {
   return {{"description", [](const Value& v) { v.text(); }},
@@ -202,6 +247,7 @@ std::vector<Value::Member> membersOf(Rules& rules) {
           {"reference", [&](const Value& v) { rules.reference = v.path(); }},
           {"operators", [&](const Value& v) { readOperators(v, rules); }},
           {"budgets", [&](const Value& v) { readBudgets(v, rules.budgets); }},
+          {"targets", [&](const Value& v) { rules.targets = targetRulesIn(v); }},
           {"timeout_seconds", [&](const Value& v) { rules.timeoutSeconds = aboveZero(v, v.number()); }},
           {"memory_bytes", [&](const Value& v) { rules.memoryBytes = aboveZero(v, v.count()); }}};
 }
@@ -280,6 +326,18 @@ Rules RulesFile::rulesFor(const std::string& modelName) const {
     if (each.matches(modelName)) each.apply(rules);
   }
   return rules;
+}
+
+std::set<std::string> RulesFile::runnerCommands() const {
+  std::vector<Rules> all(overrides.size() + 1, common);
+  for (std::size_t i = 0; i < overrides.size(); ++i) overrides[i].apply(all[i]);
+  std::set<std::string> commands;
+  for (const Rules& rules : all) {
+    for (const TargetRule& rule : rules.targets) {
+      if (!rule.target.command.empty()) commands.insert(commandText(rule.target.command));
+    }
+  }
+  return commands;
 }
 
 RulesFile loadRules(const fs::path& path) {

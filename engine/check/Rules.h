@@ -3,10 +3,13 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 
 #include "core/ir/Module.h"
 #include "engine/inputs/Calls.h"
+#include "engine/target/Target.h"
 #include "runtime/Registry.h"
 #include "runtime/agreement/Tolerance.h"
 
@@ -34,6 +37,13 @@ struct Budgets {
   std::optional<double> minSqnr;
 };
 
+/// A runtime that must take the model.
+struct TargetRule {
+  Target target;
+  std::uint64_t mostRejected = 0;         ///< Operators that it may leave to a CPU.
+  std::map<std::string, double> budgets;  ///< For the figures that it reports, by their names.
+};
+
 /// For one model. By default it only has to be valid, and to load in LiteRT.
 struct Rules {
   bool loads = true;  ///< Whether LiteRT must be able to load it.
@@ -49,6 +59,7 @@ struct Rules {
   std::optional<OperatorSet> allowed;
   std::optional<OperatorSet> denied;
   Budgets budgets;
+  std::vector<TargetRule> targets;
   double timeoutSeconds = 300;
   std::uint64_t memoryBytes = std::uint64_t{8} << 30;
 };
@@ -68,6 +79,8 @@ struct RulesFile {
   std::vector<Override> overrides;
 
   Rules rulesFor(const std::string& modelName) const;
+  /// The commands of the runners that it names. They may run only once the user has confirmed them.
+  std::set<std::string> runnerCommands() const;
 };
 
 /// An empty path gives the default rules, in the current folder. Throws InvalidInput, naming the key at fault.

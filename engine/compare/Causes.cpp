@@ -84,8 +84,9 @@ std::vector<Range> Investigation::operandRanges() const {
 
 void Investigation::checkFloat16() {
   const TensorSite& site = tensor_.sites[1 - comparison_.reference];
-  const bool isNarrow =
-      observations_.tested && site.instr && isFloat(site.spec.type) && observations_.tested->runsInFloat16(site.instr);
+  const bool isNarrow = observations_.tested
+                            ? site.instr && isFloat(site.spec.type) && observations_.tested->runsInFloat16(site.instr)
+                            : observations_.isRecordedInFloat16 && isFloat(tensor_.sites[0].spec.type);
   double peak = evidence_.ideal.peak();
   for (const Range& operand : operandRanges()) peak = std::max(peak, operand.peak());
   // A kernel's clamp turns an infinity into the largest float.
@@ -137,9 +138,10 @@ void Investigation::checkGainAndOffset() {
 }
 
 std::string_view nameOf(CauseKind kind) {
-  constexpr std::array<std::string_view, 14> kNames{
-      "first-nan", "float16-overflow", "rounding", "clipping", "few-levels", "shared-scale",  "scale-mismatch",
-      "weights",   "attributes",       "gain",     "offset",   "size",       "bias-overflow", "inherited"};
+  constexpr std::array<std::string_view, 15> kNames{
+      "first-nan",      "float16-overflow", "rounding",   "clipping", "few-levels", "shared-scale",
+      "scale-mismatch", "weights",          "attributes", "gain",     "offset",     "size",
+      "bias-overflow",  "inherited",        "target"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 

@@ -42,6 +42,7 @@ struct Observations {
   const WatchedSide* tested;  ///< Null for a dump.
   /// In the order of Comparison::tensors.
   std::span<const Evidence> evidence;
+  bool isRecordedInFloat16 = false;  ///< Without a tested side: whether the other runtime computed floats in 16 bits.
 };
 
 /// Fills in the causes and the ranking.

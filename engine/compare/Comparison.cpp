@@ -79,20 +79,6 @@ const TensorComparison* firstDiffering(const Comparison& result) {
   return any == result.tensors.end() ? nullptr : &*any;
 }
 
-void conclude(Comparison& result, const OutputJudge& judge, const Criterion& criterion) {
-  result.verdict = judge.verdict({criterion.leastSqnr});
-  result.outputsDiffer = result.verdict.isDifferent();
-  result.outputs = judge.outputs();
-  const TensorComparison* inner = firstDiffering(result);
-  if (result.outputsDiffer || criterion.leastSqnr || !inner) return;
-  const TensorSite& site = inner->sites[0];
-  result.verdict.kind = Verdict::Kind::Different;
-  result.verdict.reason =
-      fmt::format("{} is off by {:.3g} by itself, though no output shows it",
-                  site.index ? fmt::format("operator {} ({})", *site.index, site.operatorName) : "input " + site.name,
-                  inner->own.maxError());
-}
-
 class SideComparer {
 public:
   SideComparer(const Side& a, const Side& b, const CallPlan& plan, const Criterion& criterion,
@@ -254,6 +240,20 @@ private:
 
 }  // namespace
 
+void conclude(Comparison& result, const OutputJudge& judge, const Criterion& criterion) {
+  result.verdict = judge.verdict({criterion.leastSqnr});
+  result.outputsDiffer = result.verdict.isDifferent();
+  result.outputs = judge.outputs();
+  const TensorComparison* inner = firstDiffering(result);
+  if (result.outputsDiffer || criterion.leastSqnr || !inner) return;
+  const TensorSite& site = inner->sites[0];
+  result.verdict.kind = Verdict::Kind::Different;
+  result.verdict.reason =
+      fmt::format("{} is off by {:.3g} by itself, though no output shows it",
+                  site.index ? fmt::format("operator {} ({})", *site.index, site.operatorName) : "input " + site.name,
+                  inner->own.maxError());
+}
+
 const TensorComparison* Comparison::worst() const {
   const auto found =
       std::ranges::find_if(ranking, [&](std::size_t row) { return tensors[row].sites[0].index.has_value(); });
@@ -302,6 +302,26 @@ Comparison compareWithDump(const Side& a, const fs::path& dump, const CallPlan& 
                                          unknownEntries.size(), quote(unknownEntries.front())));
   }
   conclude(result, judge, criterion);
+  return result;
+}
+
+Comparison rankRecorded(const Side& a, const std::vector<Tensor>& inputs, const std::map<ObjectId, Tensor>& recorded,
+                        bool isInFloat16, const runtime::Tolerance& tolerance, const std::stop_token& stop) {
+  WatchedSide watched(a, 1);
+  const TensorGraph& graph = watched.graph();
+  std::vector<int> counterparts(graph.size(), -1);
+  for (const auto& [object, value] : recorded) {
+    if (const int tensor = graph.find(object); tensor >= 0) counterparts[tensor] = tensor;
+  }
+  Measurer measurer(watched, nullptr, 0, counterparts, tolerance);
+  measurer.expectRanges(watched.summarise(inputs, stop), {});
+  const auto read = [&](int tensor, const Shape& /*shape*/) {
+    return std::optional(recorded.at(graph[tensor].object));
+  };
+  measurer.measure(inputs, true, read, stop);
+  Comparison result = std::move(measurer).finish(isInFloat16);
+  result.activations[1] = result.tensors.size();
+  for (TensorComparison& tensor : result.tensors) tensor.sites[1].name = tensor.sites[0].name;
   return result;
 }
 

@@ -32,6 +32,7 @@ enum class CauseKind : std::uint8_t {
   Size,
   BiasOverflow,
   Inherited,
+  Target,  ///< What a target did with a model that was cut out around the operator.
 };
 /// "first-nan", "clipping".
 std::string_view nameOf(CauseKind kind);
@@ -63,6 +64,8 @@ struct TensorComparison {
   std::optional<double> step;  ///< Between two levels, if a side is quantised.
   PairedHistogram histogram;   ///< Of A and of B.
   std::vector<Cause> causes;
+  /// Against a target, for the worst operators: whether the error also shows in a model that is cut out around it.
+  std::optional<bool> isConfirmed;
 
   std::optional<double> inSteps(const ErrorMeasure& error) const {
     return step ? std::optional(error.maxError() / *step) : std::nullopt;
@@ -103,5 +106,13 @@ Comparison compareSides(const Side& a, const Side& b, const CallPlan& plan, cons
 Comparison compareWithDump(const Side& a, const std::filesystem::path& dump, const CallPlan& plan,
                            const Criterion& criterion = {}, const std::stop_token& stop = {},
                            const Progress& progress = {});
+
+/// B is the values that another runtime gave some objects of A, in one run from a fresh state. The result has only the
+/// tensors and their ranking, and no verdict.
+Comparison rankRecorded(const Side& a, const std::vector<Tensor>& inputs, const std::map<ObjectId, Tensor>& recorded,
+                        bool isInFloat16, const runtime::Tolerance& tolerance, const std::stop_token& stop = {});
+
+/// Gives the result the judge's verdict and outputs. An operator's own error can make it Different too.
+void conclude(Comparison& result, const OutputJudge& judge, const Criterion& criterion);
 
 }  // namespace passlens::engine::compare

@@ -162,8 +162,8 @@ OutputValues Measurer::measure(const std::vector<Tensor>& inputs, bool resetsSta
   return plain.finish();
 }
 
-Comparison Measurer::finish() && {
-  explain(result_, {reference_, tested_, evidence_});
+Comparison Measurer::finish(bool isRecordedInFloat16) && {
+  explain(result_, {reference_, tested_, evidence_, isRecordedInFloat16});
   return std::move(result_);
 }
 

@@ -24,7 +24,7 @@ public:
                        const std::stop_token& stop);
 
   /// All but the verdict and the outputs.
-  Comparison finish() &&;
+  Comparison finish(bool isRecordedInFloat16 = false) &&;
 
 private:
   void describePairs();

@@ -1,6 +1,7 @@
 #include "engine/outside/Process.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstring>
@@ -98,6 +99,18 @@ std::string ProcessResult::endText() const {
   return end == End::Exited
              ? fmt::format("exited with status {}", code)
              : fmt::format("was killed by signal {} ({})", code, sigdescr_np(code) ? sigdescr_np(code) : "unnamed");
+}
+
+std::string ProcessResult::lastWords() const {
+  for (const std::string* stream : {&errors, &output}) {
+    const std::vector<std::string_view> lines = linesOf(*stream);
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+      const auto starts = [&](std::string_view start) { return line->starts_with(start); };
+      if (!trimmed(*line).empty() && std::ranges::none_of(std::array{"INFO", "WARNING", "passlens: warning"}, starts))
+        return std::string(trimmed(*line));
+    }
+  }
+  return {};
 }
 
 std::string ProcessResult::failureText() const {

@@ -21,6 +21,8 @@ struct ProcessResult {
   std::string endText() const;
   /// Likewise, followed by the last lines that it wrote.
   std::string failureText() const;
+  /// The last thing that it said, apart from routine log lines.
+  std::string lastWords() const;
 };
 
 /// Runs a program from PATH, with no input, and waits for it. Whatever it started ends with it. A timeout of 0 is none.

@@ -8,6 +8,7 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "engine/outside/OutsideStep.h"
+#include "engine/target/TargetComparison.h"
 
 namespace passlens::engine {
 namespace {
@@ -88,19 +89,6 @@ std::string withoutNumbers(std::string_view text) {
   return rest;
 }
 
-/// The last thing that a program said, apart from routine log lines.
-std::string lastWords(const ProcessResult& process) {
-  for (const std::string* stream : {&process.errors, &process.output}) {
-    const std::vector<std::string_view> lines = linesOf(*stream);
-    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-      const auto starts = [&](std::string_view start) { return line->starts_with(start); };
-      if (!trimmed(*line).empty() && std::ranges::none_of(std::array{"INFO", "WARNING", "passlens: warning"}, starts))
-        return std::string(trimmed(*line));
-    }
-  }
-  return {};
-}
-
 void eraseAll(std::string& text, const std::string& part) {
   for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
 }
@@ -108,7 +96,7 @@ void eraseAll(std::string& text, const std::string& part) {
 /// `paths` differ from trial to trial, so they are no part of the signature.
 Failure failureOfProcess(const ProcessResult& process, std::string_view name, std::span<const std::string> paths) {
   constexpr std::size_t kMostShown = 300;
-  std::string said = process.end == ProcessResult::End::TimedOut ? "" : lastWords(process);
+  std::string said = process.end == ProcessResult::End::TimedOut ? "" : process.lastWords();
   const std::string message = fmt::format("{} {}{}{}", printable(name), process.endText(), said.empty() ? "" : ": ",
                                           printable(said.substr(0, kMostShown)));
   for (const std::string& path : paths) eraseAll(said, path);
@@ -147,12 +135,22 @@ Failure failureOfPass(const Json& culprit, const PassTest& test) {
   return failure;
 }
 
-Failure failureOfBackend(const Json& comparison, const BackendTest& test) {
-  Failure failure{"the results differ", fmt::format("the results are not those on {}", nameOf(test.against))};
+Failure failureOfComparison(const Json& comparison, std::string_view against) {
+  Failure failure{"the results differ", fmt::format("the results are not those on {}", against)};
+  const std::string reason = comparison.value("reason", "");
+  const bool doesNotRun = reason.starts_with(kTargetFails);
+  if (doesNotRun) failure = {withoutNumbers(reason), reason};
   const Json& worst = comparison.at("worst");
   if (!worst.is_object() || !worst.at("operator").is_number()) return failure;
   failure.module = {0};
   failure.suspects = {worst.at("operator").get<std::int32_t>()};
+  if (doesNotRun) return failure;
+  // In float16 nearly every operator is a little off, which must not pass for the overflow that is being reduced.
+  if (std::ranges::any_of(worst.at("causes"), [](const Json& cause) {
+        return cause.at("kind") == nameOf(compare::CauseKind::Float16Overflow);
+      }))
+    failure.signature += " by overflow";
+  if (worst.at("own").at("max_error") == 0) return failure;
   failure.message += fmt::format("; {} by itself is off by {:.3g}", worst.at("operator_name").get<std::string>(),
                                  worst.at("own").at("max_error").get<double>());
   return failure;
@@ -181,6 +179,14 @@ Words commandFor(const FailureTest& test, const Model& source, const Excerpt& ex
               std::string(kDataPlaceholder)};
   if (passTest) {
     words.insert(words.end(), {"--pipeline", passTest->passes.empty() ? "none" : join(passTest->passes, ",")});
+  } else if (const auto* asked = std::get_if<TargetTest>(&test.kind)) {
+    const Target& target = asked->target;
+    words.insert(words.end(), {target.command.empty() ? "--against" : "--runner",
+                               target.command.empty() ? target.name : commandText(target.command)});
+    if (target.float16) words.emplace_back("--float16");
+    if (target.timeoutSeconds != Target().timeoutSeconds)
+      words.insert(words.end(), {"--target-timeout", fmt::format("{}", target.timeoutSeconds)});
+    if (!target.python.empty()) words.insert(words.end(), {"--python", target.python});
   } else {
     const auto& [against, pipeline] = std::get<BackendTest>(test.kind);
     words.insert(words.end(), {"--against", std::string(nameOf(against))});
@@ -211,8 +217,10 @@ Trial runTest(const FailureTest& test, std::span<const std::string> command, con
     trial.failure = failureOfProcess(process, words[2], paths);
   } else if (process.code == kFailedStatus && !report.contains("error")) {
     const auto* passTest = std::get_if<PassTest>(&test.kind);
+    const auto* backends = std::get_if<BackendTest>(&test.kind);
     trial.failure = passTest ? failureOfPass(report.at("culprit"), *passTest)
-                             : failureOfBackend(report, std::get<BackendTest>(test.kind));
+                             : failureOfComparison(report, backends ? std::string(nameOf(backends->against))
+                                                                    : std::get<TargetTest>(test.kind).target.title());
   }
   return trial;
 }
@@ -230,9 +238,11 @@ void throwNoFailure(const FailureTest& test, const Trial& trial) {
   if (process.code == kUnsupportedStatus)
     throw Unsupported(error.empty() ? "the model is not judged: " + report.value("reason", "") : error);
   if (!error.empty()) throw InvalidInput(error);
-  throw NoFailure(fmt::format(
-      "there is nothing to reduce: {} beyond the tolerance on these inputs",
-      std::holds_alternative<PassTest>(test.kind) ? "no pass moves the outputs" : "the back ends do not differ"));
+  throw NoFailure(fmt::format("there is nothing to reduce: {} beyond the tolerance on these inputs",
+                              std::holds_alternative<PassTest>(test.kind) ? "no pass moves the outputs"
+                              : std::holds_alternative<TargetTest>(test.kind)
+                                  ? "the target does not differ from PassLens"
+                                  : "the back ends do not differ"));
 }
 
 }  // namespace passlens::engine

@@ -9,6 +9,7 @@
 #include "engine/inputs/Calls.h"
 #include "engine/outside/CommandWords.h"
 #include "engine/outside/Process.h"
+#include "engine/target/Target.h"
 #include "runtime/Registry.h"
 #include "runtime/agreement/Tolerance.h"
 
@@ -26,6 +27,11 @@ struct BackendTest {
   std::string pipeline;  ///< What both sides go through first, if anything.
 };
 
+/// `compare`: a target gives other results than PassLens does, or does not run the model.
+struct TargetTest {
+  Target target;
+};
+
 /// A command of the user's, with {model} and perhaps {data} in it. By default it fails by ending with any status but 0.
 struct CommandTest {
   std::vector<std::string> words;
@@ -34,7 +40,7 @@ struct CommandTest {
 };
 
 struct FailureTest {
-  std::variant<PassTest, BackendTest, CommandTest> kind;
+  std::variant<PassTest, BackendTest, TargetTest, CommandTest> kind;
   std::filesystem::path program;  ///< PassLens itself.
   std::vector<std::filesystem::path> plugins;
   std::vector<std::string> steps;  ///< The definitions of the outside commands that the pipeline names.

@@ -1,0 +1,121 @@
+#include "engine/target/Fitting.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/ir/Naming.h"
+#include "core/ir/Queries.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "engine/session/StageInterfaces.h"
+#include "engine/timeline/Stepping.h"
+#include "passes/pipelines/Registry.h"
+
+namespace passlens::engine {
+namespace {
+
+/// Switching one rewrite off may let another make the same operator.
+constexpr int kMostFittingRounds = 6;
+/// They pay only if the runtime's own planner does worse, which only the runtime can tell.
+constexpr auto kArenaPasses = std::to_array<std::string_view>({"offline-memory-plan", "order-for-memory"});
+
+class Fitter {
+public:
+  Fitter(const Model& model, const Target& target, std::span<const Tensor> inputs, const std::stop_token& stop)
+      : model_(model), target_(target), inputs_(inputs), stop_(stop) {}
+
+  Fitting fit(std::string_view pipeline, passes::PipelineOptions options) && {
+    result_ = {.options = std::move(options)};
+    result_.before = askTarget(model_, target_, result_.options.entry, inputs_, stop_);
+    for (const Rejection& rejection : result_.before.rejected) {
+      for (const std::int32_t origin : instrOf(result_.before, rejection).origins)
+        rejectedBefore_.emplace(rejection.instr.module, origin);
+    }
+
+    std::vector<std::string> steps = passes::expandPipeline(fmt::format("{},{}", pipeline, target_.fitPipeline()));
+    for (int round = 1;; ++round) {
+      const Timeline timeline = run(steps);
+      result_.after = ask(timeline);
+      if (round == kMostFittingRounds || !switchOffNewlyRejected(timeline)) break;
+    }
+    for (const std::string_view pass : kArenaPasses) dropUnlessArenaShrinks(pass, steps);
+    result_.pipeline = steps.empty() ? "none" : join(steps, ",");
+    for (const auto& [pass, operators] : switchedOff_)
+      result_.notes.push_back(fmt::format("{} of {} switched off, since {} lacks the {} that would result",
+                                          counted(operators.size(), "rewrite"), pass, target_.title(),
+                                          operators.front()));
+    return std::move(result_);
+  }
+
+private:
+  static const Instr& instrOf(const TargetReport& report, const Rejection& rejection) {
+    return report.model[rejection.instr.module][rejection.instr.entity.as<Instr>()];
+  }
+
+  Timeline run(std::span<const std::string> steps) const {
+    return runPipeline(model_, join(steps, ","), result_.options, Verification::FirstAndLast, stop_);
+  }
+
+  TargetReport ask(const Timeline& timeline) const {
+    const ModuleId entry = result_.options.entry;
+    return askTarget(timeline.result(), target_, entry,
+                     inputsForStage(model_[entry], timeline.result()[entry], inputs_), stop_);
+  }
+
+  /// An operator is newly rejected if the target took all those that it was made from. False if there is none.
+  bool switchOffNewlyRejected(const Timeline& timeline) {
+    std::map<Location, const Rewrite*> lastRewrites;
+    for (const Stage& stage : timeline.stages) {
+      for (const Rewrite& rewrite : stage.journal.rewrites) {
+        for (const std::vector<EntityRef>* entities : {&rewrite.added, &rewrite.changed}) {
+          for (const EntityRef entity : *entities) {
+            if (entity.kind == EntityKind::Instr) lastRewrites[{rewrite.anchor.module, entity}] = &rewrite;
+          }
+        }
+      }
+    }
+    bool hasSwitchedOff = false;
+    for (const Rejection& rejection : result_.after.rejected) {
+      const auto wasRejected = [&](std::int32_t origin) {
+        return rejectedBefore_.contains({rejection.instr.module, origin});
+      };
+      const auto maker = lastRewrites.find(rejection.instr);
+      if (maker == lastRewrites.end() || std::ranges::any_of(instrOf(result_.after, rejection).origins, wasRejected))
+        continue;
+      if (!result_.options.disabledRewrites.insert(keyOf(*maker->second)).second) continue;
+      switchedOff_[maker->second->pass].push_back(
+          instrName(result_.after.model[rejection.instr.module], rejection.instr.entity.as<Instr>()));
+      hasSwitchedOff = true;
+    }
+    return hasSwitchedOff;
+  }
+
+  void dropUnlessArenaShrinks(std::string_view pass, std::vector<std::string>& steps) {
+    std::vector<std::string> without = steps;
+    if (std::erase_if(without, [&](const std::string& step) { return passes::passIdOf(step) == pass; }) == 0) return;
+    TargetReport other = ask(run(without));
+    const auto arenaOf = [](const TargetReport& report) {
+      return report.runs && report.figures.contains("arena_bytes") ? report.figures.at("arena_bytes") : INFINITY;
+    };
+    if (arenaOf(result_.after) < arenaOf(other)) return;
+    steps = std::move(without);
+    result_.after = std::move(other);
+  }
+
+  const Model& model_;
+  const Target& target_;
+  std::span<const Tensor> inputs_;
+  const std::stop_token& stop_;
+  Fitting result_;
+  std::set<std::pair<ModuleId, std::int32_t>> rejectedBefore_;   ///< By index in the file.
+  std::map<std::string, std::vector<std::string>> switchedOff_;  ///< By pass: the operator that each rewrite made.
+};
+
+}  // namespace
+
+Fitting fitToTarget(const Model& model, const Target& target, std::string_view pipeline,
+                    passes::PipelineOptions options, std::span<const Tensor> inputs, const std::stop_token& stop) {
+  return Fitter(model, target, inputs, stop).fit(pipeline, std::move(options));
+}
+
+}  // namespace passlens::engine

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/compare/Comparison.h"
+#include "engine/target/Target.h"
+
+namespace passlens::engine {
+
+/// How the reason of a verdict begins if the target does not run the model at all.
+inline constexpr std::string_view kTargetFails = "the target does not run the model: ";
+
+/// B is the same stage on a target. The verdict comes from the model as it is. The ranking comes from a run in which
+/// every tensor is an output, which keeps a delegate from fusing operators, so the worst are then tried again in cut
+/// models. Throws as askTarget() and compareSides() do.
+compare::Comparison compareWithTarget(const compare::Side& a, const Target& target, const CallPlan& plan,
+                                      const compare::Criterion& criterion = {}, const std::stop_token& stop = {});
+
+}  // namespace passlens::engine
