@@ -2,6 +2,7 @@
 
 #include "app/OptionKinds.h"
 #include "app/batch/CommandLine.h"
+#include "app/batch/Targets.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
@@ -70,6 +71,8 @@ struct CheckCommand {
   bool record = false;
   bool force = false;
   bool verbose = false;
+  bool allowsRunners = false;
+  std::string python;
   std::string alone;  ///< The name of the one model, in the process that runGate() starts for it.
 
   Recording recording() const { return !record ? Recording::None : force ? Recording::All : Recording::Missing; }
@@ -83,6 +86,8 @@ struct CheckCommand {
     CLI::Option* recordFlag = command.add_flag("--record", record, "Write the golden outputs that are missing");
     command.add_flag("--force", force, "Replace the others too")->needs(recordFlag);
     command.add_flag("-v,--verbose", verbose, "List the checks that passed too");
+    command.add_flag("--allow-runners", allowsRunners, "Run the runner commands that the rules name");
+    addPythonOption(command, python);
     command.add_option("--alone", alone)->group("");
   }
 
@@ -94,7 +99,9 @@ struct CheckCommand {
       const auto read = [](const Model& model, ModuleId module, std::size_t position, const fs::path& file) {
         return engine::loadInput(model, module, position, {.file = file});
       };
-      return checkAlone({paths.at(0), alone}, rules, recording(), {read, engine::inputsFilledBy});
+      return checkAlone({paths.at(0), alone}, rules,
+                        {.recording = recording(), .allowsRunners = allowsRunners, .python = python},
+                        {read, engine::inputsFilledBy});
     }
 
     const Shard shard = engine::check::parseShard(share);
@@ -112,6 +119,8 @@ struct CheckCommand {
                                               .shard = shard,
                                               .jobs = jobs,
                                               .recording = recording(),
+                                              .allowsRunners = allowsRunners,
+                                              .python = python,
                                               .onResult = tellOfProgress});
     std::ranges::for_each(result.notices, notice);
     report.json.update({{"passed", result.count(Outcome::Passed)},

@@ -45,6 +45,7 @@ void addDiffCommand(CommandLine& line);
 void addCompareCommand(CommandLine& line);
 void addExtractCommand(CommandLine& line);
 void addReduceCommand(CommandLine& line);
+void addTargetCommand(CommandLine& line);
 void addCheckCommand(CommandLine& line);
 void addReportCommand(CommandLine& line);
 void addEmitCommand(CommandLine& line);

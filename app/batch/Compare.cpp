@@ -10,6 +10,7 @@
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "engine/target/TargetComparison.h"
 
 namespace passlens::app {
 namespace {
@@ -84,6 +85,18 @@ compare::Progress progressOn(std::size_t total) {
   return [total](std::size_t done) { fmt::print(stderr, "\rrun {} of {}{}", done, total, done == total ? "\n" : ""); };
 }
 
+compare::CompareReport compareAgainst(const engine::Target& target, const CompareOptions& options, const Model& model) {
+  require(options.other.path.empty(), "a target runs the same model, so name only one");
+  const Subject a{options.source.path, options.stage, model};
+  requireSound(a);
+  compare::CompareRequest request{.a = a.side(), .criterion = {options.check.tolerance, options.leastSqnr}};
+  engine::holdAgainst(target, request);
+  request.inputs = inputChoiceOf(options, request.a);
+  const engine::CallPlan plan = request.plan();
+  request.titles[0] = a.advance(request.a, plan.load(plan.calls.front()).tensors, "none");
+  return compare::runComparison(std::move(request));
+}
+
 struct CompareCommand {
   CompareOptions options;
   std::size_t top = 10;
@@ -119,13 +132,14 @@ void addCompareOptions(CLI::App& command, CompareOptions& options) {
       command.add_option("B", options.other.path, "Another version of the model, such as a quantised one");
   command.add_option("--member-b", options.other.member, "The model to take from B, if that is a container")
       ->needs(other);
-  CLI::Option* against =
-      command.add_option("--against", options.against, "The back end of the other side")->check(isBackend());
+  CLI::Option* against = addAgainstOptions(command, options.against, options.target,
+                                           "The back end of the other side, or a target such as litert-gpu");
+  CLI::Option* runner = command.get_option("--runner");
   CLI::Option* dump =
       command.add_option("--dump-dir", options.dump, "A folder or .npz file of tensors from another runtime")
-          ->excludes(other, against);
+          ->excludes(other, against, runner);
   command.add_option("--base", options.base, "Of two stages: the earlier, named as for --after (default: as opened)")
-      ->excludes(other, against, dump);
+      ->excludes(other, against, runner, dump);
   addStageOptions(command, options.stage);
   addInputOptions(command, options.inputs);
   addValueCheckOptions(command, options.check);
@@ -133,7 +147,9 @@ void addCompareOptions(CLI::App& command, CompareOptions& options) {
       ->description("Holds input_0.npy, input_1.npy, ...; or else many inputs, as pictures, .npy or .npz files");
 }
 
-compare::CompareReport compareAsAsked(const CompareOptions& options, const Model& model) {
+compare::CompareReport compareAsAsked(CompareOptions options, const Model& model) {
+  if (const std::optional<engine::Target> target = takeTarget(options.against, options.target, options.stage))
+    return compareAgainst(*target, options, model);
   const auto [a, b] = subjectsOf(options, model);
   compare::CompareRequest request{
       .a = a.side(), .dump = options.dump, .criterion = {options.check.tolerance, options.leastSqnr}};

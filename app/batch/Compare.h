@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/batch/Options.h"
+#include "app/batch/Targets.h"
 #include "views/compare/CompareReport.h"
 
 namespace passlens::app {
@@ -11,7 +12,8 @@ namespace compare = engine::compare;
 struct CompareOptions {
   ModelOptions source;
   ModelOptions other;
-  std::string against;
+  std::string against;   ///< A back end or a target.
+  TargetOptions target;  ///< But for its name.
   std::string dump;
   std::string base;
   StageOptions stage;
@@ -20,12 +22,12 @@ struct CompareOptions {
   std::optional<double> leastSqnr;
 
   /// Otherwise two stages of the one model are compared.
-  bool namesOtherSide() const { return !other.path.empty() || !against.empty() || !dump.empty(); }
+  bool namesOtherSide() const { return !other.path.empty() || !against.empty() || target.runner || !dump.empty(); }
 };
 
 void addCompareOptions(CLI::App& command, CompareOptions& options);
 
 /// `model` is the opened source.
-compare::CompareReport compareAsAsked(const CompareOptions& options, const Model& model);
+compare::CompareReport compareAsAsked(CompareOptions options, const Model& model);
 
 }  // namespace passlens::app

@@ -33,6 +33,7 @@ Json tensorEntry(const compare::TensorComparison& tensor) {
   json.update(errorJson(tensor.total, tensor.step));
   json["own"] = errorJson(tensor.own, tensor.step);
   json["inherited"] = errorJson(tensor.inherited, tensor.step);
+  if (tensor.isConfirmed) json["confirmed"] = *tensor.isConfirmed;
   Json& causes = json["causes"] = Json::array();
   for (const compare::Cause& cause : tensor.causes)
     causes.push_back({{"kind", nameOf(cause.kind)}, {"text", cause.text}});

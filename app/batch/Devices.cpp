@@ -1,4 +1,5 @@
 #include "app/batch/CommandLine.h"
+#include "app/batch/Targets.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "runtime/Registry.h"
@@ -7,9 +8,26 @@ namespace passlens::app {
 namespace {
 
 struct DevicesCommand {
-  void declare(CLI::App& /*command*/) {}
+  std::string python;
+
+  void declare(CLI::App& command) { addPythonOption(command, python); }
+
+  void listTargets(Report& report) const {
+    const auto orNull = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+    for (const auto& [name, summary, runtime, device, obstacle] : engine::findTargets(python)) {
+      report.text += fmt::format("target {:14} {}{}\n", name, obstacle.empty() ? runtime : obstacle,
+                                 device.empty() ? "" : " on " + device);
+      report.json["targets"].push_back({{"name", name},
+                                        {"summary", summary},
+                                        {"available", obstacle.empty()},
+                                        {"runtime", orNull(runtime)},
+                                        {"device", orNull(device)},
+                                        {"reason", orNull(obstacle)}});
+    }
+  }
 
   void run(Report& report) const {
+    listTargets(report);
     Json& list = report.json["devices"] = Json::array();
     for (const runtime::DeviceInfo& device : runtime::listDevices()) {
       report.text +=
@@ -28,7 +46,7 @@ struct DevicesCommand {
 }  // namespace
 
 void addDevicesCommand(CommandLine& line) {
-  line.add<DevicesCommand>("devices", "List the devices that back ends can run on");
+  line.add<DevicesCommand>("devices", "List the targets that are installed, and the devices of the back ends");
 }
 
 }  // namespace passlens::app

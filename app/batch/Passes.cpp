@@ -4,15 +4,18 @@
 #include "app/batch/CommandLine.h"
 #include "app/batch/Inputs.h"
 #include "app/batch/Stages.h"
+#include "app/batch/Targets.h"
 #include "core/diff/StageDiff.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "engine/bisect/ValueCheck.h"
+#include "engine/target/Fitting.h"
 #include "passes/Samples.h"
 #include "passes/pipelines/Registry.h"
 #include "passes/saving/SaveStage.h"
+#include "views/compare/CompareReport.h"
 
 namespace passlens::app {
 namespace {
@@ -117,11 +120,35 @@ void runToBreakpoint(std::span<const engine::Breakpoint> breakpoints,
   engine::cutAt(timeline, hit->moment);
 }
 
+void reportFitting(const engine::Fitting& fitting, Report& report) {
+  const auto lineOf = [](const engine::TargetReport& answer) {
+    std::string text = answer.summary();
+    for (const auto& [name, value] : answer.figures) text += "; " + engine::figureText(name, value);
+    return text;
+  };
+  report.text += fmt::format("\nbefore: {}\nafter:  {}\n{}", lineOf(fitting.before), lineOf(fitting.after),
+                             rejectionsText(fitting.after));
+  if (!fitting.after.runs && fitting.after.rejected.empty()) report.text += "  " + fitting.after.failure + "\n";
+  if (fitting.leastSqnr) {
+    report.text += fmt::format("its outputs there, beside the original's on PassLens: SQNR {}\n",
+                               views::sqnrText(*fitting.leastSqnr));
+  }
+  for (const std::string& note : fitting.notes) report.text += "note: " + note + "\n";
+  report.json["target"] = {
+      {"pipeline", fitting.pipeline},
+      {"before", targetJson(fitting.before)},
+      {"after", targetJson(fitting.after)},
+      {"sqnr_db", fitting.leastSqnr ? Json(engine::compare::finiteSqnr(*fitting.leastSqnr)) : Json()},
+      {"notes", fitting.notes}};
+  report.checkFailed |= !fitting.after.takesAll;
+}
+
 struct PassesCommand {
   ModelOptions source;
   StageOptions stage;
   InputOptions inputs;
   ValueCheckOptions check;
+  TargetOptions targetOptions;
   bool list = false;
   bool verify = false;
   bool printDiff = false;
@@ -138,6 +165,7 @@ struct PassesCommand {
             "Samples for passes that run the model: input_0.npy, input_1.npy, ...; or else many inputs, as for "
             "compare");
     addValueCheckOptions(command, check);
+    addTargetOptions(command, targetOptions);
     command.add_flag("--list", list, "List the passes and pipelines");
     command.add_flag("--verify", verify, "Also compare values after each rewrite");
     command.add_flag("--print-diff", printDiff, "Print each rewrite with its reason and diff");
@@ -151,12 +179,20 @@ struct PassesCommand {
     const Model model = openModel(source);
     const bool checksValues = verify || std::ranges::count(breaks, "mismatch") > 0;
     if (checksValues) reportVerdict({}, report);
-    const PreparedRun prepared = checksValues || inputs.givesAny()
-                                     ? prepareSampledRun(stage, inputs, model, check)
-                                     : PreparedRun{.pipeline = pipelineOptionsOf(stage, model)};
+    StageOptions steps = stage;
+    const std::optional<engine::Target> target = takeTarget(targetOptions, steps);
+    PreparedRun prepared = checksValues || inputs.givesAny() || target
+                               ? prepareSampledRun(steps, inputs, model, check)
+                               : PreparedRun{.pipeline = pipelineOptionsOf(steps, model)};
+    std::optional<engine::Fitting> fitting;
+    if (target) {
+      fitting =
+          engine::fitToTarget(model, *target, steps.pipeline.value_or("optimize"), prepared.pipeline, prepared.inputs);
+      std::tie(steps.pipeline, prepared.pipeline) = std::tie(fitting->pipeline, fitting->options);
+    }
     // Lowering would fix dynamic dimensions and expand the weights of the saved model.
     const bool savesModel = !output.empty() && !output.ends_with(".coco");
-    engine::Timeline timeline = runTimeline(stage, model, savesModel ? "optimize" : "default", prepared.pipeline,
+    engine::Timeline timeline = runTimeline(steps, model, savesModel ? "optimize" : "default", prepared.pipeline,
                                             engine::Verification::EveryPass);
     reportDiagnostics(timeline.stages.front().diagnostics, report);
 
@@ -183,7 +219,14 @@ struct PassesCommand {
     }
 
     const Model& result = finalStage(timeline);
-    if (output.empty()) return;
+    if (!output.empty()) save(result, report);
+    if (!fitting) return;
+    if (!stage.after.empty() || !stage.disabled.empty() || !breaks.empty())
+      engine::reassess(*fitting, model, result, prepared.inputs);
+    reportFitting(*fitting, report);
+  }
+
+  void save(const Model& result, const Report& report) const {
     if (report.checkFailed) return notice(printable(output) + " is not written, since the outputs moved");
     if (report.isNotJudged)
       return notice(printable(output) + " is not written; without --verify it is saved unchecked");

@@ -5,6 +5,7 @@
 #include "app/batch/ExtractOutput.h"
 #include "app/batch/Inputs.h"
 #include "app/batch/Stages.h"
+#include "app/batch/Targets.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "passes/pipelines/Registry.h"
@@ -18,6 +19,7 @@ struct ReduceCommand {
   InputOptions inputs;
   ValueCheckOptions check;
   std::string against;
+  TargetOptions targetOptions;
   std::optional<std::string> testCommand;
   std::string match;
   std::optional<int> status;
@@ -29,12 +31,12 @@ struct ReduceCommand {
   void declare(CLI::App& command) {
     addModelOptions(command, source);
     addOutputOptions(command, output);
-    CLI::Option* otherBackend =
-        command.add_option("--against", against, "The failure is that --backend differs from this back end")
-            ->check(isBackend());
+    CLI::Option* otherBackend = addAgainstOptions(command, against, targetOptions,
+                                                  "The failure is that --backend differs from this back end or target");
     CLI::Option* test =
         command.add_option("--test", testCommand, "The failure is this command's; write {model} and {data} in it")
-            ->excludes(otherBackend);
+            ->excludes(otherBackend)
+            ->excludes("--runner");
     command.add_option("--match", match, "Text in its output that marks the failure")->needs(test);
     command.add_option("--status", status, "The exit status that marks the failure")
         ->check(CLI::Range(0, 255))
@@ -56,7 +58,8 @@ struct ReduceCommand {
     for (const char* name : {"--after", "--disable", "--then"}) command.remove_option(command.get_option(name));
   }
 
-  engine::FailureTest failureTest(const engine::RunOptions& runOptions) const {
+  engine::FailureTest failureTest(const engine::RunOptions& runOptions,
+                                  const std::optional<engine::Target>& target) const {
     engine::FailureTest test{.program = std::filesystem::read_symlink("/proc/self/exe"),
                              .run = runOptions,
                              .tolerance = check.tolerance,
@@ -66,6 +69,9 @@ struct ReduceCommand {
     for (const auto& step : stage.outsideSteps) test.steps.push_back(step.text);
     if (testCommand) {
       test.kind = engine::CommandTest{engine::splitCommand(*testCommand), match, status};
+    } else if (target) {
+      require(!stage.pipeline, "a target is given the model as it is; save the result of the pipeline first");
+      test.kind = engine::TargetTest{*target};
     } else if (!against.empty()) {
       test.kind = engine::BackendTest{*backendNamed(against), stage.pipeline.value_or("")};
     } else {
@@ -78,14 +84,15 @@ struct ReduceCommand {
     const Model model = openModel(source);
     const engine::Destination destination = destinationOf(output, source);
     StageOptions tested = stage;
+    const std::optional<engine::Target> target = takeTarget(against, targetOptions, tested);
     tested.isHeldAgainstDevice = !usesHostMemory(backendNamed(against).value_or(kBuiltinBackend));
     const PreparedRun prepared = prepareRun(tested, inputs, model, check);
     const auto tellOfProgress = [smallest = SIZE_MAX](int trials, std::size_t operators) mutable {
       if (std::exchange(smallest, operators) != operators)
         notice(fmt::format("trial {}: it fails with {}", trials, counted(operators, "operator")));
     };
-    const engine::Reduction reduction = engine::reduce(model, prepared.inputs, failureTest(prepared.run), destination,
-                                                       {mostTrials, tellOfProgress, prepared.scope});
+    const engine::Reduction reduction = engine::reduce(model, prepared.inputs, failureTest(prepared.run, target),
+                                                       destination, {mostTrials, tellOfProgress, prepared.scope});
 
     report.text = fmt::format("failure: {}\nreduced from {} operators to {} in {} trials:\n  {}\n", reduction.failure,
                               reduction.operatorsBefore, reduction.operatorsAfter, reduction.trials,
@@ -107,7 +114,7 @@ struct ReduceCommand {
 }  // namespace
 
 void addReduceCommand(CommandLine& line) {
-  line.add<ReduceCommand>("reduce", "Shrink a model on which a pass, a back end or a command of yours fails");
+  line.add<ReduceCommand>("reduce", "Shrink a model on which a pass, a back end, a target or a command of yours fails");
 }
 
 }  // namespace passlens::app

@@ -19,7 +19,7 @@ struct ReportCommand {
   void declare(CLI::App& command) {
     addCompareOptions(command, options);
     command.add_flag("--no-compare", noCompare, "Do not run the model")
-        ->excludes("B", "--against", "--dump-dir", "--base");
+        ->excludes("B", "--against", "--runner", "--dump-dir", "--base");
     command.add_option("-o,--output", output, "A .html file")->required();
   }
 

@@ -221,7 +221,7 @@ struct RunCommand {
     report.json["memory"]["total"] = result.memory.total();
     for (const MemoryPurpose purpose : kMemoryPurposes) report.json["memory"][nameOf(purpose)] = result.memory[purpose];
     for (const auto& [backend, count] : result.placement) report.json["placement"][nameOf(backend)] = count;
-    report.text += fmt::format("{:.3f} ms{}; arena {}, {} in all; {}\n", result.medianMilliseconds,
+    report.text += fmt::format("{:.3f} ms{}; PassLens's own arena {}, {} in all; {}\n", result.medianMilliseconds,
                                repeat > 1 ? fmt::format(" (median of {})", repeat) : "", sizeText(result.arenaBytes),
                                sizeText(result.memory.total()), join(result.placement, ", ", [](const auto& entry) {
                                  return fmt::format("{} on {}", entry.second, nameOf(entry.first));

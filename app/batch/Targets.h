@@ -14,14 +14,19 @@ struct TargetOptions {
   double timeoutSeconds = engine::Target().timeoutSeconds;
 };
 
-/// Adds --runner, --python and --target-timeout. The command has an option of its own for the name, which it passes.
-void addTargetOptions(CLI::App& command, TargetOptions& options, CLI::Option* name);
-/// The same, with --target for the name.
+/// --target, --runner, --python and --target-timeout.
 void addTargetOptions(CLI::App& command, TargetOptions& options);
+/// --against, which takes a back end or a target, and the options that go with a target.
+CLI::Option* addAgainstOptions(CLI::App& command, std::string& against, TargetOptions& options,
+                               const std::string& help);
 CLI::Option* addPythonOption(CLI::App& command, std::string& python);
 
-/// Nothing if the options name none. It takes --float16 and --threads for the target; PassLens's own side keeps 32 bits.
+/// Nothing if the options name none. It takes --float16 and --threads for the target; PassLens's own side keeps 32
+/// bits.
 std::optional<engine::Target> takeTarget(const TargetOptions& options, StageOptions& stage);
+
+/// The same for --against. Nothing if that names a back end.
+std::optional<engine::Target> takeTarget(const std::string& against, TargetOptions options, StageOptions& stage);
 
 Json targetJson(const engine::TargetReport& report);
 /// The rejected operators, those with one reason together, and their cures.

@@ -183,7 +183,8 @@ private:
   }
 
   Finding checkPeakBytes() {
-    Finding finding = withinBudget(statisticsOf(plan()).peakBytes, *rules_.budgets.peakBytes, "bytes");
+    Finding finding =
+        withinBudget(statisticsOf(plan()).peakBytes, *rules_.budgets.peakBytes, "bytes in PassLens's own plan");
     std::size_t unsized = 0;
     for (const Module& module : plan().modules()) {
       unsized += std::ranges::count_if(module.all<Bag>(), [&](BagId bag) {
@@ -205,7 +206,7 @@ private:
       }
     }
     Finding finding = withinBudget(fallbacks.size(), *rules_.budgets.fallbacks,
-                                   fmt::format("declined by {}", nameOf(rules_.backend)));
+                                   fmt::format("declined by PassLens's own {}", nameOf(rules_.backend)));
     if (!fallbacks.empty()) finding.message += "\n" + firstOf(fallbacks);
     return finding;
   }

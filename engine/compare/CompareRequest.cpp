@@ -11,7 +11,7 @@ void noteRandomInputs(const CompareRequest& request, const Scope& scope, Compari
   const Module& entry = request.a.entry();
   const std::size_t open = std::ranges::count(scope.isGiven, false);
   if (open == 0) return;
-  if (!request.b) {
+  if (!request.dump.empty()) {
     result.notices.emplace_back("inputs that the dump lacks are random; give those that it was made with");
   } else if (open < entry.inputs().size()) {
     for (std::size_t i = 0; i < entry.inputs().size(); ++i) {
@@ -26,12 +26,15 @@ void noteRandomInputs(const CompareRequest& request, const Scope& scope, Compari
 
 }  // namespace
 
-CallPlan CompareRequest::plan() const { return b ? planOf(a, *b, inputs) : planOf(a, dump, inputs); }
+CallPlan CompareRequest::plan() const {
+  return b || elsewhere ? planOf(a, b.value_or(a), inputs) : planOf(a, dump, inputs);
+}
 
 CompareReport runComparison(CompareRequest request, const std::stop_token& stop, const Progress& progress) {
   const CallPlan plan = request.plan();
-  Comparison result = request.b ? compareSides(request.a, *request.b, plan, request.criterion, stop, progress)
-                                : compareWithDump(request.a, request.dump, plan, request.criterion, stop, progress);
+  Comparison result = request.elsewhere ? request.elsewhere(request.a, plan, request.criterion, stop)
+                      : request.b       ? compareSides(request.a, *request.b, plan, request.criterion, stop, progress)
+                                  : compareWithDump(request.a, request.dump, plan, request.criterion, stop, progress);
   noteRandomInputs(request, plan.scope, result);
   request.a.run.entry = result.entries[0];
   if (request.b) request.b->run.entry = result.entries[1];

@@ -7,8 +7,10 @@ namespace passlens::engine::compare {
 
 struct CompareRequest {
   Side a;
-  std::optional<Side> b;  ///< Or else the dump.
+  std::optional<Side> b;  ///< Or else one of the next two.
   std::filesystem::path dump;
+  /// Compares A with the same stage on a runtime outside PassLens.
+  std::function<Comparison(const Side& a, const CallPlan&, const Criterion&, const std::stop_token&)> elsewhere;
   std::array<std::string, 2> titles;  ///< Printable: "model.tflite on cpu".
   InputChoice inputs;
   Criterion criterion;

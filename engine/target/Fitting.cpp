@@ -7,8 +7,10 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "engine/session/Session.h"
 #include "engine/session/StageInterfaces.h"
 #include "engine/timeline/Stepping.h"
+#include "engine/verdict/OutputJudge.h"
 #include "passes/pipelines/Registry.h"
 
 namespace passlens::engine {
@@ -18,6 +20,19 @@ namespace {
 constexpr int kMostFittingRounds = 6;
 /// They pay only if the runtime's own planner does worse, which only the runtime can tell.
 constexpr auto kArenaPasses = std::to_array<std::string_view>({"offline-memory-plan", "order-for-memory"});
+
+std::optional<double> leastSqnrOf(const TargetReport& answer, const Model& original, ModuleId entry,
+                                  std::span<const Tensor> inputs, const std::stop_token& stop) try {
+  if (answer.outputs.size() != original[entry].outputs().size()) return std::nullopt;
+  OutputJudge judge(original, {.entry = entry, .coversEverySignature = false}, {});
+  judge.add({entry}, "", {runStage(original, inputs, {.entry = entry}, stop).outputs}, {answer.outputs});
+  const std::vector<OutputError> errors = judge.outputs();
+  return errors.empty() ? std::nullopt
+                        : std::optional(std::ranges::min(errors, {}, &OutputError::lowestSqnr).lowestSqnr());
+} catch (const Error&) {
+  throwIfStopped(stop);
+  return std::nullopt;
+}
 
 class Fitter {
 public:
@@ -39,6 +54,7 @@ public:
       if (round == kMostFittingRounds || !switchOffNewlyRejected(timeline)) break;
     }
     for (const std::string_view pass : kArenaPasses) dropUnlessArenaShrinks(pass, steps);
+    result_.leastSqnr = leastSqnrOf(result_.after, model_, result_.options.entry, inputs_, stop_);
     result_.pipeline = steps.empty() ? "none" : join(steps, ",");
     for (const auto& [pass, operators] : switchedOff_)
       result_.notes.push_back(fmt::format("{} of {} switched off, since {} lacks the {} that would result",
@@ -116,6 +132,14 @@ private:
 Fitting fitToTarget(const Model& model, const Target& target, std::string_view pipeline,
                     passes::PipelineOptions options, std::span<const Tensor> inputs, const std::stop_token& stop) {
   return Fitter(model, target, inputs, stop).fit(pipeline, std::move(options));
+}
+
+void reassess(Fitting& fitting, const Model& original, const Model& stage, std::span<const Tensor> inputs,
+              const std::stop_token& stop) {
+  const ModuleId entry = fitting.options.entry;
+  fitting.after =
+      askTarget(stage, fitting.after.target, entry, inputsForStage(original[entry], stage[entry], inputs), stop);
+  fitting.leastSqnr = leastSqnrOf(fitting.after, original, entry, inputs, stop);
 }
 
 }  // namespace passlens::engine

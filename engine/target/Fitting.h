@@ -10,6 +10,9 @@ struct Fitting {
   std::string pipeline;
   passes::PipelineOptions options;  ///< With the rewrites switched off that would make something the target lacks.
   TargetReport before, after;
+  /// Of the target's outputs after fitting, beside those that PassLens gives for the model as it was. Nothing if one of
+  /// the two gives none.
+  std::optional<double> leastSqnr;
   std::vector<std::string> notes;
 };
 
@@ -17,5 +20,9 @@ struct Fitting {
 /// options' entry. Throws as askTarget() does, and what stopped the pipeline.
 Fitting fitToTarget(const Model& model, const Target& target, std::string_view pipeline,
                     passes::PipelineOptions options, std::span<const Tensor> inputs, const std::stop_token& stop = {});
+
+/// Renews `after` and `leastSqnr`, for a stage other than the end of the fitting's pipeline.
+void reassess(Fitting& fitting, const Model& original, const Model& stage, std::span<const Tensor> inputs,
+              const std::stop_token& stop = {});
 
 }  // namespace passlens::engine

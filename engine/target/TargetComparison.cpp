@@ -204,4 +204,13 @@ compare::Comparison compareWithTarget(const compare::Side& a, const Target& targ
   return TargetComparer(a, target, plan, criterion, stop).run();
 }
 
+void holdAgainst(const Target& target, compare::CompareRequest& request) {
+  request.b.reset();
+  request.titles[1] = "the same on " + target.title();
+  request.elsewhere = [target](const compare::Side& a, const CallPlan& plan, const compare::Criterion& criterion,
+                               const std::stop_token& stop) {
+    return compareWithTarget(a, target, plan, criterion, stop);
+  };
+}
+
 }  // namespace passlens::engine

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/compare/Comparison.h"
+#include "engine/compare/CompareRequest.h"
 #include "engine/target/Target.h"
 
 namespace passlens::engine {
@@ -13,5 +13,8 @@ inline constexpr std::string_view kTargetFails = "the target does not run the mo
 /// models. Throws as askTarget() and compareSides() do.
 compare::Comparison compareWithTarget(const compare::Side& a, const Target& target, const CallPlan& plan,
                                       const compare::Criterion& criterion = {}, const std::stop_token& stop = {});
+
+/// Makes the target the side B of a request.
+void holdAgainst(const Target& target, compare::CompareRequest& request);
 
 }  // namespace passlens::engine
