@@ -12,6 +12,7 @@
 #include "core/support/Text.h"
 #include "engine/bisect/ValueCheck.h"
 #include "engine/target/Fitting.h"
+#include "engine/target/TargetText.h"
 #include "passes/Samples.h"
 #include "passes/pipelines/Registry.h"
 #include "passes/saving/SaveStage.h"
@@ -123,7 +124,10 @@ void runToBreakpoint(std::span<const engine::Breakpoint> breakpoints,
 void reportFitting(const engine::Fitting& fitting, Report& report) {
   const auto lineOf = [](const engine::TargetReport& answer) {
     std::string text = answer.summary();
-    for (const auto& [name, value] : answer.figures) text += "; " + engine::figureText(name, value);
+    for (const auto& [name, value] : answer.figures) {
+      const auto [title, amount] = engine::figureText(name, value);
+      text += fmt::format("; {}: {}", title, amount);
+    }
     return text;
   };
   report.text += fmt::format("\nbefore: {}\nafter:  {}\n{}", lineOf(fitting.before), lineOf(fitting.after),

@@ -6,6 +6,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "engine/target/TargetText.h"
 
 namespace passlens::app {
 namespace {
@@ -120,22 +121,15 @@ Json targetJson(const engine::TargetReport& report) {
 
 std::string rejectionsText(const engine::TargetReport& report) {
   constexpr std::size_t kMostNamed = 6;
-  std::vector<std::vector<const engine::Rejection*>> groups;
-  std::map<std::string, std::size_t> groupOf;
-  for (const engine::Rejection& rejection : report.rejected) {
-    const std::string kind = instrName(report.model[rejection.instr.module], rejection.instr.entity.as<Instr>());
-    const auto [group, isNew] = groupOf.emplace(kind + '\n' + rejection.reason + '\n' + rejection.cure, groups.size());
-    (isNew ? groups.emplace_back() : groups[group->second]).push_back(&rejection);
-  }
   std::string text;
-  for (const std::vector<const engine::Rejection*>& group : groups) {
-    const auto nameOf = [&](const engine::Rejection* each) {
-      return describe(report.model[each->instr.module], each->instr.entity);
+  for (const std::vector<engine::Rejection>& group : engine::groupedRejections(report)) {
+    const auto nameOf = [&](const engine::Rejection& each) {
+      return describe(report.model[each.instr.module], each.instr.entity);
     };
     text += "  " + join(std::span(group).first(std::min(group.size(), kMostNamed)), ", ", nameOf);
     if (group.size() > kMostNamed) text += fmt::format(" and {} more", group.size() - kMostNamed);
-    text += fmt::format("\n    {}\n", group[0]->reason);
-    if (!group[0]->cure.empty()) text += fmt::format("    cure: {}\n", group[0]->cure);
+    text += fmt::format("\n    {}\n", group[0].reason);
+    if (!group[0].cure.empty()) text += fmt::format("    cure: {}\n", group[0].cure);
   }
   return text;
 }

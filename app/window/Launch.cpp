@@ -28,7 +28,7 @@ namespace {
 constexpr int kBadUsage = 2;
 
 struct Options {
-  std::string screenshot, pipeline, after, select, search, panel, size;
+  std::string screenshot, pipeline, after, select, search, panel, size, target;
   std::string backend{nameOf(runtime::defaultBackend())}, base;
   std::vector<std::string> models, inputs, plugins, overrides;
   std::vector<std::string> steps;  ///< The ids of the passes that --then and --step have added.
@@ -62,6 +62,7 @@ void declare(CLI::App& parser, Options& options) {
       "--step", [](const std::string& command) { return engine::addCommandStep(command); },
       "[NAME=]COMMAND, with {in} and {out}: a program that makes the next stage");
   parser.add_option("--backend", options.backend, "The preferred back end")->check(isBackend());
+  parser.add_option("--target", options.target, "Show what this runtime makes of the model")->needs(model);
   addRepeatable(parser, "--assign", options.overrides, assignHelp())->needs(model);
   CLI::Option* after = parser.add_option("--after", options.after, "Start just after this pass")->needs(model);
   parser.add_option("--rewrite", options.rewrite, "Start after this many rewrites of that pass")->needs(after);
@@ -170,6 +171,11 @@ void setScene(MainWindow& window, const Options& options) {
     document.goTo({SIZE_MAX});
   }
   if (needsPasses && !settle(window, true)) return;
+  if (!options.target.empty()) {
+    window.bench().target().choose(engine::targetNamed(options.target));
+    window.showPanel("target");
+    if (!settle(window, needsPasses)) return;
+  }
   if (!options.select.empty()) selectFirstMatch(window, options.select);
   if (!options.search.empty()) window.graph().search(argument(options.search));
   for (const std::string& input : options.inputs) document.offerInput(argument(input));

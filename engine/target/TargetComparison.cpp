@@ -54,6 +54,7 @@ public:
     compare::conclude(result_, judge, criterion_);
     for (std::size_t row = 0; row < differed.size(); ++row) result_.tensors[row].differs = differed[row];
     result_.runs = plan_.calls.size();
+    if (!result_.verdict.isDifferent()) dropUnconfirmedRanking();
     if (!whole.refusals.empty())
       result_.notices.push_back(target_.title() + " leaves some operators to the CPU; `target` names them");
     return std::move(result_);
@@ -150,6 +151,16 @@ private:
     }
     std::ranges::stable_partition(result_.ranking,
                                   [&](std::size_t row) { return result_.tensors[row].isConfirmed == true; });
+  }
+
+  /// Some runtimes go wrong only when every tensor is an output, and the ranking would then blame sound operators.
+  void dropUnconfirmedRanking() {
+    if (result_.ranking.empty() || result_.tensors[result_.ranking[0]].isConfirmed != false) return;
+    result_.ranking.clear();
+    result_.tensors.clear();
+    result_.notices.emplace_back(
+        "there is no ranking: tensors depart only while all of them are outputs, and those that depart most agree in "
+        "models by themselves");
   }
 
   void blameFirstFailing(const Cutter& cutter) {

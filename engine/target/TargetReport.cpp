@@ -102,18 +102,6 @@ TargetReport askTarget(const Model& stage, const Target& target, ModuleId entry,
   return report;
 }
 
-std::string figureText(const std::string& name, double value) {
-  static const std::map<std::string, std::string_view> kTitles{{"arena_bytes", "least arena"},
-                                                               {"sram_bytes", "SRAM"},
-                                                               {"flash_bytes", "flash"},
-                                                               {"dram_bytes", "DRAM"},
-                                                               {"npu_cycles", "estimated cycles, of the NPU alone"},
-                                                               {"median_ms", "median time on this machine"}};
-  const std::string_view title = kTitles.contains(name) ? kTitles.at(name) : name;
-  if (name.ends_with("_ms")) return fmt::format("{}: {:.3f} ms", title, value);
-  return fmt::format("{}: {}{}", title, value, name.ends_with("_bytes") ? " bytes" : "");
-}
-
 std::vector<TargetStatus> findTargets(const std::string& python, const std::stop_token& stop) {
   std::vector<std::future<TargetStatus>> pending;
   for (const KnownTarget& known : knownTargets()) {

@@ -67,9 +67,6 @@ struct TargetReport {
 TargetReport askTarget(const Model& stage, const Target& target, ModuleId entry, std::span<const Tensor> inputs,
                        const std::stop_token& stop = {});
 
-/// "least arena: 103696 bytes". A figure that PassLens does not know goes by its name.
-std::string figureText(const std::string& name, double value);
-
 struct TargetStatus {
   std::string_view name;
   std::string_view summary;

@@ -4,11 +4,13 @@
 #include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
+#include <QMessageBox>
 #include <QPushButton>
 
 #include "app/window/tools/Tools.h"
 #include "app/window/workbench/FileDialogs.h"
 #include "core/formats/Files.h"
+#include "core/support/Text.h"
 #include "views/QtPaths.h"
 #include "views/Theme.h"
 #include "views/check/CheckPanel.h"
@@ -104,12 +106,18 @@ private:
     panel_->begin();
     isAwaited_ = true;
     options_.recording = recording;
-    job_.start([this, rules = rules_, options = options_](const std::stop_token& stop) mutable -> views::Job::Finish {
+    options_.python = bench_.target().python();
+    job_.start([this, rules = rules_, options = options_,
+                confirmed = confirmedRunners_](const std::stop_token& stop) mutable -> views::Job::Finish {
       options.onResult = [this, stop](const ModelResult& model, std::size_t done, std::size_t total) {
         job_.tell(stop, [=, this] { panel_->add(model, done, total); });
       };
       try {
-        return [this, result = runGate(engine::check::loadRules(rules), options, stop)] { adopt(result); };
+        const engine::check::RulesFile file = engine::check::loadRules(rules);
+        const std::set<std::string> runners = file.runnerCommands();
+        if (!std::ranges::includes(confirmed, runners)) return [this, runners] { askToRun(runners); };
+        options.allowsRunners = true;
+        return [this, result = runGate(file, options, stop)] { adopt(result); };
       } catch (const std::exception& error) {
         return [this, message = qt(error.what())] {
           end("Nothing was checked");
@@ -117,6 +125,23 @@ private:
         };
       }
     });
+  }
+
+  /// A rules file may come from anyone, and a runner is any program.
+  void askToRun(const std::set<std::string>& runners) {
+    end("Nothing was checked");
+    auto* question =
+        new QMessageBox(QMessageBox::Warning, "Run these commands?",
+                        qt("The rules would run:\n\n" + join(runners, "\n", printable) + "\n\nDo you trust that?"),
+                        QMessageBox::Yes | QMessageBox::No, &bench_.window());
+    question->setTextFormat(Qt::PlainText);
+    question->setDefaultButton(QMessageBox::No);
+    question->setAttribute(Qt::WA_DeleteOnClose);
+    connect(question->button(QMessageBox::Yes), &QAbstractButton::clicked, this, [this, runners] {
+      confirmedRunners_.insert(runners.begin(), runners.end());
+      start(options_.recording);
+    });
+    question->open();
   }
 
   void adopt(const GateResult& result) {
@@ -144,6 +169,7 @@ private:
   views::CheckPanel* panel_ = nullptr;
   std::filesystem::path rules_;
   GateOptions options_;
+  std::set<std::string> confirmedRunners_;
   GateResult result_;
   bool isAwaited_ = false;
   views::Job job_{this, "Checking models"};

@@ -8,6 +8,7 @@
 #include "core/formats/ModelFile.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "engine/target/TargetComparison.h"
 #include "passes/Pass.h"
 #include "runtime/Registry.h"
 #include "views/QtPaths.h"
@@ -61,6 +62,14 @@ void CompareTool::addActions(QMenu* tools) {
     menu->addAction(views::qt(views::capitalised(std::string(nameOf(backend)))) + " in float&16", this,
                     [=, this] { remember([=, this] { compareWithBackend(backend, true); }); });
   }
+  QMenu* targets = menu->addMenu("A &target");
+  targets->setObjectName("compare-targets");
+  connect(targets, &QMenu::aboutToShow, this, [this, targets] {
+    targets->clear();
+    for (const engine::Target& target : bench_.target().comparable())
+      targets->addAction(menuText(views::qt(target.title())), this,
+                         [=, this] { remember([=, this] { compareWithTarget(target); }); });
+  });
   menu->addSeparator();
   menu->addAction("A &folder of dumped tensors…", this, [=, this] {
     withChosen(QFileDialog::getExistingDirectory(&bench_.window(), "Compare with dumped tensors", nearModel()),
@@ -135,6 +144,10 @@ void CompareTool::compareWithBackend(BackendId backend, bool float16) {
     request.b = {passes::withoutLowering(request.a.model), run};
     request.titles[1] = "the same " + views::placeText(run);
   });
+}
+
+void CompareTool::compareWithTarget(const engine::Target& target) {
+  start([target](CompareRequest& request) { engine::holdAgainst(target, request); });
 }
 
 void CompareTool::compareWithDump(const QString& path) {

@@ -2,6 +2,7 @@
 
 #include <QObject>
 
+#include "engine/target/Target.h"
 #include "views/Job.h"
 #include "views/compare/CompareReport.h"
 
@@ -34,6 +35,7 @@ private:
   void compareWithModel(const QString& file);
   void compareWithBase();
   void compareWithBackend(BackendId backend, bool float16);
+  void compareWithTarget(const engine::Target& target);
   void compareWithDump(const QString& path);
   /// Does it now, and again when the user asks.
   void remember(std::function<void()> comparison);

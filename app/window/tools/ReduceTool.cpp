@@ -22,7 +22,7 @@ namespace {
 
 using views::qt;
 
-enum FailureKind { kPass, kBackend, kCommand };
+enum FailureKind { kPass, kBackend, kCommand, kTarget };
 
 /// The libraries that these passes came from, which each trial has to load again.
 std::vector<std::filesystem::path> pluginsOf(std::span<const std::string> steps) {
@@ -58,8 +58,8 @@ public:
   ReduceDialog(Workbench& bench, views::Job& job) : ExcerptDialog(bench, job, "Reduce", "_reduced") {
     setWindowTitle("Reduce a failure");
     kind_ = add<QComboBox>("kind", "The failure");
-    kind_->addItems(
-        {"A pass moves the outputs, fails or crashes", "Two back ends disagree", "A command of mine fails"});
+    kind_->addItems({"A pass moves the outputs, fails or crashes", "Two back ends disagree", "A command of mine fails",
+                     "A target disagrees, refuses or crashes"});
     pipeline_ = add<QLineEdit>("pipeline", "Pipeline");
     anyRewrite_ = add<QCheckBox>("any-rewrite", "");
     anyRewrite_->setText("Any rewrite of the pass counts, not only that of the same operator");
@@ -68,6 +68,7 @@ public:
     for (QComboBox* box : {backend_, against_}) {
       for (const BackendId backend : runtime::choosableBackends()) box->addItem(qt(nameOf(backend)));
     }
+    target_ = add<QComboBox>("target", "Target");
     tolerance_ = add<QLineEdit>("tolerance", "Relative tolerance");
     tolerance_->setText(QString::number(runtime::Tolerance().relative));
     command_ = add<QLineEdit>("command", "Command");
@@ -96,6 +97,7 @@ private:
     form_->setRowVisible(pipeline_, kind == kPass);
     form_->setRowVisible(anyRewrite_, kind == kPass);
     form_->setRowVisible(against_, kind == kBackend);
+    form_->setRowVisible(target_, kind == kTarget);
     for (QWidget* field : std::initializer_list<QWidget*>{backend_, tolerance_})
       form_->setRowVisible(field, kind != kCommand);
     for (QWidget* field : {command_, match_, status_}) form_->setRowVisible(field, kind == kCommand);
@@ -106,6 +108,10 @@ private:
     const std::string pipeline = engine::withoutOutsideSteps(bench_.document().pipeline().toStdString());
     pipeline_->setText(qt(withoutSkippedPasses(pipeline, settings)));
     backend_->setCurrentText(qt(nameOf(settings.options.backend)));
+    targets_ = bench_.target().comparable();
+    target_->clear();
+    for (const engine::Target& target : targets_) target_->addItem(qt(target.title()));
+    if (const auto chosen = bench_.target().chosen()) target_->setCurrentText(qt(chosen->title()));
   }
 
   static BackendId backendIn(const QComboBox& box) { return *backendNamed(box.currentText().toStdString()); }
@@ -124,6 +130,10 @@ private:
     if (test.tolerance != runtime::Tolerance()) test.tolerance.steps.reset();
     if (kind_->currentIndex() == kBackend) {
       test.kind = engine::BackendTest{backendIn(*against_)};
+      return test;
+    }
+    if (kind_->currentIndex() == kTarget) {
+      test.kind = engine::TargetTest{targets_[target_->currentIndex()]};
       return test;
     }
     const std::vector<std::string> steps = passes::expandPipeline(pipeline_->text().toStdString());
@@ -148,7 +158,8 @@ private:
     };
   }
 
-  QComboBox *kind_, *backend_, *against_;
+  std::vector<engine::Target> targets_;
+  QComboBox *kind_, *backend_, *against_, *target_;
   QLineEdit *pipeline_, *tolerance_, *command_, *match_, *status_, *timeout_;
   QCheckBox* anyRewrite_;
 };

@@ -3,6 +3,7 @@
 #include "app/window/workbench/Docks.h"
 #include "app/window/workbench/Jobs.h"
 #include "app/window/workbench/ModelFiles.h"
+#include "app/window/workbench/TargetChoice.h"
 
 namespace passlens::views {
 class GraphPane;
@@ -25,6 +26,7 @@ public:
   Jobs& jobs() { return jobs_; }
   Docks& docks() { return docks_; }
   ModelFiles& files() { return files_; }
+  TargetChoice& target() { return target_; }
   views::GraphPane& graph() { return *graph_; }
   /// The parent for dialogs, jobs and menus.
   QMainWindow& window() { return window_; }
@@ -44,6 +46,7 @@ private:
   QMainWindow& window_;
   Document& document_;
   Preferences preferences_;
+  TargetChoice target_{preferences_};
   Actions actions_;
   Jobs jobs_;
   Docks docks_;

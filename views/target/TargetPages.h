@@ -1,0 +1,14 @@
+// What the Target panel says.
+#pragma once
+
+#include "engine/target/TargetReport.h"
+#include "views/panels/Page.h"
+
+namespace passlens::views {
+
+/// The verdict, and each rejected operator with its reason. `notes` are shown beside the report's own.
+QString rejectionsPage(const engine::TargetReport& report, std::span<const std::string> notes, const Theme& theme);
+/// Partitions, figures, what fills the arena, and the op resolver.
+QString figuresPage(const engine::TargetReport& report, const Theme& theme);
+
+}  // namespace passlens::views
