@@ -167,7 +167,7 @@ void setScene(MainWindow& window, const Options& options) {
   }
   if (!options.after.empty()) {
     document.goTo(stepAfter(*document.timeline(), options.after, options.rewrite));
-  } else if (showsLowering) {
+  } else if (showsLowering && options.target.empty()) {
     document.goTo({SIZE_MAX});
   }
   if (needsPasses && !settle(window, true)) return;

@@ -174,6 +174,10 @@ void GraphPane::addContextActions(const QList<QAction*>& actions) {
 void GraphPane::setSideBySide(bool sideBySide) { stepBar_->setSideBySide(sideBySide); }
 void GraphPane::search(const QString& query) { search_->setQuery(query); }
 void GraphPane::setRun(std::shared_ptr<const engine::RunRecord> run) { colours_->setRun(std::move(run)); }
+void GraphPane::setTargetReport(std::shared_ptr<const engine::TargetReport> report) {
+  if (std::exchange(target_, report) != report && rulesOf(view_).needsLowering) rebuild();
+}
+
 void GraphPane::setOutsideColours(OutsideColours colours) { colours_->setOutside(std::move(colours)); }
 
 bool GraphPane::canCancel() const { return layoutJob_.isBusy() || colours_->isMeasuring(); }
@@ -228,13 +232,13 @@ void GraphPane::setFolding(ScopeFolds::By by) {
 
 void GraphPane::rebuild() {
   if (!snapshot_) return;
-  layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_,
+  layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_, target = target_,
                     earlier = canvas_->scene() ? canvas_->scene()->moduleCards : nullptr, showsDiff = showsDiff(),
                     isSplit = stepBar_->isSideBySide() && snapshot_->hasDiff()](const std::stop_token& stop) {
     const auto build = [&](const Model& model, const engine::StepDiff& diff) {
       const engine::StepDiff none;
-      return std::make_shared<const Scene>(
-          buildScene(model, module, view, showsDiff ? diff : none, folding, stop, earlier));
+      return std::make_shared<const Scene>(buildScene(model, module, view, showsDiff ? diff : none, folding, stop,
+                                                      earlier, &model == &snapshot->model ? target.get() : nullptr));
     };
     const engine::StepDiff& diff = snapshot->diff;
     auto scene = isSplit ? build(snapshot->model, withoutRemovals(diff)) : build(snapshot->model, diff);

@@ -43,6 +43,9 @@ public:
   /// model is closed.
   void setOutsideColours(OutsideColours colours);
 
+  /// For the lowering view, which shows it in place of PassLens's own lowering. It is null while there is none.
+  void setTargetReport(std::shared_ptr<const engine::TargetReport> report);
+
   /// What the user means by "these operators", in program order, of module(): the marked ones, or else the highlighted
   /// or isolated ones, or else the selected one. Those drawn inside their cards, such as a weight's Dequantize, count.
   std::vector<InstrId> markedInstrs() const;
@@ -94,6 +97,7 @@ private:
   ModuleId module_;
   GraphView view_ = GraphView::Op;
   ScopeFolds folding_;
+  std::shared_ptr<const engine::TargetReport> target_;
   Location selection_;
   std::set<InstrId> marked_;
   std::vector<bool> highlighted_;  ///< By card, or empty.

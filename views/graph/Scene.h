@@ -9,6 +9,10 @@
 #include "views/graph/ScopeFolds.h"
 #include "views/layout/GraphLayout.h"
 
+namespace passlens::engine {
+struct TargetReport;
+}
+
 namespace passlens::views {
 
 struct Arrow {
@@ -104,9 +108,9 @@ struct Scene {
 };
 
 /// The module need not exist, nor be sound. Removed entities appear as ghosts. With the cards of an earlier scene,
-/// it makes only the cards that differ. Throws Cancelled.
+/// it makes only the cards that differ. With a target, the lowering view shows that target's. Throws Cancelled.
 Scene buildScene(const Model& model, ModuleId module, GraphView view, const engine::StepDiff& diff = {},
                  const ScopeFolds& folding = {}, const std::stop_token& stop = {},
-                 const SharedModuleCards& earlier = {});
+                 const SharedModuleCards& earlier = {}, const engine::TargetReport* target = nullptr);
 
 }  // namespace passlens::views

@@ -6,6 +6,7 @@
 
 #include "views/Theme.h"
 #include "views/graph/Scene.h"
+#include "views/graph/TargetCards.h"
 
 namespace passlens::views {
 namespace {
@@ -58,20 +59,23 @@ void addGhosts(Scene& scene, const Model& before, const SharedModuleCards& earli
   }
 }
 
-void addPhaseBands(Scene& scene) {
-  const Module& module = scene.model[scene.module];
-  if (!rulesOf(scene.view).needsLowering) return;
-  std::unordered_map<BlockId, std::size_t> numbers;
-  for (const BlockId block : module.blocks()) numbers.emplace(block, numbers.size());
+/// Each with its title and colour, but with no box yet.
+std::unordered_map<BlockId, PhaseBand> bandsOfPhases(const Module& module) {
+  std::unordered_map<BlockId, PhaseBand> bands;
+  for (std::size_t number = 0; const BlockId block : module.blocks()) {
+    if (const std::optional<BackendId> backend = module[block].backend)
+      bands[block] = {{}, fmt::format("phase {} · {}", number, nameOf(*backend)), colourOf(*backend)};
+    ++number;
+  }
+  return bands;
+}
+
+void placeBands(Scene& scene, const std::unordered_map<BlockId, PhaseBand>& bands) {
   BlockId current;
-  for (const int index : scene.cardIndex.all()) {
+  for (const int index : bands.empty() ? std::span<const int>() : scene.cardIndex.all()) {
     const Card& card = scene.cards[index];
-    const Block* block = module.find(card.phase);
-    if (!block || !block->backend || card.mark == DiffKind::Removed) continue;
-    if (card.phase != std::exchange(current, card.phase)) {
-      scene.bands.push_back(
-          {{}, fmt::format("phase {} · {}", numbers[current], nameOf(*block->backend)), colourOf(*block->backend)});
-    }
+    if (!bands.contains(card.phase) || card.mark == DiffKind::Removed) continue;
+    if (card.phase != std::exchange(current, card.phase)) scene.bands.push_back(bands.at(current));
     scene.bands.back().box |= scene.geometry.boxes[index].adjusted(-130, -12, 60, 12);
   }
 }
@@ -108,19 +112,22 @@ void place(Scene& scene, const std::stop_token& stop) {
 }  // namespace
 
 Scene buildScene(const Model& model, ModuleId module, GraphView view, const engine::StepDiff& diff,
-                 const ScopeFolds& folding, const std::stop_token& stop, const SharedModuleCards& earlier) {
+                 const ScopeFolds& folding, const std::stop_token& stop, const SharedModuleCards& earlier,
+                 const engine::TargetReport* target) {
   Scene scene{model, module, view};
   if (module.value >= model.modules().size()) return scene;
   scene.moduleCards = makeModuleCards(model, module, view, diff.entities, earlier, stop);
   scene.cards.pointers.reserve(scene.moduleCards->cards.size() + kRoomForGhosts);
   scene.cards = scene.moduleCards->cards;
   scene.cardOf = scene.moduleCards->wired.wiring.placeOf;
+  std::unordered_map<BlockId, PhaseBand> bands;
+  if (rulesOf(view).needsLowering) bands = target ? showTargetOnCards(scene, *target) : bandsOfPhases(model[module]);
   addArrows(scene);
   foldCards(scene, folding);
   addGhosts(scene, diff.before, earlier);
   if (folding.isolation) isolateCards(scene, *folding.isolation);
   place(scene, stop);
-  addPhaseBands(scene);
+  placeBands(scene, bands);
   for (const PhaseBand& band : scene.bands) scene.geometry.bounds |= band.box;
   return scene;
 }

@@ -112,7 +112,7 @@ private:
     if (isAsked) return;
     asked_ = snapshot;
     askJob_.cancel();
-    bench_.graph().setTargetAnswer({}, target.has_value());
+    bench_.graph().setTargetReport({});
     if (!target || !snapshot)
       return panel_->setMessage("Choose the runtime that you ship on, to see what it makes of the stage on view.");
     panel_->setMessage("Asking " + qt(target->title()) + "…");
@@ -126,7 +126,7 @@ private:
         const bool isFitted =
             document_.pipeline() == fittedPipeline_ && asked_->step.stage + 1 == asked_->timeline->stages.size();
         panel_->setReport(report, isFitted ? fittingNotes_ : std::vector<std::string>());
-        bench_.graph().setTargetAnswer(report, true);
+        bench_.graph().setTargetReport(report);
       };
     });
   } catch (const std::exception& error) {

@@ -23,7 +23,7 @@ void goToLoweredStage(Document& document) {
 
 }  // namespace
 
-GraphPane* makeMainGraph(Document& document, Actions& actions, Jobs& jobs) {
+GraphPane* makeMainGraph(Document& document, Actions& actions, Jobs& jobs, const TargetChoice& target) {
   const auto addRevisit = [&](const char* name, const QString& text, const QList<QKeySequence>& keys, int direction) {
     QAction* action = actions.add(
         name, text, keys, [&document, direction] { document.revisit(direction); },
@@ -44,8 +44,8 @@ GraphPane* makeMainGraph(Document& document, Actions& actions, Jobs& jobs) {
 
   QObject::connect(graph, &GraphPane::selected, &document, &Document::select);
   QObject::connect(graph, &GraphPane::problemFound, &document, &Document::failed);
-  QObject::connect(graph, &GraphPane::viewChanged, &document, [graph, &document] {
-    if (views::rulesOf(graph->view()).needsLowering) goToLoweredStage(document);
+  QObject::connect(graph, &GraphPane::viewChanged, &document, [graph, &document, &target] {
+    if (views::rulesOf(graph->view()).needsLowering && !target.chosen()) goToLoweredStage(document);
   });
   jobs.addCancellable([graph] { return graph->canCancel(); }, [graph] { graph->cancel(); });
   return graph;

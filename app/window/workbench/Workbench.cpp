@@ -21,7 +21,7 @@ Workbench::Workbench(QMainWindow& window, Document& document, Preferences prefer
       docks_(window, panels, preferences),
       files_(window, document, actions_, preferences, std::move(makeWindow)),
       banner_(new Banner),
-      graph_(makeMainGraph(document, actions_, jobs_)) {
+      graph_(makeMainGraph(document, actions_, jobs_, target_)) {
   makeCentre();
   window.setStatusBar(new StatusBar(document, jobs_, actions_.named("cancel")));
 

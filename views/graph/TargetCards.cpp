@@ -1,0 +1,77 @@
+#include "views/graph/TargetCards.h"
+
+#include "core/support/Text.h"
+#include "views/Theme.h"
+
+namespace passlens::views {
+namespace {
+
+constexpr QRgb kDelegatedColour = 0x1f7f8c;
+constexpr QRgb kHostColour = 0x9a6a12;
+constexpr QRgb kRejectedColour = 0xc0392b;
+
+/// A row for each line of the text. The panel has what does not fit.
+void addWrappedRows(Card& card, std::string key, std::string_view text) {
+  constexpr std::size_t kLineLength = 40;
+  constexpr int kMostLines = 4;
+  for (int line = 1; !text.empty(); ++line) {
+    const bool isLast = line == kMostLines || text.size() <= kLineLength;
+    const std::size_t end = isLast ? text.size() : text.find(' ', std::min(text.rfind(' ', kLineLength), kLineLength));
+    card.rows.push_back({std::exchange(key, {}), shortened(text.substr(0, end), kLineLength)});
+    text.remove_prefix(end < text.size() ? end + 1 : text.size());
+  }
+}
+
+}  // namespace
+
+std::unordered_map<BlockId, PhaseBand> showTargetOnCards(Scene& scene, const engine::TargetReport& report) {
+  std::map<EntityRef, Card> cards;
+  for (const Card& card : scene.cards) {
+    if (card.entity.kind != EntityKind::Instr) continue;
+    // Made anew, without the rows that tell of PassLens's own lowering.
+    Card& own = cards[card.entity] =
+        makeCard(scene.model, scene.moduleCards->wired.graph, GraphView::Op, {}, card.entity);
+    own.colour = colourOf(OpCategory::Other);
+    own.mark = card.mark;
+  }
+  const auto cardAt = [&](const Location& where) {
+    const auto found = where.module == scene.module ? cards.find(where.entity) : cards.end();
+    return found == cards.end() ? nullptr : &found->second;
+  };
+
+  std::unordered_map<BlockId, PhaseBand> bands;
+  const bool hasOnePlace = report.takesAll && report.partitions.size() == 1;
+  for (const engine::Partition& partition : report.partitions) {
+    if (partition.module != scene.module) continue;
+    const BlockId phase{static_cast<std::uint32_t>(bands.size())};
+    const QRgb colour = partition.isDelegated || hasOnePlace ? kDelegatedColour : kHostColour;
+    bands[phase] = {{}, fmt::format("part {} · {}", phase.value, partition.place), colour};
+    for (const InstrId instr : partition.instrs) {
+      Card* card = cardAt({partition.module, instr});
+      if (!card) continue;
+      card->phase = phase;
+      card->colour = colour;
+      card->rows.push_back({"runs on", partition.place});
+      card->keywords += lowerCase(partition.place) + '\n';
+    }
+  }
+  for (const Location& stranded : report.stranded) {
+    if (Card* card = cardAt(stranded)) addWrappedRows(*card, "because", "its partition is not delegated");
+  }
+  for (const engine::Rejection& rejection : report.rejected) {
+    Card* card = cardAt(rejection.instr);
+    if (!card) continue;
+    card->colour = kRejectedColour;
+    card->keywords += "rejected\n" + lowerCase(rejection.reason) + '\n';
+    addWrappedRows(*card, "rejected", rejection.reason);
+  }
+
+  for (auto& [entity, card] : cards) {
+    card.size = metrics::sizeOf(card);
+    scene.cards.pointers[scene.cardOf[entity]] =
+        scene.ownCards.emplace_back(std::make_shared<Card>(std::move(card))).get();
+  }
+  return bands;
+}
+
+}  // namespace passlens::views
