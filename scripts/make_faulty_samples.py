@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Derive from shapes_float.tflite two samples with a fault for `compare` to find (needs tensorflow-cpu 2.19)."""
+"""Derive from shapes_float.tflite samples with a fault for PassLens to find (needs tensorflow-cpu 2.19)."""
+
+import copy
 
 import numpy as np
 from make_samples import SAMPLES, calibrate, classify, examples, quantise, serialise
@@ -28,12 +30,41 @@ def with_large_values(floating: bytes) -> bytes:
     return serialise(model)
 
 
+def with_gather_nd(floating: bytes) -> bytes:
+    """The same function, but `mix` is read through a GATHER_ND, as converters from PyTorch write indexing."""
+    model = schema.ModelT.InitFromPackedBuf(floating, 0)
+    graph = model.subgraphs[0]
+    source = tensor_named(model, "mix")
+    source_index = graph.tensors.index(source)
+
+    indices, gathered, buffer = schema.TensorT(), copy.deepcopy(source), schema.BufferT()
+    positions = np.array(list(np.ndindex(*source.shape[:2])), np.int32).reshape(*source.shape[:2], 2)
+    buffer.data = positions.reshape(-1).view(np.uint8)
+    indices.name, indices.type, indices.shape = b"rows/indices", schema.TensorType.INT32, positions.shape
+    indices.buffer = len(model.buffers)
+    gathered.name = b"rows"
+    model.buffers.append(buffer)
+    graph.tensors += [indices, gathered]
+
+    writer = next(place for place, operator in enumerate(graph.operators) if source_index in operator.outputs)
+    for operator in graph.operators:
+        operator.inputs = [len(graph.tensors) - 1 if each == source_index else each for each in operator.inputs]
+    code, gather = schema.OperatorCodeT(), schema.OperatorT()
+    code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.GATHER_ND
+    gather.opcodeIndex = len(model.operatorCodes)
+    gather.inputs, gather.outputs = [source_index, len(graph.tensors) - 2], [len(graph.tensors) - 1]
+    model.operatorCodes.append(code)
+    graph.operators.insert(writer + 1, gather)
+    return serialise(model)
+
+
 def main() -> None:
     floating = (SAMPLES / "shapes_float.tflite").read_bytes()
     random = np.random.default_rng(1)
     files = {
         "shapes_int8_bad.tflite": with_narrow_range(floating, examples(200, random)[0]),
         "shapes_float_large.tflite": with_large_values(floating),
+        "shapes_float_gather.tflite": with_gather_nd(floating),
     }
     unseen, truth = examples(500, random)
     for name, model in files.items():

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Run clang-tidy on the given sources (default: all), skipping those that passed before with the same content."""
+"""Run clang-tidy on the given sources (default: all), skipping those that passed before with the same content.
+
+Sources that the build compiles as one unit are checked as one, since most of the time goes into their headers.
+"""
 
 import hashlib
 import json
@@ -19,7 +22,17 @@ TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 
 def compiler_flags(entry: dict[str, str]) -> list[str]:
     words = shlex.split(entry["command"])
-    return [word for word in words[1 : words.index("-o")] if word != "-Werror"]
+    return [word for word in words[1 : words.index("-o")] if not word.startswith(("-Werror", "--param"))]
+
+
+def is_unit(entry: dict[str, str]) -> bool:
+    return Path(entry["file"]).parent.name == "Unity"
+
+
+def sources_of(entry: dict[str, str]) -> list[Path]:
+    """Without those that the build generates."""
+    names = re.findall(r'#include "(.*)"', Path(entry["file"]).read_text()) if is_unit(entry) else [entry["file"]]
+    return [Path(name) for name in names if not Path(name).is_relative_to(BUILD)]
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -28,7 +41,7 @@ def fingerprint(entry: dict[str, str]) -> str:
     rule = subprocess.run(["g++", *flags, "-MM", entry["file"]], capture_output=True, text=True, check=True).stdout
     files = [name.replace("\\ ", " ") for name in re.findall(r"(?:\\ |[^\s\\])+", rule)[1:]]
     digest = hashlib.sha256(" ".join(TIDY + flags).replace(str(ROOT), "").encode())
-    for name in [ROOT / ".clang-tidy", *(file for file in files if not file.endswith(".moc"))]:
+    for name in [ROOT / ".clang-tidy", *(file for file in files if not file.endswith((".moc", ".cxx")))]:
         digest.update(Path(name).read_bytes())
     return digest.hexdigest()
 
@@ -37,7 +50,8 @@ def passes(entry: dict[str, str]) -> bool:
     stamp = CACHE / fingerprint(entry)
     if stamp.exists():
         return True
-    command = [*TIDY, entry["file"], "--", *compiler_flags(entry)]
+    unit_checks = ["--checks=-bugprone-suspicious-include"] if is_unit(entry) else []
+    command = [*TIDY, f"--config-file={ROOT / '.clang-tidy'}", *unit_checks, entry["file"], "--", *compiler_flags(entry)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)
@@ -51,12 +65,12 @@ def main() -> int:
     entries = {
         entry["file"]: entry
         for entry in json.loads((BUILD / "compile_commands.json").read_text())
-        if not Path(entry["file"]).is_relative_to(BUILD) and any(Path(entry["file"]).is_relative_to(w) for w in wanted)
+        if any(source.is_relative_to(folder) for source in sources_of(entry) for folder in wanted)
     }
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(int(os.environ.get("PASSLENS_JOBS", os.cpu_count() or 1))) as pool:
         failures = list(pool.map(passes, entries.values())).count(False)
-    print(f"clang-tidy: {len(entries)} files, {failures} with findings")
+    print(f"clang-tidy: {len(entries)} units, {failures} with findings")
     return int(failures > 0)
 
 

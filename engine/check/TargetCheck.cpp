@@ -3,6 +3,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "engine/target/TargetText.h"
 
 namespace passlens::engine::check {
 
@@ -31,10 +32,10 @@ Finding findingOnFigure(const TargetReport& report, const std::string& figure, d
                                    others.empty() ? "no figure" : others),
             .limit = budget};
   }
+  const auto [title, amount] = figureText(figure, found->second);
   const bool isOver = found->second > budget;
   return {.outcome = isOver ? Outcome::Failed : Outcome::Passed,
-          .message = fmt::format("{}, {} the budget of {}", figureText(figure, found->second),
-                                 isOver ? "over" : "within", budget),
+          .message = fmt::format("{}: {}, {} the budget of {}", title, amount, isOver ? "over" : "within", budget),
           .value = found->second,
           .limit = budget};
 }

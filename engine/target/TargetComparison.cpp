@@ -1,6 +1,7 @@
 #include "engine/target/TargetComparison.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"

@@ -4,6 +4,7 @@
 #include "core/support/Error.h"
 #include "runtime/backends/vulkan/Devices.h"
 #include "tests/support/Paths.h"
+#include "tests/support/Targets.h"
 
 using namespace passlens;
 
@@ -58,14 +59,17 @@ class WalkthroughsTest : public QObject {
 private slots:
   void goesAsWritten_data() {
     const QStringList headings = readWalkthroughs().keys();
-    QCOMPARE(headings.size(), 4);
+    QCOMPARE(headings.size(), 6);
     QTest::addColumn<QString>("heading");
     for (const QString& heading : headings) QTest::newRow(qPrintable(heading)) << heading;
   }
 
   void goesAsWritten() {
     QFETCH(QString, heading);
-    if (heading.contains("GPU") && !hasDevice()) QSKIP("there is no Vulkan device");
+    const bool asksDelegate = heading.contains("delegate");
+    const bool asksTarget = asksDelegate || heading.contains("microcontroller");
+    if (asksDelegate ? !test::hasGpuTarget() : asksTarget && !test::hasTargets()) QSKIP(test::kNoTargets);
+    if (!asksTarget && heading.contains("GPU") && !hasDevice()) QSKIP("there is no Vulkan device");
     const QTemporaryDir folder;
     std::filesystem::copy(test::sourcePath("resources/samples"), folder.path().toStdString());
     QProcess shell;
@@ -73,6 +77,9 @@ private slots:
     QProcessEnvironment environment;
     environment.insert("PATH", QString(test::programPath("").c_str()) + ':' + qEnvironmentVariable("PATH"));
     environment.insert("LSAN_OPTIONS", qEnvironmentVariable("LSAN_OPTIONS"));
+    if (asksTarget) {
+      for (const auto& [name, value] : test::targetsEnvironment()) environment.insert(name.c_str(), value.c_str());
+    }
     shell.setProcessEnvironment(environment);
     for (const auto& [text, shownLines] : readWalkthroughs().value(heading)) {
       shell.start("sh", {"-c", text});

@@ -391,7 +391,7 @@ QString modelPage(const engine::Snapshot& snapshot, ModuleId module, const Theme
     page.field("Instructions", std::to_string(statistics.instrs));
     page.field("MACs", countText(statistics.macs));
     page.field("Weights", sizeText(statistics.weightBytes));
-    if (statistics.arenaBytes) page.field("Arena", sizeText(statistics.arenaBytes));
+    if (statistics.arenaBytes) page.field("PassLens's own arena", sizeText(statistics.arenaBytes));
     if (hasModule) writeModule(page, model[module], snapshot.tracker->operatorCounts(model, module));
     writeEntryPoints(page, model);
     if (snapshot.step.stage == 0) writeFileBytes(page, info, statistics.weightBytes);

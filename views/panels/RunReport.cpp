@@ -67,7 +67,7 @@ QString reportPage(const RunReport& report, const Theme& theme) {
   const engine::RunResult& result = report.result;
   page.paragraph(
       QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
-      page.faint(fmt::format("on {} · {} · arena {}, {} in all", placementText(report), report.stage,
+      page.faint(fmt::format("on {} · {} · PassLens's own arena {}, {} in all", placementText(report), report.stage,
                              sizeText(result.arenaBytes), sizeText(result.memory.total()))));
   for (const Diagnostic& departure :
        std::span(result.departures).first(std::min(kMostListed, result.departures.size())))

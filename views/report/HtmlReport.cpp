@@ -121,7 +121,7 @@ private:
     if (stages_.size() > 1) {
       const ModelStatistics last = statisticsOf(stages_.back().model);
       figures.emplace_back(std::to_string(last.instrs), "after the passes");
-      if (last.arenaBytes) figures.emplace_back(sizeText(last.arenaBytes), "of arena");
+      if (last.arenaBytes) figures.emplace_back(sizeText(last.arenaBytes), "of PassLens's own arena");
     }
     out_.figures(figures);
     if (const engine::Stage& last = stages_.back(); !last.failure.empty())

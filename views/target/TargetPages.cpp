@@ -1,5 +1,7 @@
 #include "views/target/TargetPages.h"
 
+#include <fmt/core.h>
+
 #include "core/ir/Naming.h"
 #include "core/support/Text.h"
 #include "engine/target/TargetText.h"
