@@ -38,7 +38,7 @@ std::array<Figure, 5> figuresOf(const ModelStatistics& statistics) {
            {"MACs", "MACs", static_cast<std::uint64_t>(statistics.macs), countText},
            {"Weights", "weights", statistics.weightBytes, sizeText},
            {"Peak memory", "peak", statistics.peakBytes, sizeText},
-           {"Arena", "arena", statistics.arenaBytes, sizeText}}};
+           {"Own arena", "arena", statistics.arenaBytes, sizeText}}};
 }
 
 /// Writes a pass's effect below its name and count, across both columns.

@@ -54,6 +54,8 @@ QString rejectionsPage(const engine::TargetReport& report, std::span<const std::
   for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostGroupsShown)))
     writeRejections(page, report.model, group);
   if (groups.size() > kMostGroupsShown) page.paragraph(page.faint("The cards give the reasons for the others."));
+  page.section("Op resolver");
+  if (report.runs && !report.opResolver.empty()) page.paragraph("<pre>" + escaped(report.opResolver) + "</pre>");
   return std::move(page).html();
 }
 
@@ -67,8 +69,6 @@ QString figuresPage(const engine::TargetReport& report, const Theme& theme) {
     page.field(title, amount);
   }
   writeArena(page, report);
-  page.section("Op resolver");
-  if (report.runs && !report.opResolver.empty()) page.paragraph("<pre>" + escaped(report.opResolver) + "</pre>");
   return std::move(page).html();
 }
 

@@ -6,9 +6,9 @@
 
 namespace passlens::views {
 
-/// The verdict, and each rejected operator with its reason. `notes` are shown beside the report's own.
+/// The verdict, each rejected operator with its reason, and the op resolver. `notes` are shown beside the report's own.
 QString rejectionsPage(const engine::TargetReport& report, std::span<const std::string> notes, const Theme& theme);
-/// Partitions, figures, what fills the arena, and the op resolver.
+/// Partitions, figures, and what fills the arena.
 QString figuresPage(const engine::TargetReport& report, const Theme& theme);
 
 }  // namespace passlens::views

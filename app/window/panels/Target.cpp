@@ -127,6 +127,7 @@ private:
             document_.pipeline() == fittedPipeline_ && asked_->step.stage + 1 == asked_->timeline->stages.size();
         panel_->setReport(report, isFitted ? fittingNotes_ : std::vector<std::string>());
         bench_.graph().setTargetReport(report);
+        if (!report->rejected.empty() && !document_.selection().entity) document_.select(report->rejected[0].instr);
       };
     });
   } catch (const std::exception& error) {
