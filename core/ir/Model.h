@@ -29,7 +29,7 @@ struct Metadata {
 
 struct ModelExtras;  // Defined in FileExtras.h.
 
-/// What a model has beside its modules. Of this, a pass can change only the signatures.
+/// What a model has beside its modules. Of this, a pass can change only the signatures and the metadata.
 struct ModelInfo {
   FileFormat format = FileFormat::Coco;
   std::uint64_t fileBytes = 0;

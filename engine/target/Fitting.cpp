@@ -21,6 +21,17 @@ constexpr int kMostFittingRounds = 6;
 /// They pay only if the runtime's own planner does worse, which only the runtime can tell.
 constexpr auto kArenaPasses = std::to_array<std::string_view>({"offline-memory-plan", "order-for-memory"});
 
+/// Steps with a price. They are added, in front of the target's own, only if it then rejects fewer operators.
+struct LastResort {
+  TargetFamily family;
+  std::string_view steps;
+  std::string_view price;
+};
+constexpr auto kLastResorts = std::to_array<LastResort>({
+    {TargetFamily::Micro, "densify-weights,dequantize-weights", "which makes the file larger"},
+    {TargetFamily::Micro, "requantize-to-int8", "which rounds the weights anew, so check the accuracy"},
+});
+
 std::optional<double> leastSqnrOf(const TargetReport& answer, const Model& original, ModuleId entry,
                                   std::span<const Tensor> inputs, const std::stop_token& stop) try {
   if (answer.outputs.size() != original[entry].outputs().size()) return std::nullopt;
@@ -48,11 +59,13 @@ public:
     }
 
     std::vector<std::string> steps = passes::expandPipeline(fmt::format("{},{}", pipeline, target_.fitPipeline()));
+    const std::size_t ownStart = passes::expandPipeline(pipeline).size();
     for (int round = 1;; ++round) {
       const Timeline timeline = run(steps);
       result_.after = ask(timeline);
       if (round == kMostFittingRounds || !switchOffNewlyRejected(timeline)) break;
     }
+    for (const LastResort& resort : kLastResorts) addIfFewerAreRejected(resort, ownStart, steps);
     for (const std::string_view pass : kArenaPasses) dropUnlessArenaShrinks(pass, steps);
     result_.leastSqnr = leastSqnrOf(result_.after, model_, result_.options.entry, inputs_, stop_);
     result_.pipeline = steps.empty() ? "none" : join(steps, ",");
@@ -104,6 +117,20 @@ private:
       hasSwitchedOff = true;
     }
     return hasSwitchedOff;
+  }
+
+  void addIfFewerAreRejected(const LastResort& resort, std::size_t place, std::vector<std::string>& steps) {
+    if (resort.family != target_.family || result_.after.rejected.empty()) return;
+    const std::vector<std::string> added = passes::expandPipeline(resort.steps);
+    std::vector<std::string> with = steps;
+    with.insert(with.begin() + place, added.begin(), added.end());
+    const Timeline timeline = run(with);
+    if (std::ranges::all_of(std::span(timeline.stages).subspan(place + 1, added.size()), isIdle)) return;
+    TargetReport other = ask(timeline);
+    if (other.rejected.size() >= result_.after.rejected.size()) return;
+    steps = std::move(with);
+    result_.after = std::move(other);
+    result_.notes.push_back(fmt::format("it takes {}, {}", join(added, " and "), resort.price));
   }
 
   void dropUnlessArenaShrinks(std::string_view pass, std::vector<std::string>& steps) {

@@ -28,13 +28,17 @@ std::string cureFor(const Target& target, const Module& module, const Operation&
   if (operation.kind == OpKind::DetectionPostProcess)
     return "cut the model in front of it with `extract`, and decode the boxes in your application";
   if (operation.kind == OpKind::Densify) return "add the pass densify-weights, which makes the file larger";
+  const auto touchesInterface = [&](const Object& object) {
+    return isInput(module, object.bag) || isOutput(module, object.bag);
+  };
+  if (anyOperand([&](const Object& object) { return object.type == ElementType::Int64 && touchesInterface(object); }))
+    return "add the pass int64-to-int32(interface=true), and use int32 in your application";
+  if (anyOperand([&](const Object& object) { return object.rank() > 4 && touchesInterface(object); }))
+    return "convert the model with inputs and outputs of rank 4 or less";
   if (compare::isHybrid(module, operation))
     return wantsIntegers ? "quantise the activations too, by converting with a representative data set"
                          : "keep its weights in float32 or float16";
   if (target.family == TargetFamily::EthosU && anyOperand([](const Object& object) { return isFloat(object.type); })) {
-    const auto touchesInterface = [&](const Object& object) {
-      return isInput(module, object.bag) || isOutput(module, object.bag);
-    };
     const bool converts = operation.kind == OpKind::Quantize || operation.kind == OpKind::Dequantize;
     return converts && anyOperand(touchesInterface)
                ? "convert with int8 inputs and outputs"

@@ -1,6 +1,8 @@
 // Runners of the user's own, as docs/runner-protocol.md describes them: sound ones, and ones that misbehave.
 #include <QtTest>
 
+#include <fmt/core.h>
+
 #include "tests/app/BatchDriver.h"
 #include "tests/support/Targets.h"
 
@@ -17,6 +19,17 @@ constexpr std::string_view kThreeOperators = R"(module {
   output %y
 })";
 
+constexpr std::string_view kRunner = R"(import json, os, sys, time
+request = json.load(open(sys.argv[1]))
+with open(request['about'], 'w') as file:
+    json.dump(dict(runtime='mine 1.0'), file)
+for job in request['jobs']:
+    reply = dict()
+    {}
+    with open(job['reply'], 'w') as file:
+        json.dump(reply, file)
+)";
+
 }  // namespace
 
 class RunnerProtocolTest : public QObject, BatchDriver {
@@ -24,15 +37,7 @@ class RunnerProtocolTest : public QObject, BatchDriver {
 
   /// `answer` is Python that fills `reply` for each `job`.
   QString runner(const std::string& answer) const {
-    const QString script = write("runner.py", R"(import json, os, sys, time
-request = json.load(open(sys.argv[1]))
-json.dump({"runtime": "mine 1.0"}, open(request["about"], "w"))
-for job in request["jobs"]:
-    reply = {}
-    )" + answer + R"(
-    with open(job["reply"], "w") as file:
-        json.dump(reply, file)
-)");
+    const QString script = write("runner.py", fmt::format(kRunner, answer));
     return QString("'%1' '%2'").arg(targetsPython().c_str(), script);
   }
 
@@ -55,8 +60,9 @@ private slots:
   }
 
   void reportsWhatTheRunnerSays() {
-    const Outcome asked = ask(
-        R"(reply = {"rejected": [{"operator": 1, "reason": "no\x1b[2J"}], "accelerator": "DSP", "host": "CPU", "figures": {"power_mw": 3.5}})");
+    const Outcome asked =
+        ask("reply = {'rejected': [{'operator': 1, 'reason': 'no\\x1b[2J'}], 'accelerator': 'DSP', 'host': 'CPU', "
+            "'figures': {'power_mw': 3.5}}");
     QCOMPARE(asked.status, 1);
     const Json json = asked.json();
     QVERIFY(json["runs"] == true && json["runtime"] == "mine 1.0" && json["figures"]["power_mw"] == 3.5);
@@ -74,7 +80,8 @@ private slots:
   void blamesACrashOrAHang() {
     QFETCH(QString, fault);
     const std::string writesIt =
-        R"(any(each["name"] in ("y", "troublesome") for each in job["calls"][0]["outputs"]) and all(each["name"] != "troublesome" for each in job["calls"][0]["inputs"]))";
+        "any(each['name'] in ('y', 'troublesome') for each in job['calls'][0]['outputs']) and all(each['name'] != "
+        "'troublesome' for each in job['calls'][0]['inputs'])";
     const Outcome asked = ask("if " + writesIt + ": " + fault.toStdString(), {"--target-timeout", "2"});
     QVERIFY2(asked.status == 1, asked.out.c_str());
     QVERIFY2(asked.json()["rejected"].size() == 1 && asked.json()["rejected"][0]["operator"] == "Neg",
@@ -84,9 +91,9 @@ private slots:
   void refusesABrokenReply_data() {
     QTest::addColumn<QString>("answer");
     QTest::newRow("no object") << "reply = [1]";
-    QTest::newRow("no such operator") << R"(reply = {"rejected": [{"operator": 3}]})";
-    QTest::newRow("a figure in words") << R"(reply = {"figures": {"a": "b"}})";
-    QTest::newRow("no array") << R"(open(job["calls"][0]["outputs"][0]["file"], "w").write("text"))";
+    QTest::newRow("no such operator") << "reply = {'rejected': [{'operator': 3}]}";
+    QTest::newRow("a figure in words") << "reply = {'figures': {'a': 'b'}}";
+    QTest::newRow("no array") << "open(job['calls'][0]['outputs'][0]['file'], 'w').write('text')";
     QTest::newRow("no reply") << "break";
   }
 

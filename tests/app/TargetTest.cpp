@@ -109,6 +109,16 @@ private slots:
     QVERIFY(operatorsIn(asked.json()["rejected"]) == (std::vector<std::string>{"Tile", "Tile"}));
   }
 
+  void roundsWeightsOnlyIfMicroNeedsThat() {
+    for (const char* pass : {"uint8-to-int8", "requantize-to-int8"}) {
+      const Outcome fitted = ask({"passes", example((std::string(pass) + ".coco").c_str()), "--target", "micro"});
+      QVERIFY2(fitted.status == 0, fitted.out.c_str());
+      const Json fitting = fitted.json()["target"];
+      QVERIFY(fitting["before"]["runs"] == false && fitting["sqnr_db"] > 20);
+      QCOMPARE(fitting["notes"].dump().find("requantize") != std::string::npos, pass[0] == 'r');
+    }
+  }
+
   void namesWhatVelaLeavesOnTheCpu() {
     const Outcome asked = ask({"target", write("island.coco", kFloatIsland), "--target", "ethos-u55-128"});
     QVERIFY2(asked.status == 1, asked.out.c_str());
@@ -127,7 +137,7 @@ private slots:
     QVERIFY2(reduced.status == 0, reduced.out.c_str());
     const Outcome again = ask({"target", file("small.tflite"), "--target", "litert"});
     QVERIFY(operatorsIn(again.json()["rejected"]) == std::vector<std::string>{"Add"});
-    QVERIFY(reduced.json()["operators_after"] == 1);
+    QVERIFY(reduced.json()["operators"] == 1);
   }
 
   void checksATargetAndItsBudgets() {
@@ -160,7 +170,7 @@ private slots:
     };
     const Outcome before = compare(example("rescale-norms.coco"));
     QCOMPARE(before.status, 1);
-    const std::string worst = before.json()["ranking"][0].dump();
+    const std::string worst = before.json()["worst"].dump();
     QVERIFY2(
         worst.find("SquaredDifference") != std::string::npos && worst.find("float16 overflow") != std::string::npos,
         worst.c_str());
