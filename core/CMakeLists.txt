@@ -15,7 +15,7 @@ add_custom_command(
           -o ${generated} ${schemas}
   DEPENDS ${schemas})
 
-passlens_layer(core USES Eigen3::Eigen fmt::fmt Threads::Threads BATCH 12
+passlens_layer(core USES Eigen3::Eigen fmt::fmt Threads::Threads BATCH 8
                ORDER support tensor ops ir text formats diff)
 target_sources(passlens_core PRIVATE ${schema_headers})
 target_include_directories(passlens_core SYSTEM PUBLIC ${generated})
