@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "views/graph/GraphView.h"
 
 namespace passlens::app {

@@ -5,7 +5,7 @@
 
 #include "core/support/Id.h"
 #include "core/tensor/Shape.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/memory/PlannerKind.h"
 
 namespace passlens::passes {

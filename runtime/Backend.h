@@ -5,7 +5,7 @@
 
 #include "core/ir/Model.h"
 #include "core/ops/OpCall.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::runtime {
 

@@ -51,7 +51,14 @@ def passes(entry: dict[str, str]) -> bool:
     if stamp.exists():
         return True
     unit_checks = ["--checks=-bugprone-suspicious-include"] if is_unit(entry) else []
-    command = [*TIDY, f"--config-file={ROOT / '.clang-tidy'}", *unit_checks, entry["file"], "--", *compiler_flags(entry)]
+    command = [
+        *TIDY,
+        f"--config-file={ROOT / '.clang-tidy'}",
+        *unit_checks,
+        entry["file"],
+        "--",
+        *compiler_flags(entry),
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)

@@ -2,7 +2,7 @@
 #include "app/batch/Targets.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::app {
 namespace {

@@ -17,6 +17,7 @@
 #include "passes/pipelines/Registry.h"
 #include "passes/saving/SaveStage.h"
 #include "views/compare/CompareReport.h"
+#include "views/target/FittingText.h"
 
 namespace passlens::app {
 namespace {
@@ -133,18 +134,18 @@ void reportFitting(const engine::Fitting& fitting, Report& report) {
   report.text += fmt::format("\nbefore: {}\nafter:  {}\n{}", lineOf(fitting.before), lineOf(fitting.after),
                              rejectionsText(fitting.after));
   if (!fitting.after.runs && fitting.after.rejected.empty()) report.text += "  " + fitting.after.failure + "\n";
-  if (fitting.leastSqnr) {
-    report.text += fmt::format("its outputs there, beside the original's on PassLens: SQNR {}\n",
-                               views::sqnrText(*fitting.leastSqnr));
-  }
+  if (fitting.leastSqnr) report.text += views::fidelityText(fitting) + "\n";
+  const auto sqnrJson = [](std::optional<double> sqnr) {
+    return sqnr ? Json(engine::compare::finiteSqnr(*sqnr)) : Json();
+  };
   for (const std::string& note : fitting.notes) report.text += "note: " + note + "\n";
-  report.json["target"] = {
-      {"pipeline", fitting.pipeline},
-      {"before", targetJson(fitting.before)},
-      {"after", targetJson(fitting.after)},
-      {"sqnr_db", fitting.leastSqnr ? Json(engine::compare::finiteSqnr(*fitting.leastSqnr)) : Json()},
-      {"notes", fitting.notes}};
-  report.checkFailed |= !fitting.after.takesAll;
+  report.json["target"] = {{"pipeline", fitting.pipeline},
+                           {"before", targetJson(fitting.before)},
+                           {"after", targetJson(fitting.after)},
+                           {"sqnr_db", sqnrJson(fitting.leastSqnr)},
+                           {"sqnr_db_before", sqnrJson(fitting.leastSqnrBefore)},
+                           {"notes", fitting.notes}};
+  report.checkFailed |= !fitting.after.takesAll || fitting.ruinsOutputs();
 }
 
 struct PassesCommand {

@@ -12,7 +12,7 @@
 
 #include "app/OptionKinds.h"
 #include "app/window/MainWindow.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"

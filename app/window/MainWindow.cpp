@@ -7,7 +7,7 @@
 #include <QStatusBar>
 
 #include "app/window/menus/Menus.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "views/Theme.h"
 #include "views/Threads.h"
 

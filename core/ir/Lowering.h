@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/ir/Backends.h"
+#include "core/ir/BackendId.h"
 #include "core/support/Bytes.h"
 
 namespace passlens {

@@ -11,7 +11,7 @@
 #include "passes/Pass.h"
 #include "passes/graph/Dataflow.h"
 #include "passes/lowering/LowerInfo.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::engine {
 namespace {

@@ -18,7 +18,7 @@
 #include "engine/check/TargetCheck.h"
 #include "engine/session/LeastLowering.h"
 #include "engine/verdict/JudgedRuns.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::engine::check {
 namespace {

@@ -10,7 +10,7 @@
 #include "core/ir/Module.h"
 #include "engine/inputs/Calls.h"
 #include "engine/target/Target.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/agreement/Tolerance.h"
 
 namespace passlens::engine::check {

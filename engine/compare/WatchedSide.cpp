@@ -3,7 +3,7 @@
 #include "core/ir/Data.h"
 #include "core/ir/Verifier.h"
 #include "passes/Pass.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/phases/Float16Fallback.h"
 
 namespace passlens::engine::compare {

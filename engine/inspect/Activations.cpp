@@ -5,7 +5,7 @@
 
 #include "core/ir/Queries.h"
 #include "core/tensor/TensorValues.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::engine {
 namespace {

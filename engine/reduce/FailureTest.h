@@ -10,7 +10,7 @@
 #include "engine/outside/CommandWords.h"
 #include "engine/outside/Process.h"
 #include "engine/target/Target.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/agreement/Tolerance.h"
 
 namespace passlens::engine {

@@ -3,7 +3,7 @@
 #include "core/ir/Casting.h"
 #include "core/support/Error.h"
 #include "passes/lowering/BackendChoices.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::engine {
 

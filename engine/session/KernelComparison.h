@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/Backend.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::engine {
 

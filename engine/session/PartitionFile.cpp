@@ -8,7 +8,7 @@
 #include "core/support/LowerCase.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::engine {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "core/ir/Model.h"
 #include "passes/PipelineOptions.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::engine {
 

@@ -45,6 +45,8 @@ std::optional<double> leastSqnrOf(const TargetReport& answer, const Model& origi
   return std::nullopt;
 }
 
+std::string pipelineOf(std::span<const std::string> steps) { return steps.empty() ? "none" : join(steps, ","); }
+
 class Fitter {
 public:
   Fitter(const Model& model, const Target& target, std::span<const Tensor> inputs, const std::stop_token& stop)
@@ -65,10 +67,14 @@ public:
       result_.after = ask(timeline);
       if (round == kMostFittingRounds || !switchOffNewlyRejected(timeline)) break;
     }
-    for (const LastResort& resort : kLastResorts) addIfFewerAreRejected(resort, ownStart, steps);
+    leaveOutIfItBreaksTheRun(ownStart, steps);
+    leaveOutIfItBreaksTheRun(0, steps);
+    for (const LastResort& resort : kLastResorts)
+      addIfFewerAreRejected(resort, std::min(ownStart, steps.size()), steps);
     for (const std::string_view pass : kArenaPasses) dropUnlessArenaShrinks(pass, steps);
     result_.leastSqnr = leastSqnrOf(result_.after, model_, result_.options.entry, inputs_, stop_);
-    result_.pipeline = steps.empty() ? "none" : join(steps, ",");
+    result_.leastSqnrBefore = leastSqnrOf(result_.before, model_, result_.options.entry, inputs_, stop_);
+    result_.pipeline = pipelineOf(steps);
     for (const auto& [pass, operators] : switchedOff_)
       result_.notes.push_back(fmt::format("{} of {} switched off, since {} lacks the {} that would result",
                                           counted(operators.size(), "rewrite"), pass, target_.title(),
@@ -82,7 +88,7 @@ private:
   }
 
   Timeline run(std::span<const std::string> steps) const {
-    return runPipeline(model_, join(steps, ","), result_.options, Verification::FirstAndLast, stop_);
+    return runPipeline(model_, pipelineOf(steps), result_.options, Verification::FirstAndLast, stop_);
   }
 
   TargetReport ask(const Timeline& timeline) const {
@@ -117,6 +123,20 @@ private:
       hasSwitchedOff = true;
     }
     return hasSwitchedOff;
+  }
+
+  /// An operator that used to be left to the CPU may reach an accelerator that fails on it.
+  void leaveOutIfItBreaksTheRun(std::size_t kept, std::vector<std::string>& steps) {
+    const TargetReport& after = result_.after;
+    if (!result_.before.runs || after.runs || kept >= steps.size()) return;
+    const std::string culprit = after.rejected.empty() ? ""
+                                                       : " at " + describe(after.model[after.rejected[0].instr.module],
+                                                                           after.rejected[0].instr.entity);
+    result_.notes.push_back(fmt::format("{} are left out, since {} would then fail{}: {}",
+                                        kept ? "the target's own passes" : "all passes", target_.title(), culprit,
+                                        after.failure));
+    steps.resize(kept);
+    result_.after = ask(run(steps));
   }
 
   void addIfFewerAreRejected(const LastResort& resort, std::size_t place, std::vector<std::string>& steps) {
@@ -155,6 +175,12 @@ private:
 };
 
 }  // namespace
+
+bool Fitting::ruinsOutputs() const {
+  constexpr double kSoundSqnr = 20;
+  constexpr double kRuinedSqnr = 10;
+  return leastSqnrBefore && leastSqnr && *leastSqnrBefore >= kSoundSqnr && *leastSqnr < kRuinedSqnr;
+}
 
 Fitting fitToTarget(const Model& model, const Target& target, std::string_view pipeline,
                     passes::PipelineOptions options, std::span<const Tensor> inputs, const std::stop_token& stop) {

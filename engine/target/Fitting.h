@@ -13,7 +13,11 @@ struct Fitting {
   /// Of the target's outputs after fitting, beside those that PassLens gives for the model as it was. Nothing if one of
   /// the two gives none.
   std::optional<double> leastSqnr;
+  std::optional<double> leastSqnrBefore;
   std::vector<std::string> notes;
+
+  /// Whether the target gave sound outputs before, and now gives ones that are far off.
+  bool ruinsOutputs() const;
 };
 
 /// Runs `pipeline` and then the target's own passes, and asks the target about the result. `inputs` are for the

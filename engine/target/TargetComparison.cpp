@@ -50,6 +50,7 @@ public:
     if (judge.differingEntry({criterion_.leastSqnr}) && !isExplained) blameFirstFailing(cutter);
     // What shows only while every tensor is an output is no fault of the model as it ships.
     std::vector<bool> differed;
+    differed.reserve(result_.tensors.size());
     for (TensorComparison& tensor : result_.tensors)
       differed.push_back(std::exchange(tensor.differs, tensor.isConfirmed == true));
     compare::conclude(result_, judge, criterion_);

@@ -1,7 +1,7 @@
 // Add(BroadcastTo(x), y) becomes Add(x, y), and likewise for every operator that broadcasts its operands by itself.
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
-#include "passes/fitting/Moves.h"
+#include "passes/fitting/LowRankMoves.h"
 #include "passes/fitting/OperatorSets.h"
 
 namespace passlens::passes {

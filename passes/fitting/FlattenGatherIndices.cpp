@@ -1,5 +1,5 @@
 // Gather(x, indices) becomes Reshape(Gather(x, Reshape(indices))), because GPUs take only a plain list of indices.
-#include "passes/fitting/Moves.h"
+#include "passes/fitting/LowRankMoves.h"
 
 namespace passlens::passes {
 namespace {

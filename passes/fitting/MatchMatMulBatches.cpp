@@ -3,7 +3,7 @@
 // If the right operand is one matrix, as in attention with a single head of keys, the left one's matrices are stacked
 // into one: [4,16,8] x [8,5] becomes [1,64,8] x [1,8,5]. Otherwise the operands are broadcast beforehand.
 #include "core/ir/Data.h"
-#include "passes/fitting/Moves.h"
+#include "passes/fitting/LowRankMoves.h"
 
 namespace passlens::passes {
 namespace {

@@ -9,7 +9,7 @@
 #include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
-#include "passes/fitting/Moves.h"
+#include "passes/fitting/LowRankMoves.h"
 #include "passes/fitting/OperatorSets.h"
 
 namespace passlens::passes {

@@ -1,6 +1,6 @@
 // BroadcastTo(x) becomes Tile(x). GPUs tile only floats, so other types use a Gather of index 0 again and again.
 // For runtimes that have neither, it becomes Concatenation(x, x, ...).
-#include "passes/fitting/Moves.h"
+#include "passes/fitting/LowRankMoves.h"
 
 namespace passlens::passes {
 namespace {

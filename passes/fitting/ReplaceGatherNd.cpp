@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/support/Error.h"
-#include "passes/fitting/Moves.h"
+#include "passes/fitting/LowRankMoves.h"
 
 namespace passlens::passes {
 namespace {

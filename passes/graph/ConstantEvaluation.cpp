@@ -5,8 +5,8 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/graph/Dataflow.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/Evaluate.h"
-#include "runtime/Registry.h"
 
 namespace passlens::passes {
 

@@ -11,7 +11,7 @@
 #include "passes/lowering/Heft.h"
 #include "passes/lowering/LowerInfo.h"
 #include "passes/lowering/MeasuredCosts.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::passes {
 namespace {

@@ -6,6 +6,8 @@ from typing import Any
 
 from runner_protocol import Invoke, Json, UnavailableError, logged_lines, serve
 
+NO_GPU = "LiteRT's GPU accelerator finds no GPU that it can use"
+
 
 def rejections_in(lines: list[str]) -> list[Json]:
     rejected = []
@@ -19,6 +21,16 @@ def rejections_in(lines: list[str]) -> list[Json]:
     return rejected
 
 
+def first_logged(pattern: str, job: Json) -> str:
+    return next((match[1] for line in logged_lines(job) if (match := re.search(pattern, line))), "")
+
+
+def raise_if_gpu_failed(job: Json) -> None:
+    """When one of its shaders does not compile, LiteRT only logs that, and every output is then 0."""
+    if error := first_logged(r"Validation error: (.*)", job):
+        raise RuntimeError(f"the accelerator takes it, but then fails and gives zeros: {error}")
+
+
 def compile_for_gpu(request: Json, job: Json, reply: Json) -> Any:
     from ai_edge_litert import compiled_model as litert
 
@@ -28,15 +40,19 @@ def compile_for_gpu(request: Json, job: Json, reply: Json) -> Any:
         gpu_options=litert.GpuOptions(enforce_f32=not request["float16"]),
     )
     try:
-        return litert.CompiledModel.from_file(job["model"], options=options)
-    finally:
-        lines = logged_lines(job)
-        reply["rejected"] = rejections_in(lines)
-        adapters = [match[1] for line in lines if (match := re.search(r"Selected adapter: (.*?), arch=", line))]
-        # Without a GPU, LiteRT carries on with the CPU alone, which would pass for a model that was all rejected.
-        if not adapters or not any("Created a WebGPU environment" in line for line in lines):
-            raise UnavailableError("LiteRT's GPU accelerator finds no GPU that it can use")
-        reply["device"] = adapters[0]
+        model = litert.CompiledModel.from_file(job["model"], options=options)
+    except RuntimeError as error:
+        if why := first_logged(r"Failed to initialize WebGPU environment: (.*)", job):
+            raise UnavailableError(f"{NO_GPU} ({why})") from None
+        reply["rejected"] = rejections_in(logged_lines(job))
+        raise RuntimeError(first_logged(r"^ERROR: \[.*?\] (.+)", job) or str(error)) from None
+    reply["rejected"] = rejections_in(logged_lines(job))
+    reply["device"] = first_logged(r"Selected adapter: (.*?), arch=", job)
+    # Without a GPU, LiteRT carries on with the CPU alone, which would pass for a model that was all rejected.
+    if not reply["device"] or not first_logged("(Created a WebGPU environment)", job):
+        raise UnavailableError(NO_GPU)
+    raise_if_gpu_failed(job)
+    return model
 
 
 def load(request: Json, job: Json, reply: Json) -> Invoke:
@@ -61,7 +77,9 @@ def load(request: Json, job: Json, reply: Json) -> Invoke:
             shape = outputs[name]["shape"]
             return results[name].read(math.prod(shape), outputs[name]["dtype"]).reshape(shape)
 
-        return [read(each["name"]) for each in call["outputs"]]
+        arrays = [read(each["name"]) for each in call["outputs"]]
+        raise_if_gpu_failed(job)
+        return arrays
 
     return invoke
 

@@ -1,4 +1,4 @@
-"""The runner's side of the protocol in docs/runner-protocol.md. A runner supplies only what is particular to its runtime."""
+"""The runner's side of the protocol in docs/runner-protocol.md. A runner adds only what its runtime needs."""
 
 import contextlib
 import importlib.metadata

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "tests/app/BatchDriver.h"
-#include "tests/support/Targets.h"
+#include "tests/support/InstalledTargets.h"
 
 using namespace passlens;
 using namespace passlens::test;
@@ -101,6 +101,17 @@ private slots:
     QFETCH(QString, answer);
     const Outcome asked = ask(answer.toStdString());
     QVERIFY2(asked.status == 2 && asked.err.find("runner") != std::string::npos, (asked.out + asked.err).c_str());
+  }
+
+  void leavesOutPassesAfterWhichTheTargetFails() {
+    const QString model = sample("shapes_float_gather.tflite");
+    const QString command = runner(
+        "if b'rows/indices' not in open(job['model'], 'rb').read() and job['figures']: reply = dict(error='too tidy')");
+    const Outcome fitted = batch({"passes", model, "--runner", command, "--json", "-o", file("fitted.tflite")});
+    const Json fitting = fitted.json()["target"];
+    QVERIFY2(fitting["after"]["runs"] == true && fitting["notes"].dump().find("too tidy") != std::string::npos,
+             fitting.dump().c_str());
+    QVERIFY(batch({"info", file("fitted.tflite")}).out.find("GatherND") != std::string::npos);
   }
 
   void doesNotJudgeOutputsThatWereNotGiven() {

@@ -2,7 +2,7 @@
 #include <QtTest>
 
 #include "tests/app/BatchDriver.h"
-#include "tests/support/Targets.h"
+#include "tests/support/InstalledTargets.h"
 
 using namespace passlens;
 using namespace passlens::test;
@@ -162,6 +162,13 @@ private slots:
     QCOMPARE(fitted.status, 0);
     QVERIFY(fitted.json()["target"]["sqnr_db"] > 100);
     QCOMPARE(ask({"target", file("fitted.tflite"), "--target", "litert-gpu"}).status, 0);
+  }
+
+  void tellsAMissingGpuFromARefusal() {
+    const Outcome asked =
+        batch({"target", sample("shapes_float.tflite"), "--target", "litert-gpu"},
+              {"PASSLENS_PYTHON=" + QString(targetsPython().c_str()), "VK_ICD_FILENAMES=" + file("no driver.json")});
+    QVERIFY2(asked.status == 3 && asked.err.find("no GPU") != std::string::npos, (asked.out + asked.err).c_str());
   }
 
   void findsAndMendsAnOverflowOnTheGpu() {

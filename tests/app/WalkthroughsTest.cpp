@@ -3,8 +3,8 @@
 
 #include "core/support/Error.h"
 #include "runtime/backends/vulkan/Devices.h"
+#include "tests/support/InstalledTargets.h"
 #include "tests/support/Paths.h"
-#include "tests/support/Targets.h"
 
 using namespace passlens;
 

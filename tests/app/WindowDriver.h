@@ -14,7 +14,7 @@
 #include <QToolButton>
 
 #include "app/window/MainWindow.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "core/formats/Files.h"
 #include "tests/support/Paths.h"
 #include "views/QtPaths.h"

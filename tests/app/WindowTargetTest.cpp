@@ -5,7 +5,7 @@
 #include <QPushButton>
 
 #include "tests/app/WindowDriver.h"
-#include "tests/support/Targets.h"
+#include "tests/support/InstalledTargets.h"
 #include "views/Widgets.h"
 
 using namespace passlens;

@@ -1,7 +1,7 @@
 // PassLens's own back ends, for tests that are about one of them.
 #pragma once
 
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::test {
 

@@ -174,7 +174,7 @@ void GraphPane::addContextActions(const QList<QAction*>& actions) {
 void GraphPane::setSideBySide(bool sideBySide) { stepBar_->setSideBySide(sideBySide); }
 void GraphPane::search(const QString& query) { search_->setQuery(query); }
 void GraphPane::setRun(std::shared_ptr<const engine::RunRecord> run) { colours_->setRun(std::move(run)); }
-void GraphPane::setTargetReport(std::shared_ptr<const engine::TargetReport> report) {
+void GraphPane::setTargetReport(const std::shared_ptr<const engine::TargetReport>& report) {
   if (std::exchange(target_, report) != report && rulesOf(view_).needsLowering) rebuild();
 }
 

@@ -44,7 +44,7 @@ public:
   void setOutsideColours(OutsideColours colours);
 
   /// For the lowering view, which shows it in place of PassLens's own lowering. It is null while there is none.
-  void setTargetReport(std::shared_ptr<const engine::TargetReport> report);
+  void setTargetReport(const std::shared_ptr<const engine::TargetReport>& report);
 
   /// What the user means by "these operators", in program order, of module(): the marked ones, or else the highlighted
   /// or isolated ones, or else the selected one. Those drawn inside their cards, such as a weight's Dequantize, count.

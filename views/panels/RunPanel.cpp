@@ -19,7 +19,7 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "views/QtPaths.h"
 #include "views/panels/Page.h"
 #include "views/pictures/PictureFile.h"

@@ -59,7 +59,7 @@ public:
 
   /// Calls `show` now, and after each of these signals for as long as `view` lives.
   template <class Show, class... Changes>
-  void follow(const QObject* view, Show show, Changes... changes) const {
+  void follow(const QObject* view, const Show& show, Changes... changes) const {
     (connect(this, changes, view, show), ...);
     show();
   }

@@ -5,7 +5,7 @@
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "views/Wording.h"
 #include "views/graph/GraphPane.h"
 

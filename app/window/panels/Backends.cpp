@@ -1,5 +1,5 @@
 // The kernel that each back end would use for the selected operator.
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "views/panels/BackendsPanel.h"
 
 namespace passlens::app {

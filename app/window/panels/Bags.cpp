@@ -1,6 +1,6 @@
 // A table of the bags of the module on view.
 #include "app/window/panels/LinkedViews.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 
 namespace passlens::app {
 

@@ -1,6 +1,6 @@
 // The verifier's errors and warnings.
 #include "app/window/panels/LinkedViews.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 
 namespace passlens::app {
 

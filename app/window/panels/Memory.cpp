@@ -2,7 +2,7 @@
 #include <QSplitter>
 
 #include "app/window/panels/LinkedViews.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 
 namespace passlens::app {
 

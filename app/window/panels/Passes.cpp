@@ -1,5 +1,5 @@
 // The timeline, and below it the breakpoints, overrides and so on that the user has set.
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "core/support/Text.h"
 #include "views/Theme.h"
 #include "views/Wording.h"

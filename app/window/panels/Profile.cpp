@@ -1,6 +1,6 @@
 // How long each operator took in the last run.
 #include "app/window/panels/LinkedViews.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 
 namespace passlens::app {
 

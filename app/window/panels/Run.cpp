@@ -1,6 +1,6 @@
 // Where the user chooses the inputs, for runs and for every tool, and sees what a run gave.
 #include "app/window/panels/LinkedViews.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "views/panels/RunPanel.h"
 #include "views/panels/WelcomePage.h"
 

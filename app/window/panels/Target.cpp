@@ -4,11 +4,11 @@
 #include <QInputDialog>
 
 #include "app/window/panels/LinkedViews.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "engine/session/StageInterfaces.h"
 #include "engine/target/Fitting.h"
-#include "views/compare/CompareReport.h"
 #include "views/graph/GraphPane.h"
+#include "views/target/FittingText.h"
 #include "views/target/TargetPanel.h"
 
 namespace passlens::app {
@@ -151,9 +151,7 @@ private:
     fittedPipeline_ = qt(fitting.pipeline);
     fittingNotes_ = fitting.notes;
     fittingNotes_.insert(fittingNotes_.begin(), "before fitting, " + fitting.before.summary());
-    if (fitting.leastSqnr)
-      fittingNotes_.push_back("its outputs there, beside the original's on PassLens: SQNR " +
-                              views::sqnrText(*fitting.leastSqnr));
+    if (fitting.leastSqnr) fittingNotes_.push_back(views::fidelityText(fitting));
     document_.change([&](Settings& settings) {
       settings.skippedPasses.clear();
       settings.options.disabledRewrites = fitting.options.disabledRewrites;

@@ -1,6 +1,6 @@
 // The values of the selected tensor.
 #include "app/window/panels/LinkedViews.h"
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 #include "views/panels/ValuesPanel.h"
 
 namespace passlens::app {

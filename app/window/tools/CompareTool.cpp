@@ -10,7 +10,7 @@
 #include "core/support/Text.h"
 #include "engine/target/TargetComparison.h"
 #include "passes/Pass.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "views/QtPaths.h"
 #include "views/Wording.h"
 #include "views/compare/ComparePanel.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/support/Error.h"
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/backends/cpu/FusedRoutines.h"
 #include "runtime/backends/cpu/InstructionSets.h"
 #include "runtime/backends/cpu/Strides.h"

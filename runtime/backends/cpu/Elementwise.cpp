@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/ops/shapes/Axes.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/Evaluate.h"
-#include "runtime/Registry.h"
 #include "runtime/backends/cpu/Quantized.h"
 #include "runtime/backends/cpu/Strides.h"
 #include "runtime/backends/cpu/Subnormals.h"

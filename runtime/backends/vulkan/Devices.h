@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 namespace passlens::runtime::vulkan {
 

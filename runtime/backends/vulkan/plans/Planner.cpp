@@ -7,8 +7,8 @@
 #include "core/ops/shapes/Axes.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "runtime/BackendRegistry.h"
 #include "runtime/Evaluate.h"
-#include "runtime/Registry.h"
 
 namespace passlens::runtime::vulkan {
 namespace {

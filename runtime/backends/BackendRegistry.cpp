@@ -1,4 +1,4 @@
-#include "runtime/Registry.h"
+#include "runtime/BackendRegistry.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "core/ir/Backends.h"
+#include "core/ir/BackendId.h"
 
 #include <array>
 #include <stdexcept>

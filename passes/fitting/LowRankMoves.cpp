@@ -1,4 +1,4 @@
-#include "passes/fitting/Moves.h"
+#include "passes/fitting/LowRankMoves.h"
 
 #include <algorithm>
 #include <numeric>
@@ -79,8 +79,8 @@ std::vector<RoleAxis> mergedAxes(std::vector<RoleAxis> axes, int rank) {
 }
 
 AxisFrame AxisFrame::around(const Shape& shape, std::int64_t axis) {
-  std::vector<RoleAxis> axes;
-  for (std::int64_t i = 0; i < std::ssize(shape); ++i) axes.push_back({shape[i], i == axis ? 1U : 0U});
+  std::vector<RoleAxis> axes(shape.size());
+  for (std::int64_t i = 0; i < std::ssize(shape); ++i) axes[i] = {shape[i], i == axis ? 1U : 0U};
   AxisFrame frame{{1}};
   for (const RoleAxis& merged : mergedAxes(std::move(axes), kMostFittedRank - 1)) {
     if (merged.role != 0) frame.axis = std::ssize(frame.shape);

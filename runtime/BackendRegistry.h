@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/ir/Backends.h"
+#include "core/ir/BackendId.h"
 #include "runtime/BackendOptions.h"
 
 namespace passlens::runtime {
@@ -40,7 +40,7 @@ struct BackendRegistration {
   DeviceInfo (*chosenDevice)(const std::string& choice) = nullptr;
 };
 
-/// Call it before any other thread starts. PassLens's own are listed in backends/Registry.cpp.
+/// Call it before any other thread starts. PassLens's own are listed in backends/BackendRegistry.cpp.
 BackendId registerBackend(BackendRegistration registration);
 const BackendRegistration& registrationOf(BackendId backend);
 

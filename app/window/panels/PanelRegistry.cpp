@@ -1,4 +1,4 @@
-#include "app/window/panels/Panels.h"
+#include "app/window/panels/PanelRegistry.h"
 
 namespace passlens::app {
 
