@@ -305,21 +305,22 @@ Comparison compareWithDump(const Side& a, const fs::path& dump, const CallPlan& 
   return result;
 }
 
-Comparison rankRecorded(const Side& a, const std::vector<Tensor>& inputs, const std::map<ObjectId, Tensor>& recorded,
-                        bool isInFloat16, const runtime::Tolerance& tolerance, const std::stop_token& stop) {
+Comparison rankRecorded(const Side& a, const std::vector<Tensor>& inputs, const RecordedValues& recorded,
+                        const runtime::Tolerance& tolerance, const std::stop_token& stop) {
   WatchedSide watched(a, 1);
   const TensorGraph& graph = watched.graph();
   std::vector<int> counterparts(graph.size(), -1);
-  for (const auto& [object, value] : recorded) {
+  for (const auto& [object, value] : recorded.values) {
     if (const int tensor = graph.find(object); tensor >= 0) counterparts[tensor] = tensor;
   }
   Measurer measurer(watched, nullptr, 0, counterparts, tolerance);
   measurer.expectRanges(watched.summarise(inputs, stop), {});
+  if (recorded.hadRightOperands) measurer.assumeRightOperands();
   const auto read = [&](int tensor, const Shape& /*shape*/) {
-    return std::optional(recorded.at(graph[tensor].object));
+    return std::optional(recorded.values.at(graph[tensor].object));
   };
   measurer.measure(inputs, true, read, stop);
-  Comparison result = std::move(measurer).finish(isInFloat16);
+  Comparison result = std::move(measurer).finish(recorded.areInFloat16);
   result.activations[1] = result.tensors.size();
   for (TensorComparison& tensor : result.tensors) tensor.sites[1].name = tensor.sites[0].name;
   return result;

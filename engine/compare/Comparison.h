@@ -107,10 +107,16 @@ Comparison compareWithDump(const Side& a, const std::filesystem::path& dump, con
                            const Criterion& criterion = {}, const std::stop_token& stop = {},
                            const Progress& progress = {});
 
-/// B is the values that another runtime gave some objects of A, in one run from a fresh state. The result has only the
-/// tensors and their ranking, and no verdict.
-Comparison rankRecorded(const Side& a, const std::vector<Tensor>& inputs, const std::map<ObjectId, Tensor>& recorded,
-                        bool isInFloat16, const runtime::Tolerance& tolerance, const std::stop_token& stop = {});
+/// The values that another runtime gave some objects of a model, from a fresh state.
+struct RecordedValues {
+  std::map<ObjectId, Tensor> values;
+  bool areInFloat16 = false;
+  bool hadRightOperands = false;  ///< Each operator was given the operands that it has in PassLens's own run.
+};
+
+/// B is the recorded values. The result has only the tensors and their ranking, and no verdict.
+Comparison rankRecorded(const Side& a, const std::vector<Tensor>& inputs, const RecordedValues& recorded,
+                        const runtime::Tolerance& tolerance, const std::stop_token& stop = {});
 
 /// Gives the result the judge's verdict and outputs. An operator's own error can make it Different too.
 void conclude(Comparison& result, const OutputJudge& judge, const Criterion& criterion);

@@ -145,7 +145,8 @@ OutputValues Measurer::measure(const std::vector<Tensor>& inputs, bool resetsSta
     if (rows_[tensor] < 0) return std::nullopt;
     const std::optional<Tensor> expected = plain.take(tensor);
     const std::optional<Tensor> found = testedValues(evidence_[rows_[tensor]].tested, ideal.shape);
-    if (!expected || !found || !add(rows_[tensor], *expected, ideal, *found)) return std::nullopt;
+    if (!expected || !found || !add(rows_[tensor], *expected, ideal, *found) || !replaysTestedOperands_)
+      return std::nullopt;
     return Tensor{ideal, converted(*found, ideal).data};
   };
 

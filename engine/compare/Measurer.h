@@ -19,6 +19,9 @@ public:
   /// Sets the histograms' first bins from the ranges of a first run, so that they seldom have to widen.
   void expectRanges(std::span<const TensorSummary> reference, std::span<const TensorSummary> tested);
 
+  /// For values that the tested side computed from the reference's operands, and not from its own.
+  void assumeRightOperands() { replaysTestedOperands_ = false; }
+
   /// Gives the reference's outputs.
   OutputValues measure(const std::vector<Tensor>& inputs, bool resetsState, const TestedValues& testedValues,
                        const std::stop_token& stop);
@@ -37,6 +40,7 @@ private:
   const WatchedSide* tested_;
   WatchedSide replay_;  ///< The reference again, which is given the tested side's operands.
   runtime::Tolerance tolerance_;
+  bool replaysTestedOperands_ = true;
   std::vector<int> rows_;                    ///< For each tensor of the reference's graph, its place in the result.
   std::array<std::vector<bool>, 2> wanted_;  ///< The paired tensors of each graph, reference first.
   std::vector<Evidence> evidence_;

@@ -1,6 +1,8 @@
 #include "engine/reduce/FailureTest.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include <nlohmann/json.hpp>
 
@@ -150,9 +152,11 @@ Failure failureOfComparison(const Json& comparison, std::string_view against) {
         return cause.at("kind") == nameOf(compare::CauseKind::Float16Overflow);
       }))
     failure.signature += " by overflow";
-  if (worst.at("own").at("max_error") == 0) return failure;
+  const double error = worst.at("own").at("max_error");
+  if (error == 0) return failure;
+  // JSON has the largest double in place of infinity.
   failure.message += fmt::format("; {} by itself is off by {:.3g}", worst.at("operator_name").get<std::string>(),
-                                 worst.at("own").at("max_error").get<double>());
+                                 error == std::numeric_limits<double>::max() ? INFINITY : error);
   return failure;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/target/Cuts.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/formats/Exporter.h"
 #include "core/ir/Casting.h"
@@ -41,6 +42,27 @@ Selection Cutter::alone(const Location& instr) const {
     if (module[result].type != ElementType::Resource) selection.outputs.push_back(module[result].bag);
   }
   return selection;
+}
+
+std::vector<Selection> Cutter::sideBySide() const {
+  const Module& module = model_[entry_];
+  std::vector<Selection> selections;
+  std::map<BagId, std::size_t> madeIn;
+  std::set<std::pair<std::size_t, BagId>> fed;
+  for (const InstrId instr : module.program()) {
+    const Selection own = alone({entry_, instr});
+    if (own.outputs.empty() || isExpandedWeight(module, objectsWritten(module, instr)[0])) continue;
+    std::size_t place = 0;
+    const auto isMadeThere = [&](BagId bag) { return madeIn.contains(bag) && madeIn[bag] == place; };
+    while (std::ranges::any_of(own.inputs, isMadeThere)) ++place;
+    Selection& selection = place < selections.size() ? selections[place] : selections.emplace_back(Selection{entry_});
+    selection.instrs.push_back(instr);
+    for (const BagId bag : own.inputs) {
+      if (fed.emplace(place, bag).second) selection.inputs.push_back(bag);
+    }
+    for (const BagId bag : own.outputs) madeIn[selection.outputs.emplace_back(bag)] = place;
+  }
+  return selections;
 }
 
 std::vector<std::optional<Excerpt>> Cutter::cut(std::span<const Selection> selections) const {

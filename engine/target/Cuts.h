@@ -20,6 +20,9 @@ public:
   /// One operator, whose operands are constants or inputs just as they are in the model.
   Selection alone(const Location& instr) const;
 
+  /// All operators of the entry as if each were alone, in a few selections within which none reads another's result.
+  std::vector<Selection> sideBySide() const;
+
   /// By bisection, the first operator of the entry such that the model's operators up to it show a fault. No entity if
   /// all of them together do not.
   Location firstFailing(const std::function<bool(const Excerpt&, const RunnerReply&)>& showsFault) const;

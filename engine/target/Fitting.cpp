@@ -60,7 +60,8 @@ public:
         rejectedBefore_.emplace(rejection.instr.module, origin);
     }
 
-    std::vector<std::string> steps = passes::expandPipeline(fmt::format("{},{}", pipeline, target_.fitPipeline()));
+    const std::string whole = fmt::format("{},{}", pipeline, target_.fitPipeline());
+    std::vector<std::string> steps = passes::expandPipeline(whole);
     const std::size_t ownStart = passes::expandPipeline(pipeline).size();
     for (int round = 1;; ++round) {
       const Timeline timeline = run(steps);
@@ -74,7 +75,7 @@ public:
     for (const std::string_view pass : kArenaPasses) dropUnlessArenaShrinks(pass, steps);
     result_.leastSqnr = leastSqnrOf(result_.after, model_, result_.options.entry, inputs_, stop_);
     result_.leastSqnrBefore = leastSqnrOf(result_.before, model_, result_.options.entry, inputs_, stop_);
-    result_.pipeline = pipelineOf(steps);
+    result_.pipeline = steps == passes::expandPipeline(whole) ? whole : pipelineOf(steps);
     for (const auto& [pass, operators] : switchedOff_)
       result_.notes.push_back(fmt::format("{} of {} switched off, since {} lacks the {} that would result",
                                           counted(operators.size(), "rewrite"), pass, target_.title(),

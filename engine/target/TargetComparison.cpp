@@ -1,6 +1,7 @@
 #include "engine/target/TargetComparison.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/ir/Naming.h"
@@ -18,6 +19,8 @@ using compare::TensorComparison;
 
 /// Each costs the target one more compilation.
 constexpr std::size_t kMostTriedAlone = 8;
+/// In dB. In float16 every operator departs a little, which does not confirm a large error.
+constexpr double kConfirmationSlack = 20;
 
 class TargetComparer {
 public:
@@ -43,8 +46,10 @@ public:
       return std::move(result_);
     }
 
-    rankWatchedRun(cutter);
-    confirmWorst(cutter);
+    const bool isRanked = rank(cutter, std::array{everythingAsOutput()}, false);
+    if (!isRanked || !confirmWorst(cutter)) {
+      if (rank(cutter, cutter.sideBySide(), true)) confirmWorst(cutter);
+    }
     const bool isExplained =
         std::ranges::any_of(result_.tensors, [](const TensorComparison& each) { return each.isConfirmed == true; });
     if (judge.differingEntry({criterion_.leastSqnr}) && !isExplained) blameFirstFailing(cutter);
@@ -56,7 +61,6 @@ public:
     compare::conclude(result_, judge, criterion_);
     for (std::size_t row = 0; row < differed.size(); ++row) result_.tensors[row].differs = differed[row];
     result_.runs = plan_.calls.size();
-    if (!result_.verdict.isDifferent()) dropUnconfirmedRanking();
     if (!whole.refusals.empty())
       result_.notices.push_back(target_.title() + " leaves some operators to the CPU; `target` names them");
     return std::move(result_);
@@ -94,8 +98,7 @@ private:
     return reply;
   }
 
-  void rankWatchedRun(const Cutter& cutter) try {
-    result_.entries = {side_.run.entry, side_.run.entry};
+  Selection everythingAsOutput() const {
     Selection everything{module().id(), module().program()};
     for (const InstrId instr : everything.instrs) {
       for (const ObjectId id : objectsWritten(module(), instr)) {
@@ -103,35 +106,51 @@ private:
           everything.outputs.push_back(module()[id].bag);
       }
     }
-    const auto cuts = cutter.cut({&everything, 1});
-    const std::optional<RunnerReply> reply = cutter.ask(cuts, true)[0];
-    if (!reply || reply->outputs[0].empty()) {
-      result_.notices.push_back(
-          "there is no ranking, since the target does not run the model with every tensor as an output" +
-          (reply && !reply->failure.empty() ? ": " + reply->failure : ""));
-      return;
-    }
-    std::map<ObjectId, Tensor> recorded;
-    for (std::size_t i = 0; i < reply->outputs[0].size(); ++i) {
-      if (const std::optional<Tensor>& value = reply->outputs[0][i])
-        recorded[wholeObjectOf(module(), cuts[0]->part.outputs[i])] = *value;
-    }
-    result_ = compare::rankRecorded(side_, inputs_, recorded, target_.float16, criterion_.tolerance, stop_);
-  } catch (const Unsupported& error) {
-    result_.notices.push_back(
-        fmt::format("there is no ranking, since PassLens cannot run the model: {}", error.what()));
+    return everything;
   }
 
-  /// Whether the target gives a cut model other outputs than PassLens does, by the comparison's own criterion.
-  bool departs(const Excerpt& cut, const RunnerReply& reply, bool judgesBySqnr) const {
-    if (reply.end != RunnerReply::End::Done || reply.outputs[0].empty()) return false;
+  /// By the outputs of the cut models. False if that gives no ranking.
+  bool rank(const Cutter& cutter, std::span<const Selection> selections, bool haveRightOperands) try {
+    result_.entries = {side_.run.entry, side_.run.entry};
+    compare::RecordedValues recorded{{}, target_.float16, haveRightOperands};
+    const auto cuts = cutter.cut(selections);
+    const std::vector<std::optional<RunnerReply>> replies = cutter.ask(cuts, true);
+    for (std::size_t cut = 0; cut < cuts.size(); ++cut) {
+      for (std::size_t i = 0; replies[cut] && i < replies[cut]->outputs[0].size(); ++i) {
+        if (const std::optional<Tensor>& value = replies[cut]->outputs[0][i])
+          recorded.values[wholeObjectOf(module(), cuts[cut]->part.outputs[i])] = *value;
+      }
+    }
+    if (recorded.values.empty()) {
+      if (haveRightOperands && result_.tensors.empty())
+        result_.notices = {"there is no ranking, since the target gives no values for parts of the model"};
+      return false;
+    }
+    result_ = compare::rankRecorded(side_, inputs_, recorded, criterion_.tolerance, stop_);
+    if (haveRightOperands)
+      result_.notices.emplace_back(
+          "with every tensor as an output, the target fails or gives misleading values, so each operator was given the "
+          "right operands, and inherits no error");
+    return true;
+  } catch (const Unsupported& error) {
+    result_.notices = {fmt::format("there is no ranking, since PassLens cannot run the model: {}", error.what())};
+    return false;
+  }
+
+  /// If the target gives a cut model other outputs than PassLens does, by the comparison's own criterion: their SQNR.
+  std::optional<double> departureOf(const Excerpt& cut, const RunnerReply& reply, bool judgesBySqnr) const {
+    if (reply.end != RunnerReply::End::Done || reply.outputs[0].empty()) return std::nullopt;
     const RunOptions options{.backend = side_.run.backend, .threads = side_.run.threads, .skipUnsupported = true};
     OutputJudge judge(cut.model, {.coversEverySignature = false}, criterion_.tolerance);
     judge.add({}, "", {runStage(cut.model, cut.inputs, options, stop_).outputs}, {reply.outputs[0]});
-    return judge.verdict({judgesBySqnr ? criterion_.leastSqnr : std::nullopt}).isDifferent();
+    if (!judge.verdict({judgesBySqnr ? criterion_.leastSqnr : std::nullopt}).isDifferent()) return std::nullopt;
+    double lowest = INFINITY;
+    for (const OutputError& output : judge.outputs()) lowest = std::min(lowest, output.lowestSqnr());
+    return lowest;
   }
 
-  void confirmWorst(const Cutter& cutter) {
+  /// False if one of them is not confirmed.
+  bool confirmWorst(const Cutter& cutter) {
     std::vector<std::size_t> rows;
     std::vector<Selection> selections;
     for (const std::size_t row : result_.ranking) {
@@ -142,32 +161,26 @@ private:
     }
     const auto cuts = cutter.cut(selections);
     const std::vector<std::optional<RunnerReply>> replies = cutter.ask(cuts, true);
+    bool areAllConfirmed = true;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (!replies[i] || replies[i]->end != RunnerReply::End::Done) continue;
       TensorComparison& tensor = result_.tensors[rows[i]];
-      tensor.isConfirmed = departs(*cuts[i], *replies[i], false);
+      const std::optional<double> sqnr = departureOf(*cuts[i], *replies[i], false);
+      tensor.isConfirmed = sqnr && *sqnr <= std::max(tensor.own.sqnr(), 0.0) + kConfirmationSlack;
+      areAllConfirmed &= *tensor.isConfirmed;
       tensor.causes.push_back(
           {CauseKind::Target, *tensor.isConfirmed
                                   ? "confirmed: it also departs in a model by itself"
-                                  : "not confirmed: in a model by itself, on the right operands, it agrees"});
+                                  : "not confirmed: in a model by itself, on the right operands, it departs far less"});
     }
     std::ranges::stable_partition(result_.ranking,
                                   [&](std::size_t row) { return result_.tensors[row].isConfirmed == true; });
-  }
-
-  /// Some runtimes go wrong only when every tensor is an output, and the ranking would then blame sound operators.
-  void dropUnconfirmedRanking() {
-    if (result_.ranking.empty() || result_.tensors[result_.ranking[0]].isConfirmed != false) return;
-    result_.ranking.clear();
-    result_.tensors.clear();
-    result_.notices.emplace_back(
-        "there is no ranking: tensors depart only while all of them are outputs, and those that depart most agree in "
-        "models by themselves");
+    return areAllConfirmed;
   }
 
   void blameFirstFailing(const Cutter& cutter) {
-    const Location first =
-        cutter.firstFailing([&](const Excerpt& cut, const RunnerReply& reply) { return departs(cut, reply, true); });
+    const Location first = cutter.firstFailing(
+        [&](const Excerpt& cut, const RunnerReply& reply) { return departureOf(cut, reply, true).has_value(); });
     if (first.entity)
       blame(first.entity.as<Instr>(),
             "the model first departs when it is cut after this operator, which agrees by itself; the target may fuse "

@@ -10,7 +10,8 @@ inline constexpr std::string_view kTargetFails = "the target does not run the mo
 
 /// B is the same stage on a target. The verdict comes from the model as it is. The ranking comes from a run in which
 /// every tensor is an output, which keeps a delegate from fusing operators, so the worst are then tried again in cut
-/// models. Throws as askTarget() and compareSides() do.
+/// models. If that refutes one, the ranking is made anew from models whose operators do not feed each other. Throws as
+/// askTarget() and compareSides() do.
 compare::Comparison compareWithTarget(const compare::Side& a, const Target& target, const CallPlan& plan,
                                       const compare::Criterion& criterion = {}, const std::stop_token& stop = {});
 

@@ -78,6 +78,10 @@ private slots:
     QCOMPARE(asked.json().contains("median_ms"), target != "micro");
     const Outcome compared = ask({"compare", model, "--against", target, "--input", sample("shapes_input.png")});
     QVERIFY2(compared.status == 0, compared.out.c_str());
+    // onert gives wrong values for inner tensors that are made outputs, which must not be blamed on their operators.
+    const Json tensors = compared.json()["tensors"];
+    QCOMPARE(tensors.size(), 11U);
+    for (const Json& tensor : tensors) QVERIFY2(tensor["own"]["sqnr_db"] > 80, tensor.dump().c_str());
   }
 
   void saysHowToInstallAMissingTarget() {

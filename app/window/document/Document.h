@@ -17,6 +17,8 @@ class Document : public QObject {
   Q_OBJECT
 
 public:
+  using SharedInputs = std::shared_ptr<const engine::LazyInputs>;
+
   static constexpr const char* kRunningPasses = "Running passes";
 
   explicit Document(QObject* parent);
@@ -79,6 +81,8 @@ public:
   std::pair<const Module*, InstrId> selectedInstr() const;
   /// The inputs and options that the user has chosen. Throws InvalidInput if they make no sense.
   engine::RunRequest runRequest() const;
+  /// Those of the last request again, if it had the same sources. If they are given, they are the samples of passes.
+  SharedInputs inputsFor(const engine::RunRequest& request);
   const std::shared_ptr<const views::RunReport>& lastRun() const { return lastRun_; }
   /// The request's options, with the back ends of the settings.
   engine::RunOptions runOptions(const engine::RunRequest& request) const;
@@ -105,7 +109,6 @@ Q_SIGNALS:
 
 private:
   enum class Opening { Model, Example, Again };
-  using SharedInputs = std::shared_ptr<const engine::LazyInputs>;
   using MismatchHandler = std::function<void(const engine::ValueCheck&)>;
 
   void load(const QString& file, const QString& member, Opening opening);
@@ -113,8 +116,6 @@ private:
   void reset();
   void forgetModel();
   void computeTimeline();
-  /// Those of the last request again, if it had the same sources.
-  SharedInputs inputsFor(const engine::RunRequest& request);
   /// The inputs that passes would be given now. Null if the user gave none.
   SharedInputs samples() const;
   /// Whether a pass of the timeline looked at samples that have been replaced since.

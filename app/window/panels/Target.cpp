@@ -116,11 +116,12 @@ private:
     if (!target || !snapshot)
       return panel_->setMessage("Choose the runtime that you ship on, to see what it makes of the stage on view.");
     panel_->setMessage("Asking " + qt(target->title()) + "…");
-    askJob_.start([this, snapshot, target = *target, request = document_.runRequest()](const std::stop_token& stop) {
+    askJob_.start([this, snapshot, target = *target,
+                   given = document_.inputsFor(document_.runRequest())](const std::stop_token& stop) {
       const Model& opened = snapshot->timeline->stages[0].model;
-      const ModuleId entry = request.options.entry;
-      const std::vector<Tensor> inputs = engine::inputsForStage(
-          opened[entry], snapshot->model[entry], engine::LazyInputs(opened, entry, request.sources).tensors());
+      const ModuleId entry = given->entry();
+      const std::vector<Tensor> inputs =
+          engine::inputsForStage(opened[entry], snapshot->model[entry], given->tensors());
       return [this, report = std::make_shared<const engine::TargetReport>(
                         engine::askTarget(snapshot->model, target, entry, inputs, stop))] {
         const bool isFitted =
@@ -136,12 +137,12 @@ private:
 
   void startFitting() {
     passes::PipelineOptions options = document_.settings().options;
-    const engine::RunRequest request = document_.runRequest();
-    options.entry = request.options.entry;
-    fitJob_.start([this, options, request, opened = document_.timeline()->stages[0].model,
+    const Document::SharedInputs inputs = document_.inputsFor(document_.runRequest());
+    options.entry = inputs->entry();
+    if (inputs->areGiven()) options.samples = inputs->asSamples();
+    fitJob_.start([this, options, inputs, opened = document_.timeline()->stages[0].model,
                    target = *bench_.target().chosen()](const std::stop_token& stop) {
-      const engine::LazyInputs inputs(opened, options.entry, request.sources);
-      return [this, fitting = engine::fitToTarget(opened, target, "optimize", options, inputs.tensors(), stop)] {
+      return [this, fitting = engine::fitToTarget(opened, target, "optimize", options, inputs->tensors(), stop)] {
         adopt(fitting);
       };
     });
