@@ -1,6 +1,7 @@
 #include "core/diff/StatisticsTracker.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/diff/EditedEntities.h"
 #include "core/ir/Data.h"

@@ -1,5 +1,7 @@
 #include "engine/target/TargetText.h"
 
+#include <fmt/core.h>
+
 #include "core/ir/Naming.h"
 #include "core/support/Text.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <queue>
+#include <utility>
 
 #include "core/diff/EditedEntities.h"
 #include "core/ir/Casting.h"

@@ -1,5 +1,7 @@
 #include "views/graph/TargetCards.h"
 
+#include <fmt/core.h>
+
 #include "core/support/Text.h"
 #include "views/Theme.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QDialog>
+#include <QLabel>
 
 #include "app/window/tools/Tools.h"
 #include "engine/extract/Destination.h"
