@@ -18,7 +18,9 @@ export CCACHE_BASEDIR=$root
 if [[ ! -f $build/build.ninja ]]; then
   "$root/scripts/build.sh" build.ninja # Installs the libraries.
   "$root/scripts/install-packages.sh" clang-19 libclang-rt-19-dev lld llvm-19
+  # CMAKE_LINKER joins the microkernels, with an option that Debian 12's lld lacks.
   cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER=clang++-19 \
+    -DCMAKE_LINKER="$(command -v ld.bfd)" \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_CXX_FLAGS="$flags"
 fi
 ninja -C "$build" -j "${PASSLENS_JOBS:-$(nproc)}" "$@"
