@@ -32,17 +32,35 @@ constexpr auto kLastResorts = std::to_array<LastResort>({
     {TargetFamily::Micro, "requantize-to-int8", "which rounds the weights anew, so check the accuracy"},
 });
 
-std::optional<double> leastSqnrOf(const TargetReport& answer, const Model& original, ModuleId entry,
-                                  std::span<const Tensor> inputs, const std::stop_token& stop) try {
-  if (answer.outputs.size() != original[entry].outputs().size()) return std::nullopt;
-  OutputJudge judge(original, {.entry = entry, .coversEverySignature = false}, {});
-  judge.add({entry}, "", {runStage(original, inputs, {.entry = entry}, stop).outputs}, {answer.outputs});
-  const std::vector<OutputError> errors = judge.outputs();
-  return errors.empty() ? std::nullopt
-                        : std::optional(std::ranges::min(errors, {}, &OutputError::lowestSqnr).lowestSqnr());
+/// What PassLens gives for the model as it was. Nothing if it cannot run it.
+std::optional<OutputValues> ownOutputsOf(const Model& original, ModuleId entry, std::span<const Tensor> inputs,
+                                         const std::stop_token& stop) try {
+  return runStage(original, inputs, {.entry = entry}, stop).outputs;
 } catch (const Error&) {
   throwIfStopped(stop);
   return std::nullopt;
+}
+
+/// Sets both of the fitting's SQNRs, from one run of the original.
+void measureFidelity(Fitting& fitting, const Model& original, std::span<const Tensor> inputs,
+                     const std::stop_token& stop) {
+  const ModuleId entry = fitting.options.entry;
+  const auto hasOutputs = [&](const TargetReport& answer) {
+    return answer.outputs.size() == original[entry].outputs().size();
+  };
+  const std::optional<OutputValues> expected = hasOutputs(fitting.before) || hasOutputs(fitting.after)
+                                                   ? ownOutputsOf(original, entry, inputs, stop)
+                                                   : std::nullopt;
+  const auto leastSqnrOf = [&](const TargetReport& answer) -> std::optional<double> {
+    if (!expected || !hasOutputs(answer)) return std::nullopt;
+    OutputJudge judge(original, {.entry = entry, .coversEverySignature = false}, {});
+    judge.add({entry}, "", {*expected}, {answer.outputs});
+    const std::vector<OutputError> errors = judge.outputs();
+    if (errors.empty()) return std::nullopt;
+    return std::ranges::min(errors, {}, &OutputError::lowestSqnr).lowestSqnr();
+  };
+  fitting.leastSqnr = leastSqnrOf(fitting.after);
+  fitting.leastSqnrBefore = leastSqnrOf(fitting.before);
 }
 
 std::string pipelineOf(std::span<const std::string> steps) { return steps.empty() ? "none" : join(steps, ","); }
@@ -73,8 +91,7 @@ public:
     for (const LastResort& resort : kLastResorts)
       addIfFewerAreRejected(resort, std::min(ownStart, steps.size()), steps);
     for (const std::string_view pass : kArenaPasses) dropUnlessArenaShrinks(pass, steps);
-    result_.leastSqnr = leastSqnrOf(result_.after, model_, result_.options.entry, inputs_, stop_);
-    result_.leastSqnrBefore = leastSqnrOf(result_.before, model_, result_.options.entry, inputs_, stop_);
+    measureFidelity(result_, model_, inputs_, stop_);
     result_.pipeline = steps == passes::expandPipeline(whole) ? whole : pipelineOf(steps);
     for (const auto& [pass, operators] : switchedOff_)
       result_.notes.push_back(fmt::format("{} of {} switched off, since {} lacks the {} that would result",
@@ -193,7 +210,7 @@ void reassess(Fitting& fitting, const Model& original, const Model& stage, std::
   const ModuleId entry = fitting.options.entry;
   fitting.after =
       askTarget(stage, fitting.after.target, entry, inputsForStage(original[entry], stage[entry], inputs), stop);
-  fitting.leastSqnr = leastSqnrOf(fitting.after, original, entry, inputs, stop);
+  measureFidelity(fitting, original, inputs, stop);
 }
 
 }  // namespace passlens::engine

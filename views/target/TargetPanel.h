@@ -13,7 +13,6 @@ public:
   void setReport(std::shared_ptr<const engine::TargetReport> report, std::vector<std::string> notes);
   /// In place of a report.
   void setMessage(const QString& text);
-  const std::shared_ptr<const engine::TargetReport>& report() const { return report_; }
   std::array<PageView*, 2> pages() const { return {rejections_, figures_}; }
 
 private:
