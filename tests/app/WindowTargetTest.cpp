@@ -57,6 +57,15 @@ private slots:
     QVERIFY(!hasRow(scene().cards[firstCard("Conv2D")], "runs on"));
   }
 
+  void namesARejectedOperatorThatHasNoCard() {
+    openText(
+        "module { input %x: f32[4] object %c: f32[2] = [1, 2] object %n: i32[1] = [2] "
+        "%t: f32[4] = Tile(%c, %n) %y: f32[4] = Add(%x, %t) output %y }");
+    chooseTarget("micro");
+    const views::Card& add = scene().cards[firstCard("Add")];
+    QVERIFY(hasRow(add, "rejected") && add.keywords.find("tile, in a constant") != std::string::npos);
+  }
+
   void usesThePythonOfTheSettings() {
     qunsetenv("PASSLENS_PYTHON");
     const auto restore = qScopeGuard([] { qputenv("PASSLENS_PYTHON", test::targetsPython().c_str()); });

@@ -1,7 +1,10 @@
 #include "views/graph/TargetCards.h"
 
+#include <set>
+
 #include <fmt/core.h>
 
+#include "core/ir/Naming.h"
 #include "core/support/Text.h"
 #include "views/Theme.h"
 
@@ -60,12 +63,23 @@ std::unordered_map<BlockId, PhaseBand> showTargetOnCards(Scene& scene, const eng
   for (const Location& stranded : report.stranded) {
     if (Card* card = cardAt(stranded)) addWrappedRows(*card, "because", "its partition is not delegated");
   }
+  std::set<std::pair<const Card*, std::string>> namedInside;
   for (const engine::Rejection& rejection : report.rejected) {
-    Card* card = cardAt(rejection.instr);
+    if (rejection.instr.module != scene.module) continue;
+    // An operator that computes a constant has no card, but is drawn inside that of the constant's reader.
+    const int shownIn = scene.model.contains(rejection.instr) ? scene.cardFor(rejection.instr.entity) : -1;
+    Card* card = shownIn < 0 ? nullptr : cardAt({scene.module, scene.cards[shownIn].entity});
     if (!card) continue;
-    card->colour = kRejectedColour;
-    card->keywords += "rejected\n" + lowerCase(rejection.reason) + '\n';
-    addWrappedRows(*card, "rejected", rejection.reason);
+    std::string reason = rejection.reason;
+    if (card->entity == rejection.instr.entity) {
+      card->colour = kRejectedColour;
+    } else {
+      reason = fmt::format("{}, in a constant: {}",
+                           instrName(scene.model[scene.module], rejection.instr.entity.as<Instr>()), reason);
+      if (!namedInside.emplace(card, reason).second) continue;
+    }
+    card->keywords += "rejected\n" + lowerCase(reason) + '\n';
+    addWrappedRows(*card, "rejected", reason);
   }
 
   for (auto& [entity, card] : cards) {
