@@ -86,6 +86,56 @@ OpCall lstm(Dice& dice) {
   return call;
 }
 
+/// The tensor as int16 over the same range, with values that are random or all at one end of it.
+TensorRef widened(Dice& dice, const TensorRef& tensor, bool isCentred) {
+  const Integer zeroPoint = isCentred || !dice.oneIn(5) ? 0 : dice.between(INT16_MIN, INT16_MAX);
+  const auto quantization = std::make_shared<Quantization>(Quantization{{tensor.scale() / 256}, {zeroPoint}});
+  if (!tensor.hasBytes) return {{Int16, {}, quantization}, true};
+  std::vector<std::int16_t> values(tensor.count(), dice.among({INT16_MIN, INT16_MAX}));
+  if (!dice.oneIn(6)) std::ranges::generate(values, [&] { return dice.between(INT16_MIN, INT16_MAX); });
+  TensorRef wide = TensorRef::constantOf(makeTensor(Int16, tensor.shape, values));
+  wide.quantization = quantization;
+  wide.constant = tensor.constant;
+  return wide;
+}
+
+/// Draws until the result is of bytes.
+OpCall callOnBytes(Dice& dice, Draw& draw) {
+  OpCall call = draw(dice);
+  while (bitsOf(call.output().type) != 8) call = draw(dice);
+  return call;
+}
+
+/// The same calls with int16 in place of all bytes.
+std::function<OpCall(Dice&)> withWords(Draw& draw) {
+  return [&draw](Dice& dice) {
+    OpCall call = callOnBytes(dice, draw);
+    for (std::vector<TensorRef>* tensors : {&call.inputs, &call.outputs}) {
+      for (TensorRef& tensor : *tensors) {
+        if (tensor.isQuantized()) tensor = widened(dice, tensor, false);
+      }
+    }
+    return call;
+  };
+}
+
+/// The same products with int16 activations, at times int16 weights, and either width of bias.
+std::function<OpCall(Dice&)> withWordActivations(Draw& draw) {
+  return [&draw](Dice& dice) {
+    OpCall call = callOnBytes(dice, draw);
+    const std::size_t first = call.kind == OpKind::TransposeConv ? 2 : 0;
+    call.inputs[first] = widened(dice, call.input(first), true);
+    call.outputs[0] = widened(dice, call.output(), false);
+    if (dice.oneIn(call.kind == OpKind::BatchMatMul ? 2 : 8)) call.inputs[1] = widened(dice, call.input(1), true);
+    if (const std::size_t slot = first == 0 ? 2 : 3; call.input(slot) && !dice.oneIn(3)) {
+      std::vector<Integer> values = call.input(slot).integers();
+      for (Integer& value : values) value *= 256;
+      call.inputs[slot] = TensorRef::constantOf(makeTensor(Int64, call.input(slot).shape, values));
+    }
+    return call;
+  };
+}
+
 /// Gives a kernel dirty memory, as an arena does, and checks that it leaves alone what lies after that.
 class Fenced final : public Kernel {
 public:
@@ -205,6 +255,56 @@ private slots:
   void reductions() { compareWithReference(reduction, 300); }
   void softmaxes() { compareWithReference(softmax, 100); }
   void movements() { compareWithReference(movement, 400); }
+
+  void int16Convolutions() { compareWithReference(withWordActivations(convolution), 150); }
+  void int16DepthwiseConvolutions() { compareWithReference(withWordActivations(depthwiseConvolution), 200); }
+  void int16TransposedConvolutions() { compareWithReference(withWordActivations(transposedConvolution), 60); }
+  void int16FullyConnectedProducts() { compareWithReference(withWordActivations(fullyConnected), 150); }
+  void int16BatchProducts() { compareWithReference(withWordActivations(batchMatMul), 100); }
+  void int16Pools() { compareWithReference(withWords(pool), 150); }
+  void int16BinaryFunctions() { compareWithReference(withWords(binary), 400); }
+  void int16UnaryFunctions() { compareWithReference(withWords(unary), 40); }
+  void int16Reductions() { compareWithReference(withWords(reduction), 200); }
+
+  void int16Softmaxes() {
+    const auto draw = [](Dice& dice) {
+      const TensorRef scores = widened(dice, dice.data(Int8, dice.shape(1)), true);
+      return callOf(OpKind::Softmax, {scores}, like(scores), {{"beta", dice.among({1.0F, 0.3F, 9.0F})}});
+    };
+    compareWithReference(draw, 60);
+  }
+
+  void int16Conversions() {
+    const auto draw = [](Dice& dice) {
+      OpCall call = conversion(dice);
+      if (call.kind == OpKind::Cast) call.kind = OpKind::Dequantize;
+      const bool widensInput = call.input(0).isQuantized() && (!call.output().isQuantized() || !dice.oneIn(3));
+      if (widensInput) call.inputs[0] = widened(dice, call.input(0), false);
+      if (call.output().isQuantized() && (!widensInput || dice.oneIn(2)))
+        call.outputs[0] = widened(dice, call.output(), false);
+      return call;
+    };
+    compareWithReference(draw, 200);
+  }
+
+  void theGreatestInt16SumsDoNotOverflow() {
+    const auto draw = [](Dice& dice) {
+      const Integer depth = dice.among({255, 256, 257, 512, 513, 3000});
+      const auto filled = [&](ElementType type, Integer rows, auto value, Integer zeroPoint) {
+        Tensor tensor = makeTensor(type, {rows, depth}, std::vector(rows * depth, value));
+        tensor.quantization = std::make_shared<Quantization>(Quantization{{1.0F}, {zeroPoint}});
+        return TensorRef::constantOf(tensor);
+      };
+      const bool hasBytes = dice.oneIn(2);
+      const TensorRef weights = hasBytes ? filled(Int8, 3, std::int8_t{INT8_MIN}, dice.among({0, INT8_MAX}))
+                                         : filled(Int16, 3, dice.among<std::int16_t>({INT16_MIN, INT16_MAX}), 0);
+      TensorRef result = like(filled(Int16, 1, std::int16_t{}, 0));
+      const auto scale = static_cast<float>(depth * (hasBytes ? 300 : 40000));
+      result.quantization = std::make_shared<Quantization>(Quantization{{scale}, {0}});
+      return callOf(OpKind::FullyConnected, {filled(Int16, 9, std::int16_t{INT16_MIN}, 0), weights}, result);
+    };
+    compareWithReference(draw, 40);
+  }
 
   void aBiasOfAnyShapeIsARow() {
     const auto draw = [](Dice& dice) {

@@ -56,16 +56,20 @@ std::int64_t outputPixels(const ConvolutionShape& shape) {
 
 Arithmetic chooseArithmetic(const Microkernels& simd, const ConvolutionShape& shape, const ProductNumerics& numerics) {
   if (numerics.kind == Kind::Float) return Arithmetic::Float;
-  if (numerics.weights.zeroPoint != 128) return Arithmetic::Words;
-  if (simd.hasByteProducts) return Arithmetic::Bytes;
+  if (numerics.hasWordWeights || numerics.weights.zeroPoint != 128) return Arithmetic::Words;
+  if (simd.hasByteProducts && numerics.kind != Kind::Wide) return Arithmetic::Bytes;
   // With few pixels, fetching the weights takes longer than widening them.
   return outputPixels(shape) <= 64 ? Arithmetic::NarrowWords : Arithmetic::Words;
 }
 
-FilterShape filterShape(const ConvolutionShape& shape) {
-  return {shape.outputChannels,     shape.groups,
-          shape.sweep.window,       shape.inputChannels / shape.groups,
-          outputPixels(shape) == 1, shape.groups == 1 && shape.sweep.dilation.horizontal == 1};
+FilterShape filterShape(const ConvolutionShape& shape, const ProductNumerics& numerics) {
+  return {shape.outputChannels,
+          shape.groups,
+          shape.sweep.window,
+          shape.inputChannels / shape.groups,
+          outputPixels(shape) == 1,
+          shape.groups == 1 && shape.sweep.dilation.horizontal == 1,
+          numerics.hasWordWeights ? 2 : 1};
 }
 
 }  // namespace
@@ -86,20 +90,21 @@ Convolver::Convolver(Machine machine, const ConvolutionShape& shape, ProductNume
     : machine_(machine),
       numerics_(std::move(numerics)),
       shape_(normalised(shape, numerics_)),
-      layout_(machine.simd, chooseArithmetic(machine.simd, shape_, numerics_), filterShape(shape_)),
+      layout_(machine.simd, chooseArithmetic(machine.simd, shape_, numerics_), filterShape(shape_, numerics_)),
       // Two vectors a cycle, and the first use of a weight costs as much as a few more.
       cycles_(static_cast<double>(outputPixels(shape_) + 4) * static_cast<double>(layout_.bytes()) /
               (8 * machine.simd.lanes)),
       threads_(std::min(mostThreads, machine.pool.threadsFor(cycles_))),
-      stages_(numerics_.kind != Kind::Float || pads(shape_)),
+      stages_(numerics_.inputBytes() == 1 || pads(shape_)),
       stagedWidth_(padsSides(shape_) ? sweptWidth(shape_.sweep) : shape_.width) {
   planBands();
   tabulateOffsets();
+  if (numerics_.kind == Kind::Wide) planSegments();
   if (numerics_.kind == Kind::Hybrid) weightSums_ = Buffer(4 * shape_.outputChannels);
   const std::int64_t stagedBytes = stagedRows(bandRows_) * stagedWidth_ * shape_.inputChannels * layout_.inputBytes();
   threadBytes_ = stages_ ? scratchPart(stagedBytes) : 0;
   if (numerics_.kind != Kind::Float) {
-    sumsBytes_ = scratchPart(kPiecePixels * layout_.widestPanel() * 4);
+    sumsBytes_ = scratchPart(kPiecePixels * layout_.widestPanel() * (segments_.size() > 1 ? 4 + 8 : 4));
     threadBytes_ = std::max(threadBytes_ + sumsBytes_, scratchPart(layout_.panelBytes(layout_.widestPanel())));
   }
   machine.pool.reserveScratch(threads_, threadBytes_);
@@ -157,6 +162,20 @@ void Convolver::tabulateOffsets() {
   runOffsets_ = tabulate(sweep.window.height, layout_.runs() / sweep.window.height, sweep.dilation);
 }
 
+void Convolver::planSegments() {
+  constexpr std::int64_t kMostSteps = kMostWordProducts / 2;
+  const std::int64_t steps = divideUp(layout_.stepsPerRun(), divideUp(layout_.stepsPerRun(), kMostSteps));
+  const std::int64_t runs = kMostSteps / steps;
+  for (int plane = 0; plane < layout_.planes(); ++plane) {
+    for (std::int64_t run = 0; run < layout_.runs(); run += runs) {
+      for (std::int64_t step = 0; step < layout_.stepsPerRun(); step += steps) {
+        segments_.push_back(
+            {run, std::min(runs, layout_.runs() - run), step, std::min(steps, layout_.stepsPerRun() - step), plane});
+      }
+    }
+  }
+}
+
 std::int64_t Convolver::panelsPerPart() const {
   constexpr std::int64_t kPartBytes = 8 << 20;
   return divideUp(kPartBytes, threads_ * layout_.panelBytes(layout_.widestPanel())) * threads_;
@@ -189,7 +208,7 @@ void Convolver::pack(const FilterView& filter, std::byte* packed, std::byte* scr
   // A part's weights lie together in the filter only if the channels are its outermost axis.
   if (layout_.bytes() < kHugeWeightBytes || filter.depthStride != 1)
     return packPanels(layout_.panels(), filter, packed, scratch);
-  const std::int64_t channelBytes = filter.channelStride * (numerics_.kind == Kind::Float ? 4 : 1);
+  const std::int64_t channelBytes = filter.channelStride * numerics_.weightBytes();
   for (const std::span<const Panel> part : parts()) {
     packPanels(part, filter, packed + part.front().offset, scratch);
     // The last channel is left out, since a phase of a transposed convolution starts in the middle of a channel.
@@ -209,9 +228,9 @@ void Convolver::packAndRunInParts(const FilterView& filter, std::byte* room, con
 const std::byte* Convolver::stage(const Band& band, const std::byte* input, std::int32_t zeroPoint,
                                   std::byte* staged) const {
   const Sweep2D& sweep = shape_.sweep;
-  const bool isFloat = numerics_.kind == Kind::Float;
+  const int storedSize = numerics_.inputBytes();
   const std::int64_t depth = shape_.inputChannels;
-  const std::int64_t rowBytes = shape_.width * depth * (isFloat ? 4 : 1);
+  const std::int64_t rowBytes = shape_.width * depth * storedSize;
   const std::int64_t top = band.firstRow * sweep.stride.vertical - sweep.padding.top;
   const std::byte* image = input + band.image * shape_.height * rowBytes;
   if (!stages_) return image + top * rowBytes;
@@ -227,9 +246,9 @@ const std::byte* Convolver::stage(const Band& band, const std::byte* input, std:
     next += pixels * depth * size;
   };
   const auto copy = [&](std::int64_t row, std::int64_t column, std::int64_t pixels) {
-    const std::byte* from = image + row * rowBytes + column * depth * (isFloat ? 4 : 1);
-    if (isFloat) {
-      std::memcpy(next, from, pixels * depth * 4);
+    const std::byte* from = image + row * rowBytes + column * depth * storedSize;
+    if (storedSize > 1) {
+      std::memcpy(next, from, pixels * depth * storedSize);
     } else {
       machine_.simd.stageBytes(layout_.arithmetic(), from, pixels * depth, numerics_.input.flip, next);
     }
@@ -255,6 +274,24 @@ const std::byte* Convolver::stage(const Band& band, const std::byte* input, std:
   return staged;
 }
 
+void Convolver::multiplyWide(const PanelProduct& whole, const Panel& panel, const SumBlock& sums) const {
+  PanelProduct part = whole;
+  for (const Segment& segment : segments_) {
+    part.input = whole.input + 4 * segment.firstStep;
+    part.runOffsets = whole.runOffsets + segment.firstRun;
+    part.runs = segment.runs;
+    part.steps = segment.steps;
+    const std::int64_t endStep = part.skippedSteps + part.runs * part.steps;
+    const bool isLast = &segment == &segments_.back();
+    if (isHeavy()) part.upcoming = isLast ? whole.upcoming : whole.panel + layout_.stepOffset(panel.width, endStep);
+    machine_.simd.multiply(layout_.arithmetic(), part);
+    machine_.simd.rescaleWide(
+        sums, *numerics_.wideRescaling,
+        {part.skippedSteps == 0, isLast, 8 * segment.plane, whole.output + whole.pixels * whole.outputStride});
+    part.skippedSteps = endStep;
+  }
+}
+
 void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte* scratch) const {
   const FlushSubnormals flushing;
   const Kind kind = numerics_.kind;
@@ -265,7 +302,7 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
       stage(band, memory.input, scales ? scales->zeroPoint : numerics_.input.zeroPoint, scratch + sumsBytes_);
 
   const std::int64_t width = shape_.sweep.outputWidth;
-  const int resultBytes = kind == Kind::Quantized ? 1 : 4;
+  const int resultBytes = numerics_.resultBytes();
   const std::int64_t pixelBytes = shape_.outputChannels * resultBytes;
   const std::int64_t stride = shape_.outputPixelStride * pixelBytes;
   const std::int64_t groupBytes = shape_.inputChannels / shape_.groups * layout_.inputBytes();
@@ -276,14 +313,23 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
     results += panel.firstChannel * resultBytes;
     const bool fetches = isHeavy() && first == 0 && &panel != &band.panels.back();
     const bool isFinal = kind == Kind::Float || kind == Kind::Sums;
-    machine_.simd.multiply(
-        layout_.arithmetic(),
-        {rows + panel.group * groupBytes, &pixelOffsets_[first], pixels, runOffsets_.data(), layout_.runs(),
-         layout_.stepsPerRun(), weightsOf(panel), panel.channels, isFinal ? results : scratch,
-         isFinal ? stride : 4 * panel.width, numerics_.bounds, fetches ? weightsOf(*(&panel + 1)) : nullptr,
-         memory.addend ? memory.addend + (results - memory.output) : nullptr});
+    const PanelProduct product{rows + panel.group * groupBytes,
+                               &pixelOffsets_[first],
+                               pixels,
+                               runOffsets_.data(),
+                               layout_.runs(),
+                               layout_.stepsPerRun(),
+                               weightsOf(panel),
+                               panel.channels,
+                               isFinal ? results : scratch,
+                               isFinal ? stride : 4 * panel.width,
+                               numerics_.bounds,
+                               fetches ? weightsOf(*(&panel + 1)) : nullptr,
+                               memory.addend ? memory.addend + (results - memory.output) : nullptr};
     const SumBlock sums{
         reinterpret_cast<std::int32_t*>(scratch), pixels, panel.firstChannel, panel.channels, results, stride};
+    if (kind == Kind::Wide) return multiplyWide(product, panel, sums);
+    machine_.simd.multiply(layout_.arithmetic(), product);
     if (kind == Kind::Quantized) machine_.simd.rescale(sums, *numerics_.rescaling);
     if (kind == Kind::Hybrid) {
       const int step = numerics_.scalesEachRow ? 1 : 0;

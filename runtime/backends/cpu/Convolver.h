@@ -2,7 +2,9 @@
 //
 // The microkernel finds a pixel's inputs through two small tables of offsets, one of pixels and one of the runs within
 // a window, so no patches are copied. Work goes in bands of output rows. A band's input rows are first staged in the
-// thread's own memory if they need padding or are integers, which are made unsigned and, for Words, widened.
+// thread's own memory if they need padding or are bytes, which are made unsigned and, for Words, widened.
+//
+// Sums of int16 inputs outgrow 32 bits, so they are taken in segments that cannot, and those are added in 64 bits.
 #pragma once
 
 #include "runtime/backends/cpu/Panels.h"
@@ -71,6 +73,12 @@ private:
     std::int64_t packedFrom = 0;  ///< The offset of the panel that lies at the start of ProductMemory::packed.
   };
 
+  /// Some of a window's products: the same steps of some consecutive runs, with one plane of the weights.
+  struct Segment {
+    std::int64_t firstRun, runs, firstStep, steps;
+    int plane;
+  };
+
   /// The panels in consecutive parts of a few megabytes.
   std::vector<std::span<const Panel>> parts() const;
   std::int64_t panelsPerPart() const;
@@ -82,8 +90,11 @@ private:
   bool isHeavy() const;
   void planBands();
   void tabulateOffsets();
+  void planSegments();
   std::int64_t stagedRows(std::int64_t outputRows) const;
   const std::byte* stage(const Band& band, const std::byte* input, std::int32_t zeroPoint, std::byte* staged) const;
+  /// Multiplies segment by segment, and rescales. The totals lie after the product's sums.
+  void multiplyWide(const PanelProduct& whole, const Panel& panel, const SumBlock& sums) const;
   void runBand(const Band& band, const ProductMemory& memory, std::byte* scratch) const;
 
   Machine machine_;
@@ -98,6 +109,7 @@ private:
   std::int64_t sweepPixels_ = 0;  ///< So many stay in the cache while all panels pass over them.
   std::int64_t sumsBytes_ = 0, threadBytes_ = 0;
   std::vector<std::int64_t> pixelOffsets_, runOffsets_;
+  std::vector<Segment> segments_;
   Buffer weightSums_;
 };
 

@@ -34,16 +34,28 @@ Routine mapping(std::string description, const OpCall& call, Machine machine, do
                  [=](const Memory& memory, const Block& block) { map(memory, block.firstElement, block.columns); });
 }
 
-/// Any function of one 8-bit operand is a table of what the reference kernel makes of its 256 values.
-Routine tabulated(const OpCall& call, std::size_t slot, Machine machine) {
-  std::vector<std::uint8_t> values(256);
+/// What the reference kernel makes of each value of an operand, in the order of their bits.
+template <class Bits>
+Bytes resultsForEveryValue(const OpCall& call, std::size_t slot) {
+  std::vector<Bits> values(std::numeric_limits<Bits>::max() + 1);
   std::iota(values.begin(), values.end(), 0);
-  Tensor everyValue = makeTensor(call.input(slot).type, {256}, values);
+  Tensor everyValue = makeTensor(call.input(slot).type, {std::ssize(values)}, values);
   everyValue.quantization = call.input(slot).quantization;
   OpCall probe = call;
   probe.inputs[slot] = TensorRef::constantOf(everyValue);
-  const Bytes table = evaluate(probe, *makeBackend(referenceBackend())).front().data;
+  return evaluate(probe, *makeBackend(referenceBackend())).front().data;
+}
 
+/// Any function of one 8-bit or 16-bit operand, with results of the same size, is a table.
+Routine tabulated(const OpCall& call, std::size_t slot, Machine machine) {
+  if (call.output().type == ElementType::Int16) {
+    const Bytes table = machine.isTrial ? Bytes() : resultsForEveryValue<std::uint16_t>(call, slot);
+    return mapping(
+        "table of 65536", call, machine, 1.5, [=](const Memory& memory, std::int64_t first, std::int64_t count) {
+          machine.simd.lookUpWords(memory.input(slot) + 2 * first, count, table.data(), memory.output + 2 * first);
+        });
+  }
+  const Bytes table = resultsForEveryValue<std::uint8_t>(call, slot);
   return mapping("table of 256", call, machine, 1, [=](const Memory& memory, std::int64_t first, std::int64_t count) {
     machine.simd.lookUp(memory.input(slot) + first, count, table.data(), memory.output + first);
   });
@@ -170,12 +182,65 @@ std::optional<Routine> byteArithmetic(const OpCall& call, Machine machine) {
                       [=](const BinaryBlock& block) { machine.simd.binaryBytes(arithmetic, block, *rescaling); });
 }
 
+WordScaling wordScaling(AlignedInput input) {
+  return {input.zeroPoint, input.leftShift, input.multiplier.mantissa, input.multiplier.exponent};
+}
+
+std::optional<Routine> wordArithmetic(const OpCall& call, Machine machine) {
+  WordArithmetic arithmetic{binaryOpOf(call.kind)};
+  if (call.kind == OpKind::Mul) {
+    const MulParameters mul = mulParameters(call);
+    arithmetic = {arithmetic.op,
+                  {mul.lhsZeroPoint},
+                  {mul.rhsZeroPoint},
+                  wordScaling({.multiplier = mul.multiplier}),
+                  wordStage(mul.output)};
+  } else if (call.kind == OpKind::Add || call.kind == OpKind::Sub) {
+    const AddParameters add = addParameters(call);
+    arithmetic = {arithmetic.op, wordScaling(add.lhs), wordScaling(add.rhs),
+                  wordScaling({.multiplier = add.multiplier}), wordStage(add.output)};
+  } else if ((call.kind != OpKind::Maximum && call.kind != OpKind::Minimum) || call.activation != Activation::None) {
+    return std::nullopt;
+  }
+  return broadcasting(call, machine, 0, 1,
+                      [=](const BinaryBlock& block) { machine.simd.binaryWords(arithmetic, block); });
+}
+
+/// A Quantize, Dequantize or Requantize with int16 values on either side.
+std::optional<Routine> wordConversion(const OpCall& call, Machine machine) {
+  const TensorRef& input = call.input(0);
+  const TensorRef& output = call.output();
+  const auto converting = [&](auto convert) { return mapping("elementwise", call, machine, 0.5, convert); };
+  if (isFloat32(output)) {
+    return converting([=, scale = input.scale(), zeroPoint = checkedZeroPoint(input)](
+                          const Memory& memory, std::int64_t first, std::int64_t count) {
+      machine.simd.dequantizeWords(memory.input() + 2 * first, count, scale, zeroPoint, memory.floatOutput() + first);
+    });
+  }
+  if (isFloat32(input)) {
+    return converting([=, scale = output.scale(), zeroPoint = checkedZeroPoint(output)](
+                          const Memory& memory, std::int64_t first, std::int64_t count) {
+      machine.simd.quantizeWords(memory.input<float>() + first, count, scale, zeroPoint, memory.output + 2 * first);
+    });
+  }
+  const auto isNarrow = [](const TensorRef& tensor) { return isQuantizedByte(tensor) || isQuantizedWord(tensor); };
+  if (!isNarrow(input) || !isNarrow(output)) return std::nullopt;
+  const Requantization change{bytesOf(input.type), bytesOf(output.type), flipOf(input),
+                              wordScaling({codingOf(input).zeroPoint, 0, requantizeMultiplier(input, output)}),
+                              wordStage(outputStage(output))};
+  return converting([=](const Memory& memory, std::int64_t first, std::int64_t count) {
+    machine.simd.requantize(change, memory.input() + first * change.inputBytes, count,
+                            memory.output + first * change.outputBytes);
+  });
+}
+
 }  // namespace
 
 std::optional<Routine> tuneUnary(const OpCall& call, Machine machine) {
   const TensorRef& input = call.input(0);
   const TensorRef& output = call.output();
-  if (isQuantizedByte(input) && isQuantizedByte(output)) return tabulated(call, 0, machine);
+  if ((isQuantizedByte(input) && isQuantizedByte(output)) || (isQuantizedWord(input) && isQuantizedWord(output)))
+    return tabulated(call, 0, machine);
   const std::optional<UnaryFunction> function = floatFunction(call);
   if (!isFloat32(input) || !isFloat32(output) || !function) return std::nullopt;
   const double cycles = function->op == UnaryOp::Clamp ? 0.25 : 1;
@@ -188,6 +253,8 @@ std::optional<Routine> tuneUnary(const OpCall& call, Machine machine) {
 std::optional<Routine> tuneConversion(const OpCall& call, Machine machine) {
   const TensorRef& input = call.input(0);
   const TensorRef& output = call.output();
+  if (call.kind != OpKind::Cast && (isQuantizedWord(input) || isQuantizedWord(output)))
+    return wordConversion(call, machine);
   if (isByte(input) && isFloat32(output)) {
     const auto decoding = decodingOf(call);
     if (!decoding) return std::nullopt;
@@ -217,6 +284,7 @@ std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {
                           machine.simd.binary(op, block, bounds);
                         });
   }
+  if (allAre(isQuantizedWord)) return wordArithmetic(call, machine);
   if (!allAre(isQuantizedByte) || call.kind == OpKind::BiasAdd) return std::nullopt;
   for (std::size_t slot = 0; slot < 2; ++slot) {
     if (const TensorRef& other = call.input(1 - slot); other.constant && other.count() == 1)

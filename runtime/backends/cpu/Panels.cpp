@@ -56,7 +56,7 @@ void PanelLayout::packIntegers(const Panel& panel, const FilterView& filter, Byt
                                std::int32_t* weightSums) const {
   const std::int64_t runBytes = stepsPerRun_ * stepBytes_;
   const std::int64_t tapBytes = shape_.depth * stepBytes_ / valuesPerStep_;
-  const std::int64_t channelBytes = runs_ * runBytes;
+  const std::int64_t channelBytes = shape_.planes * runs_ * runBytes;
   std::memset(scratch, 0, panel.width * channelBytes);
   auto* starts = reinterpret_cast<std::uint32_t*>(packed);
   std::fill_n(starts, panel.width, 0);
@@ -70,15 +70,19 @@ void PanelLayout::packIntegers(const Panel& panel, const FilterView& filter, Byt
         const std::int64_t from = channel * filter.channelStride + y * filter.rowStride + x * filter.columnStride;
         const std::int64_t to =
             shape_.joinsColumns ? y * runBytes + x * tapBytes : (y * shape_.window.width + x) * runBytes;
-        sum += simd_->centreWeights(arithmetic_, filter.data + from, shape_.depth, coding,
-                                    scratch + lane * channelBytes + to);
+        std::byte* tap = scratch + lane * channelBytes + to;
+        if (shape_.planes == 2) {
+          simd_->splitWords(filter.data + 2 * from, shape_.depth, tap, tap + channelBytes / 2);
+        } else {
+          sum += simd_->centreWeights(arithmetic_, filter.data + from, shape_.depth, coding, tap);
+        }
       }
     }
     starts[lane] -= sum * inputZeroPoint;
     if (weightSums) weightSums[channel] = static_cast<std::int32_t>(sum);
   }
   simd_->transpose(stepBytes_, {scratch, channelBytes, packed + 4 * panel.width, panel.width * stepBytes_, panel.width,
-                                runs_ * stepsPerRun_});
+                                shape_.planes * runs_ * stepsPerRun_});
 }
 
 }  // namespace passlens::runtime::cpu

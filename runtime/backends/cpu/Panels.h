@@ -20,6 +20,7 @@ struct FilterShape {
   std::int64_t depth = 0;
   bool hasOnePixel = false;
   bool joinsColumns = false;  ///< The inputs under one row of the window are consecutive, and make one run.
+  int planes = 1;             ///< Two for int16 weights: all their low bytes, and then all their high bytes.
 };
 
 /// A few vectors of output channels, all of one group.
@@ -50,10 +51,13 @@ public:
   Arithmetic arithmetic() const { return arithmetic_; }
   std::int64_t runs() const { return runs_; }
   std::int64_t stepsPerRun() const { return stepsPerRun_; }
+  int planes() const { return shape_.planes; }
   /// Of one input, as the microkernel reads it.
   int inputBytes() const { return 4 / valuesPerStep_; }
   int widestPanel() const { return panels_.front().width; }
-  std::int64_t panelBytes(int width) const { return width * (4 + runs_ * stepsPerRun_ * stepBytes_); }
+  std::int64_t panelBytes(int width) const { return stepOffset(width, shape_.planes * runs_ * stepsPerRun_); }
+  /// Where the weights of a step start within a panel.
+  std::int64_t stepOffset(int width, std::int64_t step) const { return width * (4 + step * stepBytes_); }
   std::int64_t bytes() const { return bytes_; }
 
   void packFloats(const Panel& panel, const FilterView& filter, std::byte* packed) const;

@@ -28,7 +28,7 @@ public:
         filter_(filter),
         weightOffset_(firstWeight * bytesOf(call.input(slots.weights).type)),
         resultOffset_(firstResult * bytesOf(call.output().type)),
-        addsBias_(numerics.kind != Kind::Hybrid),
+        addsBias_(numerics.kind != Kind::Hybrid && numerics.kind != Kind::Wide),
         takesAddend_(call.kind == OpKind::Conv2D || call.kind == OpKind::FullyConnected),
         packsOnce_(!packsInParts_ && areConstant(call, {slots.weights, slots.bias})) {
     if (packsOnce_ && !machine.isTrial)
@@ -240,10 +240,11 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
   const std::vector<Axis> batchAxes = mergedAxes(batchShape, batchStrides(lhs), batchStrides(rhs), 1);
 
   const auto size = static_cast<std::int64_t>(bytesOf(lhs.type));
+  const std::int64_t rhsSize = numerics->weightBytes();
   const std::int64_t packedAt = convolver->scratchBytes();
   const std::int64_t lhsAt = packedAt + scratchPart(convolver->packedBytes());
   const std::int64_t rhsAt = lhsAt + (transposesLhs ? scratchPart(rows * depth * size) : 0);
-  const std::int64_t threadBytes = rhsAt + (transposesRhs ? scratchPart(depth * columns * size) : 0);
+  const std::int64_t threadBytes = rhsAt + (transposesRhs ? scratchPart(depth * columns * rhsSize) : 0);
   machine.pool.reserveScratch(threads, threadBytes);
 
   // Transposes and packs one batch's operands, unless that is done already.
@@ -251,9 +252,10 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
     const OffsetPair matrices = offsetsAt(batchAxes, batch);
     const auto operand = [&](std::size_t slot, std::int64_t extent, bool transposes,
                              std::byte* room) -> const std::byte* {
-      const std::byte* matrix = memory.input(slot) + matrices[slot] * extent * depth * size;
+      const std::int64_t bytes = slot == 0 ? size : rhsSize;
+      const std::byte* matrix = memory.input(slot) + matrices[slot] * extent * depth * bytes;
       if (!transposes) return matrix;
-      if (!isPacked) machine.simd.transpose(size, {matrix, extent * size, room, depth * size, depth, extent});
+      if (!isPacked) machine.simd.transpose(bytes, {matrix, extent * bytes, room, depth * bytes, depth, extent});
       return room;
     };
     FilterView weights = filter;

@@ -3,14 +3,15 @@
 #include <cstring>
 
 #include "runtime/backends/cpu/Routine.h"
+#include "runtime/backends/reference/numeric/Product.h"
 #include "runtime/quantization/DynamicRange.h"
 
 namespace passlens::runtime::cpu {
 namespace {
 
 /// Whether they have one zero point, and one scale in all or for each of the channels.
-bool areByteWeights(const TensorSpec& weights, std::int64_t channels) {
-  if (!isByte(weights) || !weights.isQuantized()) return false;
+bool arePackable(const TensorSpec& weights, std::int64_t channels) {
+  if (!weights.isQuantized()) return false;
   const Quantization& quantization = *weights.quantization;
   return std::ranges::adjacent_find(quantization.zeroPoints, std::not_equal_to()) == quantization.zeroPoints.end() &&
          (!weights.isPerChannel() || std::ssize(quantization.scales) == channels);
@@ -47,6 +48,39 @@ RescalingTable::RescalingTable(std::span<const Multiplier> multipliers, const Te
                 static_cast<std::uint8_t>(stage.max + flip)};
 }
 
+WideRescalingTable::WideRescalingTable(const OpCall& call, std::int64_t channels)
+    : arrays_(5 * sizeof(std::int32_t) * (channels + kMostLanes)) {
+  const auto array = [&](int index) { return arrays_.as<std::int32_t>().data() + index * (channels + kMostLanes); };
+  std::int32_t* factors = array(0);
+  std::int32_t* lowStarts = array(1);
+  std::int32_t* highStarts = array(2);
+  std::int32_t* shifts = array(3);
+  std::int32_t* mantissas = array(4);
+
+  const reference::numeric::Product product = reference::numeric::productOperands(call);
+  const bool isWide = reference::numeric::sumsIn64Bits(call, product);
+  const std::vector<std::int64_t> bias = product.bias ? product.bias.integers() : std::vector<std::int64_t>(channels);
+  const std::vector<Multiplier> multipliers =
+      productMultipliers(call.kind, product.input, product.weights, call.output(), channels);
+  for (std::int64_t channel = 0; channel < channels; ++channel) {
+    // rescaleWide() multiplies the sum, so each of its terms can be multiplied instead.
+    const Multiplier multiplier = multipliers[channel];
+    factors[channel] = isWide ? multiplier.shortMantissa() : 1;
+    shifts[channel] = isWide ? std::max(15 - multiplier.exponent, 1) : multiplier.exponent;
+    mantissas[channel] = multiplier.mantissa;
+    const std::uint64_t half = isWide ? std::uint64_t{1} << (shifts[channel] - 1) : 0;
+    const std::uint64_t start = static_cast<std::uint64_t>(bias[channel]) * factors[channel] + half;
+    lowStarts[channel] = static_cast<std::int32_t>(start);
+    highStarts[channel] = static_cast<std::int32_t>(start >> 32);
+  }
+  rescaling_ = {factors,
+                lowStarts,
+                highStarts,
+                shifts,
+                isWide ? nullptr : mantissas,
+                wordStage(outputStage(call.output(), call.activation))};
+}
+
 std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots slots, std::int64_t channels) {
   using Kind = ProductNumerics::Kind;
   const TensorRef& input = call.input(slots.input);
@@ -56,8 +90,17 @@ std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots 
   const bool isFloat = isFloat32(input) && isFloat32(output) && (!bias || isFloat32(bias));
   ProductNumerics numerics{.bounds = boundsOf(call.activation)};
   if (isFloat && isFloat32(weights)) return numerics;
-  if (!areByteWeights(weights, channels)) return std::nullopt;
-  numerics.weights = codingOf(weights);
+  if (!arePackable(weights, channels)) return std::nullopt;
+  if (isByte(weights)) numerics.weights = codingOf(weights);
+
+  if (isQuantizedWord(input) && input.zeroPoint() == 0 && isQuantizedWord(output) && areConstant(call, {slots.bias})) {
+    numerics.kind = Kind::Wide;
+    numerics.hasWordWeights = weights.type == ElementType::Int16 && weights.zeroPoint() == 0;
+    if (!isByte(weights) && !numerics.hasWordWeights) return std::nullopt;
+    numerics.wideRescaling = WideRescalingTable(call, channels);
+    return numerics;
+  }
+  if (!isByte(weights)) return std::nullopt;
 
   if (isQuantizedByte(input) && isQuantizedByte(output) && (!bias || bias.type == ElementType::Int32)) {
     numerics.kind = Kind::Quantized;

@@ -15,6 +15,13 @@ inline bool isQuantizedByte(const TensorSpec& tensor) {
   return isByte(tensor) && tensor.isQuantized() && !tensor.isPerChannel();
 }
 
+/// An int16 tensor with one scale.
+inline bool isQuantizedWord(const TensorSpec& tensor) {
+  return tensor.type == ElementType::Int16 && tensor.isQuantized() && !tensor.isPerChannel();
+}
+
+inline WordStage wordStage(OutputStage stage) { return {stage.zeroPoint, stage.min, stage.max}; }
+
 inline std::uint8_t flipOf(const TensorSpec& tensor) { return tensor.type == ElementType::Int8 ? 128 : 0; }
 
 Bounds boundsOf(Activation activation);
@@ -33,21 +40,42 @@ private:
   Rescaling rescaling_{};
 };
 
+/// Owns the arrays of a WideRescaling. Copies share them.
+class WideRescalingTable {
+public:
+  WideRescalingTable() = default;
+  /// For a product with int16 inputs, whose bias is constant.
+  WideRescalingTable(const OpCall& call, std::int64_t channels);
+
+  const WideRescaling& operator*() const { return rescaling_; }
+
+private:
+  Buffer arrays_;
+  WideRescaling rescaling_{};
+};
+
 struct ProductSlots {
   std::size_t input, weights, bias;
 };
 
 /// The types of a sum of products, and what turns its sums into results.
 struct ProductNumerics {
-  /// Sums stay int32, and need channels in whole vectors.
-  enum class Kind { Float, Quantized, Hybrid, Sums };
+  /// Sums stay int32, and need channels in whole vectors. Wide has int16 inputs and results.
+  enum class Kind { Float, Quantized, Hybrid, Sums, Wide };
 
   Kind kind = Kind::Float;
   Bounds bounds{};
   ByteCoding input, weights;
-  RescalingTable rescaling;    ///< If quantised.
-  Buffer weightScales, bias;   ///< If hybrid.
-  bool scalesEachRow = false;  ///< If hybrid; otherwise each image has one scale.
+  RescalingTable rescaling;          ///< If quantised.
+  Buffer weightScales, bias;         ///< If hybrid.
+  bool scalesEachRow = false;        ///< If hybrid; otherwise each image has one scale.
+  WideRescalingTable wideRescaling;  ///< If wide, with the bias in it.
+  bool hasWordWeights = false;       ///< If wide: they are int16 too.
+
+  /// As the product reads them, which for a hybrid one is after they have been quantised.
+  int inputBytes() const { return kind == Kind::Float ? 4 : kind == Kind::Wide ? 2 : 1; }
+  int weightBytes() const { return kind == Kind::Float ? 4 : hasWordWeights ? 2 : 1; }
+  int resultBytes() const { return kind == Kind::Quantized ? 1 : kind == Kind::Wide ? 2 : 4; }
 };
 
 /// Nothing for a combination of types that has no microkernel.

@@ -2,6 +2,7 @@
 #include "core/ops/shapes/Axes.h"
 #include "runtime/backends/cpu/Quantized.h"
 #include "runtime/backends/cpu/Routine.h"
+#include "runtime/backends/reference/numeric/Int16Exponentials.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -69,12 +70,56 @@ Routine summingBytes(const OpCall& call, Machine machine, shapes::AxisSplit spli
                         });
 }
 
+Routine summingWords(const OpCall& call, Machine machine, shapes::AxisSplit split) {
+  const Multiplier factor = meanMultiplier(call.input(0), call.output(), call.kind == OpKind::Mean ? split.extent : 1);
+  const auto finish = [=, offset = split.extent * checkedZeroPoint(call.input(0)),
+                       stage = outputStage(call.output())](std::int32_t sum) {
+    return static_cast<std::int16_t>(stage(rescale(static_cast<std::int32_t>(sum - offset), factor)));
+  };
+  if (split.inner > 1) {
+    return reducingStrips(machine, split, 2, [=](const PixelWindow& window, std::byte* output) {
+      std::array<std::int32_t, kStrip> sums;
+      machine.simd.sumWords(window, sums.data());
+      std::transform(sums.begin(), sums.begin() + window.channels, reinterpret_cast<std::int16_t*>(output), finish);
+    });
+  }
+  return rowRoutine("reduction along rows", machine, split.outer, split.extent / 16.0 + 20,
+                    [=](const Memory& memory, RowRange rows) {
+                      for (std::int64_t row = rows.first; row < rows.end; ++row) {
+                        reinterpret_cast<std::int16_t*>(memory.output)[row] =
+                            finish(machine.simd.sumWordRow(memory.input() + 2 * row * split.extent, split.extent));
+                      }
+                    });
+}
+
+std::optional<Routine> wordSoftmax(const OpCall& call, Machine machine) {
+  using reference::numeric::Int16Exponentials;
+  // A weight has 15 bits, and their sum must fit in 31.
+  constexpr std::int64_t kMostColumns = 1 << 16;
+  constexpr std::int32_t kDifferences = 1 << 16;
+  const std::int64_t columns = call.output().dim(-1);
+  if (columns > kMostColumns) return std::nullopt;
+  const Int16Exponentials exp(call);
+  const Buffer table(machine.isTrial ? 0 : 2 * kDifferences);
+  std::ranges::generate(table.as<std::int16_t>(), [&, difference = 0]() mutable { return exp(difference--); });
+  return rowRoutine("softmax along rows", machine, call.output().count() / columns, 2.0 * columns + 50,
+                    [=](const Memory& memory, RowRange rows) {
+                      for (std::int64_t at = 2 * rows.first * columns; at < 2 * rows.end * columns; at += 2 * columns) {
+                        const auto [inverse, shift] = Int16Exponentials::shareOf(machine.simd.weighWords(
+                            memory.input() + at, columns, table.as<std::int16_t>().data(), memory.output + at));
+                        machine.simd.scaleWords(memory.output + at, columns, inverse, shift);
+                      }
+                    });
+}
+
 }  // namespace
 
 std::optional<Routine> tuneReduction(const OpCall& call, Machine machine) {
   const std::optional<shapes::AxisSplit> split = reducedSplit(call);
   if (!split) return std::nullopt;
   if (isFloat32(call.input(0)) && isFloat32(call.output())) return reducingFloats(call, machine, *split);
+  if (call.kind != OpKind::ReduceMax && isQuantizedWord(call.input(0)) && isQuantizedWord(call.output()))
+    return summingWords(call, machine, *split);
   const bool sumsFit = split->extent <= INT32_MAX / 256;
   const bool isFixedPoint =
       call.kind == OpKind::Mean || (call.kind == OpKind::Sum && call.output().type == ElementType::UInt8);
@@ -121,6 +166,7 @@ std::optional<Routine> tuneArgMax(const OpCall& call, Machine machine) {
 }
 
 std::optional<Routine> tuneSoftmax(const OpCall& call, Machine machine) {
+  if (isQuantizedWord(call.input(0)) && isQuantizedWord(call.output())) return wordSoftmax(call, machine);
   const float beta = call.attributes.real("beta");
   if (!isFloat32(call.input(0)) || !isFloat32(call.output()) || !(beta > 0)) return std::nullopt;
   const std::int64_t columns = call.output().dim(-1);

@@ -1,4 +1,5 @@
 // Sliding windows that keep channels apart: depthwise convolutions and pools.
+#include <bit>
 #include <cstring>
 
 #include "core/ops/Window.h"
@@ -12,7 +13,7 @@ namespace {
 
 /// Sums of so many products of two centred bytes are exact in a float.
 constexpr std::int64_t kMostByteTaps = (1 << 24) / (255 * 255);
-constexpr std::int64_t kMostAveragedBytes = 1 << 15;
+constexpr std::int64_t kMostAveragedIntegers = 1 << 15;
 /// About how many products one call of the depthwise microkernel makes, so that even a vast row can be stopped.
 constexpr std::int64_t kProductsAtOnce = std::int64_t{1} << 28;
 
@@ -50,20 +51,22 @@ Routine sweeping(std::string_view name, Machine machine, const Shape& input, con
       });
 }
 
-/// Lays out the weights as DepthwiseRow describes. They are bytes if there is a coding.
-void packDepthwise(const Memory& memory, std::optional<ByteCoding> coding, std::int64_t taps, std::int64_t channels,
+/// Lays out the weights as DepthwiseRow describes.
+void packDepthwise(const Memory& memory, const ProductNumerics& numerics, std::int64_t taps, std::int64_t channels,
                    int lanes, float* packed) {
+  const bool isWide = numerics.kind == ProductNumerics::Kind::Wide;
+  const auto weight = [&](std::int64_t at) {
+    if (numerics.kind == ProductNumerics::Kind::Float) return memory.input<float>(1)[at];
+    const std::int32_t centred =
+        (memory.input<std::uint8_t>(1)[at] ^ numerics.weights.flip) - numerics.weights.zeroPoint;
+    return isWide ? std::bit_cast<float>(centred & 0xFFFF) : static_cast<float>(centred);
+  };
   for (std::int64_t first = 0; first < channels; first += lanes) {
     const std::int64_t count = std::min<std::int64_t>(lanes, channels - first);
-    if (memory.input(2)) std::memcpy(packed, memory.input<float>(2) + first, 4 * count);
+    if (memory.input(2) && !isWide) std::memcpy(packed, memory.input<float>(2) + first, 4 * count);
     packed += lanes;
     for (std::int64_t tap = 0; tap < taps; ++tap, packed += lanes) {
-      for (std::int64_t lane = 0; lane < count; ++lane) {
-        const std::int64_t at = tap * channels + first + lane;
-        packed[lane] = coding
-                           ? static_cast<float>((memory.input<std::uint8_t>(1)[at] ^ coding->flip) - coding->zeroPoint)
-                           : memory.input<float>(1)[at];
-      }
+      for (std::int64_t lane = 0; lane < count; ++lane) packed[lane] = weight(tap * channels + first + lane);
     }
   }
 }
@@ -77,7 +80,9 @@ std::optional<Routine> tuneDepthwise(const OpCall& call, Machine machine) {
   if (!numerics) return std::nullopt;
   if (numerics->kind == ProductNumerics::Kind::Hybrid) return tuneAsFloats(call, machine, 0, tuneDepthwise);
   const bool quantized = numerics->kind == ProductNumerics::Kind::Quantized;
-  if (quantized && taps > kMostByteTaps) return std::nullopt;
+  const bool isWide = numerics->kind == ProductNumerics::Kind::Wide;
+  if ((quantized && taps > kMostByteTaps) || (isWide && taps > kMostWordProducts) || numerics->hasWordWeights)
+    return std::nullopt;
 
   Shape input = call.input(0).shape;
   if (input[2] == 1 && sweep.window.width == 1 && sweep.outputWidth == 1 && sweep.padding.left == 0) {
@@ -91,11 +96,11 @@ std::optional<Routine> tuneDepthwise(const OpCall& call, Machine machine) {
              sweep.outputHeight};
   }
   const std::int64_t channels = call.output().dim(3);
-  const std::int64_t size = quantized ? 1 : 4;
+  const std::int64_t size = numerics->inputBytes();
   const int lanes = machine.simd.lanes;
   const Buffer weights(4 * (1 + taps) * alignUp(channels, lanes));
-  const auto pack = [=, coding = quantized ? std::optional(numerics->weights) : std::nullopt](const Memory& memory) {
-    packDepthwise(memory, coding, taps, channels, lanes, weights.as<float>().data());
+  const auto pack = [=](const Memory& memory) {
+    packDepthwise(memory, *numerics, taps, channels, lanes, weights.as<float>().data());
   };
   const bool packsOnce = areConstant(call, {1, 2});
   if (packsOnce && !machine.isTrial) withConstants(call, pack);
@@ -112,7 +117,8 @@ std::optional<Routine> tuneDepthwise(const OpCall& call, Machine machine) {
                               sweep.dilation.horizontal, sweep.padding.left - x * sweep.stride.horizontal,
                               std::min(columnsAtOnce, sweep.outputWidth - x), weights.as<float>().data(),
                               memory.output + (row * sweep.outputWidth + x) * channels * size, numerics->bounds,
-                              numerics->input, quantized ? &*numerics->rescaling : nullptr});
+                              numerics->input, quantized ? &*numerics->rescaling : nullptr,
+                              isWide ? &*numerics->wideRescaling : nullptr});
     }
   };
   Routine routine = sweeping("depthwise", machine, input, sweep, channels, convolveRow);
@@ -134,19 +140,20 @@ std::optional<Routine> tunePool(const OpCall& call, Machine machine) {
   const Sweep2D sweep = sweepOf(call);
   const Reduction reduction = call.kind == OpKind::MaxPool2D ? Reduction::Max : Reduction::Sum;
   const bool isFloat = isFloat32(call.input(0));
+  const bool isWord = isQuantizedWord(call.output());
   const std::int64_t mostTaps = std::min(sweep.window.height, input[1]) * std::min(sweep.window.width, input[2]);
   // A window that sees only padding has no result to speak of, and is left to the reference kernel.
   const bool alwaysSeesInput = std::max(sweep.padding.top, sweep.padding.bottom) < sweep.window.height &&
                                std::max(sweep.padding.left, sweep.padding.right) < sweep.window.width;
   const bool countsPadding = call.attributes.text("divisor") == "Static" && sweep.padding != Padding2D{};
   if (!alwaysSeesInput || countsPadding || call.input(0).type != call.output().type ||
-      !(isFloat || (isQuantizedByte(call.output()) && mostTaps <= kMostAveragedBytes))) {
+      !(isFloat || ((isWord || isQuantizedByte(call.output())) && mostTaps <= kMostAveragedIntegers))) {
     return std::nullopt;
   }
-  const RescalingTable clamping =
-      isFloat ? RescalingTable() : RescalingTable({}, call.output(), outputStage(call.output(), call.activation));
+  const OutputStage stage = isFloat ? OutputStage() : outputStage(call.output(), call.activation);
+  const RescalingTable clamping = isFloat || isWord ? RescalingTable() : RescalingTable({}, call.output(), stage);
   const Bounds bounds = boundsOf(call.activation);
-  const std::int64_t pixelBytes = input[3] * (isFloat ? 4 : 1);
+  const std::int64_t pixelBytes = input[3] * bytesOf(call.output().type);
   const std::int64_t rowBytes = input[2] * pixelBytes;
 
   const auto poolRow = [=](const Memory& memory, std::int64_t row, std::int64_t inputRow, Taps rows) {
@@ -158,6 +165,8 @@ std::optional<Routine> tunePool(const OpCall& call, Machine machine) {
       const PixelWindow window{corner, rows.count, rowBytes, columns.count, pixelBytes, input[3]};
       if (isFloat) {
         machine.simd.reduceFloats(reduction, window, static_cast<float>(rows.count * columns.count), bounds, output);
+      } else if (isWord) {
+        machine.simd.poolWords(reduction, window, wordStage(stage), output);
       } else {
         machine.simd.poolBytes(reduction, window, *clamping, output);
       }

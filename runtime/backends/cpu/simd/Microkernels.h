@@ -50,6 +50,32 @@ struct Rescaling {
   std::uint8_t max;
 };
 
+/// The last step for int16 results: add the zero point and clamp.
+struct WordStage {
+  std::int32_t zeroPoint, min, max;
+};
+
+/// So many products of an int16 value and a centred byte have a sum that fits in 32 bits.
+constexpr int kMostWordProducts = 256;
+
+/// How sums of more than 32 bits become int16 results. They come in 32-bit parts, and a channel's total is its start
+/// plus each part times its factor. The arrays have an entry for each channel.
+struct WideRescaling {
+  const std::int32_t* factors;
+  const std::int32_t* lowStarts;
+  const std::int32_t* highStarts;
+  const std::int32_t* shifts;     ///< Of the total to the right, or the exponents if there are mantissas.
+  const std::int32_t* mantissas;  ///< If not null, the total wraps to 32 bits and is rescaled as any other sum.
+  WordStage stage;
+};
+
+/// Which part of some wide sums a SumBlock holds.
+struct SumPart {
+  bool isFirst = true, isLast = true;
+  int shift = 0;                ///< To the left, by at most 8 bits.
+  std::byte* totals = nullptr;  ///< Of the parts so far, in twice the room of the SumBlock.
+};
+
 /// What a product multiplies in each 32-bit lane at each step.
 enum class Arithmetic {
   Float,        ///< One float.
@@ -73,6 +99,7 @@ struct PanelProduct {
   Bounds bounds;
   const std::byte* upcoming = nullptr;  ///< Weights of the same size to fetch meanwhile, if they are likely to be far.
   const std::byte* addend = nullptr;    ///< Floats that lie as the output does, to add before the bounds apply.
+  std::int64_t skippedSteps = 0;        ///< Of the panel's weights.
 };
 
 /// Integer sums of some pixels, and where their results go.
@@ -124,7 +151,8 @@ struct DepthwiseRow {
   std::byte* output;
   Bounds bounds;
   ByteCoding inputCoding;
-  const Rescaling* rescaling;  ///< Null for floats.
+  const Rescaling* rescaling;          ///< Null unless the values are bytes.
+  const WideRescaling* wideRescaling;  ///< Null unless they are int16. The weights are then int16 and a zero each.
 };
 
 /// A rectangle of pixels to be reduced to one.
@@ -232,6 +260,26 @@ struct ByteArithmetic {
   std::int32_t rhsMantissa, rhsExponent;  ///< Below a half.
 };
 
+/// rescale((x - zeroPoint) << leftShift).
+struct WordScaling {
+  std::int32_t zeroPoint, leftShift, mantissa, exponent;
+};
+
+/// Add and Sub scale both operands and their result, Mul only centres its operands, Maximum and Minimum do neither.
+struct WordArithmetic {
+  BinaryOp op;
+  WordScaling lhs, rhs, result;
+  WordStage stage;
+};
+
+/// A change of scale between int16 and either int16 or bytes. The flip makes a byte unsigned, as ByteCoding's does.
+struct Requantization {
+  std::size_t inputBytes, outputBytes;
+  std::uint8_t inputFlip;
+  WordScaling scaling;
+  WordStage stage;
+};
+
 struct MatrixCopy {
   const std::byte* from;
   std::int64_t fromStride;
@@ -276,6 +324,10 @@ struct Microkernels {
   void (*poolBytes)(Reduction, const PixelWindow&, const Rescaling&, std::byte* output);
   /// Writes whole vectors.
   void (*sumBytes)(const PixelWindow&, ByteCoding, std::int32_t* sums);
+  /// Of int16 values. Uses only the bounds of the stage. An average takes at most 2^15 pixels.
+  void (*poolWords)(Reduction, const PixelWindow&, WordStage, std::byte* output);
+  /// Writes whole vectors, of sums that wrap.
+  void (*sumWords)(const PixelWindow&, std::int32_t* sums);
   void (*resize)(const ResizedRow&);
   void (*transpose)(std::size_t elementSize, const MatrixCopy&);
 
@@ -301,6 +353,24 @@ struct Microkernels {
   /// round(x * factor + offset) as int8, but no less than `least`.
   void (*quantizeHybrid)(const float* input, std::int64_t count, float factor, float offset, float least, std::byte*);
   void (*dequantize)(const std::byte* input, std::int64_t count, float scale, ByteCoding, float* output);
+
+  // Words.cpp, for int16 values
+  /// Into unsigned low bytes and signed high bytes, in 16 bits each. Reads nothing past the end.
+  void (*splitWords)(const std::byte* from, std::int64_t count, std::byte* low, std::byte* high);
+  /// Writes results only for the last part.
+  void (*rescaleWide)(const SumBlock&, const WideRescaling&, SumPart);
+  void (*binaryWords)(const WordArithmetic&, const BinaryBlock&);
+  /// The table has an entry for each value, read as unsigned.
+  void (*lookUpWords)(const std::byte* input, std::int64_t count, const std::byte* table, std::byte* output);
+  void (*quantizeWords)(const float* input, std::int64_t count, float scale, std::int32_t zeroPoint, std::byte* output);
+  void (*dequantizeWords)(const std::byte* input, std::int64_t count, float scale, std::int32_t zeroPoint, float* out);
+  void (*requantize)(const Requantization&, const std::byte* input, std::int64_t count, std::byte* output);
+  /// The sum wraps.
+  std::int32_t (*sumWordRow)(const std::byte* input, std::int64_t count);
+  /// Writes table[the row's greatest - x] for each x, and returns the sum of that.
+  std::int64_t (*weighWords)(const std::byte* input, std::int64_t count, const std::int16_t* table, std::byte* output);
+  /// x * factor / 2^shift in place, rounded and not below zero. The shift is from 1 to 30.
+  void (*scaleWords)(std::byte* values, std::int64_t count, std::int32_t factor, int shift);
 };
 
 }  // namespace passlens::runtime::cpu

@@ -68,7 +68,7 @@ template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = 
       PASSLENS_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[row][v] = load<Vector>(weights + v * kVectorBytes);
     }
-    weights += kVectors * kVectorBytes;
+    weights += kVectors * (kVectorBytes + (kIsFloat ? 0 : product.skippedSteps * Step::kWeightBytes));
     if (addend) forEachSum([&](Vector&, std::int64_t at) { __builtin_prefetch(addend + at); });
 
     std::int64_t run = 0;
@@ -128,16 +128,15 @@ void multiplyPanel(const PanelProduct& product) {
 }
 
 void multiply(Arithmetic arithmetic, const PanelProduct& product) {
-#ifdef PASSLENS_BYTE_PRODUCTS
-  constexpr Arithmetic kNarrow = Arithmetic::Bytes;
-#else
-  constexpr Arithmetic kNarrow = Arithmetic::NarrowWords;
-#endif
-  choose<Arithmetic::Float, Arithmetic::Words, kNarrow>(arithmetic, [&](auto kind) {
+  const auto multiplyAs = [&](auto kind) {
     constexpr Arithmetic kKind = kind;
     choose<1, 2, 3, kMostPanelVectors>((product.channels + kLanes - 1) / kLanes,
                                        [&](auto vectors) { multiplyPanel<kKind, vectors>(product); });
-  });
+  };
+  choose<Arithmetic::Float, Arithmetic::Words, Arithmetic::NarrowWords>(arithmetic, multiplyAs);
+#ifdef PASSLENS_BYTE_PRODUCTS
+  choose<Arithmetic::Bytes>(arithmetic, multiplyAs);
+#endif
 }
 
 void stageBytes(Arithmetic arithmetic, const std::byte* from, std::int64_t count, std::uint8_t flip, std::byte* to) {
@@ -240,4 +239,5 @@ extern "C" void PASSLENS_SIMD_ENTRY(passlens::runtime::cpu::Microkernels& table)
   addBlockwise(table);
   addWindows(table);
   addRows(table);
+  addWords(table);
 }

@@ -93,6 +93,7 @@ PASSLENS_INLINE void storeQuarters(std::byte* to, std::int64_t stride, Bytes qua
 }
 
 void rescale(const SumBlock& block, const Rescaling& rescaling);
+void rescaleWide(const SumBlock& block, const WideRescaling& rescaling, SumPart part);
 
 template <class Visit>
 PASSLENS_INLINE void chooseRounding(const Rescaling& rescaling, Visit visit) {

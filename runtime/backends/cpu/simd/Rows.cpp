@@ -7,14 +7,6 @@ namespace {
 
 namespace eigen = Eigen::internal;
 
-/// Stores compute(index) for every vector of `count` elements.
-template <class Element, class Compute>
-PASSLENS_INLINE void fill(Element* output, std::int64_t count, Compute compute) {
-  std::int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) store(output + i, compute(i));
-  if (i < count) storeUpTo(output + i, compute(i), ((count - i) & (kLanes - 1)) * sizeof(Element));
-}
-
 template <UnaryOp kOp>
 PASSLENS_INLINE Floats apply(Floats x, const UnaryFunction& function) {
   using enum UnaryOp;
@@ -189,13 +181,6 @@ std::int64_t findGreatestByte(const std::byte* input, std::int64_t count, std::u
 Bounds range(const float* input, std::int64_t count) {
   const Floats least = foldRow(input, count, 0, [](Floats a, Floats b) { return b < a ? b : a; });
   return {eigen::predux_min(least), rowMax(input, count, 0)};
-}
-
-/// Ties go away from zero, and a NaN becomes the lower bound.
-PASSLENS_INLINE Ints roundWithin(Floats values, Bounds bounds) {
-  values = values > bounds.min ? pmin(values, splat(bounds.max)) : splat(bounds.min);
-  const Ints justBelowHalf = (as<Ints>(values) & INT32_MIN) | as<std::int32_t>(0.49999997F);
-  return truncate(values + as<Floats>(justBelowHalf));
 }
 
 void quantize(const float* input, std::int64_t count, float scale, ByteCoding coding, std::byte* output) {

@@ -37,6 +37,7 @@ using Ints [[gnu::vector_size(kVectorBytes)]] = std::int32_t;
 using Unsigneds [[gnu::vector_size(kVectorBytes)]] = std::uint32_t;
 using Longs [[gnu::vector_size(kVectorBytes)]] = std::uint64_t;
 using LaneBytes [[gnu::vector_size(kLanes)]] = std::uint8_t;
+using LaneWords [[gnu::vector_size(2 * kLanes)]] = std::int16_t;
 using HalfChars [[gnu::vector_size(kVectorBytes / 2)]] = std::int8_t;
 
 #if defined(__AVX512VNNI__)
@@ -59,6 +60,7 @@ void addWinograd(Microkernels& table);
 void addBlockwise(Microkernels& table);
 void addWindows(Microkernels& table);
 void addRows(Microkernels& table);
+void addWords(Microkernels& table);
 
 constexpr std::int64_t wholeVectors(std::int64_t channels) { return (channels + kLanes - 1) / kLanes * kLanes; }
 
@@ -160,6 +162,8 @@ PASSLENS_INLINE void storeUpTo(void* to, Vector value, std::int64_t bytes) {
   const std::uint64_t mask = (std::uint64_t{1} << bytes) - 1;
   if constexpr (sizeof value == 64) {
     _mm512_mask_storeu_epi8(to, mask, as<__m512i>(value));
+  } else if constexpr (sizeof value == 32) {
+    _mm256_mask_storeu_epi8(to, mask, as<__m256i>(value));
   } else {
     _mm_mask_storeu_epi8(to, mask, as<__m128i>(value));
   }
@@ -177,6 +181,28 @@ PASSLENS_INLINE Ints loadLaneBytes(const std::byte* from) {
 #else
   const auto bytes = as<Bytes>(Ints{load<std::int32_t>(from)});
   return as<Ints>(__builtin_shufflevector(bytes, Bytes{}, 0, 16, 16, 16, 1, 16, 16, 16, 2, 16, 16, 16, 3, 16, 16, 16));
+#endif
+}
+
+/// One int16 value into each lane.
+PASSLENS_INLINE Ints loadLaneWords(const std::byte* from) {
+#if defined(__AVX512VNNI__)
+  return as<Ints>(_mm512_cvtepi16_epi32(load<__m256i>(from)));
+#elif defined(__AVX2__)
+  return as<Ints>(_mm256_cvtepi16_epi32(load<__m128i>(from)));
+#else
+  const auto words = as<Shorts>(Longs{load<std::uint64_t>(from)});
+  return as<Ints>(__builtin_shufflevector(words, words, 0, 0, 1, 1, 2, 2, 3, 3)) >> 16;
+#endif
+}
+
+/// Of lanes that hold int16 values.
+PASSLENS_INLINE LaneWords lowWords(Ints values) {
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+  const auto both = as<__m256i>(values);
+  return as<LaneWords>(_mm_packs_epi32(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1)));
+#else
+  return __builtin_convertvector(values, LaneWords);
 #endif
 }
 
@@ -267,6 +293,21 @@ PASSLENS_INLINE Ints addByteProducts(Ints sums, Ints a, Ints b) {
 /// 8-bit values less their zero point.
 PASSLENS_INLINE Ints loadCentred(const std::byte* from, ByteCoding coding) {
   return (loadLaneBytes(from) ^ coding.flip) - coding.zeroPoint;
+}
+
+/// Stores compute(index) for every vector of `count` elements.
+template <class Element, class Compute>
+PASSLENS_INLINE void fill(Element* output, std::int64_t count, Compute compute) {
+  std::int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) store(output + i, compute(i));
+  if (i < count) storeUpTo(output + i, compute(i), ((count - i) & (kLanes - 1)) * sizeof(Element));
+}
+
+/// Ties go away from zero, and a NaN becomes the lower bound.
+PASSLENS_INLINE Ints roundWithin(Floats values, Bounds bounds) {
+  values = values > bounds.min ? pmin(values, splat(bounds.max)) : splat(bounds.min);
+  const Ints justBelowHalf = (as<Ints>(values) & INT32_MIN) | as<std::int32_t>(0.49999997F);
+  return truncate(values + as<Floats>(justBelowHalf));
 }
 
 /// Calls visit(std::integral_constant) with whichever of the values is `chosen`, to turn it into a template argument.

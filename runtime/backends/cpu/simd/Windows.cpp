@@ -35,12 +35,19 @@ PASSLENS_INLINE void storePixels(const Floats (&sums)[kTilePixels], int pixels, 
   for (int pixel = 0; pixel < pixels; ++pixel, output += step) storeUpTo(output, clamp(spilled[pixel], bounds), bytes);
 }
 
-/// Quantised values are summed as floats, which is exact while the sums stay below 2^24, and faster than in integers.
+/// Of values of kSize bytes. Those of two are integers in the bits of the floats.
+template <int kSize>
+PASSLENS_INLINE Floats addTap(Floats sums, Floats values, Floats weights) {
+  if constexpr (kSize == 2) return as<Floats>(addWordProducts(as<Ints>(sums), as<Ints>(values), as<Ints>(weights)));
+  return pmadd(values, weights, sums);
+}
+
+/// Bytes are summed as floats, which is exact while the sums stay below 2^24, and faster than in integers.
 /// A kWidth of 1 stands for any window, whose taps are then taken one by one. In a tile that kIsFull, all pixels are
 /// wanted and only half a window at either end may lie in the padding.
-template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTilePixels, bool kIsFull = false>
+template <int kSize, int kWidth, int kStride, int kTilePixels = kMostTilePixels, bool kIsFull = false>
 [[gnu::noinline]] void depthwiseTiles(const DepthwiseRow& row, const DepthwiseTiles& tiles) {
-  constexpr int kSize = kQuantized ? 1 : 4;
+  constexpr bool kQuantized = kSize < 4;
   constexpr int kColumns = (kTilePixels - 1) * kStride + kWidth;
   const std::int64_t channels = row.channels;
   const std::uint64_t rowBytes = row.width * channels * kSize;
@@ -85,12 +92,14 @@ template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTileP
           for (int column = 0; column < kColumns; ++column, next += columnStep) {
             const bool isInside = kIsFull && column >= kWidth / 2 && column < kColumns - kWidth / 2;
             if (!isInside && static_cast<std::uint64_t>(start + column * columnStep) >= rowBytes) continue;
-            const Floats value = kQuantized ? as<Floats>(loadLaneBytes(next) ^ exponent) - zero : load(next);
+            const Floats value = kSize == 1   ? as<Floats>(loadLaneBytes(next) ^ exponent) - zero
+                                 : kSize == 2 ? as<Floats>(loadLaneWords(next))
+                                              : load(next);
             PASSLENS_UNROLL
             for (int x = 0; x < kWidth; ++x) {
               const int pixel = (column - x) / kStride;
               if (column >= x && (column - x) % kStride == 0 && pixel < kTilePixels) {
-                sums[pixel] = pmadd(value, taps[x], sums[pixel]);
+                sums[pixel] = addTap<kSize>(sums[pixel], value, taps[x]);
               }
             }
           }
@@ -103,10 +112,11 @@ template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTileP
         PASSLENS_UNROLL
         for (int pixel = 0; pixel < kTilePixels; ++pixel) {
           store(totals + pixel * wholeVectors(count) + channel - first,
-                as<Unsigneds>(truncate(sums[pixel])) + load<Unsigneds>(bias));
+                kSize == 2 ? as<Unsigneds>(sums[pixel]) : as<Unsigneds>(truncate(sums[pixel])) + load<Unsigneds>(bias));
         }
-        if (channel + kLanes >= first + count)
-          rescale({totals, pixels, first, count, output + first, outputStep}, *row.rescaling);
+        if (channel + kLanes < first + count) continue;
+        const SumBlock block{totals, pixels, first, count, output + first * kSize, outputStep};
+        kSize == 2 ? rescaleWide(block, *row.wideRescaling, {}) : rescale(block, *row.rescaling);
       } else {
         storePixels(sums, pixels, bounds, output + 4 * channel, outputStep, 4 * (channels - channel));
       }
@@ -114,9 +124,9 @@ template <bool kQuantized, int kWidth, int kStride, int kTilePixels = kMostTileP
   }
 }
 
-template <bool kQuantized>
+template <int kSize>
 void depthwiseRow(const DepthwiseRow& row) {
-  auto* anyTile = depthwiseTiles<kQuantized, 1, 1>;
+  auto* anyTile = depthwiseTiles<kSize, 1, 1>;
   auto* fullTile = anyTile;
   std::int64_t columnStep = row.stride;
   // A dilated window is an ordinary one among every dilation-th column.
@@ -128,16 +138,16 @@ void depthwiseRow(const DepthwiseRow& row) {
       choose<1, 2>(row.stride, [&](auto stride) {
         constexpr int kFewer = kMostTilePixels - 1;
         const bool takesFewer = row.outputWidth % kMostTilePixels != 0 && row.outputWidth % kFewer == 0;
-        anyTile = depthwiseTiles<kQuantized, kWidth, stride>;
-        fullTile = takesFewer ? depthwiseTiles<kQuantized, kWidth, stride, kFewer, true>
-                              : depthwiseTiles<kQuantized, kWidth, stride, kMostTilePixels, true>;
+        anyTile = depthwiseTiles<kSize, kWidth, stride>;
+        fullTile = takesFewer ? depthwiseTiles<kSize, kWidth, stride, kFewer, true>
+                              : depthwiseTiles<kSize, kWidth, stride, kMostTilePixels, true>;
         tilePixels -= takesFewer;
         columnStep = phases = row.dilation;
       });
     });
   }
 
-  const std::int64_t pixelBytes = row.channels * (kQuantized ? 1 : 4);
+  const std::int64_t pixelBytes = row.channels * kSize;
   const std::int64_t halfWindow = row.windowWidth / 2 * row.dilation;
   for (std::int64_t phase = 0; phase < std::min(phases, row.outputWidth); ++phase) {
     std::int64_t remaining = phases == 1 ? row.outputWidth : (row.outputWidth - phase + phases - 1) / phases;
@@ -158,7 +168,10 @@ void depthwiseRow(const DepthwiseRow& row) {
   }
 }
 
-void depthwise(const DepthwiseRow& row) { row.rescaling ? depthwiseRow<true>(row) : depthwiseRow<false>(row); }
+void depthwise(const DepthwiseRow& row) {
+  if (row.wideRescaling) return depthwiseRow<2>(row);
+  row.rescaling ? depthwiseRow<1>(row) : depthwiseRow<4>(row);
+}
 
 /// Folds the window's pixels with total = fold(total, address), then calls finish(total, channel). `kChannels` is how
 /// many of them one total holds.
@@ -236,6 +249,43 @@ void poolBytes(Reduction reduction, const PixelWindow& window, const Rescaling& 
   sumWindow(window, {flip, flip}, [&](Ints sum, std::int64_t channel) {
     const Ints average = truncate(toFloats(sum < 0 ? sum - half : sum + half) / static_cast<float>(count));
     storeUpTo(output + channel, lowBytes(clamp(average, min, max)), window.channels - channel);
+  });
+}
+
+template <class Finish>
+PASSLENS_INLINE void sumWordWindow(const PixelWindow& window, Finish finish) {
+  foldWindow<kLanes, 2>(
+      window, Unsigneds{}, [](Unsigneds sum, const std::byte* at) { return sum + as<Unsigneds>(loadLaneWords(at)); },
+      [&](Unsigneds sum, std::int64_t channel) { finish(as<Ints>(sum), channel); });
+}
+
+void sumWords(const PixelWindow& window, std::int32_t* sums) {
+  sumWordWindow(window, [&](Ints sum, std::int64_t channel) { store(sums + channel, sum); });
+}
+
+void poolWords(Reduction reduction, const PixelWindow& window, WordStage stage, std::byte* output) {
+  if (reduction == Reduction::Max) {
+    const Shorts max = Shorts{} + static_cast<std::int16_t>(stage.max);
+    foldWindow<kVectorBytes / 2, 2>(
+        window, Shorts{} + static_cast<std::int16_t>(stage.min),
+        [](Shorts most, const std::byte* at) {
+          const auto values = load<Shorts>(at);
+          return values > most ? values : most;
+        },
+        [&](Shorts most, std::int64_t channel) {
+          storeUpTo(output + 2 * channel, most < max ? most : max, 2 * (window.channels - channel));
+        });
+    return;
+  }
+  // These sums have too many bits for a float.
+  using Doubles [[gnu::vector_size(2 * kVectorBytes)]] = double;
+  const auto count = static_cast<std::int32_t>(window.rows * window.columns);
+  const Ints half = splat(count / 2);
+  sumWordWindow(window, [&](Ints sum, std::int64_t channel) {
+    const Ints dividend = sum < 0 ? sum - half : sum + half;
+    const Doubles quotient = __builtin_convertvector(dividend, Doubles) / static_cast<double>(count);
+    const Ints average = clamp(__builtin_convertvector(quotient, Ints), splat(stage.min), splat(stage.max));
+    storeUpTo(output + 2 * channel, lowWords(average), 2 * (window.channels - channel));
   });
 }
 
@@ -343,6 +393,8 @@ void addWindows(Microkernels& table) {
   table.reduceFloats = reduceFloats;
   table.poolBytes = poolBytes;
   table.sumBytes = sumBytes;
+  table.poolWords = poolWords;
+  table.sumWords = sumWords;
   table.resize = resize;
   table.transpose = transpose;
 }

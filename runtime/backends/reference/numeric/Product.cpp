@@ -53,12 +53,6 @@ void runFloats(const OpCall& call, const Product& product, const ProductLoop<flo
   });
 }
 
-bool sumsIn64Bits(const OpCall& call, const Product& product) {
-  return product.input.type == ElementType::Int16 &&
-         (product.bias ? product.bias.type != ElementType::Int32
-                       : call.attributes.text("quantized_bias_type") != "INT32");
-}
-
 void runIntegers(const OpCall& call, const Product& product, const ProductLoop<std::int16_t>& loop) {
   const Values<std::int16_t> input = exchanged(readCentred(product.input), product.inputExchange);
   const Values<std::int16_t> weights = exchanged(readCentred(product.weights), product.weightsExchange);
@@ -94,6 +88,12 @@ Product productOperands(const OpCall& call) {
     weights.type = ElementType::Int8;
   }
   return product;
+}
+
+bool sumsIn64Bits(const OpCall& call, const Product& product) {
+  return product.input.type == ElementType::Int16 &&
+         (product.bias ? product.bias.type != ElementType::Int32
+                       : call.attributes.text("quantized_bias_type") != "INT32");
 }
 
 bool acceptsProduct(const OpCall& call) {

@@ -49,6 +49,8 @@ struct Product {
 /// For an operator whose weights are input 1, and whose bias follows both factors.
 bool acceptsProduct(const OpCall& call);
 Product productOperands(const OpCall& call);
+/// Whether the sums are rescaled by rescaleWide(). Otherwise they wrap to 32 bits, for rescale().
+bool sumsIn64Bits(const OpCall& call, const Product& product);
 
 template <class T>
 using ProductLoop = std::function<void(const Factors<T>&)>;

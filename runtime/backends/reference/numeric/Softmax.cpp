@@ -1,13 +1,12 @@
 // Softmax and LogSoftmax, along the last axis.
-#include <bit>
 #include <cmath>
 
 #include "core/support/Error.h"
 #include "runtime/backends/reference/numeric/ByteExponentials.h"
 #include "runtime/backends/reference/numeric/Elements.h"
 #include "runtime/backends/reference/numeric/FixedPointFunctions.h"
+#include "runtime/backends/reference/numeric/Int16Exponentials.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
-#include "runtime/quantization/LookupTable.h"
 #include "runtime/quantization/Parameters.h"
 
 namespace passlens::runtime::reference::numeric {
@@ -74,20 +73,12 @@ void byteLogSoftmax(const OpCall& call) {
 }
 
 void int16Softmax(const OpCall& call) {
-  constexpr InterpolatedTable::Scale kUnit{2.0F / 65535, 0};
-  static const InterpolatedTable kExp({10.0F / 65535, INT16_MAX}, kUnit,
-                                      std::function([](double x) { return std::exp(x); }));
-  static const InterpolatedTable kInverse({1.0F / 65535, INT16_MIN}, kUnit,
-                                          std::function([](double x) { return 1 / (1 + x); }));
-  const auto saturate = [](std::int64_t x) { return std::clamp<std::int64_t>(x, INT16_MIN, INT16_MAX); };
-  const Multiplier factor = splitMultiplier(call.input(0).scale() * betaOf(call) / (10.0 / 65535));
+  const Int16Exponentials exp(call);
   mapShiftedRows<std::int64_t>(call, [&](Row row) {
     std::int64_t sum = 0;
-    for (std::int64_t& value : row) sum += value = kExp(saturate(std::int64_t{rescale(value, factor)} + INT16_MAX));
-    // The sum is (1 + fraction) * 2^shift. The maximum alone gives it 15 bits.
-    const int shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(sum))) - 1;
+    for (std::int64_t& value : row) sum += value = exp(value);
+    const auto [inverse, shift] = Int16Exponentials::shareOf(sum);
     const std::int64_t half = std::int64_t{1} << (shift - 1);
-    const std::int64_t inverse = kInverse(saturate((((sum << 16) + half) >> shift) - 65536 + INT16_MIN));
     for (std::int64_t& value : row) value = std::clamp<std::int64_t>((value * inverse + half) >> shift, 0, INT16_MAX);
   });
 }
