@@ -7,9 +7,13 @@
 
 namespace passlens::engine {
 
+ModuleId SampleSessions::entryOf(std::size_t sample) const {
+  return areGiven() && !options_.samples->entries.empty() ? options_.samples->entries[sample] : options_.entry;
+}
+
 std::vector<Tensor> SampleSessions::inputsOf(const Model& stage, std::size_t sample) const {
   if (!areGiven()) return randomInputsFor(stage, options_);
-  return inputsForStage(first_[options_.entry], stage[options_.entry], options_.samples->load(sample));
+  return inputsForStage(first_[entryOf(sample)], stage[entryOf(sample)], options_.samples->load(sample));
 }
 
 void SampleSessions::observe(const Model& stage, std::span<const Location> watch, const Observer& observer) const {
@@ -19,7 +23,8 @@ void SampleSessions::observe(const Model& stage, std::span<const Location> watch
       {.entry = options_.entry, .threads = options_.lowering.device.threads, .watch = {watch.begin(), watch.end()}},
       {.runsOnce = count() == 1});
   for (std::size_t sample = 0; sample < count(); ++sample) {
-    session.run(options_.entry, inputsOf(stage, sample), true, stop_,
+    const bool resetsState = !areGiven() || !options_.samples->carryState;
+    session.run(entryOf(sample), inputsOf(stage, sample), resetsState, stop_,
                 [&](const Location& watched, const TensorRef& value) { observer(sample, watched, value); });
     for (const auto& [watched, value] : session.watchedConstants())
       observer(sample, watched, TensorRef::constantOf(value));
@@ -29,7 +34,7 @@ void SampleSessions::observe(const Model& stage, std::span<const Location> watch
 std::map<Location, double> SampleSessions::timeInstrs(const Model& stage, BackendId backend) const {
   // Only the last repeat is profiled, so the first warms caches and compiles shaders.
   const RunOptions run{.backend = backend,
-                       .entry = options_.entry,
+                       .entry = entryOf(0),
                        .threads = options_.lowering.device.threads,
                        .repeat = 2,
                        .skipUnsupported = true,

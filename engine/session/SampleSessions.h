@@ -18,13 +18,16 @@ public:
   std::size_t count() const override { return areGiven() ? options_.samples->count : 1; }
   void observe(const Model& stage, std::span<const Location> watch, const Observer& observer) const override;
   std::map<Location, double> timeInstrs(const Model& stage, BackendId backend) const override;
+  std::any& measurements() const override { return measurements_; }
 
 private:
+  ModuleId entryOf(std::size_t sample) const;
   std::vector<Tensor> inputsOf(const Model& stage, std::size_t sample) const;
 
   Model first_;
   const passes::PipelineOptions& options_;
   std::stop_token stop_;
+  mutable std::any measurements_;
 };
 
 /// One set of inputs as the samples of a pipeline.

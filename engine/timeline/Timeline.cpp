@@ -92,6 +92,7 @@ public:
   std::map<Location, double> timeInstrs(const Model& stage, BackendId backend) const override {
     return use().timeInstrs(stage, backend);
   }
+  std::any& measurements() const override { return use().measurements(); }
 
 private:
   const SampleRunner& use() const {
@@ -104,11 +105,10 @@ private:
 };
 
 void appendStage(Timeline& timeline, const passes::IPass& pass, const passes::PipelineOptions& options,
-                 Verification verification, const std::stop_token& stop) {
+                 const SampleSessions& sessions, Verification verification, const std::stop_token& stop) {
   Rewriter rewriter(timeline.stages.back().model, std::string(pass.id()));
   RewriteGuard guard(rewriter.model(), options, verification == Verification::EveryPass && !pass.repairs());
   rewriter.setGate(std::ref(guard));
-  const SampleSessions sessions(timeline.stages.front().model, options, stop);
   const NotedSamples samples(sessions);
   passes::PassContext context{rewriter, options, stop, &samples};
   timeline.stages.push_back({.pass = std::string(pass.id()), .arguments = pass.arguments().spelling()});
@@ -194,10 +194,11 @@ Timeline runPasses(const Model& model, std::span<const passes::IPass* const> pas
   timeline.stages.push_back({.model = model, .diagnostics = verify(model)});
   if (passes.empty() || !passes.front()->repairs()) stopOnErrors(timeline, "");
 
+  const SampleSessions sessions(model, options, stop);
   std::size_t lastVerified = 0;
   bool changed = false;
   for (std::size_t i = 0; i < passes.size() && !timeline.error; ++i) {
-    appendStage(timeline, *passes[i], options, verification, stop);
+    appendStage(timeline, *passes[i], options, sessions, verification, stop);
     Stage& stage = timeline.stages.back();
     changed |= !stage.journal.rewrites.empty();
     if (verification != Verification::EveryPass && !passes[i]->repairs() && i + 1 < passes.size() && !timeline.error)
