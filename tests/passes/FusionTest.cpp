@@ -94,9 +94,9 @@ private:
   void activate() {
     const std::string x = last_.name;
     if (dice_.oneIn(3)) return;
-    if (isQuantized_ || dice_.oneIn(3)) {
+    if (dice_.oneIn(3)) {
       apply(dice_.among({"HardSwish", "ReLU"}), x);
-    } else if (dice_.oneIn(2)) {
+    } else if (!isQuantized_ && dice_.oneIn(2)) {
       apply("PReLU", x + ", " + constant({last_.shape[3]}));
     } else {
       apply("Mul", x + ", " + apply("Logistic", x).name);
@@ -226,8 +226,10 @@ private slots:
       for (const auto& [threads, repeat] : {std::pair(1, 1), std::pair(2, 2), std::pair(5, 1)}) {
         const RunResult together = runStage(fused, inputs, {.threads = threads, .repeat = repeat, .profile = true});
         QVERIFY(sameBits(together, apart));
-        // No group quietly runs one by one. A product that only adds goes by its usual name.
-        QVERIFY(countKernels(together, "in strips") + 2 * countKernels(together, "as the product stores") >= members);
+        // No group quietly runs one by one. A product that only adds, or a lone table, goes by its usual name.
+        const std::size_t takenOver =
+            countKernels(together, "as the product stores") + countKernels(together, "table before it");
+        QVERIFY(countKernels(together, "in strips") + 2 * takenOver >= members);
         fusedKernels_ += countKernels(together, "in strips");
       }
     } catch (const std::exception& error) {
@@ -263,6 +265,28 @@ private slots:
       const RunResult watched = runStage(fused, inputs, {.watch = {where}});
       QVERIFY(sameBits(watched, unwatched));
       QVERIFY(watched.watched.at(where).data == runStage(model, inputs, {.watch = {where}}).watched.at(where).data);
+    }
+  }
+
+  void aQuantisedSiluIsOneTable() {
+    for (const auto& [type, scale] : {std::pair("i8", 0x1p-7), std::pair("i16", 0x1p-15)}) {
+      const auto spec = [&](double factor) {
+        return fmt::format("{}[64,1024] quant(scale=[{}], zero_point=[0])", type, factor * scale);
+      };
+      for (const std::string_view factor : {"x", "z"}) {
+        const Model model = test::parseSound(fmt::format(R"(
+          input %x: {0}
+          input %z: {0}
+          %gate: {1} = Logistic(%x)
+          %y: {2} = Mul(%gate, %{3})
+          output %y)",
+                                                         spec(6), spec(1), spec(5), factor));
+        const std::vector<Tensor> inputs = randomInputsFor(model);
+        const RunResult fused =
+            runStage(runPipeline(model, "fusion,plan").result(), inputs, {.threads = 2, .profile = true});
+        QCOMPARE(countKernels(fused, "table before it"), factor == "x" ? 1 : 0);
+        QVERIFY(sameBits(fused, runStage(model, inputs)));
+      }
     }
   }
 

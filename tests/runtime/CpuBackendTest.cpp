@@ -41,17 +41,51 @@ OpCall winogradConvolution(Dice& dice) {
       dice.among({Activation::None, Activation::ReLU}));
 }
 
-OpCall blockwiseProduct(Dice& dice) {
-  const Integer size = dice.among({8, 32, 64});
+TensorRef blockwiseWeights(Dice& dice, ElementType type, Integer channels) {
+  const Integer size = dice.among({8, 24, 32, 32, 64, 512});
   const Integer blocks = dice.between(1, 5);
-  const Integer channels = dice.channels();
-  TensorRef weights = dice.data(Int4, {channels, blocks * size}, true);
+  TensorRef weights = dice.data(type, {channels, blocks * size}, true);
   weights.quantization = std::make_shared<Quantization>(Quantization{.blocks = BlockQuantization{}});
   weights.blocks = std::make_shared<BlockScales>(BlockScales{
       dice.data(dice.among({Float16, Float32}), {channels, blocks}).toTensor(), {}, static_cast<std::int32_t>(size)});
+  return weights;
+}
+
+OpCall blockwiseProduct(Dice& dice) {
+  const Integer channels = dice.channels();
+  const TensorRef weights = blockwiseWeights(dice, Int4, channels);
+  const Integer rows = dice.among({1, 1, 2, 3, 6, 9, 17, 200});
   return callOf(OpKind::FullyConnected,
-                {dice.data(Float32, {dice.between(1, 4), blocks * size}), weights, dice.bias(Float32, channels)},
+                {dice.data(Float32, {rows, weights.dim(1)}), weights, dice.bias(Float32, channels)},
                 dice.result(Float32), {}, dice.activation());
+}
+
+/// Constant weights of another type, with the shape and scales of some int8 ones.
+TensorRef retyped(Dice& dice, const TensorRef& weights, ElementType type) {
+  TensorRef tensor = dice.data(type, weights.shape, true);
+  tensor.quantization = weights.quantization;
+  return tensor;
+}
+
+OpCall embeddingLookup(Dice& dice) {
+  const Integer rows = dice.between(1, 9);
+  TensorRef table = dice.weights(dice.among({Float32, Int8, Int8}), {rows, 2 * dice.channels()}, 0);
+  if (table.isQuantized() && dice.oneIn(2)) table = retyped(dice, table, Int4);
+  if (dice.oneIn(3)) table = blockwiseWeights(dice, dice.among({Int4, Int8}), rows);
+  std::vector<Integer> ids(dice.between(1, 12));
+  std::ranges::generate(ids, [&] { return dice.between(0, rows - 1); });
+  OpCall call = callOf(OpKind::EmbeddingLookup, {Dice::integers(ids), table}, dice.result(Float32));
+  call.inputs[0].constant = dice.oneIn(5);
+  return call;
+}
+
+OpCall hybridBatchProduct(Dice& dice) {
+  OpCall call = batchMatMul(dice);
+  while (call.output().type != Float32) call = batchMatMul(dice);
+  const int columnAxis = call.input(1).rank() - (call.attributes.flag("adj_y") ? 2 : 1);
+  call.inputs[1] = dice.weights(Int8, call.input(1).shape, columnAxis);
+  call.attributes = call.attributes.with("asymmetric_quantize_inputs", dice.oneIn(2));
+  return call;
 }
 
 OpCall lstm(Dice& dice) {
@@ -134,6 +168,22 @@ std::function<OpCall(Dice&)> withWordActivations(Draw& draw) {
     }
     return call;
   };
+}
+
+OpCall productWithInt4Weights(Dice& dice) {
+  Draw& draw = *dice.among<Draw*>(
+      {convolution, depthwiseConvolution, transposedConvolution, fullyConnected, hybridBatchProduct});
+  const bool hasWords = &draw != hybridBatchProduct && dice.oneIn(3);
+  OpCall call;
+  while (call.input(1).type != Int8) call = hasWords ? withWordActivations(draw)(dice) : draw(dice);
+  call.inputs[1] = retyped(dice, call.input(1), Int4);
+  return call;
+}
+
+OpCall byteDifferenceOrExtreme(Dice& dice) {
+  const OpCall call = callOnBytes(dice, binary);
+  return callOf(dice.among({OpKind::SquaredDifference, OpKind::SquaredDifference, OpKind::Minimum}), call.inputs,
+                call.output());
 }
 
 /// Gives a kernel dirty memory, as an arena does, and checks that it leaves alone what lies after that.
@@ -246,6 +296,10 @@ private slots:
   void fullyConnectedProducts() { compareWithReference(fullyConnected, 200); }
   void blockwiseProducts() { compareWithReference(blockwiseProduct, 100, "blockwise"); }
   void batchProducts() { compareWithReference(batchMatMul, 150); }
+  void hybridBatchProducts() { compareWithReference(hybridBatchProduct, 100, "hybrid"); }
+  void productsWithInt4Weights() { compareWithReference(productWithInt4Weights, 200); }
+  void embeddingLookups() { compareWithReference(embeddingLookup, 150); }
+  void byteDifferencesAndExtremes() { compareWithReference(byteDifferenceOrExtreme, 200); }
   void lstms() { compareWithReference(lstm, 100); }
   void pools() { compareWithReference(pool, 200); }
   void resizes() { compareWithReference(resize, 150); }
@@ -263,8 +317,26 @@ private slots:
   void int16BatchProducts() { compareWithReference(withWordActivations(batchMatMul), 100); }
   void int16Pools() { compareWithReference(withWords(pool), 150); }
   void int16BinaryFunctions() { compareWithReference(withWords(binary), 400); }
+  void int16DifferencesAndExtremes() { compareWithReference(withWords(byteDifferenceOrExtreme), 150); }
   void int16UnaryFunctions() { compareWithReference(withWords(unary), 40); }
   void int16Reductions() { compareWithReference(withWords(reduction), 200); }
+
+  void byteSoftmaxes() {
+    const auto draw = [](Dice& dice) {
+      const Shape shape = dice.oneIn(6) ? Shape{2, dice.among({600, 2100, 9000})} : dice.shape(1);
+      const TensorRef scores = dice.data(dice.among({Int8, UInt8}), shape);
+      return callOf(OpKind::Softmax, {scores}, dice.result(dice.among({Int8, UInt8})),
+                    {{"beta", dice.among({1.0F, 0.01F, 9.0F})}});
+    };
+    compareWithReference(draw, 200);
+  }
+
+  void anEmbeddingLookupRefusesAnIndexBeyondItsTable() {
+    Dice dice(0);
+    const OpCall call =
+        callOf(OpKind::EmbeddingLookup, {Dice::integers({3}), dice.weights(Int8, {3, 8}, 0)}, dice.result(Float32));
+    QVERIFY_THROWS_EXCEPTION(InvalidInput, evaluate(call, *cpu::makeCpuBackend({})));
+  }
 
   void int16Softmaxes() {
     const auto draw = [](Dice& dice) {

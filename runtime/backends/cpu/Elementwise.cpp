@@ -9,6 +9,7 @@
 #include "runtime/backends/cpu/Strides.h"
 #include "runtime/backends/cpu/Subnormals.h"
 #include "runtime/backends/reference/numeric/Elements.h"
+#include "runtime/quantization/SquaredDifference.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -34,31 +35,44 @@ Routine mapping(std::string description, const OpCall& call, Machine machine, do
                  [=](const Memory& memory, const Block& block) { map(memory, block.firstElement, block.columns); });
 }
 
-/// What the reference kernel makes of each value of an operand, in the order of their bits.
-template <class Bits>
-Bytes resultsForEveryValue(const OpCall& call, std::size_t slot) {
-  std::vector<Bits> values(std::numeric_limits<Bits>::max() + 1);
-  std::iota(values.begin(), values.end(), 0);
-  Tensor everyValue = makeTensor(call.input(slot).type, {std::ssize(values)}, values);
-  everyValue.quantization = call.input(slot).quantization;
-  OpCall probe = call;
-  probe.inputs[slot] = TensorRef::constantOf(everyValue);
-  return evaluate(probe, *makeBackend(referenceBackend())).front().data;
+/// Each value of an 8-bit or 16-bit type, in the order of their bits.
+Bytes everyValue(ElementType type) {
+  const auto counted = []<class Bits>(Bits last) {
+    std::vector<Bits> values(last + 1);
+    std::iota(values.begin(), values.end(), 0);
+    return Bytes::copyOf(std::span<const Bits>(values));
+  };
+  static const Bytes kBytes = counted(std::uint8_t{UINT8_MAX});
+  static const Bytes kWords = counted(std::uint16_t{UINT16_MAX});
+  return bytesOf(type) == 1 ? kBytes : kWords;
 }
 
-/// Any function of one 8-bit or 16-bit operand, with results of the same size, is a table.
+/// The call with a row of these values in place of one operand.
+OpCall withValues(OpCall call, std::size_t slot, const Bytes& values) {
+  const TensorRef& operand = call.input(slot);
+  const auto count = static_cast<std::int64_t>(values.size() / bytesOf(operand.type));
+  call.inputs[slot] = TensorRef::constantOf({{operand.type, {count}, operand.quantization}, values});
+  return call;
+}
+
+Bytes referenceResults(const OpCall& call) { return evaluate(call, *makeBackend(referenceBackend())).front().data; }
+
+Bytes resultsForEveryValue(const OpCall& call, std::size_t slot) {
+  return referenceResults(withValues(call, slot, everyValue(call.input(slot).type)));
+}
+
+Routine lookingUp(const OpCall& call, std::size_t slot, Machine machine, const Bytes& table) {
+  const std::size_t size = bytesOf(call.output().type);
+  return mapping(size == 1 ? "table of 256" : "table of 65536", call, machine, 1,
+                 [=, lookUp = size == 1 ? machine.simd.lookUp : machine.simd.lookUpWords](
+                     const Memory& memory, std::int64_t first, std::int64_t count) {
+                   lookUp(memory.input(slot) + size * first, count, table.data(), memory.output + size * first);
+                 });
+}
+
+/// Any function of one 8-bit or 16-bit operand is a table of what the reference kernel makes of its values.
 Routine tabulated(const OpCall& call, std::size_t slot, Machine machine) {
-  if (call.output().type == ElementType::Int16) {
-    const Bytes table = machine.isTrial ? Bytes() : resultsForEveryValue<std::uint16_t>(call, slot);
-    return mapping(
-        "table of 65536", call, machine, 1.5, [=](const Memory& memory, std::int64_t first, std::int64_t count) {
-          machine.simd.lookUpWords(memory.input(slot) + 2 * first, count, table.data(), memory.output + 2 * first);
-        });
-  }
-  const Bytes table = resultsForEveryValue<std::uint8_t>(call, slot);
-  return mapping("table of 256", call, machine, 1, [=](const Memory& memory, std::int64_t first, std::int64_t count) {
-    machine.simd.lookUp(memory.input(slot) + first, count, table.data(), memory.output + first);
-  });
+  return lookingUp(call, slot, machine, machine.isTrial ? Bytes() : resultsForEveryValue(call, slot));
 }
 
 std::optional<UnaryFunction> floatFunction(const OpCall& call) {
@@ -187,18 +201,20 @@ WordScaling wordScaling(AlignedInput input) {
 }
 
 std::optional<Routine> wordArithmetic(const OpCall& call, Machine machine) {
-  WordArithmetic arithmetic{binaryOpOf(call.kind)};
+  WordArithmetic arithmetic{binaryOpOf(call.kind), bytesOf(call.output().type), flipOf(call.output())};
+  const auto use = [&](const AddParameters& parameters) {
+    arithmetic.lhs = wordScaling(parameters.lhs);
+    arithmetic.rhs = wordScaling(parameters.rhs);
+    arithmetic.result = wordScaling({.multiplier = parameters.multiplier});
+    arithmetic.stage = wordStage(parameters.output);
+  };
   if (call.kind == OpKind::Mul) {
     const MulParameters mul = mulParameters(call);
-    arithmetic = {arithmetic.op,
-                  {mul.lhsZeroPoint},
-                  {mul.rhsZeroPoint},
-                  wordScaling({.multiplier = mul.multiplier}),
-                  wordStage(mul.output)};
+    use({{mul.lhsZeroPoint}, {mul.rhsZeroPoint}, mul.multiplier, mul.output});
   } else if (call.kind == OpKind::Add || call.kind == OpKind::Sub) {
-    const AddParameters add = addParameters(call);
-    arithmetic = {arithmetic.op, wordScaling(add.lhs), wordScaling(add.rhs),
-                  wordScaling({.multiplier = add.multiplier}), wordStage(add.output)};
+    use(addParameters(call));
+  } else if (call.kind == OpKind::SquaredDifference) {
+    use(squaredDifferenceParameters(call));
   } else if ((call.kind != OpKind::Maximum && call.kind != OpKind::Minimum) || call.activation != Activation::None) {
     return std::nullopt;
   }
@@ -290,7 +306,23 @@ std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {
     if (const TensorRef& other = call.input(1 - slot); other.constant && other.count() == 1)
       return tabulated(call, slot, machine);
   }
-  return byteArithmetic(call, machine);
+  const bool isLinear = call.kind == OpKind::Add || call.kind == OpKind::Sub || call.kind == OpKind::Mul;
+  return isLinear ? byteArithmetic(call, machine) : wordArithmetic(call, machine);
+}
+
+std::optional<Routine> tuneAsOneTable(const OpCall& first, const OpCall& second, std::size_t slot, Machine machine) {
+  const TensorRef& input = first.input(0);
+  const auto isAlike = [&](const TensorRef& tensor) {
+    return (isQuantizedByte(tensor) || isQuantizedWord(tensor)) && tensor.type == input.type &&
+           tensor.count() == input.count();
+  };
+  if (!isAlike(input) || !isAlike(first.output()) || !isAlike(second.output()) ||
+      !std::ranges::all_of(second.inputs, isAlike))
+    return std::nullopt;
+  const Bytes table = machine.isTrial
+                          ? Bytes()
+                          : resultsForEveryValue(withValues(second, slot, resultsForEveryValue(first, 0)), 1 - slot);
+  return lookingUp(second, 0, machine, table);
 }
 
 }  // namespace passlens::runtime::cpu

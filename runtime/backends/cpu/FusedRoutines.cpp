@@ -38,14 +38,24 @@ public:
   bool readsInOrder(const OpCall& call, std::size_t slot) const override { return Reach::of(call, slot).has_value(); }
 };
 
-/// The slot in which the call after `product` reads it, if that is a sum that the product can take over.
-std::optional<std::size_t> slotOfSummand(std::span<const FusedCall> calls, std::size_t product) {
-  if (product + 1 == calls.size() || obstacleToAdding(calls[product].call, calls[product + 1].call)) return {};
+/// The slot in which the next call reads a call's result, if nothing else does.
+std::optional<std::size_t> slotOfOnlyReader(std::span<const FusedCall> calls, std::size_t index) {
+  if (index + 1 == calls.size()) return std::nullopt;
   std::size_t reads = 0;
-  for (const FusedCall& reader : calls) reads += std::ranges::count(reader.sources, product);
-  const auto& sources = calls[product + 1].sources;
-  const auto found = std::ranges::find(sources, product);
+  for (const FusedCall& reader : calls) reads += std::ranges::count(reader.sources, index);
+  const auto& sources = calls[index + 1].sources;
+  const auto found = std::ranges::find(sources, index);
   return reads == 1 && found != sources.end() ? std::optional(found - sources.begin()) : std::nullopt;
+}
+
+/// Whether they are second(first(x), x), as the Logistic and the Mul of a SiLU are.
+bool areFunctionOfOneValue(const FusedCall& first, const FusedCall& second, std::size_t slot) {
+  if (!isElementwise(first.call.kind) || !isElementwise(second.call.kind) || first.call.inputs.size() != 1 ||
+      second.call.inputs.size() != 2)
+    return false;
+  if (first.sources[0] || second.sources[1 - slot]) return first.sources[0] == second.sources[1 - slot];
+  const std::byte* address = addressOf(first.call.input(0));
+  return address && address == addressOf(second.call.input(1 - slot));
 }
 
 void takeOverSum(FusedCall& product, const FusedCall& sum, std::size_t otherSlot) {
@@ -62,21 +72,32 @@ public:
   explicit FusedRoutines(std::vector<FusedCall> calls) : calls_(std::move(calls)) {}
 
   bool prepare(Machine machine) {
+    std::vector<std::optional<Routine>> tables(calls_.size());
+    const Machine alone{machine.simd, alone_, machine.weights, machine.isTrial};
     for (std::size_t index = 0; index < calls_.size(); ++index) {
-      const std::optional<std::size_t> slot = slotOfSummand(calls_, index);
-      if (slot) takeOverSum(calls_[index], calls_[index + 1], 1 - *slot);
       callOfLink_.push_back(index);
-      index += slot.has_value();
+      const std::optional<std::size_t> slot = slotOfOnlyReader(calls_, index);
+      if (!slot) continue;
+      FusedCall& first = calls_[index];
+      const FusedCall& second = calls_[index + 1];
+      if (!obstacleToAdding(first.call, second.call)) {
+        takeOverSum(first, second, 1 - *slot);
+        ++index;
+      } else if (areFunctionOfOneValue(first, second, *slot)) {
+        tables[index] = tuneAsOneTable(first.call, second.call, *slot, calls_.size() > 2 ? alone : machine);
+        index += tables[index].has_value();
+      }
     }
     // Within a strip, no routine may share its work out again.
     const bool inStrips = callOfLink_.size() > 1;
     for (std::size_t index = 0; index < calls_.size(); ++index) {
-      kernels_.push_back(TunedKernel::make(
-          calls_[index].call, inStrips ? Machine{machine.simd, alone_, machine.weights, machine.isTrial} : machine));
+      const OpCall& call = calls_[index].call;
+      kernels_.push_back(tables[index] ? std::make_unique<TunedKernel>(*tables[index], call, machine)
+                                       : TunedKernel::make(call, inStrips ? alone : machine));
       if (!kernels_.back()) return false;
       std::string& description = kernels_.back()->routine().description;
       if (callOfLink_[linkOf(index)] != index) {
-        description = "added as the product stores";
+        description = tables[index - 1] ? "part of the table before it" : "added as the product stores";
       } else if (inStrips) {
         description += " in strips";
       }
@@ -125,7 +146,7 @@ private:
   }
 
   std::vector<FusedCall> calls_;
-  std::vector<std::size_t> callOfLink_;  ///< All but the sums that products took over.
+  std::vector<std::size_t> callOfLink_;  ///< All but those that the call before them took over.
   ThreadPool alone_{1};
   std::vector<std::unique_ptr<TunedKernel>> kernels_;
   std::optional<StripRunner> strips_;

@@ -86,25 +86,35 @@ FilterView denseFilter(const TensorSpec& filter) {
   return {.channelStride = strides[0], .rowStride = strides[1], .columnStride = strides[2]};
 }
 
+/// A hybrid product's input, once each of its rows has been quantised to its own range.
+struct HybridInput {
+  std::int64_t rows, length;
+  bool asymmetric;
+
+  std::int64_t bytes() const { return scratchPart(rows * sizeof(RowScale)) + scratchPart(rows * length); }
+  static RowScale* scalesIn(std::byte* room) { return reinterpret_cast<RowScale*>(room); }
+  std::byte* storedIn(std::byte* room) const { return room + scratchPart(rows * sizeof(RowScale)); }
+
+  void quantize(Machine machine, const float* input, std::byte* room) const {
+    machine.pool.forRanges(rows, length, [&](std::int64_t row, std::int64_t end) {
+      for (; row < end; ++row) {
+        scalesIn(room)[row] = quantizeRow(machine.simd, std::span(input + row * length, length), asymmetric,
+                                          storedIn(room) + row * length);
+      }
+    });
+  }
+};
+
 /// Quantises each of the input's `rows` to its own range, and then runs the product.
 Routine hybridRoutine(std::string description, const OpCall& call, Machine machine, const PackedProduct& product,
                       std::int64_t rows, bool asymmetric) {
-  const std::int64_t length = call.input(0).count() / rows;
-  const std::int64_t scalesAt = static_cast<std::int64_t>(product.scratchBytes());
-  const std::int64_t storedAt = scalesAt + scratchPart(rows * sizeof(RowScale));
+  const HybridInput input{rows, call.input(0).count() / rows, asymmetric};
   const auto run = [=](const Memory& memory) {
-    auto* scales = reinterpret_cast<RowScale*>(memory.scratch + scalesAt);
-    std::byte* stored = memory.scratch + storedAt;
-    machine.pool.forRanges(rows, length, [&](std::int64_t row, std::int64_t end) {
-      for (; row < end; ++row) {
-        scales[row] =
-            quantizeRow(machine.simd, {memory.input<float>() + row * length, static_cast<std::size_t>(length)},
-                        asymmetric, stored + row * length);
-      }
-    });
-    product(memory, stored, scales);
+    std::byte* room = memory.scratch + product.scratchBytes();
+    input.quantize(machine, memory.input<float>(), room);
+    product(memory, input.storedIn(room), HybridInput::scalesIn(room));
   };
-  return {std::move(description), run, static_cast<std::size_t>(storedAt + scratchPart(rows * length))};
+  return {std::move(description), run, product.scratchBytes() + input.bytes()};
 }
 
 Routine plainRoutine(std::string description, PackedProduct packed) {
@@ -212,24 +222,32 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
   const TensorRef& rhs = call.input(1);
   const std::int64_t rows = call.output().dim(-2);
   const std::int64_t columns = call.output().dim(-1);
-  const std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, columns);
-  if (!numerics || numerics->kind == Kind::Hybrid) return std::nullopt;
+  std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, columns);
+  if (!numerics) return std::nullopt;
+  numerics->scalesEachRow = true;
+  const bool isHybrid = numerics->kind == Kind::Hybrid;
+  const bool asymmetric = call.attributes.flag("asymmetric_quantize_inputs");
 
   const bool transposesLhs = call.attributes.flag("adj_x");
   const bool adjointRhs = call.attributes.flag("adj_y");
+  if (isHybrid && !hasScalesAlong(rhs, adjointRhs ? -2 : -1)) return std::nullopt;
   const bool transposesRhs = !adjointRhs && numerics->kind != Kind::Float;
   const std::int64_t depth = lhs.dim(transposesLhs ? -2 : -1);
   const FilterView filter = adjointRhs || transposesRhs ? FilterView{.channelStride = depth}
                                                         : FilterView{.channelStride = 1, .depthStride = columns};
   if (rhs.count() == depth * columns && !transposesLhs && !transposesRhs) {
     const auto shape = ConvolutionShape::matrixProduct(lhs.count() / depth, depth, columns);
-    return plainRoutine("packed product", PackedProduct(call, machine, {0, 1, 2}, shape, *numerics, filter));
+    PackedProduct product(call, machine, {0, 1, 2}, shape, *numerics, filter);
+    const std::string description = describe("packed product", *numerics);
+    if (!isHybrid) return plainRoutine(description, std::move(product));
+    return hybridRoutine(description, call, machine, product, shape.height, asymmetric);
   }
 
-  // The threads divide either the batches or each one of them.
+  // The threads divide either the batches or each one of them. A hybrid convolver holds the sums of one batch's
+  // weights.
   const Shape batchShape = shapes::axesOf(call.output().shape, 0, call.output().rank() - 2);
   const std::int64_t batches = elementCount(batchShape);
-  const bool sharesBatches = batches >= machine.pool.size();
+  const bool sharesBatches = batches >= machine.pool.size() && !isHybrid;
   const auto convolver =
       std::make_shared<const Convolver>(machine, ConvolutionShape::matrixProduct(rows, depth, columns), *numerics,
                                         sharesBatches ? 1 : machine.pool.size());
@@ -244,7 +262,9 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
   const std::int64_t packedAt = convolver->scratchBytes();
   const std::int64_t lhsAt = packedAt + scratchPart(convolver->packedBytes());
   const std::int64_t rhsAt = lhsAt + (transposesLhs ? scratchPart(rows * depth * size) : 0);
-  const std::int64_t threadBytes = rhsAt + (transposesRhs ? scratchPart(depth * columns * rhsSize) : 0);
+  const std::int64_t hybridAt = rhsAt + (transposesRhs ? scratchPart(depth * columns * rhsSize) : 0);
+  const HybridInput hybrid{rows, depth, asymmetric};
+  const std::int64_t threadBytes = hybridAt + (isHybrid ? hybrid.bytes() : 0);
   machine.pool.reserveScratch(threads, threadBytes);
 
   // Transposes and packs one batch's operands, unless that is done already.
@@ -261,8 +281,14 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
     FilterView weights = filter;
     weights.data = operand(1, columns, transposesRhs, scratch + rhsAt);
     if (!isPacked) convolver->pack(weights, scratch + packedAt, scratch);
-    return ProductMemory{operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
-                         memory.output + batch * rows * columns * size, scratch, memory.stop};
+    ProductMemory product{operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
+                          memory.output + batch * rows * columns * size, scratch, memory.stop};
+    if (isHybrid) {
+      hybrid.quantize(machine, reinterpret_cast<const float*>(product.input), scratch + hybridAt);
+      product.input = hybrid.storedIn(scratch + hybridAt);
+      product.scales = HybridInput::scalesIn(scratch + hybridAt);
+    }
+    return product;
   };
   const auto run = [=](const Memory& memory) {
     machine.pool.forEach(batches, threads, [&](std::int64_t batch, int thread) {
@@ -270,6 +296,9 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
       convolver->run(batchMemory(memory, batch, machine.pool.scratchOf(thread, memory.scratch), false));
     });
   };
+  const std::string description =
+      isHybrid ? "a hybrid packed product for each batch" : "a packed product for each batch";
+  if (isHybrid) return Routine{description, run, static_cast<std::size_t>(threadBytes)};
   const auto runRows = [=](const Memory& memory, RowRange range) {
     for (std::int64_t batch = range.first / rows; batch * rows < range.end && !memory.stop.requested(); ++batch) {
       const RowRange part{std::max<std::int64_t>(range.first - batch * rows, 0),
@@ -277,7 +306,7 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
       convolver->runRows(batchMemory(memory, batch, memory.scratch, range.continues && part.first > 0), part);
     }
   };
-  return Routine{"a packed product for each batch", run, static_cast<std::size_t>(threadBytes),
+  return Routine{description, run, static_cast<std::size_t>(threadBytes),
                  RowWork{batches * rows, convolver->rowMultiple(), convolver->cycles() * batches, runRows,
                          static_cast<std::size_t>(threadBytes)}};
 }

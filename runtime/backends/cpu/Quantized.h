@@ -20,6 +20,12 @@ inline bool isQuantizedWord(const TensorSpec& tensor) {
   return tensor.type == ElementType::Int16 && tensor.isQuantized() && !tensor.isPerChannel();
 }
 
+/// Whether it has one scale, or one for each index of an axis that is counted from the end, as -1.
+inline bool hasScalesAlong(const TensorSpec& tensor, int axis) {
+  return !tensor.isPerChannel() || tensor.quantization->axis == axis ||
+         tensor.quantization->axis == tensor.rank() + axis;
+}
+
 inline WordStage wordStage(OutputStage stage) { return {stage.zeroPoint, stage.min, stage.max}; }
 
 inline std::uint8_t flipOf(const TensorSpec& tensor) { return tensor.type == ElementType::Int8 ? 128 : 0; }

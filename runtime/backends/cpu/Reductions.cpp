@@ -1,7 +1,9 @@
 // Operators that fold consecutive axes.
 #include "core/ops/shapes/Axes.h"
+#include "core/tensor/TensorValues.h"
 #include "runtime/backends/cpu/Quantized.h"
 #include "runtime/backends/cpu/Routine.h"
+#include "runtime/backends/reference/numeric/ByteExponentials.h"
 #include "runtime/backends/reference/numeric/Int16Exponentials.h"
 
 namespace passlens::runtime::cpu {
@@ -59,35 +61,60 @@ Routine reducingFloats(const OpCall& call, Machine machine, shapes::AxisSplit sp
       });
 }
 
-Routine summingBytes(const OpCall& call, Machine machine, shapes::AxisSplit split) {
+Routine summingIntegers(const OpCall& call, Machine machine, shapes::AxisSplit split) {
   const Multiplier factor = meanMultiplier(call.input(0), call.output(), call.kind == OpKind::Mean ? split.extent : 1);
-  const RescalingTable rescaling(std::vector(kStrip, factor), call.output(), outputStage(call.output()));
-  return reducingStrips(machine, split, 1,
-                        [=, coding = codingOf(call.input(0))](const PixelWindow& window, std::byte* output) {
-                          std::array<std::int32_t, kStrip> sums;
-                          machine.simd.sumBytes(window, coding, sums.data());
-                          machine.simd.rescale({sums.data(), 1, 0, window.channels, output, 0}, *rescaling);
-                        });
-}
-
-Routine summingWords(const OpCall& call, Machine machine, shapes::AxisSplit split) {
-  const Multiplier factor = meanMultiplier(call.input(0), call.output(), call.kind == OpKind::Mean ? split.extent : 1);
-  const auto finish = [=, offset = split.extent * checkedZeroPoint(call.input(0)),
-                       stage = outputStage(call.output())](std::int32_t sum) {
-    return static_cast<std::int16_t>(stage(rescale(static_cast<std::int32_t>(sum - offset), factor)));
+  const OutputStage stage = outputStage(call.output());
+  const ByteCoding coding = codingOf(call.input(0));
+  const ElementType type = call.output().type;
+  const bool hasWords = type == ElementType::Int16;
+  const auto finish = [=](std::int32_t sum) {
+    return stage(rescale(static_cast<std::int32_t>(sum - split.extent * coding.zeroPoint), factor));
   };
-  if (split.inner > 1) {
+  if (split.inner == 1) {
+    return rowRoutine("reduction along rows", machine, split.outer, split.extent / 16.0 + 20,
+                      [=](const Memory& memory, RowRange rows) {
+                        for (std::int64_t row = rows.first; row < rows.end; ++row) {
+                          const std::byte* values = memory.input() + row * split.extent * bytesOf(type);
+                          storeInteger(type, memory.output, row,
+                                       finish(hasWords ? machine.simd.sumWordRow(values, split.extent)
+                                                       : machine.simd.sumByteRow(values, split.extent, coding.flip)));
+                        }
+                      });
+  }
+  if (hasWords) {
     return reducingStrips(machine, split, 2, [=](const PixelWindow& window, std::byte* output) {
       std::array<std::int32_t, kStrip> sums;
       machine.simd.sumWords(window, sums.data());
       std::transform(sums.begin(), sums.begin() + window.channels, reinterpret_cast<std::int16_t*>(output), finish);
     });
   }
-  return rowRoutine("reduction along rows", machine, split.outer, split.extent / 16.0 + 20,
-                    [=](const Memory& memory, RowRange rows) {
-                      for (std::int64_t row = rows.first; row < rows.end; ++row) {
-                        reinterpret_cast<std::int16_t*>(memory.output)[row] =
-                            finish(machine.simd.sumWordRow(memory.input() + 2 * row * split.extent, split.extent));
+  const RescalingTable rescaling(std::vector(kStrip, factor), call.output(), stage);
+  return reducingStrips(machine, split, 1, [=](const PixelWindow& window, std::byte* output) {
+    std::array<std::int32_t, kStrip> sums;
+    machine.simd.sumBytes(window, coding, sums.data());
+    machine.simd.rescale({sums.data(), 1, 0, window.channels, output, 0}, *rescaling);
+  });
+}
+
+Routine byteSoftmax(const OpCall& call, Machine machine) {
+  using reference::numeric::ByteExponentials;
+  const std::int64_t columns = call.output().dim(-1);
+  const Buffer table(256 * sizeof(std::int32_t));
+  std::ranges::generate(table.as<std::int32_t>(),
+                        [exp = ByteExponentials(call), difference = 0]() mutable { return exp(difference--); });
+  return rowRoutine("softmax along rows", machine, call.output().count() / columns, columns + 80.0,
+                    [=, flip = flipOf(call.input(0)), coding = ByteCoding{flipOf(call.output())}](const Memory& memory,
+                                                                                                  RowRange rows) {
+                      const std::int32_t* weights = table.as<std::int32_t>().data();
+                      for (std::int64_t at = rows.first * columns; at < rows.end * columns; at += columns) {
+                        const auto [sum, greatest] =
+                            machine.simd.weighBytes(memory.input() + at, columns, flip, weights);
+                        Multiplier share = ByteExponentials::shareOf(std::min<std::int64_t>(sum, INT32_MAX), 8);
+                        // A shift of more than 31 bits leaves nothing.
+                        if (share.exponent < -31) share = {0, -1};
+                        machine.simd.shareBytes(memory.input() + at, columns, flip, weights, greatest,
+                                                {&share.mantissa, &share.exponent, Rounding::Rectified, coding, 0, 255},
+                                                memory.output + at);
                       }
                     });
 }
@@ -119,14 +146,14 @@ std::optional<Routine> tuneReduction(const OpCall& call, Machine machine) {
   if (!split) return std::nullopt;
   if (isFloat32(call.input(0)) && isFloat32(call.output())) return reducingFloats(call, machine, *split);
   if (call.kind != OpKind::ReduceMax && isQuantizedWord(call.input(0)) && isQuantizedWord(call.output()))
-    return summingWords(call, machine, *split);
+    return summingIntegers(call, machine, *split);
   const bool sumsFit = split->extent <= INT32_MAX / 256;
   const bool isFixedPoint =
       call.kind == OpKind::Mean || (call.kind == OpKind::Sum && call.output().type == ElementType::UInt8);
   if (!isFixedPoint || !isQuantizedByte(call.input(0)) || !isQuantizedByte(call.output()) || !sumsFit) {
     return std::nullopt;
   }
-  return summingBytes(call, machine, *split);
+  return summingIntegers(call, machine, *split);
 }
 
 std::optional<Routine> tuneArgMax(const OpCall& call, Machine machine) {
@@ -167,6 +194,7 @@ std::optional<Routine> tuneArgMax(const OpCall& call, Machine machine) {
 
 std::optional<Routine> tuneSoftmax(const OpCall& call, Machine machine) {
   if (isQuantizedWord(call.input(0)) && isQuantizedWord(call.output())) return wordSoftmax(call, machine);
+  if (isQuantizedByte(call.input(0)) && isQuantizedByte(call.output())) return byteSoftmax(call, machine);
   const float beta = call.attributes.real("beta");
   if (!isFloat32(call.input(0)) || !isFloat32(call.output()) || !(beta > 0)) return std::nullopt;
   const std::int64_t columns = call.output().dim(-1);

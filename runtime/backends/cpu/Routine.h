@@ -107,6 +107,8 @@ using Tuner = std::optional<Routine>(const OpCall& call, Machine machine);
 Tuner tuneConvolution, tuneTransposedConvolution, tuneFullyConnected, tuneBatchMatMul;
 // Blockwise.cpp
 Tuner tuneBlockwise;
+// Embedding.cpp
+Tuner tuneEmbedding;
 // Winograd.cpp
 Tuner tuneWinograd;
 // Lstm.cpp
@@ -124,6 +126,10 @@ Tuner tuneResize;
 
 /// For a hybrid operator that quantises each image asymmetrically, by way of the tuner of its float form.
 std::optional<Routine> tuneAsFloats(const OpCall& call, Machine machine, std::size_t inputSlot, Tuner& tune);
+
+/// The table for second(first(x), x), where `second` reads the result of `first` in `slot`. It takes the inputs of
+/// `first`. Nothing unless all tensors are integers of one size and count.
+std::optional<Routine> tuneAsOneTable(const OpCall& first, const OpCall& second, std::size_t slot, Machine machine);
 
 inline std::byte* addressOf(const TensorRef& tensor) { return tensor ? tensor.bytes.data() : nullptr; }
 

@@ -2,6 +2,7 @@
 
 #include "core/formats/FileMapping.h"
 #include "core/support/Error.h"
+#include "runtime/backends/cpu/PackableWeights.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -14,6 +15,7 @@ Tuner* tunerOf(OpKind kind) {
     case TransposeConv: case Convolution2DTransposeBias: return tuneTransposedConvolution;
     case FullyConnected: return tuneFullyConnected;
     case BatchMatMul: return tuneBatchMatMul;
+    case EmbeddingLookup: return tuneEmbedding;
     case UnidirectionalSequenceLSTM: return tuneLstm;
     case DepthwiseConv2D: return tuneDepthwise;
     case AvgPool2D: case MaxPool2D: return tunePool;
@@ -41,7 +43,8 @@ Tuner* tunerOf(OpKind kind) {
 /// Whether the call has one result, and only dense tensors with something in them.
 bool isOrdinary(const OpCall& call) {
   const auto isDense = [&](const TensorRef& tensor) {
-    const bool mayHaveBlocks = call.kind == OpKind::FullyConnected && &tensor == &call.input(1);
+    const bool mayHaveBlocks =
+        (call.kind == OpKind::FullyConnected || call.kind == OpKind::EmbeddingLookup) && &tensor == &call.input(1);
     return !tensor || (tensor.count() > 0 && !tensor.sparsity && (!tensor.blocks || mayHaveBlocks));
   };
   return call.outputs.size() == 1 && call.output().count() > 0 && std::ranges::all_of(call.inputs, isDense);
@@ -68,14 +71,19 @@ bool isElementwise(OpKind kind) {
 
 std::unique_ptr<TunedKernel> TunedKernel::make(const OpCall& call, Machine machine) {
   Tuner* tune = tunerOf(call.kind);
-  std::optional<Routine> routine = tune && isOrdinary(call) ? tune(call, machine) : std::nullopt;
-  return routine ? std::make_unique<TunedKernel>(*std::move(routine), call, machine) : nullptr;
+  if (!tune || !isOrdinary(call)) return nullptr;
+  const std::optional<OpCall> packable = withPackableWeights(call, machine);
+  std::optional<Routine> routine = tune(packable ? *packable : call, machine);
+  if (!routine) return nullptr;
+  auto kernel = std::make_unique<TunedKernel>(*std::move(routine), call, machine);
+  if (packable) kernel->substitutes_[1] = packable->input(1).owner;
+  return kernel;
 }
 
 TunedKernel::TunedKernel(Routine routine, const OpCall& call, Machine machine)
     : routine_(std::move(routine)),
       instructionSet_(machine.simd.name),
-      copies_(call.inputs.size()),
+      substitutes_(call.inputs.size()),
       inputs_(call.inputs.size()) {
   // Microkernels read past the end of their data, for which constants have no slack unless they are mapped. Small
   // ones are copied all the same, since that also aligns them.
@@ -84,14 +92,16 @@ TunedKernel::TunedKernel(Routine routine, const OpCall& call, Machine machine)
     const TensorRef& input = call.inputs[slot];
     if (machine.isTrial || !input.constant || !isData(call, slot)) continue;
     if (input.bytes.size() >= kLeastReadInPlace && isMapped(input.bytes)) continue;
-    copies_[slot] = Buffer(input.bytes.size());
-    std::ranges::copy(input.bytes, copies_[slot].data());
+    Buffer copy(input.bytes.size());
+    std::ranges::copy(input.bytes, copy.data());
+    substitutes_[slot] = std::move(copy).freeze();
   }
 }
 
 std::span<std::byte* const> TunedKernel::inputsOf(const OpCall& call) {
   for (std::size_t slot = 0; slot < inputs_.size(); ++slot)
-    inputs_[slot] = copies_[slot].data() ? copies_[slot].data() : addressOf(call.inputs[slot]);
+    inputs_[slot] =
+        substitutes_[slot].empty() ? addressOf(call.inputs[slot]) : const_cast<std::byte*>(substitutes_[slot].data());
   return inputs_;
 }
 

@@ -30,7 +30,7 @@ public:
 private:
   Routine routine_;
   std::string_view instructionSet_;
-  std::vector<Buffer> copies_;
+  std::vector<Bytes> substitutes_;  ///< What the routine reads in place of some constants.
   std::vector<std::byte*> inputs_;
 };
 

@@ -36,8 +36,140 @@ void multiplyBlocks(const BlockwiseProduct& product) {
   }
 }
 
+constexpr std::int64_t kPanelStepBytes = kMostPanelVectors * kVectorBytes;
+constexpr int kTileRows = kRegisters == 32 ? 6 : 4;
+constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
+constexpr std::int32_t kLowNibbles = 0x0F0F0F0F;
+
+/// The products are of weights plus 8 and of inputs with a zero point. For each group this writes the two int16 that,
+/// times a row's offsets, take both off again: the sum of the weights, and -8.
+void sumGroupWeights(const BlockwiseRows& product) {
+  const std::byte* panel = product.panel;
+  std::byte* corrections = product.scratch;
+  const auto excess = static_cast<std::int32_t>(8 * 8 * product.steps);
+  for (std::int64_t block = 0; block < product.blocks; ++block, panel += kPanelStepBytes) {
+    for (std::int64_t group = 0; group < product.groups; ++group, panel += product.steps * kPanelStepBytes) {
+      for (int v = 0; v < kMostPanelVectors; ++v, corrections += kVectorBytes) {
+        Ints sums{};
+        for (std::int64_t step = 0; step < product.steps; ++step) {
+          const auto weights = load<Ints>(panel + step * kPanelStepBytes + v * kVectorBytes);
+          sums = addNibbleProducts(sums, (weights & kLowNibbles) + (weights >> 4 & kLowNibbles), splat(0x01010101));
+        }
+        store(corrections, ((totalOfNibbleProducts(sums) - excess) & 0xFFFF) | -8 * 0x10000);
+      }
+    }
+  }
+}
+
+/// The integer sums of a group take all the registers, so the totals wait in memory.
+template <int kRows>
+[[gnu::noinline]] void multiplyBlockTile(const BlockwiseRows& product, std::int64_t firstRow, int firstVector) {
+  const std::int64_t steps = product.steps;
+  const std::int64_t rowGroups = product.blocks * product.groups;
+  const std::int64_t depth = 8 * rowGroups * steps;
+  const std::byte* input = product.input + firstRow * depth;
+  const std::int32_t* offsets = product.offsets + firstRow * rowGroups;
+  const std::byte* panel = product.panel + firstVector * kVectorBytes;
+  const std::byte* corrections = product.scratch + firstVector * kVectorBytes;
+  Floats totals[kRows][kTileVectors] = {};
+  for (std::int64_t block = 0; block < product.blocks; ++block, panel += kPanelStepBytes) {
+    const std::byte* scales = panel + product.groups * steps * kPanelStepBytes;
+    for (; panel != scales; ++offsets, corrections += kPanelStepBytes) {
+      Ints sums[kRows][kTileVectors];
+      PASSLENS_UNROLL
+      for (int i = 0; i < kRows * kTileVectors; ++i) sums[i / kTileVectors][i % kTileVectors] = Ints{};
+      // First the low nibbles of a step, and then its high ones.
+      std::int64_t half = 0;
+      do {
+        Ints weights[kTileVectors];
+        PASSLENS_UNROLL
+        for (int v = 0; v < kTileVectors; ++v)
+          weights[v] =
+              load<Ints>(panel + half / 2 * kPanelStepBytes + v * kVectorBytes) >> (static_cast<int>(half & 1) * 4) &
+              kLowNibbles;
+        PASSLENS_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          const Ints values = splat(load<std::int32_t>(input + row * depth));
+          PASSLENS_UNROLL
+          for (int v = 0; v < kTileVectors; ++v) sums[row][v] = addNibbleProducts(sums[row][v], weights[v], values);
+        }
+        input += 4;
+      } while (++half != 2 * steps);
+      panel += steps * kPanelStepBytes;
+
+      PASSLENS_UNROLL
+      for (int i = 0; i < kRows * kTileVectors; ++i) {
+        const int row = i % kRows;
+        const int v = i / kRows;
+        const Ints sum = addWordProducts(totalOfNibbleProducts(sums[row][v]),
+                                         load<Ints>(corrections + v * kVectorBytes), splat(offsets[row * rowGroups]));
+        totals[row][v] = pmadd(toFloats(sum), load(scales + v * kVectorBytes), totals[row][v]);
+      }
+    }
+  }
+  for (int v = 0; v < kTileVectors && (firstVector + v) * kLanes < product.channels; ++v) {
+    const std::int64_t first = (firstVector + v) * kLanes;
+    const Floats bias = product.bias ? load(product.bias + first) : splat(0.F);
+    for (int row = 0; row < kRows; ++row) {
+      const Floats results = pmadd(totals[row][v], splat(product.scales[firstRow + row]), bias);
+      storeUpTo(product.output + (firstRow + row) * product.outputStride / 4 + first, clamp(results, product.bounds),
+                (product.channels - first) * sizeof(float));
+    }
+  }
+}
+
+void multiplyBlockRows(const BlockwiseRows& product) {
+  sumGroupWeights(product);
+  for (int vector = 0; vector * kLanes < product.channels; vector += kTileVectors) {
+    std::int64_t row = 0;
+    for (; row + kTileRows <= product.rows; row += kTileRows) multiplyBlockTile<kTileRows>(product, row, vector);
+    for (; row + 2 <= product.rows; row += 2) multiplyBlockTile<2>(product, row, vector);
+    if (row < product.rows) multiplyBlockTile<1>(product, row, vector);
+  }
+}
+
+void stageBlockRow(std::byte* row, std::int64_t groups, std::int64_t steps, std::int32_t zeroPoint,
+                   std::int32_t* offsets) {
+  const std::int64_t count = 8 * groups * steps;
+  const auto exchange = [](Longs bytes, std::uint64_t mask, int distance) {
+    const Longs differences = (bytes ^ bytes >> distance) & mask;
+    return bytes ^ differences ^ differences << distance;
+  };
+  std::int32_t sum = 0;
+  std::int64_t left = steps;
+  for (std::int64_t at = 0; at < count; at += kVectorBytes) {
+    const auto values = load<Longs>(row + at);
+    storeUpTo(row + at, exchange(exchange(values, 0x0000FF000000FF00, 8), 0xFFFF0000, 16), count - at);
+    std::int32_t fours[kLanes];
+    store(fours, totalOfNibbleProducts(addNibbleProducts(Ints{}, splat(0x01010101), as<Ints>(values))));
+    for (int lane = 0; lane < kLanes && at + 4 * lane < count; lane += 2) {
+      sum += fours[lane] + fours[lane + 1];
+      if (--left > 0) continue;
+      *offsets++ = sum * 0x10000 | (-zeroPoint & 0xFFFF);
+      sum = 0;
+      left = steps;
+    }
+  }
+}
+
+void widenNibbles(const std::byte* from, std::int64_t count, std::byte* to) {
+  std::int64_t i = 0;
+  for (; i + kVectorBytes <= count; i += kVectorBytes) {
+    const Shorts pairs = loadWidened(from + i / 2);
+    store(to + i, ((((pairs & 15) ^ 8) - 8) & 0xFF) | (pairs >> 4) * 256);
+  }
+  for (; i < count; ++i)
+    to[i] = static_cast<std::byte>(((load<std::uint8_t>(from + i / 2) >> (i % 2 * 4) & 15) ^ 8) - 8);
+}
+
 }  // namespace
 
-void addBlockwise(Microkernels& table) { table.multiplyBlocks = multiplyBlocks; }
+void addBlockwise(Microkernels& table) {
+  table.mostGroupSteps = kMostNibbleAdditions / 2;
+  table.multiplyBlocks = multiplyBlocks;
+  table.multiplyBlockRows = multiplyBlockRows;
+  table.stageBlockRow = stageBlockRow;
+  table.widenNibbles = widenNibbles;
+}
 
 }  // namespace passlens::runtime::cpu::simd

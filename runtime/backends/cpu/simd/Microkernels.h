@@ -140,6 +140,21 @@ struct BlockwiseProduct {
   float* output;
 };
 
+/// Several rows times the same panel, with the inputs in bytes. A block is summed in groups of a few steps.
+struct BlockwiseRows {
+  const std::byte* input;       ///< int8, with the even ones of each eight before the odd ones.
+  const std::int32_t* offsets;  ///< For each row and group, two int16: minus the zero point, and the sum of the inputs.
+  const float* scales;          ///< One for each row.
+  std::int64_t rows;
+  const std::byte* panel;
+  std::int64_t blocks, groups, steps, channels;  ///< The groups of a block, and the steps of a group.
+  const float* bias;                             ///< May be null.
+  Bounds bounds;
+  float* output;
+  std::int64_t outputStride;
+  std::byte* scratch;  ///< kMostPanelVectors vectors for each group of a row.
+};
+
 /// One row of results of a depthwise convolution.
 struct DepthwiseRow {
   const std::byte* input;  ///< The first row of the window that lies inside the image.
@@ -265,9 +280,12 @@ struct WordScaling {
   std::int32_t zeroPoint, leftShift, mantissa, exponent;
 };
 
-/// Add and Sub scale both operands and their result, Mul only centres its operands, Maximum and Minimum do neither.
+/// Add, Sub and SquaredDifference scale their operands, and Mul only centres them. Then they scale their result.
+/// Maximum and Minimum compare the stored values. All but Add, Sub and Mul also take bytes.
 struct WordArithmetic {
   BinaryOp op;
+  std::size_t elementBytes;
+  std::uint8_t flip;  ///< As in a ByteCoding.
   WordScaling lhs, rhs, result;
   WordStage stage;
 };
@@ -278,6 +296,11 @@ struct Requantization {
   std::uint8_t inputFlip;
   WordScaling scaling;
   WordStage stage;
+};
+
+struct WeighedBytes {
+  std::int64_t sum;
+  std::int32_t greatest;
 };
 
 struct MatrixCopy {
@@ -293,6 +316,7 @@ struct Microkernels {
   int lanes;
   bool hasByteProducts;
   int floatPanelVectors, integerPanelVectors;  ///< The widest panels.
+  int mostGroupSteps;                          ///< Of BlockwiseRows. It is a power of two.
 
   // Products.cpp
   void (*multiply)(Arithmetic, const PanelProduct&);
@@ -316,6 +340,12 @@ struct Microkernels {
 
   // Blockwise.cpp
   void (*multiplyBlocks)(const BlockwiseProduct&);
+  void (*multiplyBlockRows)(const BlockwiseRows&);
+  /// Puts one row of int8 values in the order of BlockwiseRows, and writes its offsets.
+  void (*stageBlockRow)(std::byte* row, std::int64_t groups, std::int64_t steps, std::int32_t zeroPoint,
+                        std::int32_t* offsets);
+  /// From int4 to int8. Reads nothing past the end.
+  void (*widenNibbles)(const std::byte* from, std::int64_t count, std::byte* to);
 
   // Windows.cpp
   void (*depthwise)(const DepthwiseRow&);
@@ -343,6 +373,14 @@ struct Microkernels {
   void (*reduceRows)(Reduction, const float* input, std::int64_t rows, std::int64_t columns, float divisor, float* out);
   /// Beta must be positive.
   void (*softmax)(const float* input, std::int64_t rows, std::int64_t columns, float beta, float* output);
+  /// The sum wraps, and is of the unsigned values.
+  std::int32_t (*sumByteRow)(const std::byte* input, std::int64_t count, std::uint8_t flip);
+  /// For a softmax of bytes, in which x has the weight table[the row's greatest - x]. Returns the sum of the weights,
+  /// each rounded to a 4096th, and the greatest unsigned value.
+  WeighedBytes (*weighBytes)(const std::byte* input, std::int64_t count, std::uint8_t flip, const std::int32_t* table);
+  /// Rescales the same weights, with one Rectified multiplier.
+  void (*shareBytes)(const std::byte* input, std::int64_t count, std::uint8_t flip, const std::int32_t* table,
+                     std::int32_t greatest, const Rescaling&, std::byte* output);
   /// The index of the first of the greatest among at most kMostSearched values.
   std::int64_t (*findGreatestFloat)(const float* input, std::int64_t count);
   std::int64_t (*findGreatestByte)(const std::byte* input, std::int64_t count, std::uint8_t flip);

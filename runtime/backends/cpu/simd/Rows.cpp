@@ -202,8 +202,63 @@ void dequantize(const std::byte* input, std::int64_t count, float scale, ByteCod
 }
 
 void lookUp(const std::byte* input, std::int64_t count, const std::byte* table, std::byte* output) {
+#ifdef PASSLENS_BYTE_TABLES
+  for (std::int64_t i = 0; i < count; i += kVectorBytes)
+    storeUpTo(output + i, lookUpBytes(table, load<Bytes>(input + i)), count - i);
+#else
 #pragma GCC unroll 8
   for (std::int64_t i = 0; i < count; ++i) output[i] = table[std::to_integer<std::uint8_t>(input[i])];
+#endif
+}
+
+std::int32_t sumByteRow(const std::byte* input, std::int64_t count, std::uint8_t flip) {
+  Unsigneds sums{};
+  for (std::int64_t i = 0; i < count; i += kLanes)
+    sums += as<Unsigneds>((loadLaneBytes(input + i) ^ flip) & firstLanes(count - i));
+  return sumOfLanes(sums);
+}
+
+std::int32_t greatestByte(const std::byte* input, std::int64_t count, std::uint8_t flip) {
+  const auto larger = [](auto a, auto b) { return a > b ? a : b; };
+  Bytes bytes{};
+  std::int64_t i = 0;
+  for (; i + kVectorBytes <= count; i += kVectorBytes) bytes = larger(bytes, load<Bytes>(input + i) ^ flip);
+  bytes = larger(bytes, as<Bytes>(as<Ints>(bytes) >> 16));
+  Ints most = as<Ints>(larger(bytes, as<Bytes>(as<Ints>(bytes) >> 8))) & 255;
+  for (; i < count; i += kLanes) most = larger(most, (loadLaneBytes(input + i) ^ flip) & firstLanes(count - i));
+  return static_cast<std::int32_t>(eigen::predux_max(toFloats(most)));
+}
+
+[[gnu::flatten]] WeighedBytes weighBytes(const std::byte* input, std::int64_t count, std::uint8_t flip,
+                                         const std::int32_t* table) {
+  // So many rounded weights have a sum that fits in 31 bits.
+  constexpr std::int64_t kMostSummed = 2048;
+  WeighedBytes row{0, greatestByte(input, count, flip)};
+  for (std::int64_t first = 0; first < count; first += kMostSummed) {
+    Unsigneds sums{};
+    for (std::int64_t i = first; i < std::min(first + kMostSummed, count); i += kLanes) {
+      const Ints weights = lookUpLanes(table, row.greatest - (loadLaneBytes(input + i) ^ flip)) & firstLanes(count - i);
+      sums += (as<Unsigneds>(weights) + 2048) >> 12;
+    }
+    row.sum += sumOfLanes(sums);
+  }
+  return row;
+}
+
+[[gnu::flatten]] void shareBytes(const std::byte* input, std::int64_t count, std::uint8_t flip,
+                                 const std::int32_t* table, std::int32_t greatest, const Rescaling& rescaling,
+                                 std::byte* output) {
+  const Rescaler<Rounding::Rectified> rescaler(splat(*rescaling.mantissas), splat(*rescaling.exponents));
+  const Narrower narrow(rescaling);
+  for (std::int64_t i = 0; i < count; i += kVectorBytes) {
+    // As a whole, since the later quarters may start beyond the row.
+    const Bytes differences = static_cast<std::uint8_t>(greatest) - (load<Bytes>(input + i) ^ flip);
+    const Bytes results = narrow([&](int quarter) {
+      return rescaler(
+          lookUpLanes(table, loadLaneBytes(reinterpret_cast<const std::byte*>(&differences) + quarter * kLanes)));
+    });
+    storeUpTo(output + i, results, count - i);
+  }
 }
 
 /// Stores read(source row)(offset) for every vector of every row.
@@ -239,6 +294,9 @@ void addRows(Microkernels& table) {
   table.binaryBytes = binaryBytes;
   table.reduceRows = reduceRows;
   table.softmax = softmax;
+  table.sumByteRow = sumByteRow;
+  table.weighBytes = weighBytes;
+  table.shareBytes = shareBytes;
   table.findGreatestFloat = findGreatestFloat;
   table.findGreatestByte = findGreatestByte;
   table.range = range;

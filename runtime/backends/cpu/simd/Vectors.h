@@ -290,6 +290,69 @@ PASSLENS_INLINE Ints addByteProducts(Ints sums, Ints a, Ints b) {
 }
 #endif
 
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+/// These sums are two of 16 bits in each lane, which hold so many calls of addNibbleProducts().
+constexpr int kMostNibbleAdditions = 8;
+PASSLENS_INLINE Ints addNibbleProducts(Ints sums, Ints nibbles, Ints values) {
+  return as<Ints>(_mm256_add_epi16(as<__m256i>(sums), _mm256_maddubs_epi16(as<__m256i>(nibbles), as<__m256i>(values))));
+}
+PASSLENS_INLINE Ints totalOfNibbleProducts(Ints sums) { return addWordProducts(Ints{}, sums, splat(0x10001)); }
+#else
+constexpr int kMostNibbleAdditions = 64;
+/// Adds four products of a byte below 16 and a signed byte to each lane. Only totalOfNibbleProducts() can read the
+/// sums.
+PASSLENS_INLINE Ints addNibbleProducts(Ints sums, Ints nibbles, Ints values) {
+#ifdef PASSLENS_BYTE_PRODUCTS
+  return addByteProducts(sums, nibbles, values);
+#else
+  const auto even = as<Ints>(as<Shorts>(as<Unsigneds>(values) << 8) >> 8);
+  sums = addWordProducts(sums, nibbles & 0x00FF00FF, even);
+  return addWordProducts(sums, as<Ints>(as<Shorts>(nibbles) >> 8), as<Ints>(as<Shorts>(values) >> 8));
+#endif
+}
+PASSLENS_INLINE Ints totalOfNibbleProducts(Ints sums) { return sums; }
+#endif
+
+/// From a table of 256 entries, by the low byte of each lane.
+PASSLENS_INLINE Ints lookUpLanes(const std::int32_t* table, Ints indices) {
+#if defined(__AVX512VNNI__)
+  const auto among32 = [&](int first) {
+    return as<Ints>(_mm512_permutex2var_epi32(load<__m512i>(table + first), as<__m512i>(indices),
+                                              load<__m512i>(table + first + 16)));
+  };
+  const auto among64 = [&](int first) { return (indices & 32) != 0 ? among32(first + 32) : among32(first); };
+  const auto among128 = [&](int first) { return (indices & 64) != 0 ? among64(first + 64) : among64(first); };
+  return (indices & 128) != 0 ? among128(128) : among128(0);
+#elif defined(__AVX2__)
+  return as<Ints>(_mm256_i32gather_epi32(table, as<__m256i>(indices & 255), 4));
+#else
+  return Ints{table[indices[0] & 255], table[indices[1] & 255], table[indices[2] & 255], table[indices[3] & 255]};
+#endif
+}
+
+#if defined(__AVX512VNNI__)
+#define PASSLENS_BYTE_TABLES
+/// From a table of 256 bytes, which it reads as pairs.
+PASSLENS_INLINE Bytes lookUpBytes(const std::byte* table, Bytes indices) {
+  using Pairs [[gnu::vector_size(kVectorBytes)]] = std::uint16_t;
+  const auto entries = [&](Pairs index) {
+    const auto among128 = [&](int first) {
+      return as<Pairs>(_mm512_permutex2var_epi16(load<__m512i>(table + first), as<__m512i>(index >> 1),
+                                                 load<__m512i>(table + first + 64)));
+    };
+    return ((index & 128) != 0 ? among128(128) : among128(0)) >> (index << 3 & 8);
+  };
+  return as<Bytes>((entries(as<Pairs>(indices)) & 255) | entries(as<Pairs>(indices) >> 8) << 8);
+}
+#endif
+
+/// The sum wraps.
+PASSLENS_INLINE std::int32_t sumOfLanes(Unsigneds lanes) {
+  std::uint32_t sum = 0;
+  for (int lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
+  return static_cast<std::int32_t>(sum);
+}
+
 /// 8-bit values less their zero point.
 PASSLENS_INLINE Ints loadCentred(const std::byte* from, ByteCoding coding) {
   return (loadLaneBytes(from) ^ coding.flip) - coding.zeroPoint;

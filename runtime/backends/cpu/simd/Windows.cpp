@@ -340,6 +340,31 @@ PASSLENS_INLINE void blendPixels(const ResizedRow row, Blend blend) {
 /// Within a strip of a transposition, the lines that are written stay in the cache until they are full.
 constexpr std::int64_t kStripColumns = 64;
 
+/// The side of a square of bytes or int16 values that is transposed in registers, in bytes.
+constexpr int kSquareBytes = 16;
+
+template <int kSize, std::size_t... kLane>
+PASSLENS_INLINE void transposeSquare(const std::byte* from, std::int64_t fromStride, std::byte* to,
+                                     std::int64_t toStride, std::index_sequence<kLane...> /*lanes*/) {
+  using ByteRow [[gnu::vector_size(kSquareBytes)]] = std::uint8_t;
+  using WordRow [[gnu::vector_size(kSquareBytes)]] = std::uint16_t;
+  using Row = std::conditional_t<kSize == 1, ByteRow, WordRow>;
+  constexpr int kSide = sizeof...(kLane);
+  Row rows[kSide] = {load<Row>(from + static_cast<int>(kLane) * fromStride)...};
+  // Each round interleaves the upper half of the rows with the lower, which rotates the bits of an element's place.
+  PASSLENS_UNROLL
+  for (int round = 1; round < kSide; round *= 2) {
+    const Row before[kSide] = {rows[kLane]...};
+    PASSLENS_UNROLL
+    for (int i = 0; i < kSide / 2; ++i) {
+      rows[2 * i] = __builtin_shufflevector(before[i], before[i + kSide / 2], (kLane / 2 + kLane % 2 * kSide)...);
+      rows[2 * i + 1] =
+          __builtin_shufflevector(before[i], before[i + kSide / 2], (kSide / 2 + kLane / 2 + kLane % 2 * kSide)...);
+    }
+  }
+  (store(to + static_cast<int>(kLane) * toStride, rows[kLane]), ...);
+}
+
 template <int kSize>
 void transposeBlock(const MatrixCopy& copy, std::int64_t top, std::int64_t left, std::int64_t rows,
                     std::int64_t columns) {
@@ -360,6 +385,10 @@ void transposeBlock(const MatrixCopy& copy, std::int64_t top, std::int64_t left,
     for (int column = 0; column < kLanes; ++column) store(to + column * toStride, block.packet[column]);
     return;
   }
+  if constexpr (kSize < 4) {
+    if (rows * kSize == kSquareBytes && columns == rows)
+      return transposeSquare<kSize>(from, fromStride, to, toStride, std::make_index_sequence<kSquareBytes / kSize>());
+  }
   // The longer side makes the inner loop.
   const bool isWide = columns > rows;
   const std::int64_t longer = isWide ? columns : rows;
@@ -375,7 +404,8 @@ void transposeBlock(const MatrixCopy& copy, std::int64_t top, std::int64_t left,
 
 void transpose(std::size_t elementSize, const MatrixCopy& copy) {
   choose<1U, 2U, 4U, 8U>(elementSize, [&](auto size) {
-    const std::int64_t side = size == 4 && std::min(copy.rows, copy.columns) >= kLanes ? kLanes : 64;
+    const std::int64_t square = size == 4 ? kLanes : kSquareBytes / size;
+    const std::int64_t side = size <= 4 && std::min(copy.rows, copy.columns) >= square ? square : 64;
     for (std::int64_t strip = 0; strip < copy.columns; strip += kStripColumns) {
       for (std::int64_t top = 0; top < copy.rows; top += side) {
         for (std::int64_t left = strip; left < std::min(strip + kStripColumns, copy.columns); left += side) {

@@ -1,4 +1,4 @@
-// Loops over int16 values, each of which takes a 32-bit lane.
+// Loops over int16 values, each of which takes a 32-bit lane. Some of them also serve bytes.
 #include "runtime/backends/cpu/simd/Rescaler.h"
 
 namespace passlens::runtime::cpu::simd {
@@ -76,39 +76,49 @@ void splitWords(const std::byte* from, std::int64_t count, std::byte* low, std::
   for (; at < 2 * count; at += 2) split.operator()<std::int16_t>(at);
 }
 
-template <BinaryOp kOp>
+template <BinaryOp kOp, class Element>
 [[gnu::flatten]] void binaryWordRows(const WordArithmetic arithmetic, const BinaryBlock block) {
+  using enum BinaryOp;
+  constexpr int kSize = sizeof(Element);
   const Scaler lhs(arithmetic.lhs);
   const Scaler rhs(arithmetic.rhs);
   const Scaler result(arithmetic.result);
-  const auto prepare = [](const Scaler& scaler, Ints values) {
-    if constexpr (kOp == BinaryOp::Add || kOp == BinaryOp::Sub) return scaler(values);
-    return kOp == BinaryOp::Mul ? scaler.centre(values) : as<Unsigneds>(values);
+  const auto prepare = [&](const Scaler& scaler, const std::byte* from) {
+    const Ints values = kSize == 2 ? loadLaneWords(from) : loadCentred(from, {arithmetic.flip, arithmetic.flip});
+    if constexpr (kOp == Maximum || kOp == Minimum) return as<Unsigneds>(values);
+    return kOp == Mul ? scaler.centre(values) : scaler(values);
   };
   const auto combine = [&](Unsigneds a, Unsigneds b) {
-    if constexpr (kOp == BinaryOp::Maximum) return lowWords(as<Ints>(as<Ints>(a) > as<Ints>(b) ? a : b));
-    if constexpr (kOp == BinaryOp::Minimum) return lowWords(as<Ints>(as<Ints>(a) < as<Ints>(b) ? a : b));
-    const Unsigneds exact = kOp == BinaryOp::Mul ? a * b : kOp == BinaryOp::Sub ? a - b : a + b;
-    return lowWords(finish(result.rescale(exact), arithmetic.stage));
+    if constexpr (kOp == Maximum) return as<Ints>(as<Ints>(a) > as<Ints>(b) ? a : b);
+    if constexpr (kOp == Minimum) return as<Ints>(as<Ints>(a) < as<Ints>(b) ? a : b);
+    const Unsigneds exact = kOp == Mul ? a * b : kOp == Add ? a + b : kOp == Sub ? a - b : (a - b) * (a - b);
+    return finish(result.rescale(exact), arithmetic.stage);
   };
   for (std::int64_t row = 0; row < block.rows; ++row) {
     const std::byte* left = block.lhs.data + row * block.lhs.rowStride;
     const std::byte* right = block.rhs.data + row * block.rhs.rowStride;
-    const auto repeated = [&](const Scaler& scaler, const BinaryOperand& operand, const std::byte* value) {
-      return operand.repeats ? prepare(scaler, splat(std::int32_t{load<std::int16_t>(value)})) : Unsigneds{};
-    };
-    const Unsigneds a = repeated(lhs, block.lhs, left);
-    const Unsigneds b = repeated(rhs, block.rhs, right);
-    fill(asWords(block.output) + row * block.columns, block.columns, [&](std::int64_t i) {
-      return combine(block.lhs.repeats ? a : prepare(lhs, loadLaneWords(left + 2 * i)),
-                     block.rhs.repeats ? b : prepare(rhs, loadLaneWords(right + 2 * i)));
+    const Unsigneds a = Unsigneds{} + (block.lhs.repeats ? prepare(lhs, left)[0] : 0);
+    const Unsigneds b = Unsigneds{} + (block.rhs.repeats ? prepare(rhs, right)[0] : 0);
+    fill(reinterpret_cast<Element*>(block.output) + row * block.columns, block.columns, [&](std::int64_t i) {
+      const Ints results = combine(block.lhs.repeats ? a : prepare(lhs, left + kSize * i),
+                                   block.rhs.repeats ? b : prepare(rhs, right + kSize * i));
+      if constexpr (kSize == 2) {
+        return lowWords(results);
+      } else {
+        return lowBytes(results);
+      }
     });
   }
 }
 
 void binaryWords(const WordArithmetic& arithmetic, const BinaryBlock& block) {
   using enum BinaryOp;
-  choose<Add, Sub, Mul, Maximum, Minimum>(arithmetic.op, [&](auto op) { binaryWordRows<op>(arithmetic, block); });
+  if (arithmetic.elementBytes == 1) {
+    return choose<Maximum, Minimum, SquaredDifference>(
+        arithmetic.op, [&](auto op) { binaryWordRows<op, std::byte>(arithmetic, block); });
+  }
+  choose<Add, Sub, Mul, Maximum, Minimum, SquaredDifference>(
+      arithmetic.op, [&](auto op) { binaryWordRows<op, std::int16_t>(arithmetic, block); });
 }
 
 void lookUpWords(const std::byte* input, std::int64_t count, const std::byte* table, std::byte* output) {
@@ -147,9 +157,7 @@ std::int32_t sumWordRow(const std::byte* input, std::int64_t count) {
     sums = addWordProducts(sums, load<Ints>(input + 2 * i), splat(0x10001));
   auto lanes = as<Unsigneds>(sums);
   for (; i < count; i += kLanes) lanes += as<Unsigneds>(loadLaneWords(input + 2 * i) & firstLanes(count - i));
-  std::uint32_t sum = 0;
-  for (int lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
-  return static_cast<std::int32_t>(sum);
+  return sumOfLanes(lanes);
 }
 
 std::int64_t weighWords(const std::byte* input, std::int64_t count, const std::int16_t* table, std::byte* output) {

@@ -9,6 +9,7 @@
 #include "runtime/backends/reference/numeric/FixedPointFunctions.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
 #include "runtime/quantization/Parameters.h"
+#include "runtime/quantization/SquaredDifference.h"
 
 namespace passlens::runtime::reference::numeric {
 namespace {
@@ -218,14 +219,10 @@ void quantizedDiv(const OpCall& call) {
 }
 
 void quantizedSquaredDifference(const OpCall& call) {
-  const int leftShift = bitsOf(call.output().type) == 8 ? 7 : 0;
-  const double common = 2.0 * std::max(call.input(0).scale(), call.input(1).scale());
-  const Multiplier lhs = splitMultiplier(call.input(0).scale() / common);
-  const Multiplier rhs = splitMultiplier(call.input(1).scale() / common);
-  const Multiplier factor = splitMultiplier(std::ldexp(common * common / call.output().scale(), -2 * leftShift));
-  combineCentred(call, [&](Integer a, Integer b) {
-    const Integer difference = Integer{rescale(a << leftShift, lhs)} - rescale(b << leftShift, rhs);
-    return rescale(productOf(difference, difference), factor);
+  const AddParameters square = squaredDifferenceParameters(call);
+  combine<Integer>(call, [&](Integer a, Integer b) {
+    const Integer difference = Integer{square.lhs(a)} - square.rhs(b);
+    return square.output(rescale(productOf(difference, difference), square.multiplier));
   });
 }
 

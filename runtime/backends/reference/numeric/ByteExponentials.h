@@ -36,6 +36,12 @@ public:
     return static_cast<std::int32_t>(std::min<std::int64_t>(total, INT32_MAX));
   }
 
+  /// Turns an exponential into its share of the sum, in units of 2^-bits.
+  static Multiplier shareOf(std::int32_t sum, int bits) {
+    const Multiplier inverse = fixedReciprocal(sum);
+    return {inverse.mantissa, inverse.exponent + bits - 12};
+  }
+
 private:
   Multiplier toExponent_;
   std::array<std::int32_t, 256> table_{};

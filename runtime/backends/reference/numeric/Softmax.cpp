@@ -51,10 +51,9 @@ void byteSoftmax(const OpCall& call) {
   const ByteExponentials exp(call);
   const IntegerRange range = rangeOf(call.output().type);
   mapShiftedRows<std::int64_t>(call, [&](Row row) {
-    const Multiplier inverse = fixedReciprocal(exp.sum(row));
-    const int shift = 12 - inverse.exponent - bitsOf(call.output().type);
+    const Multiplier share = ByteExponentials::shareOf(exp.sum(row), bitsOf(call.output().type));
     for (std::int64_t& value : row) {
-      value = std::min(roundingShift(highProduct(inverse.mantissa, exp(value)), shift) + range.min, range.max);
+      value = std::min(roundingShift(highProduct(share.mantissa, exp(value)), -share.exponent) + range.min, range.max);
     }
   });
 }
