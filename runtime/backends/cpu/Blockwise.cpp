@@ -107,7 +107,7 @@ Routine manyRows(Machine machine, const Blocks& blocks, const Buffer& packed, Bo
   const std::int64_t groups = blocks.depth / (steps * kStep);
   const std::int64_t bandRows = divideUp(kBandBytes, blocks.depth * kPixelMultiple) * kPixelMultiple;
   const int threads = machine.pool.threadsFor(static_cast<double>(rows * blocks.depth * blocks.channels) / 64);
-  const std::int64_t offsetsAt = scratchPart(groups * blocks.panelWidth * 4);
+  const std::int64_t offsetsAt = scratchPart(groups * 2 * (steps + 1) * blocks.panelWidth * 4);
   const std::int64_t scalesAt = offsetsAt + scratchPart(rows * groups * 4);
   const std::int64_t storedAt = scalesAt + scratchPart(rows * 4);
   machine.pool.reserveScratch(threads, offsetsAt);

@@ -40,22 +40,37 @@ constexpr std::int64_t kPanelStepBytes = kMostPanelVectors * kVectorBytes;
 constexpr int kTileRows = kRegisters == 32 ? 6 : 4;
 constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
 constexpr std::int32_t kLowNibbles = 0x0F0F0F0F;
+constexpr std::int64_t kTileStepBytes = kTileVectors * kVectorBytes;
 
-/// The products are of weights plus 8 and of inputs with a zero point. For each group this writes the two int16 that,
-/// times a row's offsets, take both off again: the sum of the weights, and -8.
-void sumGroupWeights(const BlockwiseRows& product) {
-  const std::byte* panel = product.panel;
-  std::byte* corrections = product.scratch;
+/// Lays out a tile's width of the panel in the scratch memory. Each group has the low and the high nibbles of each of
+/// its steps as bytes, then its corrections, and then its scales.
+///
+/// The products are of weights plus 8 and of inputs with a zero point. A correction is the two int16 that, times a
+/// row's offsets, take both off again: the sum of the weights, and -8.
+void unpackGroups(const BlockwiseRows product, int firstVector) {
+  const std::byte* panel = product.panel + firstVector * kVectorBytes;
+  std::byte* unpacked = product.scratch;
   const auto excess = static_cast<std::int32_t>(8 * 8 * product.steps);
   for (std::int64_t block = 0; block < product.blocks; ++block, panel += kPanelStepBytes) {
-    for (std::int64_t group = 0; group < product.groups; ++group, panel += product.steps * kPanelStepBytes) {
-      for (int v = 0; v < kMostPanelVectors; ++v, corrections += kVectorBytes) {
-        Ints sums{};
-        for (std::int64_t step = 0; step < product.steps; ++step) {
-          const auto weights = load<Ints>(panel + step * kPanelStepBytes + v * kVectorBytes);
-          sums = addNibbleProducts(sums, (weights & kLowNibbles) + (weights >> 4 & kLowNibbles), splat(0x01010101));
+    const std::byte* scales = panel + product.groups * product.steps * kPanelStepBytes;
+    for (; panel != scales; unpacked += 2 * kTileStepBytes) {
+      Ints sums[kTileVectors] = {};
+      for (std::int64_t step = 0; step < product.steps;
+           ++step, panel += kPanelStepBytes, unpacked += 2 * kTileStepBytes) {
+        PASSLENS_UNROLL
+        for (int v = 0; v < kTileVectors; ++v) {
+          const auto weights = load<Ints>(panel + v * kVectorBytes);
+          const Ints low = weights & kLowNibbles;
+          const Ints high = weights >> 4 & kLowNibbles;
+          store(unpacked + v * kVectorBytes, low);
+          store(unpacked + kTileStepBytes + v * kVectorBytes, high);
+          sums[v] = addNibbleProducts(sums[v], low + high, splat(0x01010101));
         }
-        store(corrections, ((totalOfNibbleProducts(sums) - excess) & 0xFFFF) | -8 * 0x10000);
+      }
+      PASSLENS_UNROLL
+      for (int v = 0; v < kTileVectors; ++v) {
+        store(unpacked + v * kVectorBytes, ((totalOfNibbleProducts(sums[v]) - excess) & 0xFFFF) | -8 * 0x10000);
+        store(unpacked + kTileStepBytes + v * kVectorBytes, load(scales + v * kVectorBytes));
       }
     }
   }
@@ -64,47 +79,46 @@ void sumGroupWeights(const BlockwiseRows& product) {
 /// The integer sums of a group take all the registers, so the totals wait in memory.
 template <int kRows>
 [[gnu::noinline]] void multiplyBlockTile(const BlockwiseRows& product, std::int64_t firstRow, int firstVector) {
-  const std::int64_t steps = product.steps;
-  const std::int64_t rowGroups = product.blocks * product.groups;
-  const std::int64_t depth = 8 * rowGroups * steps;
+  const std::int64_t groupBytes = 8 * product.steps;
+  const std::int64_t groups = product.blocks * product.groups;
+  const std::int64_t depth = groups * groupBytes;
   const std::byte* input = product.input + firstRow * depth;
-  const std::int32_t* offsets = product.offsets + firstRow * rowGroups;
-  const std::byte* panel = product.panel + firstVector * kVectorBytes;
-  const std::byte* corrections = product.scratch + firstVector * kVectorBytes;
-  Floats totals[kRows][kTileVectors] = {};
-  for (std::int64_t block = 0; block < product.blocks; ++block, panel += kPanelStepBytes) {
-    const std::byte* scales = panel + product.groups * steps * kPanelStepBytes;
-    for (; panel != scales; ++offsets, corrections += kPanelStepBytes) {
-      Ints sums[kRows][kTileVectors];
+  const std::int32_t* offsets = product.offsets + firstRow * groups;
+  const std::byte* unpacked = product.scratch;
+  const std::int64_t stride = product.outputStride / 4;
+  float* output = product.output + firstRow * stride + firstVector * kLanes;
+  Floats totals[kRows][kTileVectors];
+  PASSLENS_UNROLL
+  for (int i = 0; i < kRows * kTileVectors; ++i) {
+    totals[i / kTileVectors][i % kTileVectors] = Floats{};
+    __builtin_prefetch(output + i / kTileVectors * stride + i % kTileVectors * kLanes, 1);
+  }
+  for (std::int64_t group = 0; group < groups; ++group, unpacked += 2 * kTileStepBytes) {
+    Ints sums[kRows][kTileVectors];
+    PASSLENS_UNROLL
+    for (int i = 0; i < kRows * kTileVectors; ++i) sums[i / kTileVectors][i % kTileVectors] = Ints{};
+    const std::byte* end = input + groupBytes;
+    do {
+      Ints weights[kTileVectors];
       PASSLENS_UNROLL
-      for (int i = 0; i < kRows * kTileVectors; ++i) sums[i / kTileVectors][i % kTileVectors] = Ints{};
-      // First the low nibbles of a step, and then its high ones.
-      std::int64_t half = 0;
-      do {
-        Ints weights[kTileVectors];
-        PASSLENS_UNROLL
-        for (int v = 0; v < kTileVectors; ++v)
-          weights[v] =
-              load<Ints>(panel + half / 2 * kPanelStepBytes + v * kVectorBytes) >> (static_cast<int>(half & 1) * 4) &
-              kLowNibbles;
-        PASSLENS_UNROLL
-        for (int row = 0; row < kRows; ++row) {
-          const Ints values = splat(load<std::int32_t>(input + row * depth));
-          PASSLENS_UNROLL
-          for (int v = 0; v < kTileVectors; ++v) sums[row][v] = addNibbleProducts(sums[row][v], weights[v], values);
-        }
-        input += 4;
-      } while (++half != 2 * steps);
-      panel += steps * kPanelStepBytes;
-
+      for (int v = 0; v < kTileVectors; ++v) weights[v] = load<Ints>(unpacked + v * kVectorBytes);
+      unpacked += kTileStepBytes;
       PASSLENS_UNROLL
-      for (int i = 0; i < kRows * kTileVectors; ++i) {
-        const int row = i % kRows;
-        const int v = i / kRows;
-        const Ints sum = addWordProducts(totalOfNibbleProducts(sums[row][v]),
-                                         load<Ints>(corrections + v * kVectorBytes), splat(offsets[row * rowGroups]));
-        totals[row][v] = pmadd(toFloats(sum), load(scales + v * kVectorBytes), totals[row][v]);
+      for (int row = 0; row < kRows; ++row) {
+        const Ints values = splat(load<std::int32_t>(input + row * depth));
+        PASSLENS_UNROLL
+        for (int v = 0; v < kTileVectors; ++v) sums[row][v] = addNibbleProducts(sums[row][v], weights[v], values);
       }
+    } while ((input += 4) != end);
+
+    PASSLENS_UNROLL
+    for (int i = 0; i < kRows * kTileVectors; ++i) {
+      const int row = i / kTileVectors;
+      const int v = i % kTileVectors;
+      const std::byte* corrections = unpacked + v * kVectorBytes;
+      const Ints sum = addWordProducts(totalOfNibbleProducts(sums[row][v]), load<Ints>(corrections),
+                                       splat(offsets[row * groups + group]));
+      totals[row][v] = pmadd(toFloats(sum), load(corrections + kTileStepBytes), totals[row][v]);
     }
   }
   for (int v = 0; v < kTileVectors && (firstVector + v) * kLanes < product.channels; ++v) {
@@ -112,15 +126,15 @@ template <int kRows>
     const Floats bias = product.bias ? load(product.bias + first) : splat(0.F);
     for (int row = 0; row < kRows; ++row) {
       const Floats results = pmadd(totals[row][v], splat(product.scales[firstRow + row]), bias);
-      storeUpTo(product.output + (firstRow + row) * product.outputStride / 4 + first, clamp(results, product.bounds),
+      storeUpTo(output + row * stride + v * kLanes, clamp(results, product.bounds),
                 (product.channels - first) * sizeof(float));
     }
   }
 }
 
 void multiplyBlockRows(const BlockwiseRows& product) {
-  sumGroupWeights(product);
   for (int vector = 0; vector * kLanes < product.channels; vector += kTileVectors) {
+    unpackGroups(product, vector);
     std::int64_t row = 0;
     for (; row + kTileRows <= product.rows; row += kTileRows) multiplyBlockTile<kTileRows>(product, row, vector);
     for (; row + 2 <= product.rows; row += 2) multiplyBlockTile<2>(product, row, vector);

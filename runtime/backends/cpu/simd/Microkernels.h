@@ -152,7 +152,7 @@ struct BlockwiseRows {
   Bounds bounds;
   float* output;
   std::int64_t outputStride;
-  std::byte* scratch;  ///< kMostPanelVectors vectors for each group of a row.
+  std::byte* scratch;  ///< For each group of a row, 2 * (steps + 1) times kMostPanelVectors vectors.
 };
 
 /// One row of results of a depthwise convolution.

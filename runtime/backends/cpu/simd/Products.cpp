@@ -172,21 +172,21 @@ std::int32_t centreWeights(Arithmetic arithmetic, const std::byte* from, std::in
   return static_cast<std::int32_t>(sum);
 }
 
-void scaleHybrid(const SumBlock& given, const HybridScaling& scaling) {
-  const SumBlock block = given;
-  const std::int64_t stride = wholeVectors(block.channels);
-  for (std::int64_t channel = 0; channel < block.channels; channel += kLanes) {
-    const std::int64_t at = block.firstChannel + channel;
-    const auto weightSums = load<Unsigneds>(scaling.weightSums + at);
-    const Floats weightScales = load(scaling.weightScales + at);
-    const Floats bias = load(scaling.bias + at);
-    for (std::int64_t pixel = 0; pixel < block.pixels; ++pixel) {
-      const RowScale row = scaling.rows[pixel * scaling.rowStep];
-      const Unsigneds sums = load<Unsigneds>(block.sums + pixel * stride + channel) -
-                             weightSums * static_cast<std::uint32_t>(row.zeroPoint);
-      const Floats results = toFloats(as<Ints>(sums)) * (weightScales * row.scale) + bias;
-      storeUpTo(block.output + pixel * block.outputStride + 4 * channel, clamp(results, scaling.bounds),
-                4 * (block.channels - channel));
+void scaleHybrid(const SumBlock& givenBlock, const HybridScaling& givenScaling) {
+  const SumBlock block = givenBlock;
+  const HybridScaling scaling = givenScaling;
+  const std::int32_t* next = block.sums;
+  // Pixel by pixel, since the output is far and is quickest to write in order.
+  for (std::int64_t pixel = 0; pixel < block.pixels; ++pixel) {
+    const RowScale row = scaling.rows[pixel * scaling.rowStep];
+    std::byte* output = block.output + pixel * block.outputStride;
+    for (std::int64_t channel = 0; channel < block.channels; channel += kLanes, next += kLanes) {
+      const std::int64_t at = block.firstChannel + channel;
+      const Unsigneds sums =
+          load<Unsigneds>(next) - load<Unsigneds>(scaling.weightSums + at) * static_cast<std::uint32_t>(row.zeroPoint);
+      const Floats results =
+          toFloats(as<Ints>(sums)) * (load(scaling.weightScales + at) * row.scale) + load(scaling.bias + at);
+      storeUpTo(output + 4 * channel, clamp(results, scaling.bounds), 4 * (block.channels - channel));
     }
   }
 }
