@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include <litertlm_generated.h>
 #include <nlohmann/json.hpp>
@@ -26,9 +27,22 @@ std::vector<std::string> manifestModels(const Bytes& manifest) try {
   invalid("{} does not list models as it should: {}", kManifest, printable(error.what()));
 }
 
+/// Such as tf_lite_prefill_decode. Empty if the section does not say.
+std::string_view modelTypeOf(const wire::litertlm::Section& section) {
+  constexpr std::size_t kMostItems = 256;
+  constexpr std::size_t kLongestName = 256;
+  for (std::size_t i = 0; section.items() && i < std::min<std::size_t>(section.items()->size(), kMostItems); ++i) {
+    const wire::litertlm::Item& item = *section.items()->Get(i);
+    if (flatbuffers::GetStringView(item.key()) == "model_type" && item.value_as_Text())
+      return flatbuffers::GetStringView(item.value_as_Text()->value()).substr(0, kLongestName);
+  }
+  return {};
+}
+
 std::vector<ContainedModel> modelsInLitertlm(const Bytes& file) {
   constexpr std::size_t kHeaderStart = 32;
   constexpr int kModelSection = 3;
+  constexpr int kWeightsSection = 7;
   std::uint64_t headerEnd = 0;
   if (file.size() >= kHeaderStart)
     std::memcpy(&headerEnd, file.data() + kHeaderStart - sizeof headerEnd, sizeof headerEnd);
@@ -38,16 +52,27 @@ std::vector<ContainedModel> modelsInLitertlm(const Bytes& file) {
   flatbuffers::Verifier verifier(header.as<std::uint8_t>().data(), header.size());
   require(wire::litertlm::VerifyHeaderBuffer(verifier), "the .litertlm header is corrupt");
 
-  std::vector<ContainedModel> models;
   const wire::litertlm::SectionList* contents = wire::litertlm::GetHeader(header.data())->contents();
-  for (std::size_t i = 0; contents && contents->sections() && i < contents->sections()->size(); ++i) {
-    const wire::litertlm::Section& section = *contents->sections()->Get(i);
-    if (section.kind() != kModelSection) continue;
-    require(section.begin() <= section.end() && section.end() <= file.size(),
-            "section {} lies beyond the end of the file", i);
-    models.push_back({fmt::format("section{}", i),
-                      [model = file.slice(section.begin(), section.end() - section.begin())] { return model; }});
-  }
+  const auto forEachSection = [&](int kind, const auto& visit) {
+    for (std::size_t i = 0; contents && contents->sections() && i < contents->sections()->size(); ++i) {
+      const wire::litertlm::Section& section = *contents->sections()->Get(i);
+      if (section.kind() != kind) continue;
+      require(section.begin() <= section.end() && section.end() <= file.size(),
+              "section {} lies beyond the end of the file", i);
+      visit(i, modelTypeOf(section), file.slice(section.begin(), section.end() - section.begin()));
+    }
+  };
+  // A section of weights belongs to the model of the same type.
+  std::map<std::string_view, Bytes> weights;
+  forEachSection(kWeightsSection,
+                 [&](std::size_t, std::string_view type, const Bytes& bytes) { weights.emplace(type, bytes); });
+  std::vector<ContainedModel> models;
+  std::set<std::string_view> takenNames{""};
+  forEachSection(kModelSection, [&](std::size_t index, std::string_view type, const Bytes& model) {
+    const std::string numbered = fmt::format("section{}", index);
+    models.push_back({takenNames.insert(type).second ? std::string(type) : numbered, [model] { return model; },
+                      numbered, weights[type]});
+  });
   require(!models.empty(), "the .litertlm file holds no model");
   return models;
 }

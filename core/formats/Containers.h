@@ -1,4 +1,4 @@
-// Files and folders that hold models: .task and other zips, .litertlm, and nnpackage.
+// Files and folders that hold models: .task and other zips, .litertlm, and nnpackage. CArrays.h adds C sources.
 #pragma once
 
 #include <filesystem>
@@ -12,6 +12,8 @@ namespace passlens {
 struct ContainedModel {
   std::string name;
   std::function<Bytes()> read;
+  std::string alias;  ///< A second name that picks it, if it has one.
+  Bytes weights;      ///< Holds its external buffers, if the container has them.
 };
 
 /// The default comes first. Empty if the bytes are no container; throws InvalidInput for one without a model.

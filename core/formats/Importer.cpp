@@ -334,8 +334,8 @@ void importSignatures(WireFile& file, ModelBuilder& builder, ModelExtras& extras
 
 }  // namespace
 
-Model importModel(const Bytes& bytes, FileFormat format, const std::filesystem::path& folder) {
-  WireFile file(bytes, format, folder);
+Model importModel(const Bytes& bytes, FileFormat format, const std::filesystem::path& folder, const Bytes& weights) {
+  WireFile file(bytes, format, folder, weights);
   const wire::Model& stored = file.model();
   ModelBuilder builder(sizeOf(stored.subgraphs()));
   ModelInfo& info = builder.info();

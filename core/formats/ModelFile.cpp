@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/formats/CArrays.h"
 #include "core/formats/Containers.h"
 #include "core/formats/Exporter.h"
 #include "core/formats/FileMapping.h"
@@ -43,21 +44,32 @@ std::optional<FileFormat> formatOf(const Bytes& file) {
           quote(content.substr(0, 8)));
 }
 
-}  // namespace
-
-Model readModel(const Bytes& file, const std::filesystem::path& folder) {
+Model readWithWeights(const Bytes& file, const std::filesystem::path& folder, const Bytes& weights) {
   const std::optional<FileFormat> format = formatOf(file);
   if (!format) explainRefusal(file.text());
-  return format == FileFormat::Coco ? parseModel(file.text()) : importModel(file, *format, folder);
+  return format == FileFormat::Coco ? parseModel(file.text()) : importModel(file, *format, folder, weights);
 }
+
+std::vector<ContainedModel> membersOf(const Bytes& file) {
+  const std::optional<FileFormat> format = formatOf(file);
+  // The text form and a C source may both start with a comment.
+  if (format)
+    return format == FileFormat::Coco && !file.text().starts_with("coco") ? modelsInCSource(file)
+                                                                          : std::vector<ContainedModel>();
+  std::vector<ContainedModel> members = modelsInFile(file);
+  return members.empty() ? modelsInCSource(file) : members;
+}
+
+}  // namespace
+
+Model readModel(const Bytes& file, const std::filesystem::path& folder) { return readWithWeights(file, folder, {}); }
 
 LoadedFile loadFile(const std::filesystem::path& path, std::string_view member) {
   std::error_code ignored;
   const bool isFolder = is_directory(path, ignored);
   const Bytes file = isFolder ? Bytes() : readFile(path);
   const std::filesystem::path folder = isFolder ? path : absolute(path).parent_path();
-  std::vector<ContainedModel> members;
-  if (!formatOf(file)) members = isFolder ? modelsInFolder(path) : modelsInFile(file);
+  const std::vector<ContainedModel> members = isFolder ? modelsInFolder(path) : membersOf(file);
   if (members.empty()) {
     require(member.empty(), "it is one model, not a container with members");
     return {readModel(file, folder)};
@@ -65,9 +77,11 @@ LoadedFile loadFile(const std::filesystem::path& path, std::string_view member) 
 
   std::vector<std::string> names(members.size());
   std::ranges::transform(members, names.begin(), &ContainedModel::name);
-  const auto chosen = member.empty() ? members.begin() : std::ranges::find(members, member, &ContainedModel::name);
+  const auto chosen = std::ranges::find_if(members, [&](const ContainedModel& each) {
+    return member.empty() || each.name == member || each.alias == member;
+  });
   if (chosen == members.end()) invalid("it has no model {}, only {}", quote(member), join(names, ", ", quote));
-  return {readModel(chosen->read(), folder), std::move(names)};
+  return {readWithWeights(chosen->read(), folder, chosen->weights), std::move(names)};
 }
 
 Model loadModel(const std::filesystem::path& path, std::string_view member) { return loadFile(path, member).model; }

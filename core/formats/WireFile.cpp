@@ -13,13 +13,14 @@ constexpr flatbuffers::uoffset_t kMostDepth = 64;
 }  // namespace
 
 // A model inside a zip may start anywhere, but tables are read in place. Every table takes at least 4 bytes.
-WireFile::WireFile(const Bytes& file, FileFormat format, std::filesystem::path folder)
+WireFile::WireFile(const Bytes& file, FileFormat format, std::filesystem::path folder, Bytes weights)
     : file_(reinterpret_cast<std::uintptr_t>(file.data()) % 8 == 0 ? file : Bytes::copyOf(file.text())),
       format_(format),
       folder_(std::move(folder)),
+      weights_(std::move(weights)),
       verifier_(file_.as<std::uint8_t>().data(), std::min<std::size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1),
                 kMostDepth, std::clamp<std::size_t>(file.size() / 4, 1'000'000, 100'000'000)),
-      allowance_(file.size()) {
+      allowance_(file.size() + weights_.size()) {
   require(VerifyModelBuffer(verifier_),
           "the file is cut short or corrupt: it starts as a .{} file, but its tables do not fit into its {} bytes",
           nameOf(format), file.size());
@@ -63,14 +64,19 @@ std::pair<Bytes, std::string> WireFile::externalBuffer(std::uint32_t id) {
   const ExternalBuffer& entry = *found->second;
   require(entry.file() < sizeOf(model().external_files()), "its external buffer names group {}, but there are {}",
           entry.file(), sizeOf(model().external_files()));
-  const std::string name = text(model().external_files()->Get(entry.file())->path());
+  const Bytes whole =
+      weights_.empty() ? externalFile(text(model().external_files()->Get(entry.file())->path())) : weights_;
+  const std::string packing = text(entry.packing());
+  return {whole.slice(entry.offset(), entry.length()), packing == "unpacked" ? "" : packing};
+}
+
+Bytes WireFile::externalFile(const std::string& name) {
   if (folder_.empty()) invalid("its weights are in the file {}, but the model has no folder", quote(name));
   // One file has many spellings, and is read once.
   const std::filesystem::path path = pathWithin(folder_, name);
   if (!externalFiles_.contains(path))
     allowance_.grant(externalFiles_.emplace(path, readFile(path)).first->second.size());
-  const std::string packing = text(entry.packing());
-  return {externalFiles_[path].slice(entry.offset(), entry.length()), packing == "unpacked" ? "" : packing};
+  return externalFiles_[path];
 }
 
 Bytes WireFile::aligned(const Bytes& bytes, ElementType type) {

@@ -18,7 +18,7 @@ std::size_t sizeOf(const flatbuffers::Vector<T>* vector) {
 /// All methods throw InvalidInput for what is out of range. Whatever is copied comes out of the allowance.
 class WireFile {
 public:
-  WireFile(const Bytes& file, FileFormat format, std::filesystem::path folder);
+  WireFile(const Bytes& file, FileFormat format, std::filesystem::path folder, Bytes weights);
 
   FileFormat format() const { return format_; }
   const wire::Model& model() const { return *GetModel(file_.data()); }
@@ -72,10 +72,12 @@ public:
 
 private:
   Bytes bytesAt(FileRange range, std::vector<FileRange>& found) const;
+  Bytes externalFile(const std::string& name);
 
   Bytes file_;
   FileFormat format_;
   std::filesystem::path folder_;
+  Bytes weights_;  ///< From a container. They take the place of every external file.
   flatbuffers::Verifier verifier_;
   Allowance allowance_;
   std::vector<FileRange> weightRanges_;

@@ -185,8 +185,8 @@ private slots:
     const Bytes model = readFile(test::sourcePath("resources/samples/shapes_int8.tflite"));
     constexpr std::uint64_t kStart = 16384;
     flatbuffers::FlatBufferBuilder b;
-    const std::vector sections{wire::litertlm::CreateSection(b, 0, 0, 4),
-                               wire::litertlm::CreateSection(b, kStart, kStart + model.size(), 3)};
+    const std::vector sections{wire::litertlm::CreateSection(b, 0, 0, 0, 4),
+                               wire::litertlm::CreateSection(b, 0, kStart, kStart + model.size(), 3)};
     b.Finish(wire::litertlm::CreateHeader(b, wire::litertlm::CreateSectionListDirect(b, &sections)));
     std::string file = "LITERTLM";
     file += Bytes::copyOf(std::array<std::uint64_t, 3>{1, 0, 32 + b.GetSize()}).text();
@@ -196,6 +196,61 @@ private slots:
     writeFile(scratch("whole.litertlm"), file.append(model.text()));
     QCOMPARE(loadFile(scratch("whole.litertlm")).members, std::vector<std::string>{"section1"});
     QCOMPARE(printModel(loadModel(scratch("whole.litertlm"))), printModel(readModel(model)));
+  }
+
+  void litertlmMembersHaveTheirTypesAsNamesAndTheirOwnWeights() {
+    const Bytes model = RawModel{.narrowCode = 101, .externalFile = "tflite_weights"}.build();
+    const std::vector<std::tuple<const char*, int, std::string>> parts{
+        {"tf_lite_embedder", 3, std::string(model.text())},
+        {"tf_lite_decode", 7, "?\0\0\0\x40"s},
+        {"tf_lite_decode", 3, std::string(model.text())},
+        {"tf_lite_embedder", 7, "?\0\0\x80\x3f"s},
+        {"tf_lite_decode", 3, std::string(model.text())}};
+    constexpr std::uint64_t kStride = 4096;
+    namespace lm = wire::litertlm;
+    flatbuffers::FlatBufferBuilder b;
+    std::vector<flatbuffers::Offset<lm::Section>> sections;
+    for (const auto& [type, kind, bytes] : parts) {
+      const std::vector items{
+          lm::CreateItemDirect(b, "model_type", lm::Value::Text, lm::CreateTextDirect(b, type).Union())};
+      const std::uint64_t start = (sections.size() + 1) * kStride;
+      sections.push_back(lm::CreateSectionDirect(b, &items, start, start + bytes.size(), kind));
+    }
+    b.Finish(lm::CreateHeader(b, lm::CreateSectionListDirect(b, &sections)));
+    std::string file = "LITERTLM";
+    file += Bytes::copyOf(std::array<std::uint64_t, 3>{1, 0, 32 + b.GetSize()}).text();
+    file.append(reinterpret_cast<const char*>(b.GetBufferPointer()), b.GetSize());
+    for (const auto& [type, kind, bytes] : parts) {
+      file.resize(alignUp(file.size(), kStride));
+      file += bytes;
+    }
+    writeFile(scratch("typed.litertlm"), file);
+    QCOMPARE(loadFile(scratch("typed.litertlm")).members,
+             (std::vector<std::string>{"tf_lite_embedder", "tf_lite_decode", "section4"}));
+    for (const auto& [member, weight] : {std::pair("", 1.F), {"tf_lite_decode", 2.F}, {"section2", 2.F}}) {
+      const Model opened = loadModel(scratch("typed.litertlm"), member);
+      QCOMPARE(PlainWeightContext(opened[{0}]).weight({0})[0], weight);
+    }
+  }
+
+  void aModelInACArrayOpens() {
+    const Bytes model = readFile(test::sourcePath("resources/samples/shapes_int8.tflite"));
+    const auto listed = [&](auto spell) { return join(model.as<std::uint8_t>(), ", ", spell); };
+    const std::string inHex = listed([](int byte) { return fmt::format("{:#04x}", byte); });
+    const std::string withSigns =
+        listed([](int byte) { return fmt::format("{} /* }} */", static_cast<std::int8_t>(byte)); });
+    writeFile(scratch("model.cc"),
+              "// A licence {1}.\n#include <x.h>\nconst int sizes[] = {1, 2};\nalignas(16) const unsigned "
+              "char g_model[] ATTRIBUTE = {\r\n" +
+                  inHex + ",\n};\nsigned char second[99] = {" + withSigns + "};");
+    QCOMPARE(loadFile(scratch("model.cc")).members, (std::vector<std::string>{"g_model", "second"}));
+    for (const char* member : {"", "second"})
+      QCOMPARE(printModel(loadModel(scratch("model.cc"), member)), printModel(readModel(model)));
+
+    for (const auto& [ending, error] : {std::pair("", "is cut short"), {", 0x100};", "has \"0x100\" after"}}) {
+      writeFile(scratch("bad.h"), "char model[] = {" + inHex + ending);
+      VERIFY_CONTAINS(test::errorOf([&] { loadModel(scratch("bad.h")); }), error);
+    }
   }
 
   void whatIsNoModelIsExplained() {

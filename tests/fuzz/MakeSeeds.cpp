@@ -28,7 +28,7 @@ std::string fileOf(const Model& model, FileFormat format, std::uint64_t mostInli
 std::string litertlmOf(std::string_view model) {
   constexpr std::uint64_t kStart = 256;
   flatbuffers::FlatBufferBuilder builder;
-  const std::vector sections{wire::litertlm::CreateSection(builder, kStart, kStart + model.size(), 3)};
+  const std::vector sections{wire::litertlm::CreateSection(builder, 0, kStart, kStart + model.size(), 3)};
   builder.Finish(wire::litertlm::CreateHeader(builder, wire::litertlm::CreateSectionListDirect(builder, &sections)));
   std::string file = "LITERTLM";
   file += Bytes::copyOf(std::array<std::uint64_t, 3>{1, 0, 32 + builder.GetSize()}).text();

@@ -6,7 +6,8 @@ class QWidget;
 
 namespace passlens::app {
 
-inline constexpr const char* kModelFilter = "Models (*.tflite *.lite *.circle *.coco *.task *.zip);;All files (*)";
+inline constexpr const char* kModelFilter =
+    "Models (*.tflite *.lite *.circle *.coco *.task *.litertlm *.zip *.cc *.cpp *.c *.h);;All files (*)";
 
 /// A name with the chosen filter's extension, unless the user typed one. Empty if they cancelled.
 QString askWhereToWrite(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters);
