@@ -1,6 +1,7 @@
 #include "app/batch/Stages.h"
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 
 #include "app/batch/Results.h"
@@ -31,7 +32,9 @@ passes::PipelineOptions loweringOptionsOf(const StageOptions& stage, const Model
   if (!placement.partition.empty()) {
     const Bytes file = readFile(placement.partition);
     try {
-      engine::applyPartitionFile(file.text(), options);
+      const std::vector<std::string> notices = engine::applyPartitionFile(file.text(), options);
+      static std::once_flag told;  // A command may ask for its options several times.
+      std::call_once(told, [&] { std::ranges::for_each(notices, notice); });
     } catch (const InvalidInput&) {
       rethrowWithContext(printable(placement.partition));
     }

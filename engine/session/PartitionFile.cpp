@@ -13,11 +13,16 @@
 namespace passlens::engine {
 namespace {
 
-BackendId backendFor(std::string_view text) {
+std::optional<BackendId> backendKnownAs(std::string_view text) {
   const std::string name = lowerCase(text);
   for (const BackendId backend : runtime::choosableBackends()) {
     if (nameOf(backend) == name || std::ranges::count(runtime::registrationOf(backend).aliases, name)) return backend;
   }
+  return std::nullopt;
+}
+
+BackendId backendFor(std::string_view text) {
+  if (const std::optional<BackendId> backend = backendKnownAs(text)) return *backend;
   invalid("there is no back end {}; choose {}", quote(text), runtime::backendChoicesText());
 }
 
@@ -81,14 +86,63 @@ void forEachEntry(const std::vector<Entry>& entries, Apply apply) {
   }
 }
 
+/// The back end of each group that a file declares.
+class PartitionGroups {
+public:
+  PartitionGroups(const std::vector<Entry>& header, const std::vector<Entry>& chosen) {
+    forEachEntry(chosen, [&](std::string_view group, std::string_view backend) { place(group, backendFor(backend)); });
+    std::vector<std::string_view> declared;
+    std::string usual;
+    for (const Entry& entry : header) {
+      if (lowerCase(entry.key) == "backends") declared = split(entry.value, ", \t");
+      if (lowerCase(entry.key) == "default") usual = lowerCase(entry.value);
+    }
+    for (const std::string_view group : declared) {
+      if (const std::optional<BackendId> backend = backendKnownAs(group)) place(group, *backend);
+    }
+    // The default group has the most operators, so it gets the first choice.
+    std::ranges::stable_partition(declared, [&](std::string_view group) { return lowerCase(group) == usual; });
+    for (const std::string_view group : declared) {
+      if (!backends_.contains(lowerCase(group))) placeOnSpare(group);
+    }
+  }
+
+  BackendId operator[](std::string_view group) const {
+    const auto found = backends_.find(lowerCase(group));
+    return found == backends_.end() ? backendFor(group) : found->second;
+  }
+
+  const std::vector<std::string>& notices() const { return notices_; }
+
+private:
+  void place(std::string_view group, BackendId backend) {
+    if (backends_.emplace(lowerCase(group), backend).second) ++groupCounts_[backend];
+  }
+
+  /// Back ends in host memory come first, since they need no device.
+  void placeOnSpare(std::string_view group) {
+    const BackendId backend = std::ranges::min(runtime::backendsDefaultFirst(), {}, [&](BackendId each) {
+      return std::pair(groupCounts_[each], !usesHostMemory(each));
+    });
+    notices_.push_back(fmt::format("the group {} runs on {}{}", quote(group), nameOf(backend),
+                                   groupCounts_[backend] > 0 ? ", which it shares with another" : ""));
+    place(group, backend);
+  }
+
+  std::map<std::string, BackendId> backends_;
+  std::map<BackendId, std::size_t> groupCounts_;
+  std::vector<std::string> notices_;
+};
+
 }  // namespace
 
-void applyPartitionFile(std::string_view text, passes::PipelineOptions& options) {
+std::vector<std::string> applyPartitionFile(std::string_view text, passes::PipelineOptions& options) {
   std::map<std::string, std::vector<Entry>> sections = parseSections(text);
+  const PartitionGroups groups(sections["partition"], sections["groups"]);
   std::optional<BackendId> preferred;
   std::string comply = "opcode";
   forEachEntry(sections["partition"], [&](std::string_view key, std::string_view value) {
-    if (lowerCase(key) == "default") preferred = backendFor(value);
+    if (lowerCase(key) == "default") preferred = groups[value];
     if (lowerCase(key) == "comply") comply = lowerCase(value);
     require(comply == "opcode" || comply == "opname", "comply is opcode or opname");
   });
@@ -96,14 +150,15 @@ void applyPartitionFile(std::string_view text, passes::PipelineOptions& options)
 
   forEachEntry(sections[comply], [&](std::string_view key, std::string_view value) {
     if (key == "_") {
-      preferred = backendFor(value);
+      preferred = groups[value];
     } else if (comply == "opcode") {
-      options.lowering.byKind[operatorFor(key)] = backendFor(value);
+      options.lowering.byKind[operatorFor(key)] = groups[value];
     } else {
-      options.lowering.byName[std::string(key)] = backendFor(value);
+      options.lowering.byName[std::string(key)] = groups[value];
     }
   });
   options.backend = *preferred;
+  return groups.notices();
 }
 
 void applyOverride(std::string_view assignment, passes::LoweringOptions& options, const Model* model) {

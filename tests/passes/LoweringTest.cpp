@@ -142,6 +142,17 @@ private slots:
                     "line 4: there is no back end \"npu\"");
   }
 
+  void aPartitionFileMayNameItsOwnGroups() {
+    const std::string file = "[partition]\nbackends=NPU,host\ndefault=host\n[OPCODE]\nABS=npu\n";
+    PipelineOptions spare;
+    QCOMPARE(join(applyPartitionFile(file, spare), "; "),
+             "the group \"host\" runs on cpu; the group \"NPU\" runs on reference");
+    QCOMPARE(placementOf(test::parseSound(kChain), spare), "Tanh:cpu Abs:reference Tanh:cpu Neg:cpu");
+    PipelineOptions chosen;
+    QCOMPARE(applyPartitionFile(file + "[groups]\nnpu=cpu", chosen).size(), 1);
+    QCOMPARE(placementOf(test::parseSound(kChain), chosen), "Tanh:reference Abs:cpu Tanh:reference Neg:reference");
+  }
+
   void heftMovesAChainOnlyIfTheWholeChainGains() {
     const auto schedule = [](std::size_t length) {
       std::vector<HeftTask> tasks;

@@ -6,6 +6,7 @@
 #include "app/window/document/Document.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
+#include "core/support/Text.h"
 #include "engine/session/PartitionFile.h"
 #include "views/QtPaths.h"
 
@@ -45,7 +46,8 @@ void Document::loadPartition(const QString& file) {
   change([&](Settings& settings) {
     clearOverrides(settings);
     try {
-      engine::applyPartitionFile(readFile(views::toPath(file)).text(), settings.options);
+      const auto notices = engine::applyPartitionFile(readFile(views::toPath(file)).text(), settings.options);
+      if (!notices.empty()) Q_EMIT noted(QString::fromStdString("In the partition file, " + join(notices, "; ")));
     } catch (const InvalidInput&) {
       rethrowWithContext(printable(QFileInfo(file).fileName().toStdString()));
     }
