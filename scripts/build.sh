@@ -7,7 +7,8 @@ exec >&2
 "$root/scripts/install-packages.sh" g++ cmake ninja-build ccache mold pkgconf qt6-base-dev qt6-svg-dev \
   qt6-qpa-plugins qt6-image-formats-plugins libgl-dev libgraphviz-dev graphviz libeigen3-dev libflatbuffers-dev \
   flatbuffers-compiler libcli11-dev nlohmann-json3-dev libfmt-dev libxxhash-dev libzip-dev libpng-dev libjemalloc-dev \
-  libjpeg-dev fonts-dejavu-core fonts-inter libvulkan-dev glslc mesa-vulkan-drivers vulkan-validationlayers
+  libjpeg-dev libsndfile1-dev fonts-dejavu-core fonts-inter libvulkan-dev glslc mesa-vulkan-drivers \
+  vulkan-validationlayers
 
 # Relative paths let every checkout share one compiler cache.
 export CCACHE_BASEDIR=$root

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "app/batch/CommandLine.h"
+#include "app/batch/InfoNeeds.h"
 #include "app/batch/Stages.h"
 #include "core/formats/Archive.h"
 #include "core/ir/Naming.h"
@@ -13,18 +14,21 @@ namespace passlens::app {
 namespace {
 
 template <class Claim>
-Json reportArgs(const Module& module, const std::vector<Id<Claim>>& ids, std::string_view role, std::string& text) {
+Json reportArgs(const Module& module, const std::vector<Id<Claim>>& ids, std::string_view role,
+                std::span<const ArgNotes> notes, std::span<const engine::OutputRole> meanings, std::string& text) {
   Json list = Json::array();
   for (const Id<Claim> id : ids) {
     const View& arg = module[id];
     text += fmt::format("  {} {}  {}  {}", role, list.size(), specText(arg), displayName(module, id));
     text += arg.isQuantized() ? fmt::format("  (scale {}, zero point {})\n", arg.scale(), arg.zeroPoint()) : "\n";
-    list.push_back(tensorJson(arg.name, arg));
+    const std::size_t position = list.size();
+    reportArgMeaning(notes[position], meanings.empty() ? engine::OutputRole() : meanings[position],
+                     list.emplace_back(tensorJson(arg.name, arg)), text);
   }
   return list;
 }
 
-Json reportModule(const Module& module, std::string& text) {
+Json reportModule(const Model& model, const Module& module, bool tellsMeanings, std::string& text) {
   const std::map<std::string, std::size_t> counts = operatorCounts(module);
   const std::size_t operators = module.program().size();
   const std::size_t tensors = module.all<Object>().size();
@@ -32,8 +36,10 @@ Json reportModule(const Module& module, std::string& text) {
                       module.name().empty() ? "" : " " + quote(module.name()), counted(operators, "operator"),
                       counted(tensors, "tensor"));
   Json json{{"name", module.name()}, {"operators", operators}, {"tensors", tensors}};
-  json["inputs"] = reportArgs(module, module.inputs(), "input ", text);
-  json["outputs"] = reportArgs(module, module.outputs(), "output", text);
+  const DecodedMetadata notes = decodeMetadata(model, module.id());
+  const auto meanings = tellsMeanings ? engine::outputRolesOf(model, module.id()) : std::vector<engine::OutputRole>();
+  json["inputs"] = reportArgs(module, module.inputs(), "input ", notes.inputs, {}, text);
+  json["outputs"] = reportArgs(module, module.outputs(), "output", notes.outputs, meanings, text);
   json["operator_counts"] = counts;
 
   std::vector<std::pair<std::string, std::size_t>> byCount(counts.begin(), counts.end());
@@ -65,9 +71,10 @@ void reportAttachments(const Model& model, Report& report) {
                                          {"inputs", entriesJson(signature.inputs, module.inputs())},
                                          {"outputs", entriesJson(signature.outputs, module.outputs())}});
   }
-  for (const Metadata& entry : info.metadata) {
+  for (bool hasNotes = false; const Metadata& entry : info.metadata) {
     report.text += fmt::format("metadata     {} ({})\n", quote(entry.name), sizeText(entry.data.size()));
     report.json["metadata"].push_back({{"name", entry.name}, {"bytes", entry.data.size()}});
+    if (entry.name == "TFLITE_METADATA" && !std::exchange(hasNotes, true)) reportModelNotes(model, report);
   }
   for (const ArchiveEntry& entry : listArchive(info.archive)) {
     report.text += fmt::format("packed file  {} ({})\n", quote(entry.name), sizeText(entry.size));
@@ -96,9 +103,15 @@ struct InfoCommand {
     if (!members.empty()) report.text += fmt::format("members      {}\n", join(members, ", ", quote));
     reportAttachments(model, report);
     report.json["subgraphs"] = Json::array();
-    for (const Module& module : model.modules()) report.json["subgraphs"].push_back(reportModule(module, report.text));
-
     const std::vector<Diagnostic> diagnostics = verify(model);
+    const bool isSound = !hasErrors(diagnostics);
+    const std::vector<ModuleId> entries = engine::entriesOf(model);
+    for (const Module& module : model.modules()) {
+      const bool tellsMeanings = isSound && std::ranges::count(entries, module.id()) > 0;
+      report.json["subgraphs"].push_back(reportModule(model, module, tellsMeanings, report.text));
+    }
+    if (isSound) reportRuntimeNeeds(model, report);
+
     reportDiagnostics(diagnostics, report);
     throwIfErrors(diagnostics);
   }

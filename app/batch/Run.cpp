@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "app/OptionKinds.h"
+#include "app/batch/Answers.h"
 #include "app/batch/CommandLine.h"
 #include "app/batch/Inputs.h"
 #include "app/batch/Stages.h"
@@ -12,6 +13,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
+#include "engine/inputs/Sounds.h"
 #include "engine/inputs/TopClasses.h"
 #include "engine/session/ChromeTrace.h"
 #include "engine/session/Session.h"
@@ -25,8 +27,9 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kPreviewed = 8;
 
-void reportOutputs(const engine::LabelChoice& labels, const Model& stage, ModuleId entryId,
-                   const engine::RunResult& result, Report& report) {
+/// Gives the rankings of their classes.
+std::vector<engine::Ranking> reportOutputs(const engine::LabelChoice& labels, const Model& stage, ModuleId entryId,
+                                           const engine::RunResult& result, Report& report) {
   const Module& entry = result.lowered[entryId];
   std::vector<engine::Ranking> rankings;
   report.json["outputs"] = Json::array();
@@ -44,7 +47,7 @@ void reportOutputs(const engine::LabelChoice& labels, const Model& stage, Module
     }
     report.json["outputs"].push_back(std::move(json));
   }
-  for (const std::string& text : engine::labelNotices(rankings, labels)) notice(text);
+  return rankings;
 }
 
 void reportProfile(const engine::RunResult& result, Report& report) {
@@ -167,6 +170,7 @@ struct RunCommand {
   ModelOptions source;
   StageOptions stage;
   InputOptions inputs;
+  AnswerOptions answers;
   std::string outputDir;
   std::string labels;
   std::vector<std::string> watched;
@@ -181,6 +185,7 @@ struct RunCommand {
     addInputOptions(command, inputs);
     command.add_option("--output-dir", outputDir, "Gets output_0.npy, output_1.npy, ...");
     command.add_option("--labels", labels, "Class names, one per line");
+    addAnswerOptions(command, answers);
     addRepeatable(command, "--watch", watched, "Also give this tensor: a name, %7, or #3 for that operator's result");
     command.add_option("--repeat", repeat, "Run this often, and report the median time")
         ->check(CLI::Range(1, 10'000'000));
@@ -191,12 +196,16 @@ struct RunCommand {
 
   void run(Report& report) const {
     requireNotTheModel(trace, source);
+    StageOptions ownStage = stage;
+    const AnswerReporter answerReporter(answers, source, ownStage);
     mapSmallerFilesToo();
     const Model model = openModel(source);
     engine::LabelChoice labelChoice;
     if (!labels.empty()) labelChoice.given = engine::readLabelFile(labels);
-    auto [tensors, options, pipeline, scope] = prepareRun(stage, inputs, model);
-    const engine::Timeline timeline = runTimeline(stage, model, "default", pipeline);
+    auto [tensors, options, pipeline, scope] = prepareRun(ownStage, inputs, model);
+    const std::vector<engine::InputSource> sources = inputSourcesOf(inputs, model, pipelineOptionsOf(ownStage, model));
+    for (const std::string& text : engine::soundNotices(model, options.entry, sources, tensors)) notice(text);
+    const engine::Timeline timeline = runTimeline(ownStage, model, "default", pipeline);
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     for (const std::string& name : watched)
       options.watch.push_back(engine::findEntity(timeline.result(), name, EntityKind::Object));
@@ -205,8 +214,9 @@ struct RunCommand {
     options.profile = profile || !trace.empty();
     // The timeline has verified its last stage, unless it was cut at a rewrite.
     engine::Session session(timeline.result(), options, {.runsOnce = repeat == 1, .isVerified = stage.after.empty()});
-    const engine::RunResult result = session.measure(
-        engine::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors), options);
+    const std::vector<Tensor> fed =
+        engine::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors);
+    const engine::RunResult result = session.measure(fed, options);
     if (!trace.empty()) writeFile(trace, engine::chromeTrace(result));
     if (!outputDir.empty()) saveOutputs(outputDir, result);
 
@@ -215,7 +225,13 @@ struct RunCommand {
     reportPlan(result, report);
     if (profile) reportProfile(result, report);
     reportWatched(options, result, report);
-    reportOutputs(labelChoice, timeline.result(), options.entry, result, report);
+    const std::vector<engine::Ranking> rankings =
+        reportOutputs(labelChoice, timeline.result(), options.entry, result, report);
+    // Labels that are not for a row of class scores are for the answer, which has its own notices.
+    if (!answerReporter.report(model, pipeline,
+                               {"", timeline.result(), options, sources, fed, result.outputs, labelChoice}, report)) {
+      for (const std::string& text : engine::labelNotices(rankings, labelChoice)) notice(text);
+    }
     report.json.update(
         {{"median_ms", result.medianMilliseconds}, {"arena_bytes", result.arenaBytes}, {"placement", Json::object()}});
     report.json["memory"]["total"] = result.memory.total();

@@ -26,7 +26,7 @@ bool holdsOneSet(const fs::path& folder, std::size_t inputCount) {
 }
 
 std::vector<fs::path> listInputSets(const fs::path& folder, std::size_t inputCount) {
-  std::vector<std::string> suffixes{"npy", "npz", "bin", "raw"};
+  std::vector<std::string> suffixes{"npy", "npz", "bin", "raw", "wav", "flac"};
   if (const PictureDecoder* decoder = pictureDecoder())
     std::ranges::copy(decoder->suffixes(), std::back_inserter(suffixes));
   if (holdsOneSet(folder, inputCount)) return {folder};
@@ -46,7 +46,7 @@ std::vector<fs::path> listInputSets(const fs::path& folder, std::size_t inputCou
     }
   }
   require(!error, "cannot read {}: {}", printable(folder.string()), error.message());
-  require(!sets.empty(), "{} holds no picture, .npy, .npz, .bin or .raw file", printable(folder.string()));
+  require(!sets.empty(), "{} holds no picture, sound, .npy, .npz, .bin or .raw file", printable(folder.string()));
   std::ranges::sort(sets);
   return sets;
 }

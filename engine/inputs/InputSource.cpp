@@ -11,6 +11,7 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
+#include "engine/inputs/Sounds.h"
 
 namespace passlens::engine {
 namespace {
@@ -141,6 +142,7 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
     if (const std::vector<ArchiveEntry> arrays = arraysIn(file); !arrays.empty())
       return convert(readNpy(readArchiveEntry(file, arrayFor(model, moduleId, inputIndex, arrays).name)), input);
     if (source.isRaw()) return fromRaw(file, spec);
+    if (isSound(file)) return soundTensor(file, model, moduleId, inputIndex, source.shape);
     return pictureTensor(
         file, input, source.shape,
         source.normalisation ? *source.normalisation : defaultNormalisation(model, moduleId, inputIndex),

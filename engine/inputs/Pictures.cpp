@@ -1,6 +1,7 @@
 #include "engine/inputs/Pictures.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
@@ -71,7 +72,7 @@ Normalisation defaultNormalisation(const Model& model, ModuleId module, std::siz
   const Input& input = model[module][model[module].inputs().at(inputIndex)];
   if (!isInteger(input.type)) return {{127.5F}, {127.5F}};
   const float lowest = bitsOf(input.type) == 8 ? rangeOf(input.type).min : 0;
-  if (!input.isQuantized()) return {{-lowest}, {1}};
+  if (!input.isQuantized()) return {{std::abs(lowest)}, {1}};
   if (bitsOf(input.type) != 8 || !(input.scale() > 0)) return {{127.5F}, {127.5F}};
   return {{input.zeroPoint() - lowest}, {1 / input.scale()}};
 }
@@ -80,7 +81,7 @@ Tensor pictureTensor(const Bytes& file, const Input& input, const std::optional<
                      const Normalisation& normalisation, Resizing resizing) {
   const PictureDecoder* decoder = pictureDecoder();
   require(decoder && decoder->recognises(file),
-          "it is no readable picture, .npy or .npz file; a file of raw values must end in .bin or .raw");
+          "it is no readable picture, sound, .npy or .npz file; a file of raw values must end in .bin or .raw");
   const std::unique_ptr<const DecodedPicture> picture = decoder->decode(file);
   return fromPicture(*picture, {input.type, shape.value_or(shapeForPicture(input, *picture)), input.quantization},
                      normalisation, resizing);

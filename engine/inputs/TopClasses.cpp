@@ -16,10 +16,12 @@ namespace {
 
 constexpr std::size_t kMostRanked = 5;
 
-ClassNames namesFor(const Model& model, ModuleId module, std::size_t outputIndex, std::size_t classes,
-                    const LabelChoice& labels) {
+}  // namespace
+
+ClassNames classNamesFor(const Model& model, ModuleId module, std::size_t outputIndex,
+                         std::optional<std::size_t> classes, const LabelChoice& labels) {
   const auto namesIn = [&](const LabelFile& file) {
-    ClassNames found = classNames(file.lines, classes);
+    ClassNames found = classNames(file.lines, classes.value_or(file.lines.size()));
     if (found.names.empty()) found.misfit = file.name + " " + found.misfit;
     return found;
   };
@@ -28,13 +30,12 @@ ClassNames namesFor(const Model& model, ModuleId module, std::size_t outputIndex
     const LabelFile packed{"the model's label file", embeddedLabels(model, outputIndex)};
     if (!packed.lines.empty()) return namesIn(packed);
   }
+  if (!classes) return {};
   for (const LabelFile& file : labels.nearby) {
     if (ClassNames found = namesIn(file); !found.names.empty()) return found;
   }
   return {};
 }
-
-}  // namespace
 
 LabelFile readLabelFile(const std::filesystem::path& file) {
   const std::string name = printable(file.string());
@@ -51,7 +52,7 @@ LabelFile readLabelFile(const std::filesystem::path& file) {
 Ranking topClasses(const Model& model, ModuleId module, std::size_t outputIndex, const Tensor& value,
                    const LabelChoice& labels) {
   if (!isOneRow(value)) return {};
-  const auto [names, misfit] = namesFor(model, module, outputIndex, value.count(), labels);
+  const auto [names, misfit] = classNamesFor(model, module, outputIndex, value.count(), labels);
   if (!holdsClassScores(model, module, outputIndex, labels.given && !names.empty())) return {};
 
   std::vector<RankedClass> classes;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "core/formats/Labels.h"
 #include "core/ir/Model.h"
 
 namespace passlens::engine {
@@ -19,6 +20,12 @@ struct LabelChoice {
   std::optional<LabelFile> given;  ///< By the user, in place of the model's own.
   std::vector<LabelFile> nearby;   ///< Guesses, for a model that has none of its own.
 };
+
+/// The names of so many classes: from the given file, else the one packed for that output, else a nearby one that fits.
+/// With no number of classes, a given or packed file is taken at its word. Throws InvalidInput if the packed one is
+/// damaged.
+ClassNames classNamesFor(const Model& model, ModuleId module, std::size_t outputIndex,
+                         std::optional<std::size_t> classes, const LabelChoice& labels);
 
 struct RankedClass {
   std::int64_t index = 0;

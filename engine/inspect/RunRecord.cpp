@@ -5,6 +5,7 @@
 #include "core/support/Error.h"
 #include "core/support/LowerCase.h"
 #include "core/support/Text.h"
+#include "engine/inputs/Sounds.h"
 
 namespace passlens::engine {
 namespace {
@@ -63,6 +64,9 @@ RunRecord recordRun(const Model& stage, const fs::path& modelFile, RunRequest re
   for (const std::optional<Tensor>& output : run.result.outputs)
     run.rankings.push_back(output ? topClasses(stage, options.entry, run.rankings.size(), *output, labels) : Ranking());
   run.labelNotices = labelNotices(run.rankings, labels);
+  run.inputNotices = soundNotices(stage, options.entry, run.request.sources, run.inputs);
+  run.model = stage;
+  run.labels = labels;
   return run;
 }
 

@@ -21,6 +21,9 @@ struct RunRecord {
   RunResult result;
   std::vector<Ranking> rankings;  ///< By output.
   std::vector<std::string> labelNotices;
+  std::vector<std::string> inputNotices;
+  Model model;  ///< The stage that ran.
+  LabelChoice labels;
 
   /// For running these inputs again only to see tensors: with no profile, and no repeats that change nothing.
   RunOptions optionsToWatch() const;

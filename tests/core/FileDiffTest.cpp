@@ -32,8 +32,8 @@ class FileDiffTest : public QObject {
     const std::vector units{meta::CreateProcessUnit(b, meta::Processing::Normalization, normalisation)};
     const std::vector vocabulary{meta::CreateAssociatedFileDirect(b, "words.txt", 5)};
     const std::vector labels{meta::CreateAssociatedFileDirect(b, "classes.txt", 2)};
-    const std::vector inputs{meta::CreateTensorNotesDirect(b, &units, &vocabulary)};
-    const std::vector outputs{meta::CreateTensorNotesDirect(b, &units, &labels)};
+    const std::vector inputs{meta::CreateTensorNotesDirect(b, nullptr, nullptr, 0, &units, &vocabulary)};
+    const std::vector outputs{meta::CreateTensorNotesDirect(b, nullptr, nullptr, 0, &units, &labels)};
     const std::vector graphs{meta::CreateSubGraphNotesDirect(b, &inputs, &outputs)};
     b.Finish(meta::CreateModelNotesDirect(b, nullptr, nullptr, nullptr, &graphs), "M001");
     const std::string zip = folder_.filePath("packed.zip").toStdString();

@@ -8,12 +8,16 @@
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
+#include "core/ops/BuiltinOptions.h"
 #include "core/ops/FlexMap.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "core/text/Printer.h"
+#include "engine/facts/ArgMeanings.h"
+#include "engine/inputs/Calls.h"
 #include "engine/timeline/Stepping.h"
+#include "views/panels/NeedsPage.h"
 
 namespace passlens::views {
 namespace {
@@ -85,7 +89,10 @@ private:
     listSome(page_, edges, [&](const Edge& edge) { linkField(nameOf(edge.kind), edge.other); });
   }
 
-  void writeAttributes(const Attributes& attributes) {
+  void writeAttributes(const Op& op) {
+    const Attributes& attributes = op.attributes;
+    // Converters leave out a Cast's options, which then read as float to float. Its tensors have the real types.
+    if (op.kind == OpKind::Cast && statedAttributes(op.kind, attributes).empty()) return;
     page_.section("Attributes", Page::kLongKeys);
     for (const Attribute& attribute : attributes.all()) {
       if (attribute.name == "fused_activation_function" && valueText(attribute.value) == "NONE")
@@ -105,7 +112,7 @@ private:
   void writeOp(const Op& op) {
     page_.field("Operator", opName(op));
     page_.field("Category", nameOf(infoOf(op.kind).category));
-    writeAttributes(op.attributes);
+    writeAttributes(op);
   }
 
   void writeOperands(std::string_view heading, const std::vector<ObjectId>& objects,
@@ -151,7 +158,7 @@ private:
     }
     linkField("Block", module_.position(id) ? module_.position(id)->block : BlockId{});
     if (instr.group) writeFusedGroup(id);
-    if (eval) writeAttributes(module_[mainOp(module_, *eval)].attributes);
+    if (eval) writeAttributes(module_[mainOp(module_, *eval)]);
     writeOperands("Inputs", operation ? operation->inputs : objectsRead(module_, id),
                   [&](std::size_t slot) { return info ? info->inputRole(slot) : nullptr; });
     writeOperands("Outputs", objectsWritten(module_, id),
@@ -312,14 +319,27 @@ void writeFileContents(Page& page, const ModelInfo& info) {
            [&](const ArchiveEntry& entry) { page.field(printable(entry.name), sizeText(entry.size)); });
 }
 
-void writeModule(Page& page, const Module& module, const std::map<std::string, std::size_t>& byName) {
-  const auto writeEnds = [&](std::string_view heading, const auto& ids) {
+void writeInterface(Page& page, const Model& model, const Module& module, bool isSound) {
+  const DecodedMetadata metadata = decodeMetadata(model, module.id());
+  const bool hasRoles = isSound && std::ranges::count(engine::entriesOf(model), module.id()) > 0;
+  const auto writeEnds = [&](std::string_view heading, const auto& ids, std::span<const ArgNotes> notes,
+                             const std::vector<engine::OutputRole>& roles) {
     page.section(heading);
-    listSome(page, ids, [&](auto id) { page.paragraph(viewLink(page, module, id, module[id])); });
+    std::size_t position = 0;
+    listSome(page, ids, [&](auto id) {
+      QString markup = viewLink(page, module, id, module[id]);
+      if (!roles.empty() && !roles[position].name.empty())
+        markup += "<br>" + Page::coloured(capitalised(roles[position].text()), page.theme().text);
+      for (const std::string& line : engine::notesText(notes[position++])) markup += "<br>" + page.faint(line);
+      page.paragraph(markup);
+    });
   };
-  writeEnds("Inputs", module.inputs());
-  writeEnds("Outputs", module.outputs());
+  writeEnds("Inputs", module.inputs(), metadata.inputs, {});
+  writeEnds("Outputs", module.outputs(), metadata.outputs,
+            hasRoles ? engine::outputRolesOf(model, module.id()) : std::vector<engine::OutputRole>());
+}
 
+void writeOperatorCounts(Page& page, const std::map<std::string, std::size_t>& byName) {
   std::vector<std::pair<std::string, std::size_t>> counts(byName.begin(), byName.end());
   std::ranges::stable_sort(counts, std::greater(), [](const auto& entry) { return entry.second; });
   page.section("Operators");
@@ -392,9 +412,22 @@ QString modelPage(const engine::Snapshot& snapshot, ModuleId module, const Theme
     page.field("MACs", countText(statistics.macs));
     page.field("Weights", sizeText(statistics.weightBytes));
     if (statistics.arenaBytes) page.field("PassLens's own arena", sizeText(statistics.arenaBytes));
-    if (hasModule) writeModule(page, model[module], snapshot.tracker->operatorCounts(model, module));
+    const bool isSound = !hasErrors(snapshot.diagnostics());
+    const engine::RuntimeNeeds needs = isSound ? engine::runtimeNeedsOf(model) : engine::RuntimeNeeds();
+    // Only saving gives the operators of a later stage their versions.
+    const bool isAsOpened = snapshot.step.stage == 0;
+    if (isAsOpened) page.field("Least runtime", needs.leastRuntimeText());
+    writeObstacles(page, model, needs);
+    if (hasModule) {
+      writeInterface(page, model, model[module], isSound);
+      writeOperatorCounts(page, snapshot.tracker->operatorCounts(model, module));
+    }
     writeEntryPoints(page, model);
-    if (snapshot.step.stage == 0) writeFileBytes(page, info, statistics.weightBytes);
+    if (isAsOpened) {
+      writeVersions(page, needs);
+      writeFileBytes(page, info, statistics.weightBytes);
+    }
+    writeModelNotes(page, decodeMetadata(model, ModuleId{0}));
     writeFileContents(page, info);
   });
 }

@@ -21,6 +21,8 @@
 #include "core/support/Text.h"
 #include "runtime/BackendRegistry.h"
 #include "views/QtPaths.h"
+#include "views/answers/AnswerView.h"
+#include "views/answers/MeaningEditor.h"
 #include "views/panels/Page.h"
 #include "views/pictures/PictureFile.h"
 
@@ -31,7 +33,7 @@ namespace {
 /// file.
 constexpr std::size_t kInputsShownAtOnce = 256;
 
-int pictureSideFor(int panelWidth) { return panelWidth < 900 ? 56 : 132; }
+bool isNarrow(int panelWidth) { return panelWidth < 900; }
 
 QPushButton* buttonFor(QAction* action, const QString& text) {
   auto* button = new QPushButton(text);
@@ -110,6 +112,8 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
       labels_(field("From the model, or a file beside it")),
       inputForm_(new QFormLayout),
       moreInputs_(new QPushButton),
+      meaning_(new MeaningEditor),
+      answers_(new AnswerView),
       picture_(new QLabel),
       results_(new PageView("results")) {
   for (const BackendId backend : runtime::backendsDefaultFirst()) {
@@ -143,6 +147,7 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   column->addWidget(moreInputs_);
   column->addLayout(labelForm);
   column->addWidget(row({keepState_, nullptr, seed_}));
+  column->addWidget(meaning_);
   column->addStretch();
   column->setSpacing(4);
   column->setContentsMargins(10, 8, 10, 6);
@@ -153,7 +158,9 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
   picture_->setAlignment(Qt::AlignTop);
   picture_->setContentsMargins(12, 14, 0, 0);
   picture_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Ignored);
-  QWidget* outcome = row({picture_, results_});
+  QWidget* outcome = row({answers_, picture_, results_});
+  static_cast<QBoxLayout*>(outcome->layout())->setStretchFactor(answers_, 4);
+  static_cast<QBoxLayout*>(outcome->layout())->setStretchFactor(results_, 3);
   outcome->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
   auto* splitter = new QSplitter;
   splitter->setHandleWidth(1);
@@ -208,13 +215,13 @@ void RunPanel::addInput(std::size_t index) {
   const Input& input = model[entry()][id];
   const bool isPicture = engine::takesPicture(input);
   InputFields& fields = inputs_.emplace_back();
-  fields.file = field(isPicture ? "Random; or a number, picture or array" : "Random; or a number, .npy, .npz or .bin");
+  fields.file = field(isPicture ? "Random; or a number, picture or array" : "Random; or a number, array or sound");
   connect(fields.file, &QLineEdit::textEdited, this, [this](const QString& file) { shareOut(file, false); });
   fields.file->setObjectName(QString("input%1").arg(index));
   const QString name = fontMetrics().elidedText(qt(nameText(displayName(model[entry()], id))), Qt::ElideMiddle, 230);
   inputForm_->addRow(row({plainLabel(name), nullptr, plainLabel(qt(compactSpec(input)), "faint")}));
   static const QString kFilter =
-      "Inputs (*.npy *.npz *.bin *.raw *." + pictureSuffixes().join(" *.") + ");;All files (*)";
+      "Inputs (*.npy *.npz *.bin *.raw *.wav *.flac *." + pictureSuffixes().join(" *.") + ");;All files (*)";
   inputForm_->addRow(fileField(fields.file, kFilter));
   if (!input.isStatic()) {
     fields.shape =
@@ -284,6 +291,12 @@ void RunPanel::setReport(std::shared_ptr<const RunReport> report) {
   setProblem({});
 }
 
+void RunPanel::setAnswers(std::shared_ptr<const AnswerPictures> answers) {
+  if (answers) meaning_->setMeaning(answers->answers()[0].meaning, answers->answers()[0].outputCount);
+  answers_->setPictures(std::move(answers));
+  invalidate();
+}
+
 void RunPanel::setProblem(const QString& message) {
   problem_ = message;
   invalidate();
@@ -295,20 +308,30 @@ void RunPanel::setBackend(BackendId backend) {
 }
 
 void RunPanel::resizeEvent(QResizeEvent* event) {
-  if (pictureSideFor(event->oldSize().width()) != pictureSideFor(width())) invalidate();
+  if (isNarrow(event->oldSize().width()) != isNarrow(width())) invalidate();
 }
 
 void RunPanel::refresh() {
   const bool hasReport = report_ && problem_.isEmpty();
-  picture_->setVisible(hasReport && !report_->picture.isNull());
+  const AnswerPictures* answers = hasReport ? answers_->pictures().get() : nullptr;
+  const bool showsAnswers = answers && answers->areWorthShowing();
+  const auto isPicture = [](const Tensor& input) { return engine::takesPicture(input); };
+  meaning_->setVisible(answers && (answers->answers()[0].meaning.kind != engine::AnswerKind::None ||
+                                   std::ranges::any_of(report_->inputs, isPicture)));
+  answers_->setVisible(showsAnswers);
+  // Several pictures, or one in a narrow panel, leave no room for the list.
+  results_->setVisible(!showsAnswers || !answers->answers()[0].problem.empty() ||
+                       (answers->answers().size() == 1 && !isNarrow(width())));
+  picture_->setVisible(hasReport && !showsAnswers && !report_->picture.isNull());
   if (!picture_->isHidden()) {
-    const int side = pictureSideFor(width());
+    const int side = isNarrow(width()) ? 56 : 132;
     QPixmap picture = QPixmap::fromImage(
         report_->picture.scaled(QSize(side, side) * devicePixelRatio(), Qt::KeepAspectRatio, Qt::SmoothTransformation));
     picture.setDevicePixelRatio(devicePixelRatio());
     picture_->setPixmap(picture);
   }
-  if (hasReport) return results_->setHtml(reportPage(*report_, currentTheme()));
+  if (hasReport)
+    return results_->setHtml(reportPage(*report_, answers ? answers->answers().data() : nullptr, currentTheme()));
   Page page(currentTheme());
   if (problem_.isEmpty())
     page.paragraph(page.faint("Run computes the stage on view. Drop a picture on the window to use it as the input."));

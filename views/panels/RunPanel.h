@@ -13,6 +13,10 @@ class QSpinBox;
 
 namespace passlens::views {
 
+class AnswerPictures;
+class AnswerView;
+class MeaningEditor;
+
 /// Chooses inputs and a back end, and shows what a run gave.
 class RunPanel : public LazyPanel {
   Q_OBJECT
@@ -25,6 +29,8 @@ public:
   void show(engine::SharedSnapshot snapshot);
   /// The report may be null.
   void setReport(std::shared_ptr<const RunReport> report);
+  /// What that run says of its photograph. They come a little after the report, and may be null.
+  void setAnswers(std::shared_ptr<const AnswerPictures> answers);
   void setProblem(const QString& message);
   void setBackend(BackendId backend);
   /// Gives the file to the first input that has none, or else to the first. A .npz file goes to all the inputs that it
@@ -34,6 +40,8 @@ public:
   /// It leaves the back end to the timeline's options. Throws InvalidInput for a field that cannot be read.
   engine::RunRequest request() const;
   PageView& results() const { return *results_; }
+  MeaningEditor& meaningEditor() const { return *meaning_; }
+  AnswerView& answerView() const { return *answers_; }
 
 Q_SIGNALS:
   void backendChosen(passlens::BackendId backend);
@@ -77,6 +85,8 @@ private:
   QLineEdit* labels_;
   QFormLayout* inputForm_;
   QPushButton* moreInputs_;
+  MeaningEditor* meaning_;
+  AnswerView* answers_;
   QLabel* picture_;
   PageView* results_;
 };

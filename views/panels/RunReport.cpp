@@ -5,6 +5,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
+#include "views/answers/AnswerPictures.h"
 #include "views/panels/Page.h"
 
 namespace passlens::views {
@@ -40,6 +41,29 @@ void writeOutput(Page& page, const RunReport& report, std::size_t index) {
   }
 }
 
+void writeFindings(Page& page, const engine::Answer& answer) {
+  if (!answer.problem.empty()) page.paragraph(Page::coloured(capitalised(answer.problem), page.theme().error));
+  for (const std::string& notice : answer.notices)
+    page.paragraph(Page::coloured(capitalised(notice), page.theme().ink(page.theme().changed)));
+  std::size_t rows = 0;
+  const auto add = [&](const std::string& name, double share, const std::string& figure, std::int64_t colour) {
+    if (rows++ < kMostListed)
+      page.bar(Page::coloured(shortened(name, 40), page.theme().text), share, figure, colourOfClass(colour));
+  };
+  for (const engine::Detection& each : answer.findings.detections)
+    add(answer.titleOf(each.index), each.score, fmt::format("{:.3f}", each.score), each.index);
+  for (const engine::RankedClass& each : answer.classes)
+    add(answer.titleOf(each.index), each.score, fmt::format("{:.1f}%", 100 * each.score), each.index);
+  for (std::int64_t person = 0; const engine::Pose& pose : answer.findings.poses) {
+    for (std::size_t i = 0; i < pose.size() && pose[i].score; ++i) {
+      const std::string name(engine::keypointName(pose.size(), i));
+      add(name.empty() ? fmt::format("point {}", i) : name, *pose[i].score, fmt::format("{:.3f}", *pose[i].score),
+          person);
+    }
+    ++person;
+  }
+}
+
 void writeMemory(Page& page, const MemoryUse& memory) {
   page.section("Memory at its peak");
   for (const MemoryPurpose purpose : kMemoryPurposes) {
@@ -62,7 +86,7 @@ void writePlainKernels(Page& page, const Model& plan) {
 
 }  // namespace
 
-QString reportPage(const RunReport& report, const Theme& theme) {
+QString reportPage(const RunReport& report, const engine::Answer* answer, const Theme& theme) {
   Page page(theme);
   const engine::RunResult& result = report.result;
   page.paragraph(
@@ -76,7 +100,13 @@ QString reportPage(const RunReport& report, const Theme& theme) {
     const Diagnostic& diagnostic = result.unsupported[index];
     page.paragraph(Page::coloured("Could not run ", theme.error) + page.link(diagnostic.where, diagnostic.message));
   }
-  for (const std::string& notice : report.labelNotices) page.paragraph(Page::coloured(notice, theme.error));
+  for (const std::string& notice : report.inputNotices) page.paragraph(page.faint(notice));
+  // Labels that are not for a row of class scores are for the answer, which has its own notices.
+  if (answer && answer->meaning.kind != engine::AnswerKind::None) {
+    writeFindings(page, *answer);
+  } else {
+    for (const std::string& notice : report.labelNotices) page.paragraph(Page::coloured(notice, theme.error));
+  }
   for (std::size_t index = 0; index < std::min(kMostListed, result.outputs.size()); ++index)
     writeOutput(page, report, index);
   if (std::max({result.departures.size(), result.unsupported.size(), result.outputs.size()}) > kMostListed) {

@@ -1,6 +1,7 @@
 // Where the user chooses the inputs, for runs and for every tool, and sees what a run gave.
 #include "app/window/panels/LinkedViews.h"
 #include "app/window/panels/PanelRegistry.h"
+#include "app/window/panels/RunAnswers.h"
 #include "views/panels/RunPanel.h"
 #include "views/panels/WelcomePage.h"
 
@@ -24,6 +25,7 @@ QWidget* makeRunPanel(Workbench& bench) {
   QObject::connect(panel, &views::RunPanel::backendChosen, &document, [&document](BackendId backend) {
     document.change([backend](Settings& settings) { settings.options.backend = backend; });
   });
+  new RunAnswers(bench, *panel);
   followLinks(panel->results(), document);
   return panel;
 }

@@ -16,7 +16,8 @@ constexpr int kMostRecentFiles = 10;
 constexpr QPoint kCascade(32, 32);
 
 bool isInputFile(const QString& file) {
-  return QStringList{"npy", "npz", "raw"}.contains(QFileInfo(file).suffix()) || QImageReader(file).canRead();
+  return QStringList{"npy", "npz", "raw", "wav", "flac"}.contains(QFileInfo(file).suffix().toLower()) ||
+         QImageReader(file).canRead();
 }
 
 QStringList localFilesIn(const QDropEvent& event) {
