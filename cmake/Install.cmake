@@ -37,8 +37,9 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These are loaded at run time, so no tool can find them: Graphviz's layout, Qt's platforms, WebP and TIFF, and a font.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "graphviz, qt6-qpa-plugins, qt6-image-formats-plugins, fonts-dejavu-core")
+# These are loaded at run time, so no tool can find them: Graphviz's layout, Qt's platforms, WebP and TIFF, sounds,
+# and a font.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "graphviz, qt6-qpa-plugins, qt6-image-formats-plugins, libsndfile1, fonts-dejavu-core")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "fonts-inter, libvulkan1, mesa-vulkan-drivers | vulkan-icd")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, libfmt-dev")
 include(CPack)

@@ -2,8 +2,10 @@ passlens_layer(engine USES passlens_passes BATCH 8
                ORDER measures inputs session timeline inspect verdict outside compare extract target bisect reduce check
                      answers facts)
 
-find_library(SNDFILE sndfile REQUIRED)
-target_link_libraries(passlens_engine PRIVATE ${SNDFILE})
+# libsndfile is loaded at run time.
+find_path(SNDFILE_HEADERS sndfile.h REQUIRED)
+target_include_directories(passlens_engine SYSTEM PRIVATE ${SNDFILE_HEADERS})
+target_link_libraries(passlens_engine PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB runner_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/runners/*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${runner_files})

@@ -1,5 +1,7 @@
 #include "app/batch/InfoNeeds.h"
 
+#include <fmt/core.h>
+
 #include "core/ir/Naming.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Text.h"

@@ -1,6 +1,8 @@
 // From numbers to findings, in the model's input. Each throws InvalidInput if the outputs do not fit the meaning.
 #pragma once
 
+#include <cmath>
+
 #include "engine/answers/Findings.h"
 #include "engine/answers/ModelOutputs.h"
 
@@ -25,7 +27,8 @@ inline std::int64_t backgroundAmong(std::int64_t classes, const Meaning& meaning
 
 /// Nothing for a value that is negative, too large, or no number.
 inline std::optional<std::int32_t> classNumber(double value) {
-  return value >= 0 && value < INT32_MAX - 1 ? std::optional(static_cast<std::int32_t>(value + 0.5)) : std::nullopt;
+  return value >= 0 && value < INT32_MAX - 1 ? std::optional(static_cast<std::int32_t>(std::lround(value)))
+                                             : std::nullopt;
 }
 
 }  // namespace passlens::engine

@@ -6,7 +6,8 @@
 #include <fstream>
 #include <numbers>
 
-#include <sndfile.hh>
+#include <dlfcn.h>
+#include <sndfile.h>
 
 #include "core/formats/DecodedMetadata.h"
 #include "core/formats/Files.h"
@@ -21,25 +22,38 @@ constexpr std::size_t kSoundHeaderBytes = 12;
 constexpr std::int64_t kMostSamples = 1 << 26;
 constexpr double kMostRateRatio = 64;
 
-/// A sound file in memory, opened with libsndfile.
+/// libsndfile is loaded for the first sound, since it and its codecs would slow every start of the program.
+template <class Function>
+Function* sndfileFunction(const char* name) {
+  static void* const kLibrary = dlopen("libsndfile.so.1", RTLD_NOW | RTLD_LOCAL);
+  void* const function = kLibrary ? dlsym(kLibrary, name) : nullptr;
+  if (!function) unsupported("sounds are read with libsndfile.so.1, which is not installed");
+  return reinterpret_cast<Function*>(function);
+}
+#define SNDFILE_CALL(name) sndfileFunction<decltype(name)>(#name)
+
+/// A sound file in memory.
 class SoundFile {
 public:
-  explicit SoundFile(Bytes file) : file_(std::move(file)), handle_(callbacks_, this) {
-    if (handle_.error() != SF_ERR_NO_ERROR) invalid("the sound is damaged: {}", printable(handle_.strError()));
-    require(handle_.frames() > 0, "the sound has no samples");
+  explicit SoundFile(Bytes file)
+      : file_(std::move(file)),
+        handle_(SNDFILE_CALL(sf_open_virtual)(&callbacks_, SFM_READ, &info_, this), SNDFILE_CALL(sf_close)) {
+    if (!handle_) invalid("the sound cannot be read: {}", printable(SNDFILE_CALL(sf_strerror)(nullptr)));
+    require(frames() > 0, "the sound has no samples");
   }
   SoundFile(const SoundFile&) = delete;
 
-  std::int64_t frames() const { return handle_.frames(); }
-  int rate() const { return handle_.samplerate(); }
+  std::int64_t frames() const { return info_.frames; }
+  int rate() const { return info_.samplerate; }
 
   /// The first frames of each channel, from -1 to 1. Unless the file has that many channels, each gets their mean.
   std::vector<std::vector<float>> read(std::int64_t most, std::int64_t channels) {
-    const std::int64_t stored = handle_.channels();
+    const std::int64_t stored = info_.channels;
     const std::int64_t count = std::min(most, frames());
     require(count <= kMostSamples / stored, "it has more than {} samples to read", kMostSamples);
     std::vector<float> interleaved(count * stored);
-    require(handle_.readf(interleaved.data(), count) == count, "the sound is damaged or cut short");
+    require(SNDFILE_CALL(sf_readf_float)(handle_.get(), interleaved.data(), count) == count,
+            "the sound is damaged or cut short");
     std::vector tracks(channels, std::vector<float>(count));
     for (std::int64_t i = 0; i < count * stored; ++i) {
       if (stored == channels) {
@@ -74,8 +88,11 @@ private:
       .tell = [](void* user) { return self(user).position_; }};
   Bytes file_;
   sf_count_t position_ = 0;
-  SndfileHandle handle_;
+  SF_INFO info_{};
+  std::unique_ptr<SNDFILE, decltype(&sf_close)> handle_;
 };
+
+#undef SNDFILE_CALL
 
 /// How many zero crossings of the sinc function count, on each side of a sample.
 constexpr int kSincCrossings = 16;

@@ -10,7 +10,7 @@ bool isSound(const Bytes& file);
 
 /// The start of the sound, followed by silence if it is too short, at the sample rate that the metadata names or else
 /// at its own. Without a shape, a dynamic length is that of the sound. Throws InvalidInput if the file is damaged, or
-/// the input is no waveform.
+/// the input is no waveform, and Unsupported without libsndfile.
 Tensor soundTensor(const Bytes& file, const Model& model, ModuleId module, std::size_t inputIndex,
                    const std::optional<Shape>& shape);
 

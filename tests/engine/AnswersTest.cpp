@@ -395,7 +395,7 @@ private slots:
     QCOMPARE(heard("f32[1,?]", wavOf(samples, 8000, 2)), "f32[1,2] 0.125 0.125");
     QCOMPARE(heard("f32[2,3]", wavOf(samples, 8000, 2)), "f32[2,3] 0.5 0 0 -0.25 0.25 0");
     VERIFY_CONTAINS(test::errorOf([&] { heard("f32[1,80,300]", wavOf(samples, 8000)); }), "no waveform");
-    VERIFY_CONTAINS(test::errorOf([&] { heard("f32[4]", wavOf(samples, 8000).substr(0, 30)); }), "damaged");
+    VERIFY_CONTAINS(test::errorOf([&] { heard("f32[4]", wavOf(samples, 8000).substr(0, 30)); }), "cannot be read");
   }
 
   void aSoundGetsTheRateThatTheMetadataNames() {

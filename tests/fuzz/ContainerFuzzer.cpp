@@ -1,4 +1,5 @@
-// Zips, .litertlm, a zip that is appended to a model, and an nnpackage's manifest.
+// Zips, .litertlm, C arrays, a zip that is appended to a model, and an nnpackage's manifest.
+#include "core/formats/CArrays.h"
 #include "core/formats/Containers.h"
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
@@ -17,6 +18,7 @@ void openEach(const std::vector<ContainedModel>& members) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const Bytes file = fuzz::exactCopy({data, size});
   fuzz::attempt([&] { openEach(modelsInFile(file)); });
+  fuzz::attempt([&] { openEach(modelsInCSource(file)); });
   if (file.text().find("PK\5\6") != std::string_view::npos) fuzz::attempt([&] { fuzz::inspect(readModel(file)); });
   // A zip's checksum keeps mutations away from the manifest inside it.
   if (file.text().starts_with('{')) {
