@@ -35,6 +35,7 @@ private:
   engine::SharedSnapshot snapshot_;
   Location selection_;
   PageView* page_;
+  QString html_;  ///< On view.
   Job job_{this, "Inspecting"};
 };
 

@@ -44,12 +44,13 @@ void writeObstacles(Page& page, const Model& model, const engine::RuntimeNeeds& 
 }
 
 void writeVersions(Page& page, const engine::RuntimeNeeds& needs) {
-  constexpr std::size_t kMostVersions = 60;
-  page.section("Operator versions", Page::kLongKeys);
-  for (const auto& [kind, version, count, release] :
-       std::span(needs.versions).first(std::min(kMostVersions, needs.versions.size()))) {
-    page.markupField(Page::coloured(fmt::format("{} v{}", nameOf(kind), version), page.theme().text),
-                     page.faint(release == Release() ? "not in LiteRT" : "since " + release.text()));
+  std::map<Release, std::vector<std::string>, std::greater<>> byRelease;
+  for (const engine::OperatorVersion& each : needs.versions)
+    byRelease[each.release].push_back(fmt::format("{} v{}", nameOf(each.kind), each.version));
+  page.section("Operator versions");
+  for (const auto& [release, operators] : byRelease) {
+    page.paragraph(page.faint(release == Release() ? "Not in LiteRT: " : "Since " + release.text() + ": ") +
+                   Page::coloured(join(operators, ", "), page.theme().text));
   }
 }
 
