@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ir/Queries.h"
 #include "core/support/Text.h"
 
 namespace passlens::views {
@@ -55,6 +56,12 @@ std::string instrTag(const Module& module, InstrId instr) {
 std::string moduleName(const Model& model, ModuleId module) {
   const bool isNamed = module.value < model.modules().size() && !model[module].name().empty();
   return isNamed ? nameText(model[module].name()) : fmt::format("subgraph {}", module.value);
+}
+
+std::string_view roleOf(const Module& module, const View& view) {
+  const Bag* bag = module.find(view.bag);
+  if (!bag) return {};
+  return isInput(module, view.bag) ? "input" : isOutput(module, view.bag) ? "output" : nameOf(bag->role);
 }
 
 std::string_view nameOf(ObjectKind kind) {

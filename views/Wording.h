@@ -27,6 +27,9 @@ std::string instrTag(const Module& module, InstrId instr);
 /// Its name, or else "subgraph 2". The module need not exist.
 std::string moduleName(const Model& model, ModuleId module);
 
+/// "input", "output", or else its bag's role. Empty if it has no bag.
+std::string_view roleOf(const Module& module, const View& view);
+
 std::string_view nameOf(ObjectKind kind);
 std::string_view nameOf(BagRole role);
 using passlens::nameOf;

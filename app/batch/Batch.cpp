@@ -20,9 +20,9 @@ ExitStatus fail(ExitStatus status, std::string_view message, Report& report) {
 ExitStatus runCommand(int argc, char** argv, Report& report) try {
   CommandLine line;
   for (const auto add :
-       {addInfoCommand, addDumpCommand, addGraphCommand, addPassesCommand, addRunCommand, addBisectCommand,
-        addDiffCommand, addCompareCommand, addExtractCommand, addReduceCommand, addTargetCommand, addCheckCommand,
-        addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
+       {addInfoCommand, addScopesCommand, addDumpCommand, addGraphCommand, addPassesCommand, addRunCommand,
+        addBisectCommand, addDiffCommand, addCompareCommand, addExtractCommand, addReduceCommand, addTargetCommand,
+        addCheckCommand, addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
     add(line);
   }
   line.run(argc, argv, report);

@@ -36,6 +36,7 @@ private:
 };
 
 void addInfoCommand(CommandLine& line);
+void addScopesCommand(CommandLine& line);
 void addDumpCommand(CommandLine& line);
 void addGraphCommand(CommandLine& line);
 void addPassesCommand(CommandLine& line);

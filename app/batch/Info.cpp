@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "app/OptionKinds.h"
 #include "app/batch/CommandLine.h"
 #include "app/batch/InfoNeeds.h"
+#include "app/batch/Listings.h"
 #include "app/batch/Stages.h"
 #include "core/formats/Archive.h"
 #include "core/ir/Naming.h"
@@ -84,8 +86,14 @@ void reportAttachments(const Model& model, Report& report) {
 
 struct InfoCommand {
   ModelOptions source;
+  bool listsOperators = false;
+  bool listsTensors = false;
 
-  void declare(CLI::App& command) { addModelOptions(command, source); }
+  void declare(CLI::App& command) {
+    addModelOptions(command, source);
+    command.add_flag("--operators", listsOperators, "List every operator");
+    command.add_flag("--tensors", listsTensors, "List every tensor");
+  }
 
   void run(Report& report) const {
     const auto [model, members] = openFile(source);
@@ -108,7 +116,9 @@ struct InfoCommand {
     const std::vector<ModuleId> entries = engine::entriesOf(model);
     for (const Module& module : model.modules()) {
       const bool tellsMeanings = isSound && std::ranges::count(entries, module.id()) > 0;
-      report.json["subgraphs"].push_back(reportModule(model, module, tellsMeanings, report.text));
+      Json& json = report.json["subgraphs"].emplace_back(reportModule(model, module, tellsMeanings, report.text));
+      if (listsOperators) json["operator_list"] = listOperators(model, module.id(), report.text);
+      if (listsTensors) json["tensor_list"] = listTensors(model, module.id(), report.text);
     }
     if (isSound) reportRuntimeNeeds(model, report);
 

@@ -18,6 +18,7 @@
 #include "engine/session/ChromeTrace.h"
 #include "engine/session/Session.h"
 #include "engine/session/StageInterfaces.h"
+#include "engine/session/SteadyProfile.h"
 #include "engine/timeline/Stepping.h"
 
 namespace passlens::app {
@@ -190,7 +191,7 @@ struct RunCommand {
     command.add_option("--repeat", repeat, "Run this often, and report the median time")
         ->check(CLI::Range(1, 10'000'000));
     command.add_flag("--keep-state", keepState, "Carry variables from one repeat to the next");
-    command.add_flag("--profile", profile, "Time each instruction of the last repeat");
+    command.add_flag("--profile", profile, "Time each instruction, over enough runs to be steady");
     command.add_option("--trace", trace, "Write those times as a Chrome trace");
   }
 
@@ -213,10 +214,14 @@ struct RunCommand {
     options.keepState = keepState;
     options.profile = profile || !trace.empty();
     // The timeline has verified its last stage, unless it was cut at a rewrite.
-    engine::Session session(timeline.result(), options, {.runsOnce = repeat == 1, .isVerified = stage.after.empty()});
+    engine::Session session(timeline.result(), options,
+                            {.runsOnce = repeat == 1 && !options.profile, .isVerified = stage.after.empty()});
     const std::vector<Tensor> fed =
         engine::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors);
-    const engine::RunResult result = session.measure(fed, options);
+    const auto measure = [&](const engine::RunOptions& own) { return session.measure(fed, own); };
+    engine::RunResult result = measure(options);
+    if (options.profile)
+      report.json["profile_runs"] = engine::steadyProfile(result, options, measure, engine::kAskedProfileBudget);
     if (!trace.empty()) writeFile(trace, engine::chromeTrace(result));
     if (!outputDir.empty()) saveOutputs(outputDir, result);
 

@@ -20,6 +20,7 @@
 #include "engine/session/PartitionFile.h"
 #include "passes/pipelines/AddedPasses.h"
 #include "views/Png.h"
+#include "views/graph/CardSearch.h"
 #include "views/graph/GraphPane.h"
 
 namespace passlens::app {
@@ -33,7 +34,7 @@ struct Options {
   std::vector<std::string> models, inputs, plugins, overrides;
   std::vector<std::string> steps;  ///< The ids of the passes that --then and --step have added.
   views::GraphView view = views::GraphView::Op;
-  views::ScopeFolds::By folding = views::ScopeFolds::By::Nothing;
+  std::optional<views::ScopeFolds::By> folding;
   std::size_t rewrite = 0;
   bool run = false;
   bool dark = false;
@@ -118,11 +119,9 @@ engine::Moment stepAfter(const engine::Timeline& timeline, const std::string& pa
 void selectFirstMatch(MainWindow& window, const std::string& query) {
   const std::shared_ptr<const views::Scene> scene = window.graph().canvas().scene();
   if (!scene) return;
-  const std::vector<bool> found = views::findCards(*scene, argument(query));
-  const std::span<const int> cards = scene->cardIndex.all();
-  const auto first = std::ranges::find_if(cards, [&](int card) { return found[card]; });
-  require(first != cards.end(), "nothing in the graph matches {}", quote(query));
-  window.document().select({scene->module, scene->cards[*first].entity});
+  const std::vector<EntityRef> found = views::findMatches(*scene, argument(query)).entities;
+  require(!found.empty(), "nothing in the graph matches {}", quote(query));
+  window.document().select({scene->module, found.front()});
 }
 
 void prepare(MainWindow& window, const Options& options) {
@@ -137,7 +136,7 @@ void prepare(MainWindow& window, const Options& options) {
   require(options.panel.empty() || panelIds().contains(argument(options.panel)),
           "there is no panel named {}; there are: {}", quote(options.panel), panelList());
   window.graph().setView(options.view);
-  window.graph().setFolding(options.folding);
+  if (options.folding) window.graph().setFolding(*options.folding);
   window.graph().setSideBySide(options.sideBySide);
   window.document().change([&](Settings& settings) { settings.options.backend = *backendNamed(options.backend); });
   // Opening a model drops outside steps from the pipeline, so they have to wait.

@@ -57,8 +57,11 @@ bool looksLikeTorch(std::string_view part) {
 }
 
 /// The converter drops the name of a ModuleList, so the last word of its members' class stands in: `layer` for
-/// BertLayer, `block` for GPT2Block.
+/// BertLayer, `stage` for SwinStage. A layer or a block is one wherever that word stands.
 std::string listNameFor(std::string_view className) {
+  for (const std::string_view usual : {"Block", "Layer"}) {
+    if (className.find(usual) != std::string_view::npos) return lowerCase(usual);
+  }
   std::size_t start = 0;
   for (std::size_t at = 0; at + 1 < className.size(); ++at) {
     if (isCapital(className[at]) && isSmallLetter(className[at + 1])) start = at;

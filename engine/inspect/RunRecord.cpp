@@ -6,6 +6,7 @@
 #include "core/support/LowerCase.h"
 #include "core/support/Text.h"
 #include "engine/inputs/Sounds.h"
+#include "engine/session/SteadyProfile.h"
 
 namespace passlens::engine {
 namespace {
@@ -60,7 +61,9 @@ RunRecord recordRun(const Model& stage, const fs::path& modelFile, RunRequest re
   RunOptions& options = run.request.options;
   options.skipUnsupported = true;
   options.profile = true;
-  run.result = run.sessions->run(stage, run.inputs, options, stop);
+  const auto measure = [&](const RunOptions& own) { return run.sessions->run(stage, run.inputs, own, stop); };
+  run.result = measure(options);
+  run.profileRuns = steadyProfile(run.result, options, measure, kIncidentalProfileBudget);
   for (const std::optional<Tensor>& output : run.result.outputs)
     run.rankings.push_back(output ? topClasses(stage, options.entry, run.rankings.size(), *output, labels) : Ranking());
   run.labelNotices = labelNotices(run.rankings, labels);

@@ -19,6 +19,7 @@ struct RunRecord {
   /// Where it ran. Looking at the tensors of the same stage then needs no new session.
   std::shared_ptr<SessionCache> sessions = std::make_shared<SessionCache>();
   RunResult result;
+  int profileRuns = 1;            ///< How many runs the times of the profile are the medians of.
   std::vector<Ranking> rankings;  ///< By output.
   std::vector<std::string> labelNotices;
   std::vector<std::string> inputNotices;
@@ -29,7 +30,8 @@ struct RunRecord {
   RunOptions optionsToWatch() const;
 };
 
-/// Runs what it can of the stage, with a profile, and ranks the classes of its outputs. Throws as runStage() does.
+/// Runs what it can of the stage, with a steady profile, and ranks the classes of its outputs. Throws as runStage()
+/// does.
 RunRecord recordRun(const Model& stage, const std::filesystem::path& modelFile, RunRequest request,
                     std::vector<Tensor> inputs, std::shared_ptr<SessionCache> sessions,
                     const std::stop_token& stop = {});

@@ -4,6 +4,7 @@
 
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
@@ -108,6 +109,11 @@ std::vector<Location> entitiesNamed(const Model& model, std::string_view name, E
   for (const Module& module : found.empty() && !name.empty() ? model.modules() : std::span<const Module>()) {
     for (const ObjectId object : module.all<Object>()) {
       if (module[object].name == name) found.push_back({module.id(), object});
+    }
+  }
+  for (const Module& module : found.empty() ? model.modules() : std::span<const Module>()) {
+    for (const ObjectId object : module.all<Object>()) {
+      if (shortName(module, object) == name) found.push_back({module.id(), object});
     }
   }
   // An operator stands for its result, and a tensor for its producer.

@@ -7,6 +7,7 @@
 #include "core/tensor/TensorValues.h"
 #include "tests/app/BatchDriver.h"
 #include "tests/support/Models.h"
+#include "tests/support/TorchModel.h"
 #include "tests/support/Zip.h"
 
 using namespace passlens;
@@ -26,6 +27,32 @@ private slots:
     QCOMPARE(json["format"], "circle");
     QVERIFY(json["subgraphs"][0]["operators"] > 5);
     QCOMPARE(json["diagnostics"], Json::array());
+  }
+
+  void infoListsOperatorsAndTensors() {
+    const QString model = write("decoder.coco", test::torchDecoderText(2));
+    const Json main = batch({"info", model, "--operators", "--tensors", "--json"}).json()["subgraphs"][0];
+    QCOMPARE(main["operator_list"].size(), main["operators"]);
+    const Json key = main["operator_list"][16 + 6];
+    QCOMPARE(key["short_name"], "layer.1.attention.key");
+    const auto weights =
+        std::ranges::find_if(main["tensor_list"], [&](const Json& each) { return each["entity"] == key["inputs"][1]; });
+    QCOMPARE((*weights)["short_name"], "layer.1.attention.key.weight");
+    QCOMPARE((*weights)["bytes"], 64);
+    QCOMPARE(batch({"run", model, "--watch", "layer.1.attention.key", "--json"}).json()["watched"].size(), 1);
+  }
+
+  void scopesGivesTheFiguresOfEachLayer() {
+    const QString model = write("decoder.coco", test::torchDecoderText(2));
+    const Json plain = batch({"scopes", model, "--depth", "2", "--json"}).json();
+    QCOMPARE(plain["scopes"].size(), 4);
+    QCOMPARE(plain["scopes"][3]["path"], "layer.1");
+    QCOMPARE(plain["scopes"][3]["parameters"], 52);
+    QCOMPARE(plain["kinds"][0]["operator"], "FullyConnected");
+    const Json run = batch({"scopes", model, "--profile", "--error", "--json"}).json();
+    QVERIFY(run["profile_runs"] > 1 && run["scopes"][1]["ms"] > 0 && run["scopes"][1]["worst_error"] < 1e-3);
+    QVERIFY(run["scopes"][1].contains("worst_error"));
+    VERIFY_CONTAINS(batch({"scopes", model}).out, "layer.1");
   }
 
   void everySampleClassifiesItsPictureOnEachHostBackEnd() {

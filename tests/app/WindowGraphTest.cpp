@@ -1,11 +1,15 @@
 // Moving around the graph in the window.
 #include <QComboBox>
 #include <QLabel>
+#include <QPushButton>
 #include <QTest>
 #include <QToolButton>
+#include <QTreeView>
 
 #include "core/ir/Naming.h"
+#include "core/ir/ShortNames.h"
 #include "tests/app/WindowDriver.h"
+#include "tests/support/TorchModel.h"
 
 using namespace passlens;
 using namespace passlens::app;
@@ -125,6 +129,56 @@ private slots:
     dragWithShift(canvas().cardRect(firstCard("× 4 more")).topLeft() - QPointF(20, 2),
                   canvas().cardRect(firstCard("Neg")).center());
     QCOMPARE(marked(), "Abs Abs Abs Abs Neg");
+  }
+
+  void aLayersWeightsAreThreeClicksAway() {
+    openText(test::torchDecoderText(6));
+    for (int card = 0; card < scene().cards.size(); ++card) QVERIFY(canvas().isInView(card));
+    auto* outline = window_->findChild<QTreeView*>("outline");
+    const auto clickRow = [&](QModelIndex row, const char* title) {
+      while (row.isValid() && row.data() != title) row = outline->indexBelow(row);
+      click(outline->viewport(), outline->visualRect(row).center());
+    };
+    clickRow(outline->indexAt({20, 5}), "layer.3");
+    clickRow(outline->currentIndex(), "query");
+    const int card = canvas().selectedCard();
+    QVERIFY(card >= 0 && canvas().isInView(card));
+    const QPointF weights = metrics::rowRect(scene().cards[card], {}, 1).center() * canvas().zoom();
+    click(&canvas(), (canvas().cardRect(card).topLeft() + weights + QPointF(20, 0)).toPoint());
+    QCOMPARE(shortName(shown(), document().selection().entity), "layer.3.attention.query.weight");
+
+    QCOMPARE(scene().bands.size(), 3);
+    press(Qt::Key_U);
+    QCOMPARE(scene().cards[canvas().selectedCard()].title, "attention");
+    QCOMPARE(marked().split(' ').size(), 7);
+    press(Qt::Key_Return);
+    QCOMPARE(scene().bands.size(), 3);
+    press(Qt::Key_U, Qt::ShiftModifier);
+    QVERIFY(scene().bands.empty());
+    press(Qt::Key_Slash);
+    QTest::keyClicks(QApplication::focusWidget(), "layer 4 key");
+    settle();
+    press(Qt::Key_Return);
+    QCOMPARE(scene().cards[canvas().selectedCard()].rows.at(0).key, "layer.4.attention.key");
+    QVERIFY(canvas().isInView(canvas().selectedCard()));
+  }
+
+  void foldsAndTheTableGetTimesAndErrors() {
+    openText(test::torchDecoderText(12));
+    document().run();
+    window_->showPanel("scopes");
+    settle();
+    click(window_->findChild<QPushButton*>("measure-errors"));
+    const Card& layers = scene().cards[firstCard("layer")];
+    QCOMPARE(layers.rows.size(), 4);
+    const QAbstractItemModel& rows = *table("scopes").model();
+    QCOMPARE(rows.index(1, 0).data(), "layer");
+    QCOMPARE(rows.index(1, 5).data(), qt(layers.rows[2].value));
+    QCOMPARE(rows.index(1, 6).data(), qt(layers.rows[3].value));
+    window_->findChild<QComboBox*>("scopes-by")->setCurrentIndex(1);
+    settle();
+    QCOMPARE(rows.headerData(0, Qt::Horizontal), "Operator");
+    QCOMPARE(rows.rowCount(), 9);
   }
 
   void aFusedOperatorLeadsToTheEndOfItsGroup() {

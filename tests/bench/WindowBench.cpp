@@ -93,6 +93,9 @@ public:
   Rows measureStepsInEveryView() && {
     open();
     window_.showPanel("changes");
+    graph_.setFolding(views::ScopeFolds::By::Scope);
+    timeMedian("op view, folded by scope: next rewrite", "Next rewrite", {1, 1});
+    graph_.setFolding(views::ScopeFolds::By::Nothing);
     for (const std::string& view : views::graphViewNames()) {
       graph_.setView(views::graphViewNamed(view));
       timeMedian(view + " view: next pass", "Next pass", {});
@@ -112,6 +115,7 @@ public:
 
   Rows measureEveryAction() && {
     open();
+    costOf([&] { graph_.setFolding(views::ScopeFolds::By::Nothing); });
     rows_.emplace_back("Frame", fmt::format("{:.1f}", slowestFrame(graph_.canvas())));
     graph_.canvas().setZoom(1);
     measureGraph();

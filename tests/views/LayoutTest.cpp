@@ -1,6 +1,7 @@
 #include <QTemporaryDir>
 #include <QTest>
 #include <random>
+#include <utility>
 
 #include "core/support/Error.h"
 #include "views/layout/GraphLayout.h"
@@ -84,6 +85,35 @@ private slots:
       const Geometry geometry = arrange(graph);
       QCOMPARE(geometry.problem, QString());
       checkSound(graph, geometry);
+    }
+  }
+
+  void aFrameHoldsItsGroupAndNothingElse() {
+    for (unsigned seed = 1; seed < 12 && !QTest::currentTestFailed(); ++seed) {
+      Graph graph = randomGraph(seed);
+      std::mt19937 random(seed);
+      // Mostly runs of nodes, but a group may also come back later.
+      for (int group = -1; graph.groupOf.size() < graph.boxes.size(); graph.groupOf.push_back(group)) {
+        const int groups = static_cast<int>(graph.groups.size());
+        if (random() % 9 == 0) group = static_cast<int>(random() % (groups + 1)) - 1;
+        if (groups == 0 || random() % 7 == 0) graph.groups.push_back({std::exchange(group, groups), 200});
+      }
+      const Geometry geometry = arrange(graph);
+      checkSound(graph, geometry);
+      const auto isWithin = [&](int group, int outer) {
+        while (group > outer) group = graph.groups[group].parent;
+        return group == outer;
+      };
+      for (int group = 0; const QRectF& frame : geometry.frames) {
+        QVERIFY(frame.width() >= 199.9 && geometry.bounds.adjusted(-1, -1, 1, 1).contains(frame));
+        const QRectF body = frame.adjusted(0, kFrameHeader - 1, 0, 0);
+        for (int node = 0; const QRectF& box : geometry.boxes)
+          QVERIFY(isWithin(graph.groupOf[node++], group) ? body.contains(box) : !frame.intersects(box));
+        for (int later = group + 1; later < graph.groups.size(); ++later)
+          QVERIFY(isWithin(later, group) ? body.contains(geometry.frames[later])
+                                         : !frame.intersects(geometry.frames[later]));
+        ++group;
+      }
     }
   }
 

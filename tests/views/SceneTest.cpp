@@ -13,9 +13,12 @@
 #include "core/ir/Editor.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "tests/support/Models.h"
 #include "tests/support/Paths.h"
+#include "tests/support/TorchModel.h"
 #include "views/QtPaths.h"
 #include "views/Theme.h"
+#include "views/graph/CardSearch.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/SceneQueries.h"
 
@@ -369,7 +372,7 @@ private slots:
     QCOMPARE(rowOf(mul, "arena"), "none, stays in the group");
     QCOMPARE(rowOf(add, "fused"), "with those above");
     QCOMPARE(rowOf(tanh, "kernel"), "plain, not tuned");
-    QCOMPARE(titlesOf(scene, findCards(scene, "plain kernel")), "Tanh");
+    QCOMPARE(titlesOf(scene, findMatches(scene, "plain kernel").byCard), "Tanh");
   }
 
   void aStepMakesOnlyTheCardsAroundItsChange() {
@@ -418,11 +421,60 @@ private slots:
     const Scene repeats = folded({ScopeFolds::By::Repeats});
     QCOMPARE(arrowsOf(repeats),
              QStringList({"x > Tanh", "x > Add", "Tanh > Add", "Add > × 3 more", "× 3 more > Neg", "Neg > t8"}));
-    QCOMPARE(titlesOf(repeats, findCards(repeats, "#5")), "× 3 more");
+    QCOMPARE(titlesOf(repeats, findMatches(repeats, "#5").byCard), "× 3 more");
     QCOMPARE(titles(folded({ScopeFolds::By::Repeats, {repeats.cards[repeats.cardFor(InstrId{5})].fold}})),
              titles(folded({})));
     QCOMPARE(titles(folded({ScopeFolds::By::Scope})), "x a b c d Neg t8");
-    QCOMPARE(titles(folded({ScopeFolds::By::Scope, {"net/c/"}})), "x a b Tanh Add d Neg t8");
+    QCOMPARE(titles(folded({ScopeFolds::By::Scope, {"net/c"}})), "x a b Tanh Add d Neg t8");
+  }
+
+  void aDecoderOpensLevelByLevel() {
+    const Model model = test::parse(test::torchDecoderText(12));
+    const auto opened = [&](const std::set<std::string>& folds) {
+      return buildScene(model, kMain, GraphView::Op, {}, {ScopeFolds::By::Scope, folds});
+    };
+    const Scene closed = opened({});
+    QCOMPARE(arrowsOf(closed), QStringList({"tokens > layer", "kv_cache_k_* > layer", "layer > Tanh",
+                                            "layer > kv_cache_k_*", "Tanh > logits"}));
+    const Card& layers = closed.cards[closed.cardFor(InstrId{0})];
+    QCOMPARE(layers.badge + ' ' + layers.tag + ' ' + layers.rows.at(0).key, "× 12 192 ops 624 params");
+
+    // Layer 1 is not layer 10 or 11, and the other projections only borrow the query's name.
+    QCOMPARE(findMatches(closed, "layer 1").entities.size(), 16);
+    QCOMPARE(findMatches(closed, "DecoderLayer_0").entities.size(), 15);
+    QCOMPARE(findMatches(closed, "BatchMatMul > Softmax").entities.size(), 24);
+    const std::vector<EntityRef> query = findMatches(closed, "layer 3 query").entities;
+    QCOMPARE(query, std::vector<EntityRef>{InstrId{3 * 16 + 5}});
+    const std::vector<std::string> folds = foldsAround(closed, query[0]);
+    const Scene open = opened({folds.begin(), folds.end()});
+    QCOMPARE(open.cards[open.cardFor(query[0])].rows.at(0).key, "layer.3.attention.query");
+    QCOMPARE(open.bands.size(), 3);
+    for (const Band& band : open.bands) QVERIFY(band.box.contains(open.geometry.boxes[open.cardFor(query[0])]));
+  }
+
+  void aFoldedStepIsAsIfMadeAnewAndShowsEveryChange() {
+    const Model model = test::parse(test::torchDecoderText(3));
+    const auto timeline = std::make_shared<const engine::Timeline>(engine::runPipeline(model, "default"));
+    const ScopeFolds folding{.by = ScopeFolds::By::Scope, .source = {ScopeSource::treeOf(model[kMain])}};
+    std::mt19937 random(1);
+    SharedModuleCards earlier;
+    for (int visit = 0; visit < 25; ++visit) {
+      const engine::Snapshot shown = engine::takeSnapshot(timeline, {visit ? random() % timeline->stages.size() : 0});
+      const Scene stepped = buildScene(shown.model, kMain, GraphView::Op, shown.diff, folding, {}, earlier);
+      QCOMPARE(wordsOf(stepped), wordsOf(buildScene(shown.model, kMain, GraphView::Op, shown.diff, folding)));
+      const Scene unfolded = buildScene(shown.model, kMain, GraphView::Op, shown.diff, {}, {}, stepped.moduleCards);
+      QCOMPARE(stepped.changed.size(), unfolded.changed.size());
+      QCOMPARE(findMatches(stepped, "f32").entities.size(), findMatches(unfolded, "f32").entities.size());
+      earlier = stepped.moduleCards;
+    }
+  }
+
+  void aCompositeShowsItsOwnName() {
+    const Model model = test::parse(
+        "input %x: f32[4] %y: f32[4] = StablehloComposite{name=\"odml.rms_norm\", decomposition_subgraph_index=1}(%x) "
+        "output %y");
+    const Scene scene = buildScene(model, kMain, GraphView::Op);
+    QCOMPARE(titlesOf(scene, findMatches(scene, "composite").byCard), "odml.rms_norm");
   }
 
   void searchFinds_data() {
@@ -440,7 +492,7 @@ private slots:
   void searchFinds() {
     QFETCH(QString, query);
     const Scene scene = buildScene(smallModel(), kMain, GraphView::Op);
-    QTEST(titlesOf(scene, findCards(scene, query)), "titles");
+    QTEST(titlesOf(scene, findMatches(scene, query).byCard), "titles");
   }
 
   void exportsKeepNamesAsText() {

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "core/ir/Naming.h"
+#include "core/ir/ShortNames.h"
 #include "views/Threads.h"
 #include "views/Widgets.h"
 
@@ -18,9 +19,20 @@ constexpr double kMapWidth = 64;
 constexpr double kMargin = 28;
 constexpr double kMostZoom = 4;
 constexpr double kReadableZoom = 0.7;
+constexpr double kLeastOverviewZoom = 0.55;  // For a graph that is folded in order to be seen whole.
 constexpr double kPickPixels = 4;
 
 QPointF topCentre(const QRectF& box) { return {box.center().x(), box.top()}; }
+
+std::string tipFor(const Scene& scene, const Hit& hit) {
+  if (hit.card >= 0 && !scene.cards[hit.card].fold.empty()) {
+    const Card& card = scene.cards[hit.card];
+    return (card.scope < 0 ? card.title : card.fold) + ": double-click to open";
+  }
+  const Module& module = scene.model[scene.module];
+  if (!hit.entity || !module.contains(hit.entity)) return {};
+  return describe(module, hit.entity) + (hit.entity.as<Instr>() ? ' ' + shortName(module, hit.entity) : "");
+}
 
 }  // namespace
 
@@ -78,7 +90,7 @@ bool Canvas::holdStillFrom(const Scene& old, const Canvas& viewer) {
 void Canvas::showStart() {
   const QRectF& bounds = scene_->geometry.bounds;
   const auto remember = qScopeGuard([this] { isAtStart_ = true; });
-  if (fittingZoom() >= kReadableZoom) return fit();
+  if (fittingZoom() >= (scene_->scopes.find() ? kLeastOverviewZoom : kReadableZoom)) return fit();
   QRectF start;
   for (const int card : scene_->cardIndex.near(bounds.top(), bounds.top() + height()))
     start |= scene_->geometry.boxes[card];
@@ -192,6 +204,26 @@ void Canvas::reveal(int card) {
   const QPointF centre = scene_->geometry.boxes[card].center();
   const double withEndAtBottom = height() - kMargin - (scene_->geometry.bounds.bottom() - centre.y()) * zoom_;
   pin(centre, {(fitsAcross ? box : viewRect()).center().x(), std::max(height() / 4.0, withEndAtBottom)});
+}
+
+void Canvas::revealBand(int band) {
+  zoom_ = std::max(zoom_, kReadableZoom);
+  const int depth = scene_->bands[band].depth;
+  pin(topCentre(scene_->bands[band].box), {viewRect().center().x(), kMargin + depth * metrics::kRow * zoom_});
+}
+
+void Canvas::centreIfItFits() {
+  if (hasCards() && fittingZoom() >= std::min(zoom_, kReadableZoom)) fit();
+}
+
+int Canvas::scopeAt(QPointF position, bool titleOnly) const {
+  if (!hasCards() || !viewRect().contains(position)) return -1;
+  const QPointF point = sceneToWidget().inverted().map(position);
+  const QRectF visible = visibleScene();
+  const auto found = std::find_if(scene_->bands.rbegin(), scene_->bands.rend(), [&](const Band& band) {
+    return band.box.contains(point) && (!titleOnly || band.titleBox(visible).contains(point));
+  });
+  return found == scene_->bands.rend() ? -1 : found->scope;
 }
 
 Hit Canvas::hitAt(QPointF position) const {
@@ -312,11 +344,8 @@ bool Canvas::event(QEvent* event) {
   }
   if (event->type() != QEvent::ToolTip) return QWidget::event(event);
   const auto* help = static_cast<QHelpEvent*>(event);
-  const EntityRef entity = hitAt(help->pos()).entity;
-  const bool isKnown = entity && scene_->model[scene_->module].contains(entity);
-  QToolTip::showText(help->globalPos(),
-                     isKnown ? "<nobr>" + escaped(describe(scene_->model[scene_->module], entity)) + "</nobr>" : "",
-                     this);
+  const std::string tip = hasCards() ? tipFor(*scene_, hitAt(help->pos())) : "";
+  QToolTip::showText(help->globalPos(), tip.empty() ? "" : "<nobr>" + escaped(tip) + "</nobr>", this);
   return true;
 }
 
@@ -364,7 +393,7 @@ void Canvas::mouseMoveEvent(QMouseEvent* event) {
     return pin({fitsAcross ? origin_.x() : target.x(), target.y()}, viewRect().center());
   }
   const Hit hit = hitAt(event->position());
-  setCursor(hit.entity ? Qt::PointingHandCursor : Qt::ArrowCursor);
+  setCursor(hit.entity || scopeAt(event->position(), true) >= 0 ? Qt::PointingHandCursor : Qt::ArrowCursor);
   if (std::exchange(emphasis_.hoveredCard, hit.card) != hit.card) update();
 }
 
@@ -376,15 +405,20 @@ void Canvas::mouseReleaseEvent(QMouseEvent* event) {
   if (drag != Drag::Pressed || event->button() != Qt::LeftButton) return;
   if (event->modifiers() & Qt::ControlModifier) return markAt(event->position());
   const Hit hit = hitAt(event->position());
+  const int scope = scopeAt(event->position(), true);
+  clickClosedScope_ = scope >= 0;
+  if (clickClosedScope_) return Q_EMIT scopeClosed(scope);
   if (hit.stub >= 0) return pick(scene_->farEnd(hit.stub));
   Q_EMIT picked(hit.entity);
 }
 
 void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
   if (event->modifiers() & Qt::ControlModifier || event->button() != Qt::LeftButton) return mousePressEvent(event);
-  if (!enter(hitAt(event->position())) && zoom_ < kReadableZoom && viewRect().contains(event->position())) {
-    zoomAbout(event->position(), 1);
-  }
+  const Hit hit = hitAt(event->position());
+  if (clickClosedScope_ || enter(hit) || !viewRect().contains(event->position())) return;
+  const int scope = hit.entity || zoom_ < kLeastOverviewZoom ? -1 : scopeAt(event->position(), false);
+  if (scope >= 0) return Q_EMIT scopeClosed(scope);
+  if (zoom_ < kReadableZoom) zoomAbout(event->position(), 1);
 }
 
 void Canvas::keyPressEvent(QKeyEvent* event) {

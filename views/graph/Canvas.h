@@ -37,6 +37,10 @@ public:
   bool isInView(int card) const;
   /// Brings a card into view at a readable size, unless it is there already.
   void reveal(int card);
+  /// Puts the top of a band near that of the view.
+  void revealBand(int band);
+  /// Shows all of the graph, if that needs no smaller zoom.
+  void centreIfItFits();
   /// In the widget's coordinates.
   QRectF cardRect(int card) const;
 
@@ -47,6 +51,7 @@ Q_SIGNALS:
   void marksToggled(const std::vector<int>& cards);
   void entered(passlens::ModuleId module);
   void unfolded(const std::string& fold);
+  void scopeClosed(int scope);
   /// It was panned or zoomed.
   void moved();
 
@@ -71,6 +76,8 @@ private:
   QTransform sceneToMap() const;
   QRectF visibleScene() const { return sceneToWidget().inverted().mapRect(viewRect()); }
   Hit hitAt(QPointF position) const;
+  /// The scope whose frame is innermost at a place, or with `titleOnly` whose title is there; -1 if there is none.
+  int scopeAt(QPointF position, bool titleOnly) const;
   double fittingZoom() const;
 
   void pin(QPointF scenePoint, QPointF widgetPoint);
@@ -95,7 +102,8 @@ private:
   std::size_t markCount_ = 0;
   QPointF origin_;  ///< The point of the scene at the middle of the top edge, where a resize leaves it.
   double zoom_ = 1;
-  bool isAtStart_ = false;  ///< Nothing has moved it since showStart().
+  bool isAtStart_ = false;         ///< Nothing has moved it since showStart().
+  bool clickClosedScope_ = false;  ///< A second click would then hit whatever has taken its place.
   Drag drag_ = Drag::None;
   QPointF pressedAt_;
   QPointF grabbed_;  ///< In the scene, as is the band.

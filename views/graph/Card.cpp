@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "core/ir/AuthorPaths.h"
 #include "core/ir/Data.h"
 #include "core/ir/FusedGroups.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
 #include "core/ops/BuiltinOptions.h"
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
@@ -108,6 +110,18 @@ private:
 
   void addKeywords(const View& view) { addKeywords({nameText(view.name), specText(view)}); }
 
+  /// `isOwn` is false for a constant that may be named after another of its readers.
+  void addKeywords(ObjectId id, bool isOwn = true) {
+    const Object& object = module_[id];
+    const bool mayBeTorch = object.name.find(';') != std::string::npos;
+    const NamePart part = mayBeTorch ? ownPart(partsOfName(object.name), false) : NamePart();
+    if (!part.isTorch) return addKeywords(object);
+    card_.longNames += lowerCase(nameText(object.name)) + '\n';
+    addKeywords({specText(object), isOwn ? shortName(module_, id) : ""});
+    if (const InstrId maker = producer(module_, id); isOwn && module_.find(maker))
+      addKeywords({nameText(ownPart(module_, maker).text)});
+  }
+
   void addKeywords(const Origins& origins) {
     for (const std::int32_t origin : origins) addKeywords({fmt::format("#{}", origin)});
   }
@@ -153,13 +167,15 @@ private:
       row.value = fmt::format("{} → {}", name == "Dequantize" && !rules_.showsValues() ? storedType : name, row.value);
       if (!rules_.showsValues()) row.entity = writer;
     }
+    if (isWeight && value.object && !card_.rows.empty() && card_.rows[0].isName)
+      addKeywords({shortName(module_, value.object)});
     CardGraph::Access link = value;
     for (int depth = 0; depth < kMostFoldDepth; ++depth) {
       const InstrId writer = graph_.foldedWriter(link);
       for (const EntityRef part : {EntityRef(link.object), EntityRef(link.bag), EntityRef(writer)}) {
         if (!row.mark) row.mark = markOf(part);
       }
-      if (link.object) addKeywords(module_[link.object]);
+      if (link.object) addKeywords(link.object, false);
       if (!writer) break;
       addKeywords({instrName(module_, writer)});
       addKeywords(module_[writer].origins);
@@ -229,14 +245,23 @@ private:
     card_.rows.push_back({"fused into", instrName(module_, last) + ' ' + instrTag(module_, last), last});
   }
 
+  /// The products of an attention would otherwise all look alike. Names from TensorFlow seldom say more than the card.
+  void addAuthorsName(InstrId id) {
+    const bool isComposite = card_.title != instrName(module_, id);
+    if (rules_.showsValues() || !(isComposite || weightsOf(module_, id)) || !ownPart(module_, id).isTorch) return;
+    card_.rows.push_back({.key = shortName(module_, id), .isName = true});
+    addKeywords({card_.rows.back().key});
+  }
+
   void describeInstr(InstrId id) {
     const Instr& instr = module_[id];
     card_.style = rules_.showsValues() ? Card::Style::Outlined : Card::Style::Solid;
-    card_.title = instrName(module_, id);
+    card_.title = operatorTitle(module_, id);
     card_.tag = instrTag(module_, id);
     addKeywords(instr.origins);
     if (instr.backend) addKeywords({nameOf(*instr.backend)});
     if (const Eval* eval = safe_cast<Eval>(&instr)) {
+      addAuthorsName(id);
       describeEval(id, *eval);
       describeFusion(id);
     } else {
@@ -248,7 +273,7 @@ private:
     if (rules_.showsValues()) return;
     for (const CardGraph::Access& written : graph_.writes(id)) {
       if (!written.object) continue;
-      addKeywords(module_[written.object]);
+      addKeywords(written.object);
       // In this view a result has no card, so a new type or scale marks the card of its producer.
       if (!card_.mark && markOf(written.object) == DiffKind::Changed) card_.mark = DiffKind::Changed;
     }
@@ -260,11 +285,11 @@ private:
     card_.colour = kColours[static_cast<std::size_t>(object.kind)];
     card_.title = compactSpec(object);
     card_.tag = label(id);
-    card_.detail = nameText(object.name);
+    if (!object.name.empty()) card_.detail = shortName(module_, id);
     card_.rows.push_back({std::string(nameOf(object.kind)),
                           fmt::format("{} on {}", layoutName(object), object.bag ? label(object.bag) : "no bag")});
     if (object.isQuantized()) card_.rows.push_back({"", quantizationText(object)});
-    addKeywords(object);
+    addKeywords(id);
     addKeywords(object.origins);
   }
 
@@ -279,14 +304,14 @@ private:
       const Object& object = module_[view];
       card_.rows.push_back(
           {label(view), fmt::format("{} {}", compactSpec(object), layoutName(object)), view, markOf(view)});
-      addKeywords(object);
+      addKeywords(view);
     }
     addKeywords(bag.origins);
   }
 
   void describeTerminal(const View& view, std::string_view role) {
     card_.style = Card::Style::Terminal;
-    if (!view.name.empty()) card_.title = nameText(view.name);
+    if (!view.name.empty()) card_.title = shortName(view.name);
     card_.tag = role;
     addKeywords(view);
     addKeywords({role});

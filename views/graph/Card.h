@@ -18,6 +18,7 @@ struct CardRow {
   EntityRef entity;  ///< What a click selects, if not the card's own entity.
   Mark mark;
   ModuleId callee;
+  bool isName = false;  ///< The key is the operator's place in its author's model.
 };
 
 struct Card {
@@ -40,8 +41,10 @@ struct Card {
   std::string badge;   ///< The fused activation.
   std::string detail;  ///< One faint line under the title.
   std::vector<CardRow> rows;
-  std::string keywords;  ///< In lower case: all that a search may find it by.
-  std::string fold;      ///< For a Stack: the key under which ScopeFolds::opened lists it.
+  std::string keywords;   ///< In lower case: all that a search may find it by.
+  std::string longNames;  ///< Likewise, but names from PyTorch as they are in the file. They also name its neighbours.
+  std::string fold;       ///< If it stands for several cards: the key under which ScopeFolds::opened lists it.
+  int scope = -1;         ///< If those are a scope: its number.
 };
 
 using SharedCard = std::shared_ptr<const Card>;

@@ -40,8 +40,19 @@ void ColourBox::refresh(const Model& opened) {
 }
 
 void ColourBox::setRun(std::shared_ptr<const engine::RunRecord> run) {
+  if (run != run_) measured_.clear();
   run_ = std::move(run);
   recolour();
+}
+
+std::shared_ptr<const Amounts> ColourBox::known(Measure measure, const Model& stage, ModuleId module) const {
+  const auto found = measured_.find(measure);
+  const bool fits = found != measured_.end() && found->second.module == module && found->second.stage.isCopyOf(stage);
+  return fits ? found->second.amounts : nullptr;
+}
+
+std::shared_ptr<const Amounts> ColourBox::errorsOf(const Model& stage, ModuleId module) const {
+  return known(Measure::Error, stage, module);
 }
 
 void ColourBox::setOutside(OutsideColours colours) {
@@ -70,12 +81,20 @@ void ColourBox::recolour() {
   canvas_.setHeat({});
   if (!canvas_.scene() || currentIndex() == 0) return job_.cancel();
   const auto outside = currentIndex() >= kMeasures ? outside_[currentIndex() - kMeasures] : nullptr;
-  job_.start([this, scene = canvas_.scene(), measure = static_cast<Measure>(currentIndex()), outside, run = run_,
-              opened = opened_](const std::stop_token& stop) {
-    Heat heat = outside
-                    ? measureCards(*scene, *outside)
-                    : measureCards(*scene, measure, run ? amountsFrom(*run, measure, *scene, opened, stop) : Amounts());
-    return [this, heat = std::move(heat)] { canvas_.setHeat(heat); };
+  const auto measure = static_cast<Measure>(currentIndex());
+  job_.start([this, scene = canvas_.scene(), measure, outside, run = run_, opened = opened_,
+              kept = known(measure, canvas_.scene()->model, canvas_.scene()->module)](const std::stop_token& stop) {
+    const bool measuresAnew = run && !kept && !outside;
+    const auto amounts = kept ? kept
+                              : std::make_shared<const Amounts>(
+                                    measuresAnew ? amountsFrom(*run, measure, *scene, opened, stop) : Amounts());
+    Heat heat = outside ? measureCards(*scene, *outside) : measureCards(*scene, measure, *amounts);
+    return [this, scene, measure, amounts, measuresAnew, heat = std::move(heat)] {
+      canvas_.setHeat(heat);
+      if (!measuresAnew) return;
+      measured_[measure] = {scene->model, scene->module, amounts};
+      if (measure == Measure::Error) Q_EMIT errorsMeasured();
+    };
   });
 }
 

@@ -7,9 +7,11 @@
 
 #include <fmt/core.h>
 
+#include "engine/inspect/RunRecord.h"
 #include "views/Widgets.h"
 #include "views/graph/ColourBox.h"
 #include "views/graph/ModuleBar.h"
+#include "views/graph/ScopeOutline.h"
 #include "views/graph/SearchBox.h"
 #include "views/graph/StepBar.h"
 
@@ -50,13 +52,21 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
       colours_(new ColourBox(*canvas_)),
       moduleBar_(new ModuleBar),
       stepBar_(new StepBar(*canvas_, *before_)),
-      note_(new ElidedLabel("strong")) {
+      note_(new ElidedLabel("strong")),
+      explanation_(new ElidedLabel("faint")),
+      outline_(new ScopeOutline),
+      showsOutline_(keyedAction(this, "Out&line", Qt::Key_O)) {
   before_->setObjectName("before");
   before_->setAccessibleName("Graph before the change");
   before_->hide();
-  QWidget* canvases = row({before_, canvas_});
+  QWidget* canvases = row({outline_, before_, canvas_});
   canvases->setSizePolicy(canvas_->sizePolicy());
-  stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, makeNoteBar(), canvases});
+  stack(this, {makeToolBar(back, forward), moduleBar_, stepBar_, row({explanation_}, "step"), makeNoteBar(), canvases});
+  explanation_->setObjectName("explanation");
+  explanation_->parentWidget()->hide();
+  showsOutline_->setCheckable(true);
+  showsOutline_->setChecked(true);
+  showOutline();
   makeContextMenu();
   setFocusProxy(canvas_);
 
@@ -64,7 +74,15 @@ GraphPane::GraphPane(QAction* back, QAction* forward)
   connectCanvas(before_, canvas_);
   connect(canvas_, &Canvas::marksToggled, this, &GraphPane::toggleMarks);
   connect(fit_, &QAction::triggered, canvas_, &Canvas::fit);
-  connect(search_, &SearchBox::matchChosen, this, &GraphPane::choose);
+  connect(search_, &SearchBox::matchChosen, this, [this](const Location& where) {
+    choose(where);
+    canvas_->reveal(canvas_->selectedCard());
+    uncoverSelection();
+  });
+  connect(showsOutline_, &QAction::toggled, this, &GraphPane::showOutline);
+  connect(outline_, &ScopeOutline::chosen, this, &GraphPane::openScope);
+  connect(outline_, &ScopeOutline::closed, this, &GraphPane::closeScope);
+  connect(colours_, &ColourBox::errorsMeasured, this, &GraphPane::showMeasurements);
   connect(search_, &SearchBox::queryChanged, this, [this] { highlighted_.clear(); });
   connect(moduleBar_, &ModuleBar::chosen, this, [this](ModuleId module) { Q_EMIT selected({module, {}}); });
   connect(stepBar_, &StepBar::styleChanged, this, &GraphPane::rebuild);
@@ -79,8 +97,10 @@ void GraphPane::connectCanvas(Canvas* canvas, Canvas* other) {
   connect(canvas, &Canvas::entered, this, [this](ModuleId module) { Q_EMIT selected({module, {}}); });
   connect(canvas, &Canvas::unfolded, this, [this](const std::string& fold) {
     folding_.opened.insert(fold);
+    whenShown_ = [this] { canvas_->centreIfItFits(); };
     rebuild();
   });
+  connect(canvas, &Canvas::scopeClosed, this, &GraphPane::closeScope);
   connect(canvas, &Canvas::moved, other, [canvas, other] { other->alignWith(*canvas); });
 }
 
@@ -108,7 +128,7 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
 
   foldBy_->setObjectName("fold");
   foldBy_->addItems({"No folds", "Repeats", "Scopes"});
-  foldBy_->setToolTip("Fold repeated blocks, or name scopes. Double-click a fold to open it.");
+  foldBy_->setToolTip("Fold repeated blocks, or layers, modules and idioms. Double-click a fold to open it.");
   connect(foldBy_, &QComboBox::activated, this, [this](int index) { setFolding(static_cast<ScopeFolds::By>(index)); });
   line->addWidget(search_, 1);
   line->addWidget(foldBy_);
@@ -120,6 +140,13 @@ QWidget* GraphPane::makeToolBar(QAction* back, QAction* forward) {
 void GraphPane::resizeEvent(QResizeEvent* /*event*/) {
   for (QWidget* button : std::as_const(buttons_)) button->setVisible(width() >= kRoomyWidth);
   viewBox_->setVisible(width() < kRoomyWidth);
+  showOutline();
+}
+
+void GraphPane::showOutline() {
+  const engine::ScopeTree* tree = canvas_->scene() ? canvas_->scene()->scopes.find() : nullptr;
+  outline_->setFixedWidth(std::clamp(width() / 5 + 10, 150, 280));
+  outline_->setVisible(showsOutline_->isChecked() && tree && tree->scopes().size() > 1 && before_->isHidden());
 }
 
 QWidget* GraphPane::makeNoteBar() {
@@ -141,6 +168,12 @@ void GraphPane::makeContextMenu() {
   canvas_->addAction("Highlight &descendants", Qt::Key_D, this, [this] { light(Direction::Down); });
   canvas_->addAction("Isolate ancestors", Qt::SHIFT | Qt::Key_A, this, [this] { isolate(Direction::Up); });
   canvas_->addAction("Isolate descendants", Qt::SHIFT | Qt::Key_D, this, [this] { isolate(Direction::Down); });
+  canvas_->addAction("Close the scope aro&und it", Qt::Key_U, this, &GraphPane::closeInnermostScope);
+  canvas_->addAction("Close all folds", Qt::SHIFT | Qt::Key_U, this, [this] {
+    folding_.opened.clear();
+    whenShown_ = [this] { canvas_->centreIfItFits(); };
+    rebuild();
+  });
   canvas_->addAction("&Mark or unmark", Qt::Key_M, this, [this] {
     if (canvas_->selectedCard() >= 0) toggleMarks({canvas_->selectedCard()});
   });
@@ -152,6 +185,7 @@ void GraphPane::fillMenu(QMenu& menu) {
   constexpr double kZoomStep = 1.25;
   const auto zoomBy = [this](double factor) { return [this, factor] { canvas_->setZoom(canvas_->zoom() * factor); }; };
   menu.addActions(views_->actions());
+  menu.addAction(showsOutline_);
   menu.addSeparator();
   menu.addAction("Zoom &in", this, zoomBy(kZoomStep))
       ->setShortcuts({Qt::SHIFT | Qt::Key_Up, Qt::Key_Plus, Qt::Key_Equal});
@@ -173,7 +207,36 @@ void GraphPane::addContextActions(const QList<QAction*>& actions) {
 
 void GraphPane::setSideBySide(bool sideBySide) { stepBar_->setSideBySide(sideBySide); }
 void GraphPane::search(const QString& query) { search_->setQuery(query); }
-void GraphPane::setRun(std::shared_ptr<const engine::RunRecord> run) { colours_->setRun(std::move(run)); }
+void GraphPane::measureErrors() { colours_->setCurrentIndex(static_cast<int>(Measure::Error)); }
+
+void GraphPane::setRun(const std::shared_ptr<const engine::RunRecord>& run) {
+  colours_->setRun(run);
+  const std::shared_ptr<const engine::RunResult> result(run, run ? &run->result : nullptr);
+  if (std::exchange(folding_.source.run, result) != result) showMeasurements();
+}
+
+void GraphPane::showMeasurements() {
+  if (folding_.by != ScopeFolds::By::Nothing && !rulesOf(view_).showsValues()) rebuild();
+  Q_EMIT scopeSourceChanged();
+}
+
+ScopeSource GraphPane::scopeSource() const {
+  return {folding_.source.tree, folding_.source.run,
+          snapshot_ ? colours_->errorsOf(snapshot_->model, module_) : nullptr};
+}
+
+bool GraphPane::renewScopes(bool isSameModule) {
+  const Model& first = snapshot_->timeline->stages[0].model;
+  if (isSameModule && folding_.source.tree.valid() && opened_.isCopyOf(first)) return false;
+  opened_ = first;
+  // A pass may add modules.
+  const Model& owner = module_.value < first.modules().size() ? first : snapshot_->model;
+  const Module module = module_.value < owner.modules().size() ? owner[module_] : Module();
+  folding_.source.tree = ScopeSource::treeOf(module);
+  isBetterFolded_ = engine::isBetterFolded(module);
+  return true;
+}
+
 void GraphPane::setTargetReport(const std::shared_ptr<const engine::TargetReport>& report) {
   if (std::exchange(target_, report) != report && rulesOf(view_).needsLowering) rebuild();
 }
@@ -202,11 +265,16 @@ void GraphPane::show(engine::SharedSnapshot snapshot, ModuleId module) {
     moduleBar_->forgetTrail();
     colours_->clearOutside();
     folding_.opened.clear();
+    folding_.source.tree = {};
+    opened_ = {};
+    Q_EMIT scopeSourceChanged();
     return adopt(nullptr);
   }
   if (old == snapshot_ && isSameModule) return;
+  const bool hasNewScopes = renewScopes(isSameModule);
+  Q_EMIT scopeSourceChanged();
   moduleBar_->show(snapshot_->model, module);
-  if (old && isSameModule && showSameModel(*old, *snapshot_)) {
+  if (old && !hasNewScopes && showSameModel(*old, *snapshot_)) {
     if (layoutJob_.isBusy() || !canvas_->scene()) return;
     showFaults();
     return showStep();
@@ -220,18 +288,73 @@ void GraphPane::setView(GraphView view) {
   views_->actions()[static_cast<int>(view)]->setChecked(true);
   viewBox_->setCurrentIndex(static_cast<int>(view));
   foldBy_->setEnabled(!rulesOf(view).showsValues());
+  explanation_->setText(qt(rulesOf(view).explanation));
+  explanation_->setToolTip(explanation_->text());
+  explanation_->parentWidget()->setHidden(explanation_->text().isEmpty());
   rebuild();
   Q_EMIT viewChanged();
 }
 
 void GraphPane::setFolding(ScopeFolds::By by) {
-  folding_ = {by, {}, folding_.isolation};
-  foldBy_->setCurrentIndex(static_cast<int>(by));
+  chosenFolding_ = by;
+  folding_.opened.clear();
+  whenShown_ = [this] { canvas_->centreIfItFits(); };
+  rebuild();
+}
+
+void GraphPane::openScope(int scope) {
+  const SceneScopes& scopes = canvas_->scene()->scopes;
+  const engine::ScopeTree& tree = *scopes.find();
+  for (int each = scope; each > 0; each = tree[each].parent) folding_.opened.insert(tree[each].path);
+  const InstrId main = scopes.figures[scope].main;
+  if (tree[scope].children.empty() && main) {
+    choose({canvas_->scene()->module, main});
+    outline_->showScope(scope);
+    whenShown_ = [this] { canvas_->reveal(canvas_->selectedCard()); };
+  } else {
+    whenShown_ = [this, scope] {
+      const std::vector<Band>& bands = canvas_->scene()->bands;
+      const auto band = std::ranges::find(bands, scope, &Band::scope);
+      if (band != bands.end()) canvas_->revealBand(static_cast<int>(band - bands.begin()));
+    };
+  }
+  rebuild();
+}
+
+void GraphPane::closeScope(int scope) {
+  const engine::ScopeTree& tree = *canvas_->scene()->scopes.find();
+  for (int each = scope; each < tree[scope].end; ++each) folding_.opened.erase(tree[each].path);
+  whenShown_ = [this] { canvas_->centreIfItFits(); };
+  rebuild();
+}
+
+void GraphPane::closeInnermostScope() {
+  const Scene* scene = canvas_->scene().get();
+  int scope = scene ? scene->scopeOf(canvas_->selectedCard()) : -1;
+  while (scope >= 0 && !scene->scopes.isFramed[scope]) scope = (*scene->scopes.find())[scope].parent;
+  if (scope >= 0) closeScope(scope);
+}
+
+void GraphPane::uncoverSelection() {
+  const Scene* scene = canvas_->scene().get();
+  isSelectionNew_ = false;
+  if (!scene || scene->module != selection_.module) return;
+  const std::size_t known = folding_.opened.size();
+  for (const std::string& fold : foldsAround(*scene, selection_.entity)) folding_.opened.insert(fold);
+  if (folding_.opened.size() == known) return;
+  whenShown_ = [this] {
+    canvas_->reveal(canvas_->selectedCard());
+    showSelectedScope();
+  };
   rebuild();
 }
 
 void GraphPane::rebuild() {
+  const bool foldsUnasked = isBetterFolded_ && view_ == GraphView::Op;
+  folding_.by = chosenFolding_.value_or(foldsUnasked ? ScopeFolds::By::Scope : ScopeFolds::By::Nothing);
+  foldBy_->setCurrentIndex(static_cast<int>(folding_.by));
   if (!snapshot_) return;
+  folding_.source = scopeSource();
   layoutJob_.start([this, snapshot = snapshot_, module = module_, view = view_, folding = folding_, target = target_,
                     earlier = canvas_->scene() ? canvas_->scene()->moduleCards : nullptr, showsDiff = showsDiff(),
                     isSplit = stepBar_->isSideBySide() && snapshot_->hasDiff()](const std::stop_token& stop) {
@@ -256,18 +379,23 @@ void GraphPane::adopt(const std::shared_ptr<const Scene>& scene, const std::shar
     const QSignalBlocker quiet(before_);
     before_->setScene(before, false);
   }
+  outline_->setScene(scene);
+  showOutline();
   highlighted_.clear();
   search_->refresh();
   colours_->refresh(scene ? snapshot_->timeline->stages[0].model : Model());
   showStep();
   showNote(scene && folding_.isolation ? isolationText(*scene, *folding_.isolation) : QString());
+  const std::function<void()> moveView = std::exchange(whenShown_, {});
   if (!scene) return;
   showSelection();
   showMarks();
   showFaults();
   if (isOtherPicture) canvas_->reveal(canvas_->selectedCard());
+  if (moveView) moveView();
   before_->alignWith(*canvas_);
   if (std::exchange(isNewStep_, false)) stepBar_->followChanges();
+  if (isSelectionNew_) uncoverSelection();
   if (!scene->geometry.problem.isEmpty()) Q_EMIT problemFound(scene->geometry.problem);
 }
 
@@ -294,11 +422,19 @@ void GraphPane::setSelection(const Location& selection) {
   if (std::exchange(selection_, selection) == selection) return;
   showSelection();
   canvas_->reveal(canvas_->selectedCard());
+  showSelectedScope();
+  isSelectionNew_ = true;
+  if (!layoutJob_.isBusy()) uncoverSelection();
+}
+
+void GraphPane::showSelectedScope() {
+  if (canvas_->scene()) outline_->showScope(canvas_->scene()->scopeOf(canvas_->selectedCard()));
 }
 
 void GraphPane::choose(const Location& where) {
   selection_ = where;
   showSelection();
+  showSelectedScope();
   Q_EMIT selected(where);
 }
 

@@ -17,6 +17,7 @@ namespace passlens::views {
 
 class ColourBox;
 class ModuleBar;
+class ScopeOutline;
 class SearchBox;
 class StepBar;
 
@@ -32,8 +33,9 @@ public:
   void show(engine::SharedSnapshot snapshot, ModuleId module);
   void setSelection(const Location& selection);
   /// For the colours that need a run. It may be null.
-  void setRun(std::shared_ptr<const engine::RunRecord> run);
+  void setRun(const std::shared_ptr<const engine::RunRecord>& run);
   void setView(GraphView view);
+  /// Until this is called, the op view of a large model is folded by scope.
   void setFolding(ScopeFolds::By by);
   void search(const QString& query);
   /// Shows what the diff is against on a canvas of its own, in place of an overlay.
@@ -42,6 +44,11 @@ public:
   /// Colours the graph by them, and offers them among the colours in place of any with the same title, until the
   /// model is closed.
   void setOutsideColours(OutsideColours colours);
+
+  /// For the module and the stage on view.
+  ScopeSource scopeSource() const;
+  /// Colours the graph by error, which then also goes into the folds and scopeSource(). It needs a run.
+  void measureErrors();
 
   /// For the lowering view, which shows it in place of PassLens's own lowering. It is null while there is none.
   void setTargetReport(const std::shared_ptr<const engine::TargetReport>& report);
@@ -65,6 +72,7 @@ public:
 Q_SIGNALS:
   void selected(const passlens::Location& where);
   void viewChanged();
+  void scopeSourceChanged();
   void problemFound(const QString& message);
 
 protected:
@@ -76,6 +84,16 @@ private:
   QWidget* makeNoteBar();
   void makeContextMenu();
 
+  /// Takes the scopes from the model as it was opened. Returns whether they are new.
+  bool renewScopes(bool isSameModule);
+  void showMeasurements();
+  void showOutline();
+  void openScope(int scope);
+  void closeScope(int scope);
+  void closeInnermostScope();
+  /// Opens the folds that hide the selection, and then brings it into view.
+  void uncoverSelection();
+
   void rebuild();
   void adopt(const std::shared_ptr<const Scene>& scene, const std::shared_ptr<const Scene>& before = {});
   /// Says why some of the graph is not on view, with a button that shows all. Empty hides it.
@@ -86,6 +104,7 @@ private:
   /// Without moving the view.
   void choose(const Location& where);
   void showSelection();
+  void showSelectedScope();
   /// Takes the marks off the cards if all have one, and else marks them.
   void toggleMarks(const std::vector<int>& cards);
   void showMarks();
@@ -97,11 +116,16 @@ private:
   ModuleId module_;
   GraphView view_ = GraphView::Op;
   ScopeFolds folding_;
+  std::optional<ScopeFolds::By> chosenFolding_;
+  Model opened_;  ///< From which the scopes are.
+  bool isBetterFolded_ = false;
   std::shared_ptr<const engine::TargetReport> target_;
   Location selection_;
   std::set<InstrId> marked_;
   std::vector<bool> highlighted_;  ///< By card, or empty.
   bool isNewStep_ = false;
+  bool isSelectionNew_ = false;      ///< It came from outside the graph, and a fold may hide it.
+  std::function<void()> whenShown_;  ///< Moves the view, once the scene that is being laid out is there.
 
   Canvas* canvas_;
   Canvas* before_;
@@ -115,6 +139,9 @@ private:
   ModuleBar* moduleBar_;
   StepBar* stepBar_;
   QLabel* note_;
+  QLabel* explanation_;
+  ScopeOutline* outline_;
+  QAction* showsOutline_;
 
   Job layoutJob_{this, "Laying out"};
 };

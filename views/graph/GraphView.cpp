@@ -151,8 +151,16 @@ void addLowering(const CardGraph& graph, InstrId id, Card& card) {
 /// In the order of GraphView.
 constexpr std::array kRules{
     ViewRules{.name = "op", .addWires = wireInstrs, .wireLabel = specLabel},
-    ViewRules{.name = "object", .addWires = wireObjects, .valueCards = EntityKind::Object},
-    ViewRules{.name = "bag", .addWires = wireBags, .valueCards = EntityKind::Bag},
+    ViewRules{
+        .name = "object",
+        .addWires = wireObjects,
+        .valueCards = EntityKind::Object,
+        .explanation = "Solid cards are objects: tensors, each with its shape and layout. Operators lie between them."},
+    ViewRules{.name = "bag",
+              .addWires = wireBags,
+              .valueCards = EntityKind::Bag,
+              .explanation = "Solid cards are bags: blocks of memory, each listing the tensors that share it. "
+                             "Operators lie between them."},
     ViewRules{.name = "lowering",
               .addWires = wireInstrs,
               .wireLabel = loweredLabel,

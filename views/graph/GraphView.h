@@ -40,7 +40,8 @@ struct ViewRules {
   /// Adds to an instruction's card. It may read only the instruction and the values that it reads and writes, since
   /// the card is kept until one of those changes.
   void (*extendCard)(const CardGraph&, InstrId, Card&) = nullptr;
-  bool needsLowering = false;  ///< It has nothing to say about a model as it was opened.
+  bool needsLowering = false;    ///< It has nothing to say about a model as it was opened.
+  std::string_view explanation;  ///< One line above the graph, for a view whose name does not say what it shows.
 
   bool showsValues() const { return valueCards != EntityKind::None; }
 };

@@ -39,7 +39,8 @@ void makeMissingCards(ModuleCards& all, const StageDiff& diff, const std::stop_t
   const WiredModule& wired = all.wired;
   std::vector<std::size_t> missing;
   for (std::size_t index = 0; index < all.cards.size(); ++index) {
-    if (!all.cards.pointers[index]) missing.push_back(index);
+    const bool isLeftOut = all.complete.valid() && wired.wiring.nodes[index].kind == EntityKind::Instr;
+    if (!all.cards.pointers[index] && !isLeftOut) missing.push_back(index);
   }
   std::vector<SharedCard> made(missing.size());
   std::atomic<std::size_t> next = 0;
@@ -79,15 +80,18 @@ bool WiredModule::isWiredAs(const Module& other, GraphView otherView) const {
 }
 
 SharedModuleCards makeModuleCards(const Model& model, ModuleId module, GraphView view, const StageDiff& diff,
-                                  const SharedModuleCards& earlier, const std::stop_token& stop) {
+                                  const SharedModuleCards& earlier, const std::stop_token& stop, bool mayLeaveOut) {
   std::vector<std::pair<EntityRef, DiffKind>> marks;
   for (const auto& [where, kind] : diff) {
     if (where.module == module) marks.emplace_back(where.entity, kind);
   }
+  mayLeaveOut = mayLeaveOut && marks.empty();
   // Cards name the modules that they call.
-  const bool canShare = earlier && earlier->wired.view == view && earlier->wired.graph.module().id() == module &&
-                        std::ranges::equal(earlier->model.modules(), model.modules(), {}, &Module::name, &Module::name);
-  if (canShare && earlier->marks == marks && earlier->wired.isWiredAs(model[module], view)) return earlier;
+  const bool isAlike = earlier && earlier->wired.view == view && earlier->wired.graph.module().id() == module &&
+                       std::ranges::equal(earlier->model.modules(), model.modules(), {}, &Module::name, &Module::name);
+  const bool canShare = isAlike && !earlier->complete.valid();
+  if (isAlike && earlier->marks == marks && earlier->wired.isWiredAs(model[module], view))
+    return canShare || mayLeaveOut ? earlier : earlier->complete.get();
 
   std::vector<EntityRef> marked;
   if (canShare) {
@@ -101,7 +105,12 @@ SharedModuleCards makeModuleCards(const Model& model, ModuleId module, GraphView
                                     : WiredModule(model[module], view),
                   .marks = std::move(marks)});
   all->cards.pointers.resize(all->wired.wiring.nodes.size());
-  if (affected) keepCards(*all, *earlier, *affected);
+  if (affected) {
+    keepCards(*all, *earlier, *affected);
+  } else if (mayLeaveOut) {
+    all->complete =
+        std::async(std::launch::deferred, [=] { return makeModuleCards(model, module, view, {}, nullptr, {}); });
+  }
   makeMissingCards(*all, diff, stop);
   return all;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <stop_token>
 
 #include "views/graph/Card.h"
@@ -29,13 +30,17 @@ struct ModuleCards {
   Cards cards;  ///< One for each of the wiring's nodes.
   /// It owns the cards, by kind of entity and id. Stages share it but for the chunks in which they differ.
   std::array<SharedArray<SharedCard>, static_cast<std::size_t>(EntityKind::Output) + 1> store;
+  /// If it is valid, the instructions have null in `cards`, and this makes the whole set when it is first asked.
+  std::shared_future<std::shared_ptr<const ModuleCards>> complete;
 };
 
 using SharedModuleCards = std::shared_ptr<const ModuleCards>;
 
 /// Making cards is most of the work of drawing a stage, so it shares those of `earlier` that would come out the same.
-/// That may be null, or of any model. Throws Cancelled.
+/// That may be null, or of any model. With `mayLeaveOut`, for a scene that shows few of them, it makes none for
+/// instructions unless it has marks to show or cards to share. Throws Cancelled.
 SharedModuleCards makeModuleCards(const Model& model, ModuleId module, GraphView view, const StageDiff& diff,
-                                  const SharedModuleCards& earlier, const std::stop_token& stop);
+                                  const SharedModuleCards& earlier, const std::stop_token& stop,
+                                  bool mayLeaveOut = false);
 
 }  // namespace passlens::views

@@ -103,6 +103,15 @@ void keepLegibleLabels(const Scene& scene, std::span<ArrowLabel> row, std::vecto
 
 }  // namespace
 
+QRectF Band::titleBox(const QRectF& visible) const {
+  constexpr double kInset = 4;
+  const double top = std::min(std::max(box.top(), visible.top() + depth * (metrics::kRow + 2)),
+                              box.bottom() - metrics::kRow - 2 * kInset);
+  const double width = metrics::width(title, metrics::Face::Body) + 2 * metrics::kPadding;
+  return {std::max(box.left(), std::min(visible.left(), box.right() - width)) + kInset, top + kInset, width,
+          metrics::kRow};
+}
+
 void HeightIndex::accumulate() {
   std::partial_sum(highestFromHere_.rbegin(), highestFromHere_.rend(), highestFromHere_.rbegin(),
                    [](double a, double b) { return std::min(a, b); });
@@ -128,13 +137,19 @@ int Scene::cardShowing(EntityRef entity) const {
   return rowIndex->cardOf[entity];
 }
 
-int Scene::cardFor(EntityRef entity) const {
+EntityRef Scene::nearestShown(EntityRef entity) const {
   constexpr int kMostSteps = 32;
   for (int step = 0; entity && !cards.empty() && step < kMostSteps; ++step) {
-    if (const int card = cardShowing(entity); card >= 0) return card;
+    if (cardShowing(entity) >= 0) return entity;
     entity = neighbour(model[module], entity);
   }
-  return -1;
+  return {};
+}
+
+int Scene::scopeOf(int card) const {
+  if (card < 0 || cards[card].scope >= 0) return card < 0 ? -1 : cards[card].scope;
+  const InstrId instr = cards[card].entity.as<Instr>();
+  return instr.value < scopes.scopeOf.size() ? scopes.scopeOf[instr.value] : -1;
 }
 
 Hit Scene::hitAt(QPointF point, double tolerance) const {

@@ -29,11 +29,33 @@ struct ArrowLabel {
   QRectF box;
 };
 
-/// Cards of one phase that follow each other down the picture.
-struct PhaseBand {
+/// A frame around the cards of one phase, or of one open scope.
+struct Band {
   QRectF box;
   std::string title;
   std::uint32_t colour = 0;
+  int parent = -1;  ///< An earlier band, which lies around it.
+  int depth = 0;    ///< How many do.
+  int scope = -1;
+
+  /// It stays in view for as long as the band does, below the titles of those around it.
+  QRectF titleBox(const QRectF& visible) const;
+};
+
+/// Empty unless a scene is folded by scope.
+struct SceneScopes {
+  std::shared_future<engine::ScopeTree> tree;
+  std::vector<int> scopeOf;              ///< By instruction.
+  std::vector<engine::Figures> figures;  ///< By scope.
+  std::vector<bool> isFramed;            ///< By scope: whether it is open, and could be closed.
+
+  const engine::ScopeTree* find() const { return tree.valid() ? &tree.get() : nullptr; }
+};
+
+/// A scene's cards and arrows before any was folded.
+struct Unfolded {
+  Cards cards;  ///< Some are null if ModuleCards::complete is valid.
+  std::vector<Arrow> arrows;
 };
 
 /// Finds the items that reach into a range of heights.
@@ -84,7 +106,9 @@ struct Scene {
   Cards cards;
   std::vector<SharedCard> ownCards;  ///< Folds and ghosts, which `moduleCards` does not hold.
   std::vector<Arrow> arrows;
-  std::vector<PhaseBand> bands;
+  std::optional<Unfolded> unfolded;
+  SceneScopes scopes;
+  std::vector<Band> bands;
   layout::Geometry geometry;
   std::vector<int> changed;  ///< The cards that the diff touches, from the top down.
   HeightIndex cardIndex;     ///< It lists the cards strictly from the top down.
@@ -96,7 +120,11 @@ struct Scene {
   /// The card that stands for an entity or has a row for it; -1 if there is none.
   int cardShowing(EntityRef entity) const;
   /// That card, or else the one nearest to it in the IR; -1 if there is none.
-  int cardFor(EntityRef entity) const;
+  int cardFor(EntityRef entity) const { return cardShowing(nearestShown(entity)); }
+  /// The entity itself if some card shows it, or else that nearest one.
+  EntityRef nearestShown(EntityRef entity) const;
+  /// The scope that a card stands for or lies in; -1 if there is none.
+  int scopeOf(int card) const;
   Hit hitAt(QPointF point, double tolerance) const;
   /// What an arrow carries, in words; empty if the view says nothing of it.
   std::string textOf(const Arrow& arrow) const;

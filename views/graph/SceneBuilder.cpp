@@ -2,9 +2,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include <fmt/core.h>
-
-#include "views/Theme.h"
+#include "views/graph/Bands.h"
 #include "views/graph/Scene.h"
 #include "views/graph/TargetCards.h"
 
@@ -59,29 +57,10 @@ void addGhosts(Scene& scene, const Model& before, const SharedModuleCards& earli
   }
 }
 
-/// Each with its title and colour, but with no box yet.
-std::unordered_map<BlockId, PhaseBand> bandsOfPhases(const Module& module) {
-  std::unordered_map<BlockId, PhaseBand> bands;
-  for (std::size_t number = 0; const BlockId block : module.blocks()) {
-    if (const std::optional<BackendId> backend = module[block].backend)
-      bands[block] = {{}, fmt::format("phase {} · {}", number, nameOf(*backend)), colourOf(*backend)};
-    ++number;
-  }
-  return bands;
-}
-
-void placeBands(Scene& scene, const std::unordered_map<BlockId, PhaseBand>& bands) {
-  BlockId current;
-  for (const int index : bands.empty() ? std::span<const int>() : scene.cardIndex.all()) {
-    const Card& card = scene.cards[index];
-    if (!bands.contains(card.phase) || card.mark == DiffKind::Removed) continue;
-    if (card.phase != std::exchange(current, card.phase)) scene.bands.push_back(bands.at(current));
-    scene.bands.back().box |= scene.geometry.boxes[index].adjusted(-130, -12, 60, 12);
-  }
-}
-
-void place(Scene& scene, const std::stop_token& stop) {
-  layout::Graph graph;
+void place(Scene& scene, std::vector<int> bandOf, const std::stop_token& stop) {
+  layout::Graph graph{.groupOf = std::move(bandOf)};
+  for (const Band& band : scene.bands)
+    graph.groups.push_back({band.parent, static_cast<int>(band.titleBox({}).width()) + metrics::kPadding});
   graph.boxes.resize(scene.cards.size());
   graph.links.resize(scene.arrows.size());
   std::ranges::transform(scene.cards.pointers, graph.boxes.begin(), [](const Card* card) { return card->size; });
@@ -91,6 +70,7 @@ void place(Scene& scene, const std::stop_token& stop) {
     if (scene.cards[card].mark) scene.changed.push_back(card);
   }
   scene.geometry = layout::arrange(graph, {}, stop);
+  for (std::size_t band = 0; band < scene.bands.size(); ++band) scene.bands[band].box = scene.geometry.frames[band];
 
   const std::vector<QRectF>& boxes = scene.geometry.boxes;
   std::ranges::stable_sort(scene.changed, {}, [&](int card) { return boxes[card].top(); });
@@ -116,19 +96,18 @@ Scene buildScene(const Model& model, ModuleId module, GraphView view, const engi
                  const engine::TargetReport* target) {
   Scene scene{model, module, view};
   if (module.value >= model.modules().size()) return scene;
-  scene.moduleCards = makeModuleCards(model, module, view, diff.entities, earlier, stop);
+  const bool showsFew = folding.by == ScopeFolds::By::Scope && view == GraphView::Op;
+  scene.moduleCards = makeModuleCards(model, module, view, diff.entities, earlier, stop, showsFew);
   scene.cards.pointers.reserve(scene.moduleCards->cards.size() + kRoomForGhosts);
   scene.cards = scene.moduleCards->cards;
   scene.cardOf = scene.moduleCards->wired.wiring.placeOf;
-  std::unordered_map<BlockId, PhaseBand> bands;
-  if (rulesOf(view).needsLowering) bands = target ? showTargetOnCards(scene, *target) : bandsOfPhases(model[module]);
+  std::unordered_map<BlockId, Band> phases;
+  if (rulesOf(view).needsLowering) phases = target ? showTargetOnCards(scene, *target) : bandsOfPhases(model[module]);
   addArrows(scene);
   foldCards(scene, folding);
   addGhosts(scene, diff.before, earlier);
   if (folding.isolation) isolateCards(scene, *folding.isolation);
-  place(scene, stop);
-  placeBands(scene, bands);
-  for (const PhaseBand& band : scene.bands) scene.geometry.bounds |= band.box;
+  place(scene, addBands(scene, phases), stop);
   return scene;
 }
 

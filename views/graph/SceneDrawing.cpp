@@ -42,18 +42,23 @@ public:
     for (const int card : cards) {
       if (isWanted(scene_.geometry.boxes[card])) drawCard(card);
     }
+    drawBandTitles();
   }
 
   void drawBands() {
-    for (const PhaseBand& band : scene_.bands) {
+    for (const Band& band : scene_.bands) {
       if (!isWanted(band.box)) continue;
       box(band.box & reach_.adjusted(-20, -20, 20, 20), 2 * kRadius,
-          withOpacity(band.colour, theme_.dark ? 0.14F : 0.08F));
-      if (!isNear_) continue;
-      const double top = std::max(band.box.top(), viewport_.visible.top());
-      const double left = std::max(band.box.left(), viewport_.visible.left());
-      text({left + kPadding, top + 4, band.box.width(), metrics::kRow}, band.title,
-           {Face::Small, theme_.ink(band.colour)});
+          withOpacity(band.colour, theme_.dark ? 0.1F : 0.05F), {theme_.tint(band.colour, 0.3), isNear_ ? 1.0 : 0.0});
+    }
+  }
+
+  void drawBandTitles() {
+    for (const Band& band : scene_.bands) {
+      if (!isNear_ || !isWanted(band.box)) continue;
+      const QRectF place = band.titleBox(viewport_.visible);
+      box(place, place.height() / 2, theme_.tint(band.colour, 0.18));
+      text(place, band.title, {Face::Body, theme_.ink(band.colour), Qt::AlignHCenter});
     }
   }
 
@@ -195,7 +200,7 @@ private:
   void drawHalos(int index) {
     const Card& card = scene_.cards[index];
     const auto halo = [&](double gap, const QColor& ring, double width) {
-      const double far = gap + (card.style == Card::Style::Stack ? 2 * kSheetOffset : 0);
+      const double far = gap + (card.fold.empty() ? 0 : 2 * kSheetOffset);
       box(scene_.geometry.boxes[index].adjusted(-gap, -gap, far, far), radiusOf(card) + gap, theme_.tint(ring, 0.2),
           {ring, width / std::min(viewport_.zoom, 1.0)});
     };
@@ -216,8 +221,8 @@ private:
     const bool isGhost = card.mark == DiffKind::Removed;
     const bool isSolid = (card.style == Card::Style::Solid || card.style == Card::Style::Stack) && !isGhost;
     const QColor colour = isGhost ? theme_.removed : cardColour(scene_, emphasis_, index);
-    for (int sheet = card.style == Card::Style::Stack ? 2 : 0; sheet > 0; --sheet) {
-      box(place.translated(kSheetOffset * sheet, kSheetOffset * sheet), kRadius, theme_.surface,
+    for (int sheet = card.fold.empty() ? 0 : 2; sheet > 0; --sheet) {
+      box(place.translated(kSheetOffset * sheet, kSheetOffset * sheet), radiusOf(card), theme_.surface,
           {theme_.tint(colour, 0.4)});
     }
     drawFrame(card, place, colour, isSolid);

@@ -1,68 +1,16 @@
 #include "views/graph/SceneQueries.h"
 
-#include <QRegularExpression>
+#include <algorithm>
 #include <cmath>
+
+#include <fmt/core.h>
 
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
-#include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "views/Theme.h"
 
 namespace passlens::views {
 namespace {
-
-/// As it would stand among a card's keywords.
-std::string keywordFor(QString word) {
-  static const QRegularExpression kExtents(R"(^[\d?]+([x×][\d?]+)+$)");
-  static const QRegularExpression kIndex(R"(^(#|%)\d+$)");
-  if (kExtents.match(word).hasMatch()) word.replace('x', ',').replace(u'×', ',');
-  if (kIndex.match(word).hasMatch()) word += '\n';
-  return lowerCase(word.toStdString());
-}
-
-std::vector<bool> matchTerm(const Scene& scene, const QString& term, bool titleOnly, const std::stop_token& stop) {
-  std::vector<bool> matches;
-  if (term.size() > 2 && term.startsWith('/') && term.endsWith('/')) {
-    const QRegularExpression pattern(term.mid(1, term.size() - 2),
-                                     QRegularExpression::CaseInsensitiveOption | QRegularExpression::MultilineOption);
-    require(pattern.isValid(), "{}", pattern.errorString().toStdString());
-    for (const Card& card : scene.cards) {
-      throwIfStopped(stop);
-      matches.push_back(pattern.match(qt(card.keywords)).hasMatch());
-    }
-    return matches;
-  }
-  std::vector<std::string> words;
-  for (const QString& word : term.split(' ', Qt::SkipEmptyParts)) words.push_back(keywordFor(word));
-  for (const Card& card : scene.cards) {
-    const std::string title = titleOnly ? lowerCase(card.title) : std::string();
-    matches.push_back(std::ranges::all_of(words, [&](const std::string& word) {
-      return titleOnly ? title.starts_with(word) : card.keywords.find(word) != std::string::npos;
-    }));
-  }
-  return matches;
-}
-
-/// The cards one arrow on from those in `from`. The cards of objects and bags are passed through.
-std::vector<bool> follow(const Scene& scene, const std::vector<bool>& from, Direction direction) {
-  const auto isValue = [&](int card) {
-    return scene.cards[card].entity.kind == EntityKind::Object || scene.cards[card].entity.kind == EntityKind::Bag;
-  };
-  std::vector<bool> reached(from.size());
-  for (const bool throughValues : {false, true, true}) {
-    for (const Arrow& arrow : scene.arrows) {
-      const auto [near, far] =
-          direction == Direction::Down ? std::pair(arrow.from, arrow.to) : std::pair(arrow.to, arrow.from);
-      if (!arrow.ghost && (throughValues ? reached[near] && isValue(near) : from[near])) reached[far] = true;
-    }
-  }
-  return reached;
-}
-
-void intersect(std::vector<bool>& cards, const std::vector<bool>& others) {
-  for (std::size_t card = 0; card < cards.size(); ++card) cards[card] = cards[card] && others[card];
-}
 
 double bytesOf(const Module& module, EntityRef entity) {
   std::vector<BagId> bags{entity.as<Bag>()};
@@ -85,25 +33,6 @@ void forEachMember(const Scene& scene, Visit visit) {
 }
 
 }  // namespace
-
-std::vector<bool> findCards(const Scene& scene, const QString& query, const std::stop_token& stop) {
-  const QStringList terms = query.trimmed().startsWith('/') ? QStringList(query) : query.split('>', Qt::SkipEmptyParts);
-  if (terms.size() < 2) return matchTerm(scene, terms.value(0).trimmed(), false, stop);
-
-  // Keep the matches that continue a chain, then those from which it can be finished.
-  std::vector<std::vector<bool>> links;
-  for (const QString& term : terms) {
-    std::vector<bool> matches = matchTerm(scene, term.trimmed(), true, stop);
-    if (!links.empty()) intersect(matches, follow(scene, links.back(), Direction::Down));
-    links.push_back(std::move(matches));
-  }
-  std::vector<bool> found = links.back();
-  for (std::size_t link = links.size() - 1; link-- > 0;) {
-    intersect(links[link], follow(scene, links[link + 1], Direction::Up));
-    for (std::size_t card = 0; card < found.size(); ++card) found[card] = found[card] || links[link][card];
-  }
-  return found;
-}
 
 std::vector<bool> relatives(const Scene& scene, int card, Direction direction) {
   std::vector<std::vector<int>> next(scene.cards.size());

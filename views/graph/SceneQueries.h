@@ -7,11 +7,6 @@
 
 namespace passlens::views {
 
-/// By card: whether it matches. All words must occur in a card's names, types, shapes or attributes; `#7` is an index
-/// in the file, `/text/` a regular expression, and `a > b` a chain of cards that feed each other.
-/// Throws InvalidInput for a faulty regular expression, and Cancelled.
-std::vector<bool> findCards(const Scene& scene, const QString& query, const std::stop_token& stop = {});
-
 enum class Direction { Up, Down, Left, Right };
 
 /// By card: whether it is `card`, or an ancestor (Up) or descendant (Down) of it.

@@ -5,6 +5,7 @@
 #include <QMenu>
 
 #include "views/Widgets.h"
+#include "views/graph/CardSearch.h"
 
 namespace passlens::views {
 
@@ -59,22 +60,24 @@ void SearchBox::find(bool reveal) {
     return canvas_.setLit({});
   }
   job_.start([this, scene = canvas_.scene(), query = query_->text(), reveal](const std::stop_token& stop) {
-    return [this, scene, reveal, found = findCards(*scene, query, stop)] {
-      std::ranges::copy_if(scene->cardIndex.all(), std::back_inserter(matches_), [&](int card) { return found[card]; });
+    return [this, scene, reveal, found = findMatches(*scene, query, stop)] {
+      matches_ = found.entities;
       count_->setText(QString("%L1 found ").arg(matches_.size()));
-      canvas_.setLit(found);
-      const bool showsOne = std::ranges::any_of(matches_, [&](int card) { return canvas_.isInView(card); });
-      if (reveal && !showsOne && !matches_.empty()) canvas_.reveal(matches_.front());
+      canvas_.setLit(found.byCard);
+      const auto isInView = [&](EntityRef entity) { return canvas_.isInView(scene->cardOf[entity]); };
+      if (reveal && !matches_.empty() && std::ranges::none_of(matches_, isInView))
+        canvas_.reveal(scene->cardOf[matches_.front()]);
     };
   });
 }
 
 void SearchBox::chooseMatch(bool forwards) {
   if (matches_.empty()) return;
-  const auto current = std::ranges::find(matches_, canvas_.selectedCard());
-  const int card = matches_[following(current - matches_.begin(), matches_.size(), forwards)];
-  canvas_.reveal(card);
-  Q_EMIT matchChosen({canvas_.scene()->module, canvas_.scene()->cards[card].entity});
+  const Scene& scene = *canvas_.scene();
+  const int selected = canvas_.selectedCard();
+  const bool isInFold = selected < 0 || !scene.cards[selected].fold.empty();
+  const auto current = std::ranges::find(matches_, isInFold ? canvas_.selection() : scene.cards[selected].entity);
+  Q_EMIT matchChosen({scene.module, matches_[following(current - matches_.begin(), matches_.size(), forwards)]});
 }
 
 }  // namespace passlens::views

@@ -27,13 +27,13 @@ Q_SIGNALS:
 
 private:
   void find(bool reveal);
-  /// Chooses the match that follows or precedes the selected card.
+  /// Chooses the match that follows or precedes the selection.
   void chooseMatch(bool forwards);
 
   Canvas& canvas_;
   QLineEdit* query_;
   QLabel* count_;
-  std::vector<int> matches_;
+  std::vector<EntityRef> matches_;
   Job job_{this, "Searching"};
 };
 

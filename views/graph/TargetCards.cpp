@@ -29,7 +29,7 @@ void addWrappedRows(Card& card, std::string key, std::string_view text) {
 
 }  // namespace
 
-std::unordered_map<BlockId, PhaseBand> showTargetOnCards(Scene& scene, const engine::TargetReport& report) {
+std::unordered_map<BlockId, Band> showTargetOnCards(Scene& scene, const engine::TargetReport& report) {
   std::map<EntityRef, Card> cards;
   for (const Card& card : scene.cards) {
     if (card.entity.kind != EntityKind::Instr) continue;
@@ -44,7 +44,7 @@ std::unordered_map<BlockId, PhaseBand> showTargetOnCards(Scene& scene, const eng
     return found == cards.end() ? nullptr : &found->second;
   };
 
-  std::unordered_map<BlockId, PhaseBand> bands;
+  std::unordered_map<BlockId, Band> bands;
   const bool hasOnePlace = report.takesAll && report.partitions.size() == 1;
   for (const engine::Partition& partition : report.partitions) {
     if (partition.module != scene.module) continue;

@@ -10,6 +10,6 @@ namespace passlens::views {
 
 /// Colours the cards of the scene's instructions by where the target runs them, and writes its reasons on them. Gives
 /// the title and colour of each partition, by the `phase` that its cards then have.
-std::unordered_map<BlockId, PhaseBand> showTargetOnCards(Scene& scene, const engine::TargetReport& report);
+std::unordered_map<BlockId, Band> showTargetOnCards(Scene& scene, const engine::TargetReport& report);
 
 }  // namespace passlens::views

@@ -1,6 +1,6 @@
 // Segments meet in one of two ways. Where all links over a cut leave the node just before it, that node is a hinge: it
 // is the last rank of one piece and the first of the next. Elsewhere each node with links over the cut gets a port on
-// either side, and a curve joins the two.
+// either side, and a curve joins the two. That is also how they meet at the border of a frame, which needs the room.
 #include "views/layout/GraphLayout.h"
 
 #include <algorithm>
@@ -13,6 +13,7 @@ namespace passlens::views::layout {
 namespace {
 
 constexpr int kPortSize = 2;
+constexpr int kFrameMargin = 12;
 
 /// A segment, and what the nodes and edges of its piece stand for. The nodes are the entries, the segment's own nodes,
 /// then the exit ports. The edges are the links into its own nodes, then one to each exit port.
@@ -83,7 +84,9 @@ private:
     result_.bindings.push_back(binding);
   }
 
-  bool isHinge() const { return live_.size() == 1 && live_[0] == segments_.order[begin_ - 1]; }
+  bool isHinge() const {
+    return live_.size() == 1 && live_[0] == segments_.order[begin_ - 1] && !segments_.isBorder(begin_);
+  }
 
   void addNode(int node, bool fullSize, Piece::Pin pin) {
     const QSize size = fullSize ? segments_.graph.boxes[node] : QSize(kPortSize, kPortSize);
@@ -139,6 +142,7 @@ public:
       geometry_.stubs[index].box = geometry_.boxes[original_.boxes.size() + index];
       geometry_.stubs[index].route = geometry_.routes[original_.links.size() + index];
     }
+    addFrames();
     geometry_.boxes.resize(original_.boxes.size());
     return std::move(geometry_);
   }
@@ -150,7 +154,47 @@ private:
     const QRectF& bounds = pieceBounds_[binding.piece];
     const auto spine = std::ranges::find(edges, true, &Piece::Edge::straight);
     const QRectF& axis = spine == edges.end() ? bounds : placed.boxes[spine->from];
-    return {-axis.center().x(), geometry_.bounds.bottom() + kRankGap - bounds.top()};
+    if (!segments_.isBorder(binding.begin))
+      return {-axis.center().x(), geometry_.bounds.bottom() + kRankGap - bounds.top()};
+    const auto own = std::span(placed.boxes).subspan(binding.entries, binding.end - binding.begin);
+    const double ownTop = std::ranges::min(own, {}, &QRectF::top).top();
+    return {-axis.center().x(), std::max(geometry_.bounds.bottom() + gapForJoints(binding, placed, axis) - bounds.top(),
+                                         lowestBox_ + roomAtBorder(binding.begin) - ownTop)};
+  }
+
+  /// The further a link has to move across from port to port, the more height it needs for a gentle curve.
+  double gapForJoints(const Binding& binding, const PieceGeometry& placed, const QRectF& axis) const {
+    constexpr double kSlope = 0.25;
+    const Routes& routes = geometry_.routes;
+    double widest = 0;
+    for (int entry = 0; const Routes::Stretch& exit : std::span(routes.stretches).last(binding.entries)) {
+      const double from = exit.points->back().x() + routes.offsets[exit.segment].x();
+      widest = std::max(widest, std::abs(placed.boxes[entry++].center().x() - axis.center().x() - from));
+    }
+    return std::clamp<double>(widest * kSlope, kFrameMargin, 2 * kRankGap);
+  }
+
+  /// For the frames that end there, and the titles of those that begin.
+  int roomAtBorder(int place) const {
+    const std::vector<int> above = groupsAround(segments_.graph, segments_.order[place - 1]);
+    const std::vector<int> below = groupsAround(segments_.graph, segments_.order[place]);
+    const auto [ending, beginning] = std::ranges::mismatch(above, below);
+    return static_cast<int>((above.end() - ending + 1) * kFrameMargin + (below.end() - beginning) * kFrameHeader);
+  }
+
+  void addFrames() {
+    const Graph& graph = segments_.graph;
+    geometry_.frames.resize(graph.groups.size());
+    for (std::size_t node = 0; node < graph.groupOf.size(); ++node) {
+      if (graph.groupOf[node] >= 0) geometry_.frames[graph.groupOf[node]] |= geometry_.boxes[node];
+    }
+    for (std::size_t group = graph.groups.size(); group-- > 0;) {
+      QRectF& frame = geometry_.frames[group];
+      const double side = std::max<double>(kFrameMargin, (graph.groups[group].leastWidth - frame.width()) / 2);
+      frame.adjust(-side, -kFrameHeader, side, kFrameMargin);
+      const int parent = graph.groups[group].parent;
+      (parent < 0 ? geometry_.bounds : geometry_.frames[parent]) |= frame;
+    }
   }
 
   void addBoxes(const Binding& binding, const PieceGeometry& placed, QPointF offset) {
@@ -159,6 +203,7 @@ private:
     for (int place = binding.begin; place < binding.end; ++place) {
       const int node = segments_.order[place];
       geometry_.boxes[node] = placed.boxes[binding.entries + place - binding.begin].translated(offset);
+      lowestBox_ = std::max(lowestBox_, geometry_.boxes[node].bottom());
       if (node < std::ssize(original_.boxes)) fromTop.push_back(node);
     }
     std::ranges::sort(fromTop.begin() + above, fromTop.end(), {},
@@ -190,6 +235,7 @@ private:
   std::vector<QRectF> pieceBounds_;
   std::vector<int> stretchToPort_;  ///< By node: the stretch that ends at its latest exit port, or -1.
   std::size_t nextExit_ = 0;
+  double lowestBox_ = 0;
 };
 
 }  // namespace

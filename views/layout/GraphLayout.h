@@ -22,10 +22,23 @@ struct Link {
   int to = 0;
 };
 
+/// Nodes with a frame around them. They get a range of heights to themselves, so that the frame takes in no others.
+struct Group {
+  int parent = -1;  ///< An earlier group.
+  int leastWidth = 0;
+};
+
+/// The room for a title at the top of a frame.
+constexpr int kFrameHeader = 26;
+
 /// Any directed graph: cycles, loops and repeated links are allowed.
 struct Graph {
   std::vector<QSize> boxes;
   std::vector<Link> links;
+  std::vector<Group> groups;  ///< None of them is empty.
+  std::vector<int> groupOf;   ///< By node: its innermost group, or -1. It is empty if there are no groups.
+
+  int groupAt(int node) const { return groups.empty() ? -1 : groupOf[node]; }
 };
 
 /// Cubic Bézier curves end to end: 3n + 1 points.
@@ -61,6 +74,7 @@ struct Routes {
 
 struct Geometry {
   std::vector<QRectF> boxes;
+  std::vector<QRectF> frames;  ///< By group.
   Routes routes;
   std::vector<int> nodesFromTop;
   std::vector<int> routedLinks;  ///< Those that have a route, roughly from the top down.

@@ -80,6 +80,40 @@ std::vector<int> readingOrder(const Graph& graph) {
   return postOrder(graph, incoming, roots);
 }
 
+/// Each group is ordered as one node among those around it, and then stands for its own members.
+std::vector<int> groupedOrder(const Graph& graph) {
+  const int nodes = static_cast<int>(graph.boxes.size());
+  std::vector<int> outer = graph.groupOf;  // By unit: the nodes, and then the groups.
+  std::vector<int> depth;
+  for (const Group& group : graph.groups) {
+    outer.push_back(group.parent);
+    depth.push_back(group.parent < 0 ? 1 : depth[group.parent] + 1);
+  }
+  const auto depthOf = [&](int unit) { return outer[unit] < 0 ? 0 : depth[outer[unit]]; };
+  Graph units{.boxes = std::vector<QSize>(outer.size()), .links = graph.links};
+  for (Link& link : units.links) {
+    while (outer[link.from] != outer[link.to]) {
+      int& deeper = depthOf(link.from) > depthOf(link.to) ? link.from : link.to;
+      deeper = nodes + outer[deeper];
+    }
+  }
+  const std::vector<int> unitOrder = readingOrder(units);
+  const Buckets members(graph.groups.size() + 1, unitOrder.size(),
+                        [&](int place) { return outer[unitOrder[place]] + 1; });
+  std::vector<int> order;
+  order.reserve(nodes);
+  for (std::vector<int> pending(members[0].rbegin(), members[0].rend()); !pending.empty();) {
+    const int unit = unitOrder[pending.back()];
+    pending.pop_back();
+    if (unit < nodes) {
+      order.push_back(unit);
+    } else {
+      pending.insert(pending.end(), members[unit - nodes + 1].rbegin(), members[unit - nodes + 1].rend());
+    }
+  }
+  return order;
+}
+
 std::vector<bool> chooseDrawnLinks(const Graph& graph, const std::vector<int>& place) {
   const auto length = [&](int link) { return place[graph.links[link].to] - place[graph.links[link].from]; };
   std::vector<int> degree(place.size());
@@ -116,6 +150,7 @@ Segments withStubs(const Graph& graph, const std::vector<int>& order, const std:
   const auto addStub = [&](int node, bool outgoing, std::span<const int> links) {
     const int stub = static_cast<int>(result.graph.boxes.size());
     result.graph.boxes.push_back(kStubSize);
+    if (!graph.groups.empty()) result.graph.groupOf.push_back(graph.groupOf[node]);
     result.graph.links.push_back(outgoing ? Link{node, stub} : Link{stub, node});
     result.stubs.push_back({node, outgoing, std::vector<int>(links.begin(), links.end())});
     result.order.push_back(stub);
@@ -181,7 +216,7 @@ std::vector<int> chooseEnds(const Segments& segments, const std::vector<int>& pl
   std::vector<int> ends;
   for (int begin = 0; begin < count; begin = ends.back()) {
     int end = begin + 1;
-    for (int work = 0; end < count && !isNarrow(begin, end); ++end) {
+    for (int work = 0; end < count && !segments.isBorder(end) && !isNarrow(begin, end); ++end) {
       work += lanes[end];
       if (end - begin < kMostNodes && work < kMostWork) continue;
       end = static_cast<int>(std::min_element(live.begin() + (begin + end + 1) / 2, live.begin() + end + 1) -
@@ -195,8 +230,15 @@ std::vector<int> chooseEnds(const Segments& segments, const std::vector<int>& pl
 
 }  // namespace
 
+std::vector<int> groupsAround(const Graph& graph, int node) {
+  std::vector<int> groups;
+  for (int group = graph.groupAt(node); group >= 0; group = graph.groups[group].parent) groups.push_back(group);
+  std::ranges::reverse(groups);
+  return groups;
+}
+
 Segments cutIntoSegments(const Graph& graph) {
-  const std::vector<int> order = readingOrder(graph);
+  const std::vector<int> order = graph.groups.empty() ? readingOrder(graph) : groupedOrder(graph);
   Segments segments = withStubs(graph, order, chooseDrawnLinks(graph, placesIn(order)));
   const std::vector<int> place = placesIn(segments.order);
   segments.lastUse = place;

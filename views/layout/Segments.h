@@ -16,7 +16,15 @@ struct Segments {
   Buckets incoming;            ///< Drawn links only.
   std::vector<int> lastUse;    ///< The place in `order` of its last successor, or its own.
   std::vector<int> spineLink;  ///< The link by which the longest path leaves it, or -1.
+
+  /// Whether a frame begins or ends just before this place in `order`.
+  bool isBorder(int place) const {
+    return place > 0 && place < std::ssize(order) && graph.groupAt(order[place - 1]) != graph.groupAt(order[place]);
+  }
 };
+
+/// The groups around a node, from the outermost in.
+std::vector<int> groupsAround(const Graph& graph, int node);
 
 Segments cutIntoSegments(const Graph& graph);
 

@@ -5,6 +5,7 @@
 #include "core/diff/ModelDiff.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 
@@ -43,15 +44,16 @@ Table differenceTable(const engine::Snapshot& snapshot) {
     const std::vector<ObjectId> results = objectsWritten(module, where.entity.as<Instr>());
     const std::string how = !each.differences.empty() ? join(each.differences, "; ", std::mem_fn(&Difference::text))
                             : results.empty()         ? ""
-                                                      : "gives " + displayName(module, results[0]);
-    table.rows.push_back({where,
-                          {{change},
-                           indexCell(before, each.before),
-                           indexCell(after, each.after),
-                           {displayName(module, where.entity)},
-                           weightCell(each.differences),
-                           {how}},
-                          tone});
+                                                      : "gives " + shortName(module, results[0]);
+    table.rows.push_back(
+        {where,
+         {{change},
+          indexCell(before, each.before),
+          indexCell(after, each.after),
+          {where.entity.as<Instr>() ? displayName(module, where.entity) : shortName(module, where.entity)},
+          weightCell(each.differences),
+          {how}},
+         tone});
   };
   const auto addLine = [&](const char* change, std::string text, Table::Tone tone, const Location& where = {}) {
     table.rows.push_back({where, {{change}, {"", -1}, {"", -1}, {}, {"", -1}, {std::move(text)}}, tone});

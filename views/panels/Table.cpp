@@ -5,6 +5,7 @@
 #include "core/ir/GlobalData.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Text.h"
 #include "views/Wording.h"
@@ -39,9 +40,10 @@ Table::Row operatorRow(const Module& module, InstrId id) {
   const Object* result = results.empty() ? nullptr : module.find(results[0]);
   const Instr& instr = module[id];
   return {{module.id(), id},
-          {originCell(instr.origins), textCell(instrName(module, id)), textCell(result ? compactSpec(*result) : ""),
+          {originCell(instr.origins), textCell(operatorTitle(module, id)), textCell(result ? compactSpec(*result) : ""),
            countCell(macsOf(module, id)), countCell(parameters), sizeCell(weightBytes),
-           textCell(instr.backend ? nameOf(*instr.backend) : ""), textCell(result ? printable(result->name) : "")},
+           textCell(instr.backend ? nameOf(*instr.backend) : ""),
+           textCell(result && !result->name.empty() ? shortName(module, id) : "")},
           Table::Tone::Plain,
           {results.begin(), results.end()}};
 }
@@ -77,17 +79,13 @@ Table tensorTable(const Model& model, ModuleId id) {
   const Module* module = moduleIn(model, id);
   for (const ObjectId each : module ? module->all<Object>() : std::vector<ObjectId>()) {
     const Object& object = (*module)[each];
-    const Bag* bag = module->find(object.bag);
-    const std::string_view role = !bag                            ? ""
-                                  : isInput(*module, object.bag)  ? "input"
-                                  : isOutput(*module, object.bag) ? "output"
-                                                                  : nameOf(bag->role);
-    table.rows.push_back({{id, each},
-                          {originCell(object.origins), idCell(each), textCell(compactSpec(object)), textCell(role),
-                           countCell(object.count()), sizeCell(byteSize(object.type, object.count()).value_or(0)),
-                           textCell(quantizationText(object)), textCell(printable(object.name))},
-                          Table::Tone::Plain,
-                          {producer(*module, each)}});
+    table.rows.push_back(
+        {{id, each},
+         {originCell(object.origins), idCell(each), textCell(compactSpec(object)), textCell(roleOf(*module, object)),
+          countCell(object.count()), sizeCell(byteSize(object.type, object.count()).value_or(0)),
+          textCell(quantizationText(object)), textCell(object.name.empty() ? "" : shortName(*module, each))},
+         Table::Tone::Plain,
+         {producer(*module, each)}});
   }
   return table;
 }
@@ -112,7 +110,7 @@ Table bagTable(const Model& model, ModuleId id) {
         {{id, each},
          {idCell(each), textCell(nameOf(bag.type)), textCell(nameOf(bag.role)), countCell(bag.size),
           sizeCell(bag.bytes().value_or(0)), textCell(bag.slot ? nameOf(bag.slot->backend) : ""), offset,
-          countCell(std::ssize(views)), textCell(views.empty() ? "" : displayName(*module, views[0]))}});
+          countCell(std::ssize(views)), textCell(views.empty() ? "" : shortName(*module, views[0]))}});
   }
   return table;
 }
@@ -170,7 +168,8 @@ Table profileTable(const engine::RunResult& run) {
                           {"Share", 70, true},
                           {"GMAC/s", 80, true},
                           {"Back end", 90},
-                          {"Kernel"}},
+                          {"Kernel", 260},
+                          {"Name"}},
               .whenEmpty = "Run the model to see how long each instruction takes."};
   double total = 1e-12;
   for (const engine::InstrProfile& entry : run.profile) total += entry.milliseconds;
@@ -183,12 +182,13 @@ Table profileTable(const engine::RunResult& run) {
     const double rate = milliseconds > 0 ? macsOf(module, id) / milliseconds / 1e6 : 0;
     table.rows.push_back({where,
                           {originCell(instr.origins),
-                           textCell(instrName(module, id)),
+                           textCell(operatorTitle(module, id)),
                            {fmt::format("{:.3f} ms", milliseconds), milliseconds},
                            {fmt::format("{:.1f}%", 100 * milliseconds / total), 100 * milliseconds / total},
                            {rate > 0 ? fmt::format("{:.1f}", rate) : "", rate},
                            textCell(instr.backend ? nameOf(*instr.backend) : ""),
-                           textCell(entry.kernel)}});
+                           textCell(entry.kernel),
+                           textCell(shortName(module, id))}});
   }
   return table;
 }

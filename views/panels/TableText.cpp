@@ -1,5 +1,7 @@
 #include "views/panels/TableText.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace passlens::views {
@@ -29,6 +31,33 @@ std::string tabbedText(const Table& table, std::span<const int> rows) {
       }
     }
   }
+  return out;
+}
+
+std::string alignedText(const Table& table) {
+  constexpr std::size_t kWidestColumn = 60;
+  const auto charactersIn = [](std::string_view text) -> std::size_t {
+    return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+  };
+  std::vector<std::size_t> widths(table.columns.size());
+  for (const Table::Row& row : table.rows) {
+    for (std::size_t column = 0; column < widths.size(); ++column)
+      widths[column] = std::max(widths[column], std::min(charactersIn(row.cells[column].text), kWidestColumn));
+  }
+  std::string out;
+  const auto addLine = [&](const auto& textOf) {
+    std::string line;
+    for (std::size_t column = 0; column < widths.size(); ++column) {
+      if (widths[column] == 0) continue;
+      const std::string& text = textOf(column);
+      const std::size_t width = std::max({widths[column], table.columns[column].title.size(), charactersIn(text)});
+      const std::string padding(width - charactersIn(text), ' ');
+      line += (table.columns[column].numeric ? padding + text : text + padding) + "  ";
+    }
+    out += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  };
+  addLine([&](std::size_t column) { return table.columns[column].title; });
+  for (const Table::Row& row : table.rows) addLine([&](std::size_t column) { return row.cells[column].text; });
   return out;
 }
 

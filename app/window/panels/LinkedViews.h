@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/window/workbench/Workbench.h"
+#include "views/Threads.h"
 #include "views/panels/ChartPanel.h"
 #include "views/panels/Inspector.h"
 #include "views/panels/TablePanel.h"
@@ -20,16 +21,17 @@ void offerPictureExport(Workbench& bench, QWidget* widget);
 /// Keeps a table or a chart showing `make(model, module)`, for the step on view and the module of the selection.
 template <class Panel, class Make>
 Panel* showingModule(const Document& document, Panel* panel, Make make) {
-  const auto shown = std::make_shared<ModuleId>();
+  const auto shown = std::make_shared<std::pair<Model, ModuleId>>();
   const auto show = [&document, panel, make, shown] {
     const Model model = document.snapshot() ? document.snapshot()->model : Model();
-    const ModuleId module = *shown = document.selection().module;
+    const ModuleId module = document.selection().module;
+    // The model as opened comes again when the passes have run.
+    if (module == shown->second && model.isCopyOf(shown->first)) return;
+    views::discard(std::make_shared<const Model>(std::exchange(shown->first, model)));
+    shown->second = module;
     panel->setSource([=] { return make(model, module); });
   };
-  document.follow(panel, show, &Document::snapshotChanged);
-  QObject::connect(&document, &Document::selectionChanged, panel, [&document, show, shown] {
-    if (document.selection().module != *shown) show();
-  });
+  document.follow(panel, show, &Document::snapshotChanged, &Document::selectionChanged);
   return panel;
 }
 
