@@ -4,7 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
+#include "core/ops/OperatorTable.h"
 #include "core/support/Text.h"
 
 namespace passlens::views {
@@ -56,6 +59,15 @@ std::string instrTag(const Module& module, InstrId instr) {
 std::string moduleName(const Model& model, ModuleId module) {
   const bool isNamed = module.value < model.modules().size() && !model[module].name().empty();
   return isNamed ? nameText(model[module].name()) : fmt::format("subgraph {}", module.value);
+}
+
+std::map<std::string, std::size_t> withCompositesNamed(std::map<std::string, std::size_t> counts,
+                                                       const Module& module) {
+  const std::string composite(nameOf(OpKind::StablehloComposite));
+  for (const InstrId instr : counts.erase(composite) ? module.program() : std::vector<InstrId>()) {
+    if (instrName(module, instr) == composite) ++counts[operatorTitle(module, instr)];
+  }
+  return counts;
 }
 
 std::string_view roleOf(const Module& module, const View& view) {

@@ -1,6 +1,8 @@
 // How cards, tables, pages and reports put the same facts.
 #pragma once
 
+#include <map>
+
 #include "core/ir/Model.h"
 #include "core/support/LowerCase.h"
 
@@ -26,6 +28,9 @@ std::string originsText(const Origins& origins, std::size_t most = 3);
 std::string instrTag(const Module& module, InstrId instr);
 /// Its name, or else "subgraph 2". The module need not exist.
 std::string moduleName(const Model& model, ModuleId module);
+
+/// From operatorCounts(), but with each composite under its own name.
+std::map<std::string, std::size_t> withCompositesNamed(std::map<std::string, std::size_t> counts, const Module& module);
 
 /// "input", "output", or else its bag's role. Empty if it has no bag.
 std::string_view roleOf(const Module& module, const View& view);

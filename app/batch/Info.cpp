@@ -11,6 +11,7 @@
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "views/Wording.h"
 
 namespace passlens::app {
 namespace {
@@ -44,7 +45,8 @@ Json reportModule(const Model& model, const Module& module, bool tellsMeanings, 
   json["outputs"] = reportArgs(module, module.outputs(), "output", notes.outputs, meanings, text);
   json["operator_counts"] = counts;
 
-  std::vector<std::pair<std::string, std::size_t>> byCount(counts.begin(), counts.end());
+  const std::map<std::string, std::size_t> titled = views::withCompositesNamed(counts, module);
+  std::vector<std::pair<std::string, std::size_t>> byCount(titled.begin(), titled.end());
   std::ranges::stable_sort(byCount, std::greater(), &std::pair<std::string, std::size_t>::second);
   for (const auto& [name, count] : byCount) text += fmt::format("  {:6} {}\n", count, name);
   return json;

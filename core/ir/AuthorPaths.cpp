@@ -142,7 +142,8 @@ std::string_view NamePart::className() const {
 
 std::vector<NamePart> partsOfName(std::string_view name) {
   std::vector<NamePart> parts;
-  for (name = name.substr(0, kMostNameBytes); !name.empty() && parts.size() < kMostNameParts;) {
+  const std::string_view whole = name.substr(0, kMostNameBytes);
+  for (name = whole; !name.empty() && parts.size() < kMostNameParts;) {
     const bool isLast = name.find(';') == std::string_view::npos;
     const std::string_view text = takeUntil(name, ';');
     if (text.empty() || std::ranges::find(parts, text, &NamePart::text) != parts.end()) continue;
@@ -152,6 +153,9 @@ std::vector<NamePart> partsOfName(std::string_view name) {
     if (!parts.empty() && !parts[0].isTorch && isTorch) parts.clear();
     parts.push_back({text, isTorch});
   }
+  // A semicolon that no path follows may be the author's own.
+  if (!parts.empty() && !parts[0].isTorch && whole.find('/', whole.find(';')) == std::string_view::npos)
+    return {{whole}};
   return parts;
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/ir/Data.h"
-#include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
 #include "core/support/Error.h"
 #include "engine/inspect/Activations.h"
 
@@ -51,7 +51,7 @@ bool hasNominalShapes(const Module& entry, const std::vector<Tensor>& inputs) {
 StageValues::Found StageValues::find(const Location& where, const std::stop_token& stop) {
   const Module& module = *snapshot_->moduleWith(where);
   const ObjectId object = objectFor(module, where.entity);
-  return {displayName(module, object ? object : where.entity), valuesOf(module, where.entity, stop)};
+  return {shortName(module, object ? object : where.entity), valuesOf(module, where.entity, stop)};
 }
 
 Tensor StageValues::valuesOf(const Module& module, EntityRef entity, const std::stop_token& stop) {

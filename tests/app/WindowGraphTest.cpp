@@ -132,7 +132,7 @@ private slots:
   }
 
   void aLayersWeightsAreThreeClicksAway() {
-    openText(test::torchDecoderText(6));
+    openText(test::torchDecoderText(12));
     for (int card = 0; card < scene().cards.size(); ++card) QVERIFY(canvas().isInView(card));
     auto* outline = window_->findChild<QTreeView*>("outline");
     const auto clickRow = [&](QModelIndex row, const char* title) {

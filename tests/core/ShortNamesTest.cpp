@@ -50,8 +50,9 @@ private slots:
         {"a.Net/a._FeedForward_ffn1;", "ffn1"},
         {"__main__.W;2", "W:2"},
         {"net/conv/Relu6;net/bn/add;net/conv/Conv2D", "net/conv/Relu6"},
-        {"mobilenetv2_1.00_224/tf.math.add/Add;x", "mobilenetv2_1.00_224/tf.math.add/Add"},
+        {"mobilenetv2_1.00_224/tf.math.add/Add;x/y", "mobilenetv2_1.00_224/tf.math.add/Add"},
         {"arith.constant7", "arith.constant7"},
+        {"a/b;c", "a/b;c"},
         {"a\nb", "a\\nb"},
         {";", ";"},
         {"", ""}};

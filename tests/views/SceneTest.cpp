@@ -425,7 +425,7 @@ private slots:
     QCOMPARE(titles(folded({ScopeFolds::By::Repeats, {repeats.cards[repeats.cardFor(InstrId{5})].fold}})),
              titles(folded({})));
     QCOMPARE(titles(folded({ScopeFolds::By::Scope})), "x a b c d Neg t8");
-    QCOMPARE(titles(folded({ScopeFolds::By::Scope, {"net/c"}})), "x a b Tanh Add d Neg t8");
+    QCOMPARE(titles(folded({ScopeFolds::By::Scope, {"c"}})), "x a b Tanh Add d Neg t8");
   }
 
   void aDecoderOpensLevelByLevel() {

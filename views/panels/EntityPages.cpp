@@ -7,6 +7,7 @@
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
 #include "core/ir/Statistics.h"
 #include "core/ops/BuiltinOptions.h"
 #include "core/ops/FlexMap.h"
@@ -44,7 +45,7 @@ std::string firstValues(const std::vector<Value>& values) {
 }
 
 QString viewLink(const Page& page, const Module& module, EntityRef entity, const View& view) {
-  return page.link({module.id(), entity}, shortened(displayName(module, entity))) + "<br>" +
+  return page.link({module.id(), entity}, shortened(shortName(module, entity))) + "<br>" +
          page.faint(compactSpec(view)) + (view.isQuantized() ? "<br>" + page.faint(quantizationText(view)) : "");
 }
 
@@ -77,9 +78,9 @@ private:
       return owner ? self + page_.faint(" in ") + linkTo(owner) : self;
     }
     if (const InstrId instr = entity.as<Instr>()) {
-      return page_.link(where, instrName(module_, instr) + ' ' + instrTag(module_, instr));
+      return page_.link(where, operatorTitle(module_, instr) + ' ' + instrTag(module_, instr));
     }
-    return page_.link(where, entity.kind == EntityKind::Bag ? label(entity) : shortened(displayName(module_, entity)));
+    return page_.link(where, entity.kind == EntityKind::Bag ? label(entity) : shortened(shortName(module_, entity)));
   }
 
   void linkField(std::string_view key, EntityRef entity) { page_.markupField(page_.faint(key), linkTo(entity)); }
@@ -245,7 +246,7 @@ void writeHeading(Page& page, const Module& module, EntityRef entity) {
   std::string subtitle = fmt::format("{} {}", kKinds[static_cast<int>(entity.kind)], label(entity));
   std::string title = displayName(module, entity);
   if (const Instr* instr = module.find(entity.as<Instr>())) {
-    title = instrName(module, entity.as<Instr>());
+    title = operatorTitle(module, entity.as<Instr>());
     if (!instr->origins.empty()) subtitle += " · operator " + originsText(instr->origins);
   } else if (const Object* object = module.find(entity.as<Object>())) {
     title = compactSpec(*object);
@@ -254,6 +255,9 @@ void writeHeading(Page& page, const Module& module, EntityRef entity) {
     title = opName(*op);
   }
   page.title(shortened(title), subtitle, page.theme().text);
+  const Object* named = module.find(entity.as<Object>());
+  if (named && !named->name.empty() && shortName(module, entity) != printable(named->name))
+    page.field("Short name", shortName(module, entity));
 }
 
 /// The entity's own, or else that of an instruction's result, which its card is marked for too.
@@ -420,7 +424,7 @@ QString modelPage(const engine::Snapshot& snapshot, ModuleId module, const Theme
     writeObstacles(page, model, needs);
     if (hasModule) {
       writeInterface(page, model, model[module], isSound);
-      writeOperatorCounts(page, snapshot.tracker->operatorCounts(model, module));
+      writeOperatorCounts(page, withCompositesNamed(snapshot.tracker->operatorCounts(model, module), model[module]));
     }
     writeEntryPoints(page, model);
     if (isAsOpened) {

@@ -143,7 +143,7 @@ private:
     out_.heading(opened_.modules().size() > 1 ? moduleTitle(module) : "Inputs and outputs");
     out_.table(interfaceTable(module), kMostRows);
     out_.heading("Operators");
-    out_.paragraph(join(tally("", operatorCounts(module)).rows, ", ",
+    out_.paragraph(join(tally("", withCompositesNamed(operatorCounts(module), module)).rows, ", ",
                         [](const Table::Row& row) { return row.cells[0].text + " " + row.cells[1].text; }));
     Table operators = operatorTable(opened_, module.id());
     const auto macs = std::ranges::find(operators.columns, "MACs", &Table::Column::title) - operators.columns.begin();
