@@ -116,6 +116,7 @@ bool isBackground(const std::string& name) { return isOneOf(name, {"background",
 /// Some models have a class for the background in front of the others, and some label files have. A file that is a
 /// line too long or short may as well have gained or lost one elsewhere, so its own lines must tell.
 Names withBackgroundAsNeeded(Names names, std::size_t classes) {
+  if (names.empty()) return names;
   if (names.size() == classes + 1 && isBackground(names[0]) && classes != kImageNetClasses + 1 &&
       !isBackground(names.back()) && !isOneOf(names.back(), {"unknown", "other", "none"})) {
     names.erase(names.begin());
