@@ -1,8 +1,10 @@
 #include "core/ir/Naming.h"
 
+#include "core/ir/AuthorPaths.h"
 #include "core/ir/Casting.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
+#include "core/ir/ShortNames.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
@@ -21,6 +23,12 @@ const View* viewOf(const Module& module, EntityRef entity) {
 std::string abridged(std::string_view name) {
   constexpr std::size_t kMostBytes = 1000;
   return name.size() <= kMostBytes ? std::string(name) : std::string(name.substr(0, kMostBytes)) + "...";
+}
+
+/// A path from PyTorch would fill several lines of a message.
+std::string quotedName(const Module& module, EntityRef entity, std::string_view name) {
+  const bool isTorch = name.find(';') != std::string_view::npos && ownPart(partsOfName(name), false).isTorch;
+  return isTorch ? '"' + shortName(module, entity) + '"' : quote(abridged(name));
 }
 
 /// "tensor 7" for what the file had, and "object %12" for what a pass made.
@@ -63,7 +71,8 @@ std::string describe(const Module& module, EntityRef entity) {
   } else if (entity.kind == EntityKind::Input || entity.kind == EntityKind::Output) {
     text = fmt::format("{} {}", entity.kind == EntityKind::Input ? "input" : "output", entity.value);
   }
-  if (const View* view = viewOf(module, entity); view && !view->name.empty()) text += " " + quote(abridged(view->name));
+  if (const View* view = viewOf(module, entity); view && !view->name.empty())
+    text += " " + quotedName(module, entity, view->name);
   if (!entity) return fmt::format("subgraph {}", module.id().value);
   return module.id().value == 0 ? text : fmt::format("{} of subgraph {}", text, module.id().value);
 }

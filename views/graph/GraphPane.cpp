@@ -32,6 +32,19 @@ engine::StepDiff withoutRemovals(engine::StepDiff diff) {
   return diff;
 }
 
+/// The selected card, with as much of the scope around it as fits.
+void revealInFrame(Canvas& canvas) {
+  const int card = canvas.selectedCard();
+  if (card < 0) return;
+  const Scene& scene = *canvas.scene();
+  for (int band = static_cast<int>(scene.bands.size()); band-- > 0;) {
+    if (!scene.bands[band].box.contains(scene.geometry.boxes[card])) continue;
+    canvas.revealBand(band);
+    break;
+  }
+  canvas.reveal(card);
+}
+
 QString isolationText(const Scene& scene, const Isolation& isolation) {
   const int root = scene.cardFor(isolation.root);
   if (root < 0) return "What was isolated is not in this stage";
@@ -146,6 +159,7 @@ void GraphPane::resizeEvent(QResizeEvent* /*event*/) {
 void GraphPane::showOutline() {
   const engine::ScopeTree* tree = canvas_->scene() ? canvas_->scene()->scopes.find() : nullptr;
   outline_->setFixedWidth(std::clamp(width() / 5 + 10, 150, 280));
+  outline_->setColumnHidden(1, width() < kRoomyWidth);
   outline_->setVisible(showsOutline_->isChecked() && tree && tree->scopes().size() > 1 && before_->isHidden());
 }
 
@@ -310,7 +324,7 @@ void GraphPane::openScope(int scope) {
   if (tree[scope].children.empty() && main) {
     choose({canvas_->scene()->module, main});
     outline_->showScope(scope);
-    whenShown_ = [this] { canvas_->reveal(canvas_->selectedCard()); };
+    whenShown_ = [this] { revealInFrame(*canvas_); };
   } else {
     whenShown_ = [this, scope] {
       const std::vector<Band>& bands = canvas_->scene()->bands;
@@ -343,7 +357,7 @@ void GraphPane::uncoverSelection() {
   for (const std::string& fold : foldsAround(*scene, selection_.entity)) folding_.opened.insert(fold);
   if (folding_.opened.size() == known) return;
   whenShown_ = [this] {
-    canvas_->reveal(canvas_->selectedCard());
+    revealInFrame(*canvas_);
     showSelectedScope();
   };
   rebuild();

@@ -77,12 +77,12 @@ ScopeOutline::ScopeOutline() : model_(new OutlineModel(this)) {
   setAccessibleName("Outline");
   setModel(model_);
   setUniformRowHeights(true);
-  setIndentation(12);
+  setIndentation(9);
   setTextElideMode(Qt::ElideMiddle);
   setExpandsOnDoubleClick(false);
   header()->setStretchLastSection(false);
   header()->setSectionResizeMode(0, QHeaderView::Stretch);
-  header()->resizeSection(1, 60);
+  header()->resizeSection(1, 58);
   for (const auto gesture : {&QTreeView::clicked, &QTreeView::activated})
     connect(this, gesture, this, &ScopeOutline::choose);
   connect(this, &QTreeView::collapsed, this,

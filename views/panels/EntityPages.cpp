@@ -59,8 +59,8 @@ public:
     if (entity.kind == EntityKind::Object) writeObject(entity.as<Object>());
     if (entity.kind == EntityKind::Bag) writeBag(module_[entity.as<Bag>()]);
     if (entity.kind == EntityKind::Block) writeBlock(entity.as<Block>());
-    if (entity.kind == EntityKind::Input) writeView(module_[entity.as<Input>()]);
-    if (entity.kind == EntityKind::Output) writeView(module_[entity.as<Output>()]);
+    if (entity.kind == EntityKind::Input) writeView(module_[entity.as<Input>()], entity);
+    if (entity.kind == EntityKind::Output) writeView(module_[entity.as<Output>()], entity);
     std::vector<Edge> owned = edgesFrom(module_, entity);
     std::erase_if(owned, [](const Edge& edge) { return edge.kind == EdgeKind::Def; });  // Listed as outputs.
     writeEdges("Edges from it", owned);
@@ -187,8 +187,10 @@ private:
     }
   }
 
-  void writeView(const View& view) {
-    page_.field("Name", printable(view.name));
+  /// The name in the file comes last, if it is another, since it can fill the page.
+  void writeView(const View& view, EntityRef entity) {
+    const std::string name = view.name.empty() ? "" : shortName(module_, entity);
+    page_.field("Name", name);
     page_.field("Type", specText(view));
     if (!view.isStatic() && view.ranked) page_.field("Nominal shape", shapeText(view.nominalShape()));
     if (const auto bytes = byteSize(view.type, view.count())) {
@@ -204,13 +206,16 @@ private:
       page_.section("Stored values");
       page_.code(previewText(*value, kPreviewValues), page_.theme().faintText);
     }
+    if (name == printable(view.name)) return;
+    page_.section("Name in the file");
+    page_.code(printable(view.name), page_.theme().faintText);
   }
 
   void writeObject(ObjectId id) {
     const Object& object = module_[id];
     page_.field("Kind", fmt::format("{}, {}", nameOf(object.kind), layoutName(object)));
     if (object.origins.size() > 1) page_.field("Made from", "tensors " + originsText(object.origins, kMostListed));
-    writeView(object);
+    writeView(object, id);
   }
 
   void writeBag(const Bag& bag) {
@@ -255,9 +260,6 @@ void writeHeading(Page& page, const Module& module, EntityRef entity) {
     title = opName(*op);
   }
   page.title(shortened(title), subtitle, page.theme().text);
-  const Object* named = module.find(entity.as<Object>());
-  if (named && !named->name.empty() && shortName(module, entity) != printable(named->name))
-    page.field("Short name", shortName(module, entity));
 }
 
 /// The entity's own, or else that of an instruction's result, which its card is marked for too.
