@@ -21,8 +21,8 @@ ExitStatus runCommand(int argc, char** argv, Report& report) try {
   CommandLine line;
   for (const auto add :
        {addInfoCommand, addScopesCommand, addDumpCommand, addGraphCommand, addPassesCommand, addRunCommand,
-        addBisectCommand, addDiffCommand, addCompareCommand, addExtractCommand, addReduceCommand, addTargetCommand,
-        addCheckCommand, addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
+        addBisectCommand, addDiffCommand, addCompareCommand, addEditCommand, addExtractCommand, addReduceCommand,
+        addTargetCommand, addCheckCommand, addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
     add(line);
   }
   line.run(argc, argv, report);

@@ -44,6 +44,7 @@ void addRunCommand(CommandLine& line);
 void addBisectCommand(CommandLine& line);
 void addDiffCommand(CommandLine& line);
 void addCompareCommand(CommandLine& line);
+void addEditCommand(CommandLine& line);
 void addExtractCommand(CommandLine& line);
 void addReduceCommand(CommandLine& line);
 void addTargetCommand(CommandLine& line);

@@ -66,11 +66,14 @@ std::string rankingText(const compare::CompareReport& report, std::size_t top) {
   const std::vector<std::size_t> ranks = ranksToList(result, order, top);
   if (ranks.empty()) return {};
 
-  // The causes get lines of their own, in place of their column. A column without entries is left out.
+  // The causes get lines of their own, in place of their column, and the names come last. A column without entries
+  // is left out.
   const views::Table table = views::rankingTable(report);
-  std::vector<std::size_t> widths(table.columns.size() - 1);
+  std::vector<std::size_t> widths(table.columns.size());
+  const std::size_t names =
+      std::ranges::find(table.columns, "Tensor", &views::Table::Column::title) - table.columns.begin();
   for (std::size_t column = 0; column < widths.size(); ++column) {
-    if (table.columns[column].title == "Causes") continue;
+    if (table.columns[column].title == "Causes" || column == names) continue;
     for (const std::size_t rank : ranks)
       widths[column] = std::max(widths[column], table.rows[rank].cells[column].text.size());
     if (widths[column] > 0) widths[column] = std::max(widths[column], table.columns[column].title.size());
@@ -82,7 +85,7 @@ std::string rankingText(const compare::CompareReport& report, std::size_t top) {
       text += table.columns[column].numeric ? fmt::format("{:>{}}  ", textOf(column), widths[column])
                                             : fmt::format("{:{}}  ", textOf(column), widths[column]);
     }
-    return text + views::shortened(textOf(table.columns.size() - 1), 36) + "\n";
+    return text + views::shortened(textOf(names)) + "\n";
   };
 
   std::string text = line([&](std::size_t column) { return table.columns[column].title; });

@@ -11,6 +11,7 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "engine/bisect/ValueCheck.h"
+#include "engine/edit/SavableStage.h"
 #include "engine/target/Fitting.h"
 #include "engine/target/TargetText.h"
 #include "passes/Samples.h"
@@ -224,18 +225,27 @@ struct PassesCommand {
     }
 
     const Model& result = finalStage(timeline);
-    if (!output.empty()) save(result, report);
+    if (!output.empty()) save(timeline, report);
     if (!fitting) return;
     if (!stage.after.empty() || !stage.disabled.empty() || !breaks.empty())
       engine::reassess(*fitting, model, result, prepared.inputs);
     reportFitting(*fitting, report);
   }
 
-  void save(const Model& result, const Report& report) const {
+  void save(const engine::Timeline& timeline, const Report& report) const {
     if (report.checkFailed) return notice(printable(output) + " is not written, since the outputs moved");
     if (report.isNotJudged)
       return notice(printable(output) + " is not written; without --verify it is saved unchecked");
-    for (const std::string& text : passes::saveStage(result, output)) notice(text);
+    try {
+      for (const std::string& text : passes::saveStage(timeline.result(), output)) notice(text);
+    } catch (const Unsupported& error) {
+      const std::optional<engine::SavableStage> savable =
+          engine::lastSavableStage(timeline, {timeline.stages.size() - 1}, output);
+      if (!savable) throw;
+      unsupported("{}; {} saves it ({})", savable->text,
+                  savable->stage == 0 ? "--pipeline none" : "--after " + engine::momentText(timeline, {savable->stage}),
+                  error.what());
+    }
   }
 };
 

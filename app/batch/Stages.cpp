@@ -13,18 +13,11 @@
 #include "engine/session/PartitionFile.h"
 #include "engine/session/Session.h"
 #include "engine/timeline/Stepping.h"
+#include "passes/UserText.h"
 #include "passes/pipelines/Registry.h"
 
 namespace passlens::app {
 namespace {
-
-Shape parseShape(std::string_view text) {
-  Shape shape;
-  for (const std::string_view extent : split(text, ",x[] "))
-    shape.push_back(wholeNumber<std::int64_t>(extent).value_or(kDynamic));
-  if (elementCount(shape) == kDynamic) invalid("{} is no shape; write it as 1,224,224,3", quote(text));
-  return shape;
-}
 
 passes::PipelineOptions loweringOptionsOf(const StageOptions& stage, const Model& model) {
   const PlacementOptions& placement = stage.placement;
@@ -124,19 +117,11 @@ std::pair<std::size_t, std::string> resolveInput(const Model& model, ModuleId en
 
 passes::PipelineOptions pipelineOptionsOf(const StageOptions& stage, const Model& model) {
   passes::PipelineOptions options = loweringOptionsOf(stage, model);
-  if (!stage.signature.empty()) {
-    const std::vector<Signature>& signatures = model.info().signatures;
-    const auto found = std::ranges::find(signatures, stage.signature, &Signature::key);
-    if (found == signatures.end()) {
-      invalid("the model has no signature {}; it has {}", quote(stage.signature),
-              signatures.empty() ? "none" : join(signatures, ", ", [](const Signature& s) { return quote(s.key); }));
-    }
-    options.entry = found->module;
-  }
+  if (!stage.signature.empty()) options.entry = passes::signatureNamed(model, stage.signature).module;
   for (const std::string& assignment : stage.shapes) {
     require(options.entry.value < model.modules().size(), "the model has no subgraph, so it has no inputs");
     const auto [position, text] = resolveInput(model, options.entry, assignment);
-    options.inputShapes[position] = parseShape(text);
+    options.inputShapes[position] = passes::parseShape(text);
   }
   return options;
 }

@@ -24,7 +24,8 @@ MainWindow::MainWindow(Memory memory, const QString& file) : preferences_(memory
                  [memory](const QString& other) { return new MainWindow(memory, other); });
   makeMenus(*bench_);
   bench_->docks().makePanels(*bench_);
-  document_.follow(this, [this] { showFile(); }, &Document::fileChanged);
+  document_.follow(
+      this, [this] { showFile(); }, &Document::fileChanged, &Document::editsChanged, &Document::editsSaved);
   document_.follow(this, [this] { showSnapshot(); }, &Document::snapshotChanged);
 
   connect(&bench_->jobs(), &Jobs::changed, this, [this] {
@@ -43,7 +44,7 @@ void MainWindow::showFile() {
   const QString& file = document_.file();
   const QString name = QFileInfo(file).fileName() + (document_.members().isEmpty() ? "" : " › " + document_.member());
   setWindowFilePath(file);
-  setWindowTitle(file.isEmpty() ? "PassLens" : name + " – PassLens");
+  setWindowTitle(file.isEmpty() ? "PassLens" : name + (document_.hasUnsavedEdits() ? "*" : "") + " – PassLens");
 }
 
 void MainWindow::showSnapshot() {
@@ -58,9 +59,10 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     statusBar()->showMessage("The window will close when the file has been written.");
     return event->ignore();
   }
+  if (!document_.closeUnlessKept([this] { QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection); }))
+    return event->ignore();
   preferences_.setValue("geometry", saveGeometry());
   bench_->jobs().cancelAll();
-  document_.close();
 }
 
 void MainWindow::mousePressEvent(QMouseEvent* event) {

@@ -51,12 +51,18 @@ const Module& moduleOf(const Model& model, ModuleId id) {
 class RowDiffer {
 public:
   RowDiffer(const Model& before, const Model& after, ModuleId module, StageDiff& diff)
-      : module_(module), before_(moduleOf(before, module)), after_(moduleOf(after, module)), diff_(diff) {}
+      : module_(module),
+        before_(moduleOf(before, module)),
+        after_(moduleOf(after, module)),
+        diff_(diff),
+        isSameFile_(before.sharesOriginWith(after)) {}
 
   void addAll() {
     addTables<Bag, Object, Instr, Op, Block, Input, Output>();
     after_.entity().table<Position>().forEachDifference(before_.entity().table<Position>(),
                                                         [&](std::uint32_t index) { addIfMoved({index}); });
+    addReordered(before_.inputs(), after_.inputs());
+    addReordered(before_.outputs(), after_.outputs());
   }
 
   void add(EntityRef entity) {
@@ -81,10 +87,24 @@ private:
   void addRow(Id<Entity> id) {
     const Entity* was = before_.find(id);
     const Entity* now = after_.find(id);
-    if (was == now || (was && now && isAlike(*was, *now))) return;
+    if (was == now || (was && now && isAlike(*was, *now) && !isRenamed(*was, *now))) return;
     diff_[{module_, id}] = !was ? DiffKind::Added : !now ? DiffKind::Removed : DiffKind::Changed;
     if constexpr (std::is_same_v<Entity, Op>) {
       if (const InstrId instr = parent(after_, id)) diff_.emplace(Location{module_, instr}, DiffKind::Changed);
+    }
+  }
+
+  template <class Entity>
+  bool isRenamed(const Entity& was, const Entity& now) const {
+    if constexpr (std::is_base_of_v<View, Entity>) return isSameFile_ && was.name != now.name;
+    return false;
+  }
+
+  template <class Claim>
+  void addReordered(const std::vector<Id<Claim>>& was, const std::vector<Id<Claim>>& now) {
+    if (!isSameFile_ || !std::ranges::is_permutation(was, now)) return;
+    for (std::size_t position = 0; position < now.size(); ++position) {
+      if (was[position] != now[position]) diff_.emplace(Location{module_, now[position]}, DiffKind::Changed);
     }
   }
 
@@ -99,6 +119,7 @@ private:
   const Module& before_;
   const Module& after_;
   StageDiff& diff_;
+  bool isSameFile_;  ///< Then a new name or order is somebody's intent.
 };
 
 StageDiff diffOf(const Rewrite& rewrite, const Model& before, const Model& after) {
@@ -149,16 +170,27 @@ std::vector<EntityRef> inOneOrder(const Module& before, const Module& after, std
   return ordered;
 }
 
+/// The block of an instruction, or the position of an Input or Output. Its own line does not show that.
+std::string placeText(const Module& module, EntityRef entity) {
+  const auto positionIn = [](const auto& list, auto id) {
+    return fmt::format("  // at position {}", std::ranges::find(list, id) - list.begin());
+  };
+  if (entity.kind == EntityKind::Input) return positionIn(module.inputs(), entity.as<Input>());
+  if (entity.kind == EntityKind::Output) return positionIn(module.outputs(), entity.as<Output>());
+  const Position* position = module.position(entity.as<Instr>());
+  return position ? "  // in " + label(position->block) : "";
+}
+
 void appendLines(const Module& before, const Module& after, const Location& where, std::vector<DiffLine>& lines) {
   const EntityRef entity = where.entity;
   std::string was = before.contains(entity) ? printEntity(before, entity) : "";
   std::string now = after.contains(entity) ? printEntity(after, entity) : "";
   if (was == now) {
-    const Position* from = before.position(entity.as<Instr>());
-    const Position* to = after.position(entity.as<Instr>());
-    if (!from || !to || from->block == to->block) return;
-    was += "  // in " + label(from->block);
-    now += "  // in " + label(to->block);
+    const std::string from = placeText(before, entity);
+    const std::string to = placeText(after, entity);
+    if (from.empty() || to.empty() || from == to) return;
+    was += from;
+    now += to;
   }
   if (!was.empty()) lines.push_back({'-', where, std::move(was)});
   if (!now.empty()) lines.push_back({'+', where, std::move(now)});

@@ -3,6 +3,7 @@
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Renumber.h"
+#include "passes/WholeModels.h"
 
 namespace passlens::engine {
 namespace {
@@ -81,22 +82,10 @@ void ModuleCopy::copyStorage() {
 /// Recurses as deep as a tree is, which the verifier bounds.
 OpId ModuleCopy::copyTree(OpId id) {
   Op op = source_[id];
-  op.attributes = withCopiedCallees(op.attributes);
+  op.attributes = passes::withCallees(op.attributes, callees_);
   for (Operand& operand : op.operands) operand = {operand.part ? copyTree(operand.part) : OpId(), copyOf(operand.use)};
   for (ObjectId& object : op.intermediates) object = copyOf(object);
   return target_.add(std::move(op));
-}
-
-Attributes ModuleCopy::withCopiedCallees(Attributes attributes) const {
-  if (calledModules(attributes).empty()) return attributes;
-  std::vector<Attribute> list(attributes.all().begin(), attributes.all().end());
-  for (Attribute& attribute : list) {
-    std::vector<std::int64_t> indices;
-    for (const ModuleId callee : calledModules(Attributes({attribute}))) indices.push_back(callees_.at(callee).value);
-    if (indices.empty()) continue;
-    attribute.value = std::holds_alternative<std::int64_t>(attribute.value) ? AttributeValue(indices[0]) : indices;
-  }
-  return Attributes(std::move(list));
 }
 
 decltype(Instr::body) ModuleCopy::copyBody(const Instr& instr) {

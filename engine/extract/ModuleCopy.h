@@ -29,7 +29,6 @@ private:
   void chooseStorage(std::span<const InstrId> instrs, std::span<const BagId> bags);
   void copyStorage();
   OpId copyTree(OpId id);
-  Attributes withCopiedCallees(Attributes attributes) const;
   decltype(Instr::body) copyBody(const Instr& instr);
   Origins originsOf(const Origins& inSource, std::uint32_t ownIndex) const;
 

@@ -8,10 +8,10 @@
 #include "core/formats/Npy.h"
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
-#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "engine/inputs/Sounds.h"
+#include "passes/UserText.h"
 
 namespace passlens::engine {
 namespace {
@@ -103,22 +103,7 @@ Scope scopeFor(ModuleId entry, std::span<const InputSource> sources) {
 }
 
 std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::string_view name) {
-  const std::vector<InputId>& inputs = model[entry].inputs();
-  std::set<std::size_t> positions;
-  for (const Signature& signature : model.info().signatures) {
-    for (const auto& [entryName, input] : signature.inputs) {
-      if (signature.module != entry || entryName != name) continue;
-      if (const auto found = std::ranges::find(inputs, input); found != inputs.end())
-        positions.insert(found - inputs.begin());
-    }
-  }
-  if (!positions.empty()) return positions;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (model[entry][inputs[i]].name == name) positions.insert(i);
-  }
-  if (const auto position = wholeNumber<std::size_t>(name); positions.empty() && position && *position < inputs.size())
-    return {*position};
-  return positions;
+  return passes::claimsNamed<Input>(model, entry, name);
 }
 
 std::set<std::size_t> inputsFilledBy(const Model& model, ModuleId entry, const std::filesystem::path& file) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/support/Error.h"
 #include "runtime/agreement/MagnitudeGroups.h"
@@ -158,6 +159,11 @@ void PairedHistogram::doubleWidth(bool downwards) {
   width_ *= 2;
 }
 
+double PairedHistogram::notFiniteShare(std::size_t side) const {
+  const std::uint64_t all = std::accumulate(counts_[side].begin(), counts_[side].end(), notFinite_[side]);
+  return all == 0 ? 0 : static_cast<double>(notFinite_[side]) / all;
+}
+
 void PairedHistogram::add(std::size_t side, std::span<const double> values, const Range& range) {
   constexpr double kWidest = 1e300;
   while ((range.low < low_ || range.high > edge(kBins)) && width_ < kWidest) doubleWidth(range.low < low_);
@@ -170,7 +176,11 @@ void PairedHistogram::add(std::size_t side, std::span<const double> values, cons
   const double perUnit = 1 / width_;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double place = (values[i] - low) * perUnit;
-    if (place >= 0 && place <= kBins + 1) ++tallies[i % kTallies][std::min(static_cast<int>(place), kBins - 1)];
+    if (place >= 0 && place <= kBins + 1) {
+      ++tallies[i % kTallies][std::min(static_cast<int>(place), kBins - 1)];
+    } else {
+      notFinite_[side] += !std::isfinite(values[i]);
+    }
   }
   for (const auto& tally : tallies) {
     for (int bin = 0; bin < kBins; ++bin) counts_[side][bin] += tally[bin];

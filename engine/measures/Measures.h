@@ -99,6 +99,8 @@ public:
 
   double edge(int bin) const { return low_ + bin * width_; }
   const Counts& counts(std::size_t side) const { return counts_[side]; }
+  /// The share of the values that are in no bin, because they are infinite or NaN.
+  double notFiniteShare(std::size_t side) const;
 
 private:
   void doubleWidth(bool downwards);
@@ -106,6 +108,7 @@ private:
   double low_ = 0;
   double width_ = 1;
   std::array<Counts, 2> counts_{};
+  std::array<std::uint64_t, 2> notFinite_{};
 };
 
 }  // namespace passlens::engine::compare

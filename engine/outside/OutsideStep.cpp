@@ -8,13 +8,13 @@
 
 #include "core/diff/Alignment.h"
 #include "core/diff/ModelDiff.h"
-#include "core/diff/StageDiff.h"
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "engine/outside/Process.h"
+#include "passes/WholeModels.h"
 #include "passes/pipelines/AddedPasses.h"
 #include "passes/saving/SaveStage.h"
 
@@ -73,21 +73,6 @@ std::optional<Model> runCommand(std::span<const std::string> command, const Mode
   }
 }
 
-Rewrite recordOf(const Model& before, const Model& after, const passes::PassContext& context) {
-  const ModelDiff diff = diffAlignedModels(before, after, context.stop);
-  Rewrite record;
-  record.anchor = {context.options.entry};
-  record.reason = diff.summary() + (diff.interface.empty() ? "" : "; the interface changed");
-  for (const auto& [where, kind] : diffStages(before, after)) {
-    if (where.module != record.anchor.module) continue;
-    (kind == DiffKind::Added     ? record.added
-     : kind == DiffKind::Removed ? record.removed
-                                 : record.changed)
-        .push_back(where.entity);
-  }
-  return record;
-}
-
 /// Before the base class that points into them.
 struct StepTexts {
   std::string name;
@@ -116,7 +101,9 @@ public:
     require(entry < std::min(before.modules().size(), made->modules().size()), "one of the models has no subgraph {}",
             entry);
     const Model after = alignedWith(before, *made);
-    context.rewriter.replace(after, recordOf(before, after, context));
+    const ModelDiff diff = diffAlignedModels(before, after, context.stop);
+    passes::replaceModel(context.rewriter, after, context.options.entry,
+                         diff.summary() + (diff.interface.empty() ? "" : "; the interface changed"));
   }
 
 private:

@@ -4,11 +4,10 @@
 
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
-#include "core/ir/ShortNames.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
-#include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "passes/UserText.h"
 #include "passes/pipelines/Registry.h"
 
 namespace passlens::engine {
@@ -87,63 +86,6 @@ std::optional<std::string> whyHit(const Breakpoint& breakpoint, const Moment& mo
   return std::nullopt;
 }
 
-std::vector<Location> entitiesNamed(const Model& model, std::string_view name, EntityKind kind) {
-  const std::size_t colon = name.find(':');
-  const std::optional<std::uint32_t> prefix =
-      colon == std::string_view::npos ? std::nullopt : wholeNumber<std::uint32_t>(name.substr(0, colon));
-  const ModuleId moduleId{prefix.value_or(0)};
-  const std::string_view word = prefix ? name.substr(colon + 1) : name;
-  const std::size_t digits = std::min(word.find_first_of("0123456789"), word.size());
-  const std::optional<std::uint32_t> number = wholeNumber<std::uint32_t>(word.substr(digits));
-  std::vector<Location> found;
-  if (number && moduleId.value < model.modules().size()) {
-    const Module& module = model[moduleId];
-    for (const EntityRef entity : std::initializer_list<EntityRef>{BagId{*number}, ObjectId{*number}, InstrId{*number},
-                                                                   InputId{*number}, OutputId{*number}}) {
-      if (label(entity) == word && module.contains(entity)) found.push_back({moduleId, entity});
-    }
-    for (const InstrId instr : word.substr(0, digits) == "#" ? module.program() : std::vector<InstrId>()) {
-      if (found.empty() && std::ranges::count(module[instr].origins, *number)) found.push_back({moduleId, instr});
-    }
-  }
-  for (const Module& module : found.empty() && !name.empty() ? model.modules() : std::span<const Module>()) {
-    for (const ObjectId object : module.all<Object>()) {
-      if (module[object].name == name) found.push_back({module.id(), object});
-    }
-  }
-  for (const Module& module : found.empty() ? model.modules() : std::span<const Module>()) {
-    for (const ObjectId object : module.all<Object>()) {
-      if (shortName(module, object) == name) found.push_back({module.id(), object});
-    }
-  }
-  // An operator stands for its result, and a tensor for its producer.
-  for (Location& where : found) {
-    const Module& module = model[where.module];
-    if (kind == EntityKind::Instr && where.entity.kind == EntityKind::Object)
-      where.entity = producer(module, where.entity.as<Object>());
-    if (kind == EntityKind::Object && where.entity.kind == EntityKind::Instr) {
-      const std::vector<ObjectId> results = objectsWritten(module, where.entity.as<Instr>());
-      where.entity = results.empty() ? ObjectId{} : results.front();
-    }
-  }
-  std::erase_if(found, [&](const Location& where) { return kind != EntityKind::None && where.entity.kind != kind; });
-  return found;
-}
-
-Location soleEntity(const std::vector<Location>& found, std::string_view name) {
-  if (found.empty())
-    invalid(
-        "this stage has nothing called {}; give a label such as I3 or %7, an operator's index such as #3, or a "
-        "tensor's name",
-        quote(name));
-  if (found.size() > 1) {
-    invalid("the name {} is ambiguous; give one of {}", quote(name), join(found, ", ", [](const Location& where) {
-              return fmt::format("{}:{}", where.module.value, label(where.entity));
-            }));
-  }
-  return found.front();
-}
-
 }  // namespace
 
 passes::RewriteKey keyOf(const Rewrite& rewrite) {
@@ -167,15 +109,15 @@ void cutAt(Timeline& timeline, const Moment& moment) {
 }
 
 Location findEntity(const Model& model, std::string_view name, EntityKind kind) {
-  return soleEntity(entitiesNamed(model, name, kind), name);
+  return passes::soleEntity(passes::entitiesNamed(model, name, kind), name);
 }
 
 Location findEntity(const Timeline& timeline, std::string_view name) {
   std::vector<Location> found;
   for (std::size_t stage = 0; stage < timeline.stages.size() && found.empty(); ++stage) {
-    found = entitiesNamed(timeline.stages[stage].model, name, EntityKind::None);
+    found = passes::entitiesNamed(timeline.stages[stage].model, name, EntityKind::None);
   }
-  return soleEntity(found, name);
+  return passes::soleEntity(found, name);
 }
 
 Breakpoint parseBreakpoint(const Timeline& timeline, std::string_view text) {

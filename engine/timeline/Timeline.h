@@ -22,7 +22,10 @@ struct Stage {
 struct Timeline {
   std::vector<Stage> stages;
   std::exception_ptr error;  ///< What stopped the pipeline at its last stage, if anything did.
+  std::size_t edits = 0;     ///< So many stages after the first are the user's edits. The pipeline comes after them.
 
+  /// What the pipeline was given: the model as opened, with the edits. The inputs of runs are for this.
+  const Model& source() const { return stages[edits].model; }
   /// The last stage's model. Throws `error` if the pipeline stopped early.
   const Model& result() const;
 

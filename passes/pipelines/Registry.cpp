@@ -2,6 +2,7 @@
 
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "passes/edit/EditPasses.h"
 #include "passes/fitting/FittingPasses.h"
 #include "passes/graph/GraphPasses.h"
 #include "passes/lowering/LoweringPasses.h"
@@ -41,6 +42,7 @@ const std::vector<const Pass*>& registeredPasses() {
     add(kStoragePasses);
     add(kLoweringPasses);
     add(kSavingPasses);
+    add(kEditPasses);
     return passes;
   }();
   return kPasses;

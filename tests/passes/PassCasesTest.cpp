@@ -9,6 +9,7 @@
 //   // ignores            the pass changes nothing, and has nothing to say
 //   // shows: TEXT        the text form afterwards contains TEXT (any number of these)
 //   // cannot run         no values are compared
+//   // changes results    likewise, for an edit that is meant to
 // Wherever a pass fires, the result must be sound, give the same outputs, read back from text, and be reversible.
 #include <QtTest>
 
@@ -93,7 +94,8 @@ private slots:
       for (auto rewrite = journal.rewrites.rbegin(); rewrite != journal.rewrites.rend(); ++rewrite)
         rewrite->undo(undone);
       QCOMPARE(printModel(undone).c_str(), printModel(before).c_str());
-      if (subject.repairs() || !directives(text, "cannot run").empty()) return;
+      if (subject.repairs() || !directives(text, "cannot run").empty() || !directives(text, "changes results").empty())
+        return;
       const Exactness exactness = subject.info().exactness;
       VERIFY_EMPTY(test::outputDifference(before, after,
                                           exactness == Exactness::Exact   ? 0

@@ -43,7 +43,7 @@ void writeTensor(Page& page, const compare::CompareReport& report, const compare
   for (std::size_t side = 0; side < 2; ++side) {
     const compare::TensorSite& site = tensor.sites[side];
     writeLine(page, side == 0 ? "In A " : "In B ",
-              fmt::format("{} {}{}", shortened(site.name), compactSpec(site.spec),
+              fmt::format("{} {}{}", tensorName(report, tensor, side), compactSpec(site.spec),
                           site.index ? ", from " + operatorText(site) : ""));
   }
 }

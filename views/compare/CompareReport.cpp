@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/ir/ShortNames.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 
@@ -89,18 +90,26 @@ Location locationOf(const compare::CompareReport& report, const compare::TensorC
           site.instr ? EntityRef(site.instr) : EntityRef(site.object)};
 }
 
+std::string tensorName(const compare::CompareReport& report, const compare::TensorComparison& tensor,
+                       std::size_t side) {
+  const compare::TensorSite& site = tensor.sites[side];
+  const auto* from = side == 0 ? &report.request.a : report.request.b ? &*report.request.b : nullptr;
+  const bool isInModel = from && from->model.contains({from->run.entry, site.object});
+  return isInModel ? shortName(from->model[from->run.entry], site.object) : shortName(site.name);
+}
+
 Table rankingTable(const compare::CompareReport& report) {
   Table table{.columns = {{"Rank", 50, true},
-                          {"Index", 70, true},
-                          {"Operator", 144},
+                          {"Index", 58, true},
+                          {"Operator", 136},
+                          {"Tensor", 250},
                           {"Own SQNR", 86, true},
                           {"Own steps", 80, true},
                           {"Total SQNR", 88, true},
                           {"Causes", 120},
                           {"Cosine", 66, true},
                           {"Max error", 80, true},
-                          {"Steps", 56, true},
-                          {"Tensor"}},
+                          {"Steps", 56, true}},
               .whenEmpty = "No tensors are paired."};
   for (const std::size_t index : rankedTensors(report.result)) {
     const compare::TensorComparison& tensor = report.result.tensors[index];
@@ -112,14 +121,14 @@ Table rankingTable(const compare::CompareReport& report) {
         {{isRanked ? std::to_string(rank) : "", static_cast<double>(rank)},
          {site.index ? fmt::format("#{}", *site.index) : "", static_cast<double>(site.index.value_or(-1))},
          {site.index ? site.operatorName : "input"},
+         {tensorName(report, tensor, report.request.shown)},
          sqnrCell(tensor.own),
          stepsCell(tensor.inSteps(tensor.own)),
          sqnrCell(tensor.total),
          {join(tensor.causes, ", ", [](const compare::Cause& cause) { return std::string(nameOf(cause.kind)); })},
          {fmt::format("{:.4f}", tensor.total.cosine()), tensor.total.cosine()},
          {fmt::format("{:.3g}", tensor.total.maxError()), tensor.total.maxError()},
-         stepsCell(tensor.inSteps(tensor.total)),
-         {site.name}},
+         stepsCell(tensor.inSteps(tensor.total))},
         tensor.causes.empty() ? Table::Tone::Plain : Table::Tone::Warning,
         {site.instrs.begin(), site.instrs.end()}};
     row.related.emplace_back(site.object);

@@ -28,6 +28,8 @@ std::string outputName(const compare::CompareReport& report, const engine::Outpu
 std::vector<std::size_t> rankedTensors(const compare::Comparison& result);
 /// Where a tensor's operator, or else the tensor, is on the side that is shown.
 Location locationOf(const compare::CompareReport& report, const compare::TensorComparison& tensor);
+/// As its author wrote it, in A (0) or B (1).
+std::string tensorName(const compare::CompareReport& report, const compare::TensorComparison& tensor, std::size_t side);
 /// Its rows are those of rankedTensors().
 Table rankingTable(const compare::CompareReport& report);
 

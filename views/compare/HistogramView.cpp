@@ -3,6 +3,8 @@
 #include <QPainter>
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "views/Theme.h"
 
 namespace passlens::views {
@@ -13,13 +15,20 @@ HistogramPlot plotOf(const engine::compare::PairedHistogram& histogram) {
   int end = engine::compare::PairedHistogram::kBins;
   while (first < end && tallest(first) == 0) ++first;
   while (first < end && tallest(end - 1) == 0) --end;
+  // A mask may have all its values in one bin, which would then fill the plot.
+  constexpr int kLeastBins = 21;
+  const int margin = first == end ? 0 : std::max(0, kLeastBins - (end - first)) / 2;
   std::uint64_t most = 1;
   for (int bin = first; bin < end; ++bin) most = std::max(most, tallest(bin));
 
-  HistogramPlot plot{histogram.edge(first), histogram.edge(end)};
+  HistogramPlot plot{histogram.edge(first - margin), histogram.edge(end + margin)};
   for (std::size_t side = 0; side < 2; ++side) {
+    std::vector<double>& heights = plot.heights[side];
+    heights.resize(end - first + 2 * margin);
     for (int bin = first; bin < end; ++bin)
-      plot.heights[side].push_back(std::sqrt(static_cast<double>(histogram.counts(side)[bin]) / most));
+      heights[bin - first + margin] = std::sqrt(static_cast<double>(histogram.counts(side)[bin]) / most);
+    if (const double share = histogram.notFiniteShare(side); share > 0)
+      plot.notes.push_back(fmt::format("{:.3g}% of {} is inf or NaN", share * 100, side == 0 ? 'A' : 'B'));
   }
   return plot;
 }
@@ -41,12 +50,18 @@ void HistogramView::paintEvent(QPaintEvent* /*event*/) {
   const Theme& theme = currentTheme();
   QPainter painter(this);
   painter.fillRect(rect(), theme.surface);
+  painter.setFont(textFont(11));
+  painter.setPen(theme.text);
+  double top = kLine + 12;
+  for (const std::string& note : plot_.notes) {
+    painter.drawText(QRectF(12, top, width(), kLine), QString::fromStdString(note));
+    top += kLine;
+  }
   const std::size_t bins = plot_.heights[0].size();
   if (bins == 0) return;
 
-  const QRectF area = QRectF(rect()).adjusted(12, kLine + 12, -12, -kLine - 6);
+  const QRectF area = QRectF(rect()).adjusted(12, top, -12, -kLine - 6);
   painter.setRenderHint(QPainter::Antialiasing);
-  painter.setFont(textFont(11));
   for (std::size_t side = 0; side < 2; ++side) {
     QPolygonF outline{area.bottomLeft()};
     for (std::size_t bin = 0; bin < bins; ++bin) {

@@ -10,9 +10,10 @@ namespace passlens::views {
 struct HistogramPlot {
   double low = 0;
   double high = 0;
-  /// From 0 to 1 for each side, without the empty bins at the ends. They are the square roots of the counts, because
-  /// one bin of zeros would flatten all others.
+  /// From 0 to 1 for each side, without the empty bins at the ends unless few would be left. They are the square roots
+  /// of the counts, because one bin of zeros would flatten all others.
   std::array<std::vector<double>, 2> heights;
+  std::vector<std::string> notes;  ///< Of the values that have no place on the axis, such as a mask's -inf.
 };
 HistogramPlot plotOf(const engine::compare::PairedHistogram& histogram);
 

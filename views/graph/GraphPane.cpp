@@ -240,7 +240,10 @@ ScopeSource GraphPane::scopeSource() const {
 }
 
 bool GraphPane::renewScopes(bool isSameModule) {
-  const Model& first = snapshot_->timeline->stages[0].model;
+  const std::vector<engine::Stage>& stages = snapshot_->timeline->stages;
+  // Keeping one signature makes a new model, with other modules under the same ids.
+  const Model& edited = stages[std::min(snapshot_->step.stage, snapshot_->timeline->edits)].model;
+  const Model& first = edited.sharesOriginWith(stages[0].model) ? stages[0].model : edited;
   if (isSameModule && folding_.source.tree.valid() && opened_.isCopyOf(first)) return false;
   opened_ = first;
   // A pass may add modules.
@@ -397,7 +400,7 @@ void GraphPane::adopt(const std::shared_ptr<const Scene>& scene, const std::shar
   showOutline();
   highlighted_.clear();
   search_->refresh();
-  colours_->refresh(scene ? snapshot_->timeline->stages[0].model : Model());
+  colours_->refresh(scene ? snapshot_->timeline->source() : Model());
   showStep();
   showNote(scene && folding_.isolation ? isolationText(*scene, *folding_.isolation) : QString());
   const std::function<void()> moveView = std::exchange(whenShown_, {});

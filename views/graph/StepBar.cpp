@@ -14,6 +14,9 @@ namespace {
 
 std::string summaryOf(const engine::Snapshot& snapshot) {
   if (const Rewrite* rewrite = snapshot.rewrite()) return printable(rewrite->reason);
+  const engine::Timeline& timeline = *snapshot.timeline;
+  if (snapshot.step.stage <= timeline.edits && rewritesOf(timeline, snapshot.step.stage) > 0)
+    return printable(rewriteAt(timeline, {snapshot.step.stage, 1}).reason);
   const std::vector<passes::PassInfo> known = passes::allPasses();
   const auto pass = std::ranges::find(known, snapshot.stage().pass, &passes::PassInfo::id);
   return pass == known.end() ? std::string() : std::string(pass->summary);

@@ -35,9 +35,7 @@ Chart::Peak peakOf(const Chart::Lane& lane, std::size_t instrs) {
 }  // namespace
 
 Chart memoryChart(const Model& model, ModuleId id) {
-  Chart chart{
-      .unit = "instructions",
-      .whenEmpty = "This stage has no arena. The pass memory-planning makes one; Ctrl+End goes to the last stage."};
+  Chart chart{.unit = "instructions", .whenEmpty = "This stage has no arena. The pass memory-planning makes one."};
   if (id.value >= model.modules().size()) return chart;
   const Module& module = model[id];
   if (std::ranges::none_of(module.all<Bag>(), [&](BagId bag) { return module[bag].slot.has_value(); })) return chart;

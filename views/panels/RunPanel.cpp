@@ -180,7 +180,7 @@ void RunPanel::show(engine::SharedSnapshot snapshot) {
   listInputs();
 }
 
-const Model& RunPanel::opened() const { return snapshot_->timeline->stages[0].model; }
+const Model& RunPanel::opened() const { return snapshot_->timeline->source(); }
 
 ModuleId RunPanel::entry() const { return {entries_->currentData().toUInt()}; }
 

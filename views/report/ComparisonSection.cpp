@@ -19,8 +19,8 @@ void writeSuspect(Writer& out, const compare::CompareReport& report, const compa
   std::string title = text(operatorText(site));
   if (card >= 0)
     title = fmt::format("<a href=\"#{}\">{}</a>", anchorOf({graph->module, graph->cards[card].entity}), title);
-  out.markup("<div class=\"suspect\"><div><h3>{} <span class=\"faint\">{} {}</span></h3>\n", title, text(site.name),
-             text(compactSpec(site.spec)));
+  out.markup("<div class=\"suspect\"><div><h3>{} <span class=\"faint\">{} {}</span></h3>\n", title,
+             text(tensorName(report, tensor, report.request.shown)), text(compactSpec(site.spec)));
   out.paragraph(fmt::format("Own error {}, up to {}. Inherited {}. Total {}.", sqnrText(tensor.own.sqnr()),
                             maxErrorText(tensor.own, tensor.step), sqnrText(tensor.inherited.sqnr()),
                             sqnrText(tensor.total.sqnr())));

@@ -61,6 +61,7 @@ void drawHistogram(Writer& out, const HistogramPlot& plot) {
       out.markup("V{:.0f}h{:.2f}", kFloor - height * (kFloor - 2), kWidth / plot.heights[side].size());
     out.markup("V{}z\"/>", kFloor);
   }
+  for (int line = 0; const std::string& note : plot.notes) out.markup(R"(<text y="{}">{}</text>)", 12 * ++line, note);
   out.markup(R"(<text y="{0}">{1:.3g}</text><text class="end" x="{2}" y="{0}">{3:.3g}</text></svg>)", kFloor + 13,
              plot.low, kWidth, plot.high);
 }

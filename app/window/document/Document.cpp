@@ -10,7 +10,6 @@
 #include "core/support/Text.h"
 #include "engine/outside/OutsideStep.h"
 #include "passes/pipelines/Registry.h"
-#include "passes/saving/SaveStage.h"
 #include "views/QtPaths.h"
 #include "views/Threads.h"
 #include "views/pictures/QtPictures.h"
@@ -49,6 +48,13 @@ std::string examplePipeline(const std::filesystem::path& file) {
   return pipeline;
 }
 
+void appendAgain(const engine::EditRequest& edit, engine::Timeline& timeline, const std::stop_token& stop) try {
+  timeline.stages.push_back(engine::applyEdit(timeline.source(), edit, false, stop).stage);
+  ++timeline.edits;
+} catch (const Error&) {
+  rethrowWithContext(fmt::format("edit {} does not fit the file as it is now; undo it and reload", timeline.edits + 1));
+}
+
 /// The choices that name nothing in a model, and so hold for the next.
 Settings forAnotherModel(const Settings& settings) {
   Settings kept{.options = {.backend = settings.options.backend, .lowering = settings.options.lowering}};
@@ -67,6 +73,7 @@ Document::Document(QObject* parent) : QObject(parent) {
   });
   connect(&pipelineJob_, &Job::failed, this, [this] { waiting_ = {}; });
   connect(&runJob_, &Job::failed, this, &Document::runFailed);
+  connect(&editJob_, &Job::failed, this, &Document::editRefused);
 
   // A file is often written in several goes, or replaced, so wait until it has been quiet for a moment.
   settling_.setSingleShot(true);
@@ -83,16 +90,21 @@ Document::Document(QObject* parent) : QObject(parent) {
 }
 
 void Document::open(const QString& file, const QString& member) {
+  if (!mayLoseEdits([=, this] { open(file, member); })) return;
   load(QFileInfo(file).absoluteFilePath(), member, Opening::Model);
 }
 
-void Document::openExample(const QString& file) { load(QFileInfo(file).absoluteFilePath(), {}, Opening::Example); }
+void Document::openExample(const QString& file) {
+  if (mayLoseEdits([=, this] { openExample(file); })) load(QFileInfo(file).absoluteFilePath(), {}, Opening::Example);
+}
 
 void Document::reload() {
   if (file_.isEmpty()) return;
   watchFile();
   // What is being read may be older than the change, so ask again afterwards.
   if (openJob_.isBusy()) return settling_.start();
+  // Both may yet change which edits are to be made again.
+  if (editJob_.isBusy() || (saveJob_.isBusy() && !edits_.empty())) return settling_.start();
   load(file_, member_, Opening::Again);
 }
 
@@ -117,40 +129,45 @@ QStringList Document::filesRead() const {
 void Document::load(const QString& file, const QString& member, Opening opening) {
   const bool isReload = opening == Opening::Again;
   opening_ = QFileInfo(file).fileName();
-  openJob_.start([=, this](const std::stop_token&) {
-    auto timeline = std::make_shared<engine::Timeline>();
-    LoadedFile loaded = loadFile(toPath(file), member.toStdString());
-    timeline->stages.push_back({.model = std::move(loaded.model)});
-    QStringList members;
-    for (const std::string& name : loaded.members) members += qt(name);
-    const QString ownPipeline = opening == Opening::Example ? qt(examplePipeline(toPath(file))) : QString();
-    return [=, this] {
-      const engine::Moment step = isReload ? step_ : engine::Moment{};
-      const bool keepsSelection = isReload && selection().module.value < timeline->stages[0].model.modules().size();
-      const Location selected = keepsSelection ? selection() : Location{ModuleId{0}};
-      isReload ? reset() : forgetModel();
-      const bool isAnother = std::exchange(file_, file) != file;
-      members_ = members;
-      member_ = member.isEmpty() ? members.value(0) : member;
-      history_ = {selected};
-      step_ = step;
-      timeline_ = timeline;
-      if (!ownPipeline.isEmpty()) {
-        pipeline_ = ownPipeline;
-        pipelineWasChosen_ = false;
-      } else if (!pipelineWasChosen_ && !isReload) {
-        pipeline_ = timeline->stages[0].model.info().fileBytes < kHugeFileBytes ? "default" : "none";
-      }
-      snapshot_ = std::make_shared<engine::Snapshot>(engine::takeSnapshot(timeline_, {}));
-      watchFile();
-      Q_EMIT snapshotChanged();
-      Q_EMIT runChanged();
-      Q_EMIT fileChanged();
-      if (isAnother) Q_EMIT anotherFileOpened();
-      computeTimeline();  // Only now are the inputs that the user has chosen for this model.
-      if (isReload) Q_EMIT noted("Reloaded " + QFileInfo(file).fileName());
-    };
-  });
+  editJob_.cancel();
+  openJob_.start(
+      [=, this, edits = isReload ? edits_ : std::vector<engine::EditRequest>()](const std::stop_token& stop) {
+        auto timeline = std::make_shared<engine::Timeline>();
+        LoadedFile loaded = loadFile(toPath(file), member.toStdString());
+        timeline->stages.push_back({.model = std::move(loaded.model)});
+        for (const engine::EditRequest& edit : edits) appendAgain(edit, *timeline, stop);
+        QStringList members;
+        for (const std::string& name : loaded.members) members += qt(name);
+        const QString ownPipeline = opening == Opening::Example ? qt(examplePipeline(toPath(file))) : QString();
+        return [=, this] {
+          const engine::Moment step = isReload ? step_ : engine::Moment{};
+          const bool keepsSelection = isReload && selection().module.value < timeline->stages[0].model.modules().size();
+          const Location selected = keepsSelection ? selection() : Location{ModuleId{0}};
+          isReload ? reset() : forgetModel();
+          edits_ = edits;
+          if (!isReload) undoneEdits_ = savedEdits_ = {};
+          const bool isAnother = std::exchange(file_, file) != file;
+          members_ = members;
+          member_ = member.isEmpty() ? members.value(0) : member;
+          history_ = {selected};
+          step_ = step;
+          timeline_ = timeline;
+          if (!ownPipeline.isEmpty()) {
+            pipeline_ = ownPipeline;
+            pipelineWasChosen_ = false;
+          } else if (!pipelineWasChosen_ && !isReload) {
+            pipeline_ = timeline->stages[0].model.info().fileBytes < kHugeFileBytes ? "default" : "none";
+          }
+          snapshot_ = std::make_shared<engine::Snapshot>(engine::takeSnapshot(timeline_, {}));
+          watchFile();
+          Q_EMIT snapshotChanged();
+          Q_EMIT runChanged();
+          Q_EMIT fileChanged();
+          if (isAnother) Q_EMIT anotherFileOpened();
+          computeTimeline();  // Only now are the inputs that the user has chosen for this model.
+          if (isReload) Q_EMIT noted("Reloaded " + QFileInfo(file).fileName());
+        };
+      });
 }
 
 void Document::reset() {
@@ -183,11 +200,18 @@ void Document::forgetModel() {
 }
 
 void Document::close() {
+  closeUnlessKept([this] { close(); });
+}
+
+bool Document::closeUnlessKept(const std::function<void()>& retry) {
+  if (!mayLoseEdits(retry)) return false;
+  edits_ = undoneEdits_ = savedEdits_ = {};
   forgetModel();
   file_.clear();
   members_.clear();
   watchFile();
   Q_EMIT fileChanged();
+  return true;
 }
 
 void Document::setPipeline(const QString& pipeline) {
@@ -199,7 +223,7 @@ void Document::setPipeline(const QString& pipeline) {
     return;
   }
   pipelineWasChosen_ = true;
-  if (std::exchange(pipeline_, pipeline) != pipeline) step_ = {};
+  if (std::exchange(pipeline_, pipeline) != pipeline) step_ = {edits_.size()};
   if (!timeline_) return;
   watchFile();
   computeTimeline();
@@ -207,6 +231,10 @@ void Document::setPipeline(const QString& pipeline) {
 
 void Document::showEndOf(const QString& pipeline) {
   setPipeline(pipeline);
+  showEnd();
+}
+
+void Document::showEnd() {
   if (timeline_) withFreshTimeline([this] { goTo({SIZE_MAX}); });
 }
 
@@ -221,11 +249,13 @@ void Document::computeTimeline() {
   passes::PipelineOptions options = settings_.options;
   timelineSamples_ = samples();
   if (timelineSamples_) options.samples = timelineSamples_->asSamples();
-  pipelineJob_.start([this, model = timeline_->stages[0].model,
-                      pipeline = withoutSkippedPasses(pipeline_.toStdString(), settings_),
+  pipelineJob_.start([this, edited = timeline_, pipeline = withoutSkippedPasses(pipeline_.toStdString(), settings_),
                       options](const std::stop_token& stop) {
-    return [this, timeline = std::make_shared<const engine::Timeline>(engine::runPipeline(
-                      model, pipeline, options, verificationFor(model), stop))] { adopt(timeline); };
+    const Model& model = edited->source();
+    return [this, timeline = std::make_shared<const engine::Timeline>(engine::continuedBy(
+                      *edited, engine::runPipeline(model, pipeline, options, verificationFor(model), stop)))] {
+      adopt(timeline);
+    };
   });
 }
 
@@ -233,10 +263,13 @@ void Document::adopt(const std::shared_ptr<const engine::Timeline>& timeline) {
   if (hasOldSamples(*timeline)) return computeTimeline();
   const std::shared_ptr<const engine::Timeline> old = std::exchange(timeline_, timeline);
   timelineIsStale_ = false;
-  if (settings_.base) settings_.base = clamped(*timeline, correspondingMoment(*old, *timeline, *settings_.base));
+  const auto corresponding = [&](engine::Moment moment) {
+    return moment.stage <= timeline->edits ? moment : correspondingMoment(*old, *timeline, moment);
+  };
+  if (settings_.base) settings_.base = clamped(*timeline, corresponding(*settings_.base));
   const engine::Stage& last = timeline->stages.back();
   const bool isNewFailure = !last.failure.empty() && last.failure != old->stages.back().failure;
-  goTo(isNewFailure ? engine::Moment{SIZE_MAX} : correspondingMoment(*old, *timeline, step_));
+  goTo(isNewFailure ? engine::Moment{SIZE_MAX} : corresponding(step_));
   if (timeline->stages.size() == 1 && hasErrors(last.diagnostics)) {
     Q_EMIT failed("This model has errors, so it is shown but not transformed or run.");
   } else if (!last.failure.empty()) {
@@ -292,22 +325,7 @@ void Document::withFreshTimeline(const std::function<void()>& then) {
 
 void Document::cancel() {
   waiting_ = {};
-  for (Job* job : {&openJob_, &pipelineJob_, &runJob_, &debugJob_}) job->cancel();
-}
-
-void Document::saveStage(const QString& file) {
-  if (!snapshot_) return;
-  if (saveJob_.isBusy()) {
-    Q_EMIT failed("Another file is still being saved. Wait for it, or cancel it, and save again.");
-    return;
-  }
-  saveJob_.start([this, file, model = snapshot_->model](const std::stop_token& stop) {
-    const std::vector<std::string> notices = passes::saveStage(model, toPath(file), stop);
-    return [this, file, notices] {
-      Q_EMIT noted("Saved " + file);
-      if (!notices.empty()) Q_EMIT failed(qt("Saved, but: " + join(notices, "; ")));
-    };
-  });
+  for (Job* job : {&openJob_, &pipelineJob_, &runJob_, &debugJob_, &editJob_}) job->cancel();
 }
 
 }  // namespace passlens::app

@@ -5,13 +5,14 @@
 
 #include "app/window/document/Settings.h"
 #include "engine/bisect/ValueCheck.h"
+#include "engine/edit/Edits.h"
 #include "engine/inputs/LazyInputs.h"
 #include "views/Job.h"
 #include "views/panels/RunReport.h"
 
 namespace passlens::app {
 
-/// One open model: its timeline, the step and the selection that all views share, and its last run.
+/// One open model: its edits and its timeline, the step and the selection that all views share, and its last run.
 /// Every request returns at once, and a signal tells of the outcome.
 class Document : public QObject {
   Q_OBJECT
@@ -19,20 +20,29 @@ class Document : public QObject {
 public:
   using SharedInputs = std::shared_ptr<const engine::LazyInputs>;
 
+  /// Says whether edits that are not saved may go. If it has them saved first, it says no, and calls `retry`
+  /// afterwards.
+  using EditsQuestion = std::function<bool(const std::function<void()>& retry)>;
+
   static constexpr const char* kRunningPasses = "Running passes";
 
   explicit Document(QObject* parent);
 
   /// `member` picks a model in a container. If the file cannot be opened, the model that was open stays.
+  /// Like all that would lose edits, it asks first.
   void open(const QString& file, const QString& member = {});
   /// Its pipeline is the pass that it is named after, following any that a line `// before: PIPELINE` names.
   void openExample(const QString& file);
-  /// Keeps the step and the selection where it can.
+  /// Makes the edits again, and keeps the step and the selection where it can.
   void reload();
   void close();
+  /// False if the user keeps the model open. `retry` is as for an EditsQuestion.
+  bool closeUnlessKept(const std::function<void()>& retry);
   void setPipeline(const QString& pipeline);
   /// Sets it, and goes to its last stage once that is there.
   void showEndOf(const QString& pipeline);
+  /// Goes to the last stage, once that is there.
+  void showEnd();
   /// Recomputes what the change calls for. If it throws, nothing changes and the user is told.
   void change(const SettingsChange& apply);
   /// A step past the end of the timeline goes to its last stage.
@@ -58,6 +68,21 @@ public:
   void saveStage(const QString& file);
   /// Only for the user to ask: a save outlasts a reload, and the closing of its model.
   void cancelSaving() { saveJob_.cancel(); }
+
+  // Edits are the first stages of the timeline, and the pipeline starts from the last of them.
+  /// Goes to its stage, or else editRefused() tells why not.
+  void edit(const engine::EditRequest& request, bool checksShapes = true);
+  void undoEdit();
+  void redoEdit();
+  void cancelEditing() { editJob_.cancel(); }
+  /// Saves the model with all its edits, and none of the pipeline. `then` is called only if that succeeds.
+  void saveEdits(const QString& file, const std::function<void()>& then = {});
+  void setEditsQuestion(EditsQuestion question) { editsQuestion_ = std::move(question); }
+  const std::vector<engine::EditRequest>& edits() const { return edits_; }
+  /// The last is the next to be redone.
+  const std::vector<engine::EditRequest>& undoneEdits() const { return undoneEdits_; }
+  bool hasUnsavedEdits() const { return !edits_.empty() && edits_ != savedEdits_; }
+  bool canEdit() const { return !file_.isEmpty() && !openJob_.isBusy() && !editJob_.isBusy() && !saveJob_.isBusy(); }
 
   /// Calls `show` now, and after each of these signals for as long as `view` lives.
   template <class Show, class... Changes>
@@ -88,7 +113,8 @@ public:
   engine::RunOptions runOptions(const engine::RunRequest& request) const;
   bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
   bool canCancel() const {
-    return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy() || saveJob_.isBusy();
+    return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy() || saveJob_.isBusy() ||
+           editJob_.isBusy();
   }
 
 Q_SIGNALS:
@@ -104,7 +130,13 @@ Q_SIGNALS:
   void settingsChanged();
   void runChanged();
   void runFailed(const QString& message);
+  /// An edit was made or undone.
+  void editsChanged();
+  void editsSaved();
+  void editRefused(const QString& message);
   void failed(const QString& message);
+  /// Follows failed(), if there is something else that the user can do.
+  void remedyOffered(const QString& text, const std::function<void()>& act);
   void noted(const QString& message);
 
 private:
@@ -129,6 +161,12 @@ private:
   void showMismatch(const engine::ValueMismatch& mismatch);
   void showNotJudged(const engine::Verdict& verdict);
   void runWith(engine::RunRequest request, const SharedInputs& inputs);
+  bool mayLoseEdits(const std::function<void()>& retry) const;
+  void startEdit(const engine::EditRequest& request, bool checksShapes, const std::function<void()>& record);
+  /// The snapshot is of the last stage of a timeline that has only edits.
+  void adoptEdits(const engine::SharedSnapshot& snapshot);
+  void save(const engine::SharedSnapshot& stage, const QString& file, const std::function<void()>& then);
+  void noteSaved(const QString& file, std::span<const engine::EditRequest> included);
   void watchFile();
   QStringList filesRead() const;
 
@@ -139,6 +177,8 @@ private:
   QString pipeline_ = "default";
   bool pipelineWasChosen_ = false;
   Settings settings_;
+  std::vector<engine::EditRequest> edits_, undoneEdits_, savedEdits_;
+  EditsQuestion editsQuestion_;
   std::shared_ptr<const engine::Timeline> timeline_;
   bool timelineIsStale_ = false;
   engine::Moment step_;
@@ -160,6 +200,7 @@ private:
   views::Job stepJob_{this, "Stepping"};
   views::Job runJob_{this, "Running the model"};
   views::Job debugJob_{this, "Checking the rewrites"};
+  views::Job editJob_{this, "Editing"};
   views::Job saveJob_{this, "Saving"};
 };
 

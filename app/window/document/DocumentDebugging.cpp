@@ -68,9 +68,10 @@ void Document::findMismatch(const engine::RunRequest& request, const MismatchHan
     withFreshTimeline([=, this] {
       debugJob_.start([=, timeline = timeline_, options = runOptions(request)](const std::stop_token& stop) {
         const engine::Scope scope = engine::scopeFor(options.entry, request.sources);
-        return [then, check = engine::checkValues(*timeline, inputs->tensors(), options, scope, {}, stop)] {
-          then(check);
-        };
+        engine::ValueCheck check =
+            engine::checkValues(engine::afterEdits(*timeline), inputs->tensors(), options, scope, {}, stop);
+        if (check.mismatch) check.mismatch->moment.stage += timeline->edits;
+        return [then, check] { then(check); };
       });
     });
   });

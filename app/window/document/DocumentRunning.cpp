@@ -32,7 +32,7 @@ engine::RunOptions Document::runOptions(const engine::RunRequest& request) const
 
 Document::SharedInputs Document::inputsFor(const engine::RunRequest& request) {
   if (!inputs_ || !inputs_->areFor(request.options.entry, request.sources))
-    inputs_ = std::make_shared<engine::LazyInputs>(timeline_->stages[0].model, request.options.entry, request.sources);
+    inputs_ = std::make_shared<engine::LazyInputs>(timeline_->source(), request.options.entry, request.sources);
   return inputs_;
 }
 
@@ -50,7 +50,7 @@ void Document::withInputs(views::Job& job, const engine::RunRequest& request,
   job.start([this, request, then, inputs = inputsFor(request)](const std::stop_token&) {
     return [this, request, then, inputs, tensors = inputs->tensors()] {
       passes::PipelineOptions wanted = engine::pipelineOptionsFor(runOptions(request), tensors);
-      dropFixedShapes(timeline_->stages[0].model[wanted.entry], wanted.inputShapes);
+      dropFixedShapes(timeline_->source()[wanted.entry], wanted.inputShapes);
       wanted.disabledRewrites = settings_.options.disabledRewrites;
       if (std::exchange(settings_.options, wanted) != wanted || hasOldSamples(*timeline_)) computeTimeline();
       then(inputs);
@@ -62,7 +62,7 @@ void Document::run() try {
   Q_EMIT runRequested();
   const engine::RunRequest request = runRequest();
   withInputs(runJob_, request, [this, request](const SharedInputs& inputs) {
-    if (step_.stage == 0) return runWith(request, inputs);
+    if (step_.stage <= timeline_->edits) return runWith(request, inputs);
     withFreshTimeline([this, request, inputs] { runWith(request, inputs); });
   });
 } catch (const std::exception& error) {
@@ -72,15 +72,21 @@ void Document::run() try {
 void Document::runWith(engine::RunRequest request, const SharedInputs& inputs) {
   request.options = runOptions(request);
   const std::shared_ptr<const views::RunReport> onSameInputs = inputs == lastRunInputs_ ? lastRun_ : nullptr;
-  runJob_.start([this, request, inputs, onSameInputs, timeline = timeline_, step = clamped(*timeline_, step_),
-                 shown = snapshot_, sessions = sessions_, file = views::toPath(file_)](const std::stop_token& stop) {
+  runJob_.start([this, request, inputs = SharedInputs(inputs), onSameInputs, timeline = timeline_,
+                 step = clamped(*timeline_, step_), shown = snapshot_, sessions = sessions_,
+                 file = views::toPath(file_)](const std::stop_token& stop) mutable {
     // The cache would not know a stage that is replayed anew for the one that it ran before.
     const bool isShown = shown->timeline == timeline && shown->step == step;
     const engine::Snapshot stage{timeline, step, isShown ? shown->model : modelAt(*timeline, step)};
+    if (step.stage < timeline->edits) {
+      request = engine::requestBeforeEdits(request, timeline->source(), stage.model);
+      inputs = std::make_shared<engine::LazyInputs>(stage.model, request.options.entry, request.sources);
+    }
     const ModuleId entry = request.options.entry;
     const std::vector<Tensor>& given = inputs->tensors();
     const std::vector<Tensor> adapted =
-        step.stage ? engine::inputsForStage(timeline->stages[0].model[entry], stage.model[entry], given) : given;
+        step.stage > timeline->edits ? engine::inputsForStage(timeline->source()[entry], stage.model[entry], given)
+                                     : given;
     const auto report = std::make_shared<const views::RunReport>(
         views::RunReport{engine::recordRun(stage.model, file, request, adapted, sessions, stop),
                          step.stage ? "after " + stage.title() : stage.title(),

@@ -113,8 +113,9 @@ void makeStepActions(Workbench& bench, QMenu* menu) {
   bench.actions().onUpdate([=, &document] {
     const engine::SharedSnapshot& snapshot = document.snapshot();
     const Settings& settings = document.settings();
-    passOff->setEnabled(snapshot && snapshot->step.stage > 0);
-    rewriteOff->setEnabled(snapshot && snapshot->rewrite());
+    const bool isInPipeline = snapshot && snapshot->step.stage > snapshot->timeline->edits;
+    passOff->setEnabled(isInPipeline);
+    rewriteOff->setEnabled(isInPipeline && snapshot->rewrite());
     allOn->setEnabled(!settings.skippedPasses.empty() || !settings.options.disabledRewrites.empty());
     pin->setChecked(settings.base == document.step());
   });

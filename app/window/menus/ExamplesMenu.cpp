@@ -1,4 +1,5 @@
 #include "app/window/menus/Menus.h"
+#include "passes/edit/EditPasses.h"
 #include "views/QtPaths.h"
 
 namespace passlens::app {
@@ -11,12 +12,14 @@ QString exampleFile(std::string_view pass) {
 void listExamples(QMenu* menu, Document& document) {
   std::vector<passes::PassInfo> left = passes::allPasses();
   std::ranges::sort(left, {}, &passes::PassInfo::id);
+  const std::string edits = join(passes::kEditPasses, ",", [](const auto pass) { return pass().id(); });
   const std::initializer_list<std::pair<const char*, std::string_view>> groups{
       {"Graph optimisations", "optimize"},
       {"Storage", "storage"},
       {"Lowering", "lower,onert"},
       {"enco", "enco"},
       {"Fitting", "fit-gpu-float16,fit-micro,requantize-to-int8"},
+      {"Edits", edits},
       {"Other passes", ""}};
   for (const auto& [title, pipeline] : groups) {
     QMenu* group = menu->addMenu(title);

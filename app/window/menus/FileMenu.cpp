@@ -30,9 +30,8 @@ void listMembers(QMenu* menu, Document& document) {
 
 void saveStage(Workbench& bench) {
   Document& document = bench.document();
-  QStringList filters{"LiteRT (*.tflite)", "Circle (*.circle)", "Text form (*.coco)"};
-  if (document.snapshot()->model.info().format == FileFormat::Circle) filters.swapItemsAt(0, 1);
-  const QString file = askWhereToWrite(&bench.window(), "Save this stage", stemOf(document.file()) + "-stage", filters);
+  const QString file = askWhereToSaveModel(&bench.window(), "Save this stage", stemOf(document.file()) + "-stage",
+                                           document.snapshot()->model.info().format);
   if (!file.isEmpty()) document.saveStage(file);
 }
 

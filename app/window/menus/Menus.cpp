@@ -30,13 +30,14 @@ void fillHelpMenu(QMenu* menu, Workbench& bench) {
 void makeMenus(Workbench& bench) {
   QMenuBar& bar = *bench.window().menuBar();
   fillFileMenu(bar.addMenu("&File"), bench);
+  fillEditMenu(bar.addMenu("&Edit"), bench);
   fillGraphMenu(bar.addMenu("&Graph"), bench);
   fillPassesMenu(bar.addMenu("&Passes"), bench);
   fillDebugMenu(bar.addMenu("&Debug"), bench);
   fillLoweringMenu(bar.addMenu("&Lowering"), bench);
   fillRunMenu(bar.addMenu("&Run"), bench);
   fillToolsMenu(bar.addMenu("&Tools"), bench);
-  fillExamplesMenu(bar.addMenu("&Examples"), bench);
+  fillExamplesMenu(bar.addMenu("E&xamples"), bench);
   fillWindowMenu(bar.addMenu("&Window"), bench);
   fillHelpMenu(bar.addMenu("&Help"), bench);
 }

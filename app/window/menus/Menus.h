@@ -10,6 +10,7 @@ namespace passlens::app {
 void makeMenus(Workbench& bench);
 
 void fillFileMenu(QMenu* menu, Workbench& bench);
+void fillEditMenu(QMenu* menu, Workbench& bench);
 void fillPassesMenu(QMenu* menu, Workbench& bench);
 void fillDebugMenu(QMenu* menu, Workbench& bench);
 void fillLoweringMenu(QMenu* menu, Workbench& bench);

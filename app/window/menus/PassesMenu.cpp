@@ -22,8 +22,12 @@ void fillPassesMenu(QMenu* menu, Workbench& bench) {
   addStep("previous-rewrite", "Previous rewrite", Qt::SHIFT | Qt::Key_B, engine::previousRewrite);
   addStep("next-rewrite", "Next rewrite", Qt::SHIFT | Qt::Key_N, engine::nextRewrite);
   addStep("next-pass", "Next pass", Qt::Key_N, engine::nextPass);
-  menu->addAction("&First stage", Qt::CTRL | Qt::Key_Home, &document, [&document] { document.goTo({}); });
-  menu->addAction("&Last stage", Qt::CTRL | Qt::Key_End, &document, [&document] { document.goTo({SIZE_MAX}); });
+  addStep("first-stage", "&First stage", Qt::CTRL | Qt::Key_Home,
+          [](const engine::Timeline&, engine::Moment) { return engine::Moment{}; });
+  QAction* last =
+      actions.addForModel("last-stage", "&Last stage", {Qt::CTRL | Qt::Key_End}, [&document] { document.showEnd(); });
+  last->setIcon(views::icon("last-stage"));
+  menu->addAction(last);
   menu->addSeparator();
   QAction* hideIdle = actions.add("hide-idle", "&Hide idle passes", {}, {});
   hideIdle->setCheckable(true);

@@ -1,8 +1,11 @@
 // Where the plan puts each bag: in the arenas, and in GlobalData.
+#include <QBoxLayout>
 #include <QSplitter>
 
 #include "app/window/panels/LinkedViews.h"
 #include "app/window/panels/PanelRegistry.h"
+#include "app/window/workbench/LoweringOffer.h"
+#include "views/Widgets.h"
 
 namespace passlens::app {
 
@@ -14,7 +17,10 @@ QWidget* makeMemoryPanel(Workbench& bench) {
   panel->addWidget(showingModule(document, linkedTable(document, "global-data"),
                                  [](const Model& model, ModuleId) { return views::globalDataTable(model); }));
   panel->setSizes({660, 490});
-  return panel;
+  auto* whole = new QWidget;
+  views::stack(whole, {new LoweringOffer(document, "memory-planning", "This stage has no memory plan yet."), panel})
+      ->setStretch(1, 1);
+  return whole;
 }
 
 }  // namespace passlens::app

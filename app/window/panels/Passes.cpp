@@ -55,7 +55,8 @@ QWidget* makePassesPanel(Workbench& bench) {
   Document& document = bench.document();
   const Actions& actions = bench.actions();
   auto* panel = new views::TimelinePanel(
-      actions.allNamed({"previous-pass", "previous-rewrite", "next-rewrite", "next-pass"}), actions.named("hide-idle"));
+      actions.allNamed({"previous-pass", "previous-rewrite", "next-rewrite", "next-pass", "last-stage"}),
+      actions.named("hide-idle"));
   panel->addTools(actions.allNamed({"continue", "check", "edit-pipeline"}));
   panel->addContextActions(actions.allNamed({"break-pass", "pass-off", "rewrite-off", "all-on", "pin"}));
   const auto show = [panel, &document] {

@@ -118,7 +118,7 @@ private:
     panel_->setMessage("Asking " + qt(target->title()) + "…");
     askJob_.start([this, snapshot, target = *target,
                    given = document_.inputsFor(document_.runRequest())](const std::stop_token& stop) {
-      const Model& opened = snapshot->timeline->stages[0].model;
+      const Model& opened = snapshot->timeline->source();
       const ModuleId entry = given->entry();
       const std::vector<Tensor> inputs =
           engine::inputsForStage(opened[entry], snapshot->model[entry], given->tensors());
@@ -140,7 +140,7 @@ private:
     const Document::SharedInputs inputs = document_.inputsFor(document_.runRequest());
     options.entry = inputs->entry();
     if (inputs->areGiven()) options.samples = inputs->asSamples();
-    fitJob_.start([this, options, inputs, opened = document_.timeline()->stages[0].model,
+    fitJob_.start([this, options, inputs, opened = document_.timeline()->source(),
                    target = *bench_.target().chosen()](const std::stop_token& stop) {
       return [this, fitting = engine::fitToTarget(opened, target, "optimize", options, inputs->tensors(), stop)] {
         adopt(fitting);

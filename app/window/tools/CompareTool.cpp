@@ -33,6 +33,7 @@ CompareTool::CompareTool(QMenu* menu, Workbench& bench) : QObject(&bench.window(
     if (!job_.isBusy()) panel().setReport(report_);
   });
   connect(&bench.document(), &Document::fileChanged, this, &CompareTool::forget);
+  connect(&bench.document(), &Document::editsChanged, this, &CompareTool::forget);
 }
 
 void CompareTool::addActions(QMenu* tools) {
@@ -110,6 +111,7 @@ views::ComparePanel& CompareTool::panel() {
           [this, &document] { panel_->setSelection(document.selection()); });
   panel_->setSelection(document.selection());
   bench_.docks().showToolPanel(panel_, "Compare");
+  bench_.docks().makeRoomForTable();
   return *panel_;
 }
 

@@ -134,26 +134,25 @@ void ExcerptDialog::start() try {
   setRunning(true);
   outcome_->hide();
   open_->hide();
-  job_.start(
-      [this, job = &job_, work, setting, file, sources = request_.sources,
-       opened = snapshot_->timeline->stages[0].model](const std::stop_token& stop) mutable -> views::Job::Finish {
-        setting.tell = [this, job, stop](const std::string& text) {
-          job->tell(stop, [this, text] {
-            outcome_->setText(views::qt(text));
-            outcome_->show();
-          });
-        };
-        try {
-          setting.inputs = engine::loadInputs(opened, setting.run.entry, sources);
-          return [this, file, text = views::qt(work(setting, stop))] {
-            saved_ = file;
-            replaces_->setChecked(false);
-            end(text, true);
-          };
-        } catch (const std::exception& error) {
-          return [this, text = views::qt(error.what())] { end(text, false); };
-        }
+  job_.start([this, job = &job_, work, setting, file, sources = request_.sources,
+              opened = snapshot_->timeline->source()](const std::stop_token& stop) mutable -> views::Job::Finish {
+    setting.tell = [this, job, stop](const std::string& text) {
+      job->tell(stop, [this, text] {
+        outcome_->setText(views::qt(text));
+        outcome_->show();
       });
+    };
+    try {
+      setting.inputs = engine::loadInputs(opened, setting.run.entry, sources);
+      return [this, file, text = views::qt(work(setting, stop))] {
+        saved_ = file;
+        replaces_->setChecked(false);
+        end(text, true);
+      };
+    } catch (const std::exception& error) {
+      return [this, text = views::qt(error.what())] { end(text, false); };
+    }
+  });
 } catch (const Error& error) {
   end(error.what(), false);
 }

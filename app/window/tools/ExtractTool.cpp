@@ -69,7 +69,7 @@ private:
             to = to_->text().toStdString()](const Setting& setting, const std::stop_token& stop) {
       // Only the model as opened can take inputs of other shapes without more ado.
       const Model stage =
-          snapshot->step.stage
+          snapshot->step.stage != snapshot->timeline->edits
               ? snapshot->model
               : engine::runPipeline(snapshot->model, "none", engine::pipelineOptionsFor(setting.run, setting.inputs))
                     .result();

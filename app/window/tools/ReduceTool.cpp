@@ -144,7 +144,7 @@ private:
   }
 
   Work prepare() const override {
-    return [model = snapshot_->timeline->stages[0].model, test = testOfFields(), backend = backendIn(*backend_)](
+    return [model = snapshot_->timeline->source(), test = testOfFields(), backend = backendIn(*backend_)](
                const Setting& setting, const std::stop_token& stop) mutable {
       test.run = setting.run;
       test.run.backend = backend;

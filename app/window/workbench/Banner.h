@@ -1,8 +1,10 @@
 #pragma once
 
 #include <QWidget>
+#include <functional>
 
 class QLabel;
+class QPushButton;
 
 namespace passlens::app {
 
@@ -14,9 +16,13 @@ public:
   /// An empty one hides the banner.
   void showMessage(const QString& message);
   QString message() const;
+  /// Puts a button beside the message that is showing.
+  void offer(const QString& text, std::function<void()> act);
 
 private:
   QLabel* text_;
+  QPushButton* remedy_;
+  std::function<void()> act_;
 };
 
 }  // namespace passlens::app

@@ -75,6 +75,11 @@ void Docks::showToolPanel(QWidget* panel, const QString& title) {
   docks_.last()->show();  // A tool may need no model.
 }
 
+void Docks::makeRoomForTable() {
+  const int height = window_.height() * 9 / 20;
+  if (docks_.last()->height() < height) window_.resizeDocks({docks_.last()}, {height}, Qt::Vertical);
+}
+
 void Docks::suggest(const QString& id) {
   if (!tabWasChosen_) tabs_->setCurrentWidget(byId_.value(id));
 }

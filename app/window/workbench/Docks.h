@@ -27,6 +27,8 @@ public:
   void show(const QString& id);
   /// The same for a tab that a tool makes when it is first used. The tabs own it from the first call on.
   void showToolPanel(QWidget* panel, const QString& title);
+  /// Makes the tabs tall enough for a long table, unless they are.
+  void makeRoomForTable();
   /// Turns to this tab, unless one has been chosen since forgetChoice().
   void suggest(const QString& id);
   void forgetChoice() { tabWasChosen_ = false; }

@@ -14,6 +14,12 @@ QString askWhereToWrite(QWidget* parent, const QString& title, const QString& su
   return dialog.exec() ? dialog.selectedFiles().value(0) : QString();
 }
 
+QString askWhereToSaveModel(QWidget* parent, const QString& title, const QString& suggestion, FileFormat format) {
+  QStringList filters{"LiteRT (*.tflite)", "Circle (*.circle)", "Text form (*.coco)"};
+  if (format == FileFormat::Circle) filters.swapItemsAt(0, 1);
+  return askWhereToWrite(parent, title, suggestion, filters);
+}
+
 QString stemOf(const QString& file) { return QFileInfo(file).dir().filePath(QFileInfo(file).completeBaseName()); }
 
 }  // namespace passlens::app

@@ -1,5 +1,6 @@
 #include "app/window/workbench/MainGraph.h"
 
+#include "app/window/workbench/LoweringOffer.h"
 #include "views/graph/GraphPane.h"
 
 namespace passlens::app {
@@ -7,17 +8,11 @@ namespace {
 
 using views::GraphPane;
 
-bool isLowered(const Model& model) {
-  return std::ranges::any_of(model.modules(), [](const Module& module) {
-    return std::ranges::any_of(module.blocks(), [&](BlockId block) { return module[block].backend.has_value(); });
-  });
-}
-
 /// The lowering view has nothing to say about the model as it was opened.
 void goToLoweredStage(Document& document) {
   const engine::Timeline* timeline = document.timeline();
-  if (!timeline || document.step().stage > 0) return;
-  if (!isLowered(timeline->stages[0].model) && isLowered(timeline->stages.back().model))
+  if (!timeline || document.step().stage > timeline->edits) return;
+  if (!isLowered(timeline->source()) && isLowered(timeline->stages.back().model))
     document.goTo({timeline->stages.size() - 1});
 }
 

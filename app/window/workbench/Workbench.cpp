@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 
 #include "app/window/workbench/Banner.h"
+#include "app/window/workbench/LoweringOffer.h"
 #include "app/window/workbench/MainGraph.h"
 #include "app/window/workbench/StatusBar.h"
 #include "views/Widgets.h"
@@ -26,7 +27,9 @@ Workbench::Workbench(QMainWindow& window, Document& document, Preferences prefer
   window.setStatusBar(new StatusBar(document, jobs_, actions_.named("cancel")));
 
   connect(&document, &Document::failed, banner_, &Banner::showMessage);
-  for (const auto change : {&Document::fileChanged, &Document::settingsChanged, &Document::pipelineRequested})
+  connect(&document, &Document::remedyOffered, banner_, &Banner::offer);
+  for (const auto change :
+       {&Document::fileChanged, &Document::settingsChanged, &Document::pipelineRequested, &Document::editsChanged})
     connect(&document, change, this, [this] { showProblem({}); });
   connect(&document, &Document::fileChanged, this, [this] { docks_.setShown(!document_.file().isEmpty()); });
   connect(&document, &Document::anotherFileOpened, &docks_, &Docks::forgetChoice);
@@ -36,7 +39,11 @@ Workbench::Workbench(QMainWindow& window, Document& document, Preferences prefer
 void Workbench::makeCentre() {
   auto* welcome = new views::WelcomePage(actions_.named("open"));
   window_.setCentralWidget(new QWidget);
-  QBoxLayout* column = views::stack(window_.centralWidget(), {banner_});
+  auto* offer = new LoweringOffer(document_, "scheduling", "This stage has no back ends yet.",
+                                  [this] { return views::rulesOf(graph_->view()).needsLowering && !target_.chosen(); });
+  connect(graph_, &views::GraphPane::viewChanged, offer, &LoweringOffer::refresh);
+  connect(&target_, &TargetChoice::changed, offer, &LoweringOffer::refresh);
+  QBoxLayout* column = views::stack(window_.centralWidget(), {banner_, offer});
   column->addWidget(welcome, 1);
   column->addWidget(graph_, 1);
 
