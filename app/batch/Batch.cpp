@@ -22,7 +22,7 @@ ExitStatus runCommand(int argc, char** argv, Report& report) try {
   for (const auto add :
        {addInfoCommand, addScopesCommand, addDumpCommand, addGraphCommand, addPassesCommand, addRunCommand,
         addBisectCommand, addDiffCommand, addCompareCommand, addEditCommand, addExtractCommand, addReduceCommand,
-        addTargetCommand, addCheckCommand, addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
+        addTargetCommand, addQuantizeCommand, addCheckCommand, addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
     add(line);
   }
   line.run(argc, argv, report);

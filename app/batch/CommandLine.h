@@ -48,6 +48,7 @@ void addEditCommand(CommandLine& line);
 void addExtractCommand(CommandLine& line);
 void addReduceCommand(CommandLine& line);
 void addTargetCommand(CommandLine& line);
+void addQuantizeCommand(CommandLine& line);
 void addCheckCommand(CommandLine& line);
 void addReportCommand(CommandLine& line);
 void addEmitCommand(CommandLine& line);

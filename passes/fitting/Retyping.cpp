@@ -77,7 +77,8 @@ void retypeInPlace(const Retyping& retyping, Editor& editor, ObjectId object) {
   for (const OutputId output : outputsOn(module, bag)) editor.update(output, retype);
 }
 
-/// Otherwise operators pass it their tensors, whose types would no longer fit.
+}  // namespace
+
 bool isCalledOnlyByUser(const Model& model, const Module& module) {
   return std::ranges::none_of(model.modules(), [&](const Module& caller) {
     return std::ranges::any_of(caller.all<Op>(), [&](OpId op) {
@@ -85,8 +86,6 @@ bool isCalledOnlyByUser(const Model& model, const Module& module) {
     });
   });
 }
-
-}  // namespace
 
 TensorSpec Retyping::twinSpec(const TensorSpec& spec) const {
   TensorSpec twin = spec;

@@ -9,6 +9,9 @@
 
 namespace passlens::passes {
 
+/// Otherwise operators pass it their tensors, so the types of its inputs and outputs must stay.
+bool isCalledOnlyByUser(const Model& model, const Module& module);
+
 struct Retyping {
   ElementType from;
   ElementType to;

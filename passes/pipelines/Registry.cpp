@@ -7,6 +7,7 @@
 #include "passes/graph/GraphPasses.h"
 #include "passes/lowering/LoweringPasses.h"
 #include "passes/pipelines/AddedPasses.h"
+#include "passes/quantize/QuantizingPasses.h"
 #include "passes/saving/SavingPasses.h"
 #include "passes/storage/StoragePasses.h"
 
@@ -39,6 +40,7 @@ const std::vector<const Pass*>& registeredPasses() {
     };
     add(kGraphPasses);
     add(kFittingPasses);
+    add(kQuantizingPasses);
     add(kStoragePasses);
     add(kLoweringPasses);
     add(kSavingPasses);

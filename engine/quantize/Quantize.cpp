@@ -1,0 +1,103 @@
+#include "engine/quantize/Quantize.h"
+
+#include <map>
+
+#include "core/ir/Verifier.h"
+#include "core/support/Error.h"
+#include "core/support/LowerCase.h"
+#include "core/support/Parsing.h"
+#include "core/support/Text.h"
+#include "engine/quantize/OtherQuantization.h"
+
+namespace passlens::engine::quantize {
+namespace {
+
+WorkshopSettings settingsFor(const QuantizeRequest& request, const Dataset& dataset) {
+  WorkshopSettings settings{request.recipe.value_or(Recipe()), request.integersOnly, request.format, request.threads};
+  Recipe& base = settings.base;
+  if (request.target) base.target = kernelSetOf(*request.target);
+  if (request.startFrom) {
+    takeInterfaceOf(*request.startFrom, request.model, base);
+    settings.integersOnly |= hasOnlyIntegers(*request.startFrom);
+  }
+  base.inputs = request.inputType.value_or(base.inputs);
+  base.outputs = request.outputType.value_or(base.outputs);
+  if (!request.recipe) {
+    base.remedies = {kRemedies.begin(), kRemedies.end()};
+    // These two only help integer activations, and add operators.
+    const bool hasFloatForms = base.target == KernelSet::Litert || base.target == KernelSet::LitertGpu;
+    if (hasFloatForms && !settings.integersOnly && !request.startFrom && !base.needsRanges()) {
+      base.remedies.erase("shrink-masks");
+      base.remedies.erase("split-concatenations");
+    }
+  }
+  for (const std::string& name : request.disabled) {
+    requireRemedy(name);
+    base.remedies.erase(name);
+  }
+  base = restrictedTo(dataset, base, settings.integersOnly);
+  return settings;
+}
+
+void tryOnItsTarget(const QuantizeRequest& request, QuantizeReport& report, const std::stop_token& stop) {
+  const std::string title = request.target->title();
+  try {
+    report.trial = tryOnTarget(*report.workshop, report.chosen, *request.target, stop);
+  } catch (const Unsupported& error) {
+    report.notes.push_back(fmt::format("it has not been tried on {}: {}", title, error.what()));
+    return;
+  }
+  const auto& [answer, outputs] = *report.trial;
+  if (!answer.runs) report.shortfalls.push_back(fmt::format("{} does not run it: {}", title, answer.failure));
+  const double least = request.goal.leastSqnr.value_or(kRuinedSqnr);
+  if (report.chosen.sqnr >= least && lowestSqnrOf(outputs) < least)
+    report.shortfalls.push_back(
+        fmt::format("on {} it reaches {:.1f} dB, under {}", title, lowestSqnrOf(outputs), least));
+}
+
+}  // namespace
+
+QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& progress, const std::stop_token& stop) {
+  throwIfErrors(verify(request.model));
+  require(request.inputs.entry.value < request.model.modules().size(), "the model has no subgraph to quantise");
+  Dataset dataset = gatherDataset(request.model, request.inputs);
+  QuantizeReport report{.notes = dataset.notes};
+  if (!dataset.distrust.empty())
+    report.notes.push_back(dataset.distrust + ", so only weights are rounded, and they are judged on random values");
+  WorkshopSettings settings = settingsFor(request, dataset);
+  report.workshop = std::make_shared<Workshop>(request.model, std::move(dataset), std::move(settings), progress, stop);
+  const Workshop& workshop = *report.workshop;
+
+  std::optional<Assignment> start;
+  try {
+    if (request.startFrom) start = assignmentOf(*request.startFrom, request.model, workshop.choices());
+  } catch (const InvalidInput&) {
+    rethrowWithContext("the model to start from");
+  }
+  report.chosen = request.recipe ? workshop.make(workshop.settings().base, stop)
+                                 : searchFor(workshop, request.goal, start, progress, stop);
+  for (std::size_t node = 0; start && node < start->size(); ++node)
+    report.departures = report.departures.value_or(0) + ((*start)[node] != report.chosen.assignment[node]);
+  report.shortfalls = shortfallsOf(workshop, report.chosen, request.goal);
+  report.exceptions = findExceptions(workshop, report.chosen, progress, stop);
+  if (request.target) {
+    if (progress) progress("Trying it on " + request.target->title());
+    tryOnItsTarget(request, report, stop);
+  }
+  if (request.tracesFrontier || (!report.shortfalls.empty() && !request.recipe))
+    report.frontier = traceFrontier(workshop, progress, stop);
+  return report;
+}
+
+std::uint64_t parseSize(std::string_view text, std::uint64_t sourceBytes) {
+  const std::size_t end = std::min(text.find_first_of("kKmMgGbB"), text.size());
+  const std::optional<double> number = wholeNumber<double>(trimmed(text.substr(0, end)));
+  const std::map<std::string, double> units{{"", 1}, {"b", 1}, {"kb", 1e3}, {"mb", 1e6}, {"gb", 1e9}};
+  const auto unit = units.find(lowerCase(std::string(trimmed(text.substr(end)))));
+  require(number && *number > 0 && *number < 1e9 * 1e3 && unit != units.end(),
+          "{} is no size; give a share such as 0.3, or bytes such as 250000 or 2.5MB", quote(text));
+  return static_cast<std::uint64_t>(
+      *number * (unit->first.empty() && *number <= 1 ? static_cast<double>(sourceBytes) : unit->second));
+}
+
+}  // namespace passlens::engine::quantize

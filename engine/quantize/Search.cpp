@@ -1,0 +1,230 @@
+#include "engine/quantize/Search.h"
+
+#include <utility>
+
+#include "core/ir/Naming.h"
+#include "core/ir/RuntimeRules.h"
+#include "core/support/Error.h"
+#include "core/support/Text.h"
+#include "engine/quantize/Solver.h"
+
+namespace passlens::engine::quantize {
+namespace {
+
+/// Models are equally faithful if they are within so many decibels, or if both are faithful enough.
+constexpr double kEqualDecibels = 1;
+constexpr double kEnoughSqnr = 33;
+/// Enough is also at least half the error of plain rounding, with a little to spare.
+constexpr double kGainOverPlain = 7;
+/// Few inputs are held back, so a least SQNR is met with so much to spare where that is possible.
+constexpr double kSqnrMargin = 1;
+/// The search stops at a model that passes by no more than this.
+constexpr double kCloseDecibels = 0.8;
+constexpr int kMostRounds = 6;
+/// Without a goal, the most sensitive operators get so much room beside int8 weights.
+constexpr double kUsualRoom = 1.06;
+
+double errorAt(double sqnr) { return std::pow(10, -sqnr / 10); }
+
+class Search {
+public:
+  Search(const Workshop& workshop, const std::optional<Assignment>& start, const Progress& progress,
+         const std::stop_token& stop)
+      : workshop_(workshop),
+        choices_(workshop.choices()),
+        start_(start),
+        solver_(choices_, start, stop),
+        progress_(progress),
+        stop_(stop),
+        fixedBytes_(workshop.fixedBytes()) {}
+
+  Candidate run(const Goal& goal) {
+    if (goal.leastSqnr && !goal.mostBytes && !start_) return smallestAbove(*goal.leastSqnr);
+    const double mostBytes = goal.mostBytes   ? static_cast<double>(*goal.mostBytes)
+                             : goal.leastSqnr ? INFINITY
+                                              : usualBytes();
+    Candidate best = mostFaithfulWithin(mostBytes);
+    if (static_cast<double>(best.bytes) > mostBytes || best.sqnr < goal.leastSqnr.value_or(-INFINITY)) return best;
+    const double floor = goal.leastSqnr ? std::min(*goal.leastSqnr + kSqnrMargin, best.sqnr) : equalTo(best.sqnr);
+    const auto plan = [&](double mostError) { return solver_.quickest(mostBytes - fixedBytes_, mostError); };
+    return refine(std::move(best), floor, mostBytes, plan, [&](const Candidate& each) { return effortOf(each); });
+  }
+
+  std::vector<Candidate> frontier() {
+    constexpr int kSteps = 4;
+    const double least = estimatedBytes(solver_.mostFaithful(0)) * 1.005;
+    const double usual = usualBytes();
+    std::vector<double> sizes{usual, 1.25 * usual, 2 * usual};
+    for (int step = kSteps; step > 0; --step) {
+      const double size = usual * std::pow(least / usual, 1.0 * step / kSteps);
+      if (size < usual / 1.03) sizes.insert(sizes.end() - 3, size);
+    }
+    std::vector<Candidate> points;
+    for (const double size : sizes) {
+      const double error = choices_.costOf(solver_.mostFaithful(size - fixedBytes_)).error;
+      const Assignment assignment = solver_.quickest(size - fixedBytes_, error / errorAt(kEqualDecibels));
+      if (std::ranges::count(points, assignment, &Candidate::assignment) == 0) points.push_back(make(assignment));
+    }
+    return points;
+  }
+
+private:
+  double estimatedBytes(const Assignment& assignment) const { return fixedBytes_ + choices_.costOf(assignment).bytes; }
+
+  /// The precision that a converter's default recipe would use.
+  Precision plainPrecision() const {
+    const bool mayBeDynamic = choices_.target == KernelSet::Litert && !workshop_.settings().integersOnly;
+    return choices_.target == KernelSet::LitertGpu ? Precision::Int8Weights
+           : mayBeDynamic                          ? Precision::Int8Dynamic
+                                                   : Precision::Int8;
+  }
+
+  double usualBytes() const { return kUsualRoom * estimatedBytes(start_.value_or(choices_.uniform(plainPrecision()))); }
+
+  /// The least SQNR that is as good as this one.
+  double equalTo(double sqnr) {
+    if (sqnr - kEqualDecibels <= kEnoughSqnr) return sqnr - kEqualDecibels;
+    Recipe plain = workshop_.settings().base;
+    plain.rules = {{plainPrecision()}};
+    for (const char* remedy : {"smooth-outliers", "choose-ranges", "compensate-rounding", "correct-biases"})
+      plain.remedies.erase(remedy);
+    if (progress_) progress_("Trying plain rounding");
+    return std::min(sqnr - kEqualDecibels, std::max(kEnoughSqnr, workshop_.make(plain, stop_).sqnr + kGainOverPlain));
+  }
+
+  double effortOf(const Candidate& candidate) const {
+    double departures = 0;
+    for (std::size_t node = 0; start_ && node < start_->size(); ++node)
+      departures += (*start_)[node] != candidate.assignment[node];
+    return 1000 * departures + candidate.estimate.time;
+  }
+
+  /// It also corrects the estimate of the file's size.
+  Candidate make(const Assignment& assignment) {
+    Candidate candidate = workshop_.make(workshop_.recipeFor(assignment), stop_);
+    fixedBytes_ = static_cast<double>(candidate.bytes) - candidate.estimate.bytes + spareBytes_;
+    if (progress_) {
+      progress_(fmt::format("Model {}: {}, {:.1f} dB (estimated {:.1f}), about {:.2f} of float's time", ++made_,
+                            sizeText(candidate.bytes), candidate.sqnr, -10 * std::log10(candidate.estimate.error),
+                            candidate.estimate.time));
+    }
+    return candidate;
+  }
+
+  void keepFurtherUnder(double mostBytes) {
+    const double more = std::max(spareBytes_, mostBytes / 2000);
+    spareBytes_ += more;
+    fixedBytes_ += more;
+  }
+
+  Candidate mostFaithfulWithin(double mostBytes) {
+    Assignment assignment = solver_.mostFaithful(mostBytes - fixedBytes_);
+    for (int round = 1;; ++round) {
+      Candidate candidate = make(assignment);
+      if (static_cast<double>(candidate.bytes) <= mostBytes || round == kMostRounds) return candidate;
+      keepFurtherUnder(mostBytes);
+      if (std::exchange(assignment, solver_.mostFaithful(mostBytes - fixedBytes_)) == assignment) return candidate;
+    }
+  }
+
+  /// Plans for the estimated error that the measurements so far suggest, until a model just passes. Of those that pass,
+  /// it gives the one of least `rank`. `best` has passed.
+  template <class Plan, class Rank>
+  Candidate refine(Candidate best, double floor, double mostBytes, Plan plan, Rank rank) {
+    double passing = 0;
+    double failing = INFINITY;
+    double allowed = errorAt(floor) * std::clamp(best.estimate.error / errorAt(best.sqnr), 0.1, 2.0);
+    std::vector<Assignment> tried{best.assignment};
+    for (int round = 0; round < kMostRounds; ++round) {
+      Assignment assignment = plan(allowed);
+      if (std::ranges::count(tried, assignment) > 0) break;
+      Candidate candidate = make(tried.emplace_back(std::move(assignment)));
+      if (static_cast<double>(candidate.bytes) > mostBytes) {
+        keepFurtherUnder(mostBytes);
+        continue;
+      }
+      const double excess = candidate.sqnr - floor;
+      const double error = candidate.estimate.error;
+      if (excess < 0) failing = std::min(failing, error);
+      if (excess >= 0) passing = std::max(passing, error);
+      if (excess >= 0 && rank(candidate) < rank(best)) best = std::move(candidate);
+      if (excess >= 0 && excess < kCloseDecibels) break;
+      // A model that is far off says little about how far to go.
+      allowed = error / errorAt(std::max(excess - kCloseDecibels / 2, -6.0));
+      if (passing > 0 && std::isfinite(failing) && (allowed <= passing || allowed >= failing))
+        allowed = std::sqrt(passing * failing);
+    }
+    return best;
+  }
+
+  Candidate smallestAbove(double leastSqnr) {
+    Candidate best = mostFaithfulWithin(INFINITY);
+    if (best.sqnr < leastSqnr) return best;
+    const double floor = std::min(leastSqnr + kSqnrMargin, best.sqnr);
+    // Its error is too small to say how good the estimates are.
+    best.estimate.error = errorAt(best.sqnr);
+    return refine(
+        std::move(best), floor, INFINITY, [&](double mostError) { return solver_.smallest(mostError); },
+        [](const Candidate& each) { return each.bytes; });
+  }
+
+  const Workshop& workshop_;
+  const Choices& choices_;
+  const std::optional<Assignment>& start_;
+  Solver solver_;
+  const Progress& progress_;
+  const std::stop_token& stop_;
+  double fixedBytes_;
+  double spareBytes_ = 0;
+  int made_ = 0;
+};
+
+std::vector<std::string> floatOperatorsOf(const Model& model) {
+  std::vector<std::string> names;
+  for (const Module& module : model.modules()) {
+    for (const InstrId instr : module.program()) {
+      const std::optional<Operation> operation = matchOperation(module, instr);
+      if (operation && passes::quantize::computesFloats(module, *operation)) names.push_back(describe(module, instr));
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+Candidate searchFor(const Workshop& workshop, const Goal& goal, const std::optional<Assignment>& start,
+                    const Progress& progress, const std::stop_token& stop) {
+  return Search(workshop, start, progress, stop).run(goal);
+}
+
+std::vector<Candidate> traceFrontier(const Workshop& workshop, const Progress& progress, const std::stop_token& stop) {
+  const std::optional<Assignment> none;
+  return Search(workshop, none, progress, stop).frontier();
+}
+
+std::vector<std::string> shortfallsOf(const Workshop& workshop, const Candidate& candidate, const Goal& goal) {
+  std::vector<std::string> shortfalls;
+  if (goal.mostBytes && candidate.bytes > *goal.mostBytes)
+    shortfalls.push_back(fmt::format("it takes {} bytes, over the limit of {}", candidate.bytes, *goal.mostBytes));
+  if (goal.leastSqnr ? candidate.sqnr < *goal.leastSqnr : candidate.sqnr < kRuinedSqnr) {
+    shortfalls.push_back(
+        goal.leastSqnr ? fmt::format("it reaches {:.1f} dB, under the least of {}", candidate.sqnr, *goal.leastSqnr)
+                       : fmt::format("it reaches {:.1f} dB, and under {} a model counts as ruined unless a least "
+                                     "SQNR says otherwise",
+                                     candidate.sqnr, kRuinedSqnr));
+  }
+  constexpr std::size_t kMostNamed = 5;
+  const std::vector<std::string> floats = floatOperatorsOf(candidate.model);
+  if (workshop.settings().integersOnly && !floats.empty()) {
+    shortfalls.push_back(fmt::format(
+        "it has {} in float, for want of integer kernels or of inputs that reach them: {}{}",
+        counted(floats.size(), "operator"), join(std::span(floats).first(std::min(floats.size(), kMostNamed)), ", "),
+        floats.size() > kMostNamed ? ", ..." : ""));
+  }
+  const std::vector<Diagnostic> refusals = loadRefusals(candidate.model);
+  if (refusals.size() > loadRefusals(workshop.source()).size())
+    shortfalls.push_back("LiteRT would refuse it: " + refusals.back().message);
+  return shortfalls;
+}
+
+}  // namespace passlens::engine::quantize

@@ -1,0 +1,29 @@
+// Chooses the precisions for a goal. Estimates propose assignments, and only measured ones are accepted.
+#pragma once
+
+#include "engine/quantize/Workshop.h"
+
+namespace passlens::engine::quantize {
+
+/// Below this, a model counts as ruined, unless the user has asked for no more.
+constexpr double kRuinedSqnr = 10;
+
+/// With neither, the size is a little more than that of int8 weights throughout.
+struct Goal {
+  std::optional<std::uint64_t> mostBytes;
+  std::optional<double> leastSqnr;
+};
+
+/// Within the size, the most faithful, and of those that are as good as that the quickest. With a least SQNR alone, the
+/// smallest. With both, the quickest. If the goal cannot be met, the one that comes nearest.
+/// With `start`, it keeps as much of that as it can, where it would otherwise be quick.
+Candidate searchFor(const Workshop& workshop, const Goal& goal, const std::optional<Assignment>& start,
+                    const Progress& progress, const std::stop_token& stop);
+
+/// Good models of several sizes, the smallest first.
+std::vector<Candidate> traceFrontier(const Workshop& workshop, const Progress& progress, const std::stop_token& stop);
+
+/// How the candidate misses the goal, or is not fit to be used. Empty if it is fine.
+std::vector<std::string> shortfallsOf(const Workshop& workshop, const Candidate& candidate, const Goal& goal);
+
+}  // namespace passlens::engine::quantize

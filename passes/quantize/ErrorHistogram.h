@@ -1,0 +1,43 @@
+// What rounding a tensor to a grid would do to the model's outputs, for any grid.
+//
+// A small change d of an element moves the outputs by g * d, where g is the element's gradient. So the histogram
+// weighs each value by its squared gradient. Rounding errors are independent, and add up as squares. Values that are
+// clipped, or lost between 0 and the first step, all err in one direction, so for those it also keeps signed sums.
+#pragma once
+
+#include <array>
+
+#include "passes/quantize/Ranges.h"
+
+namespace passlens::passes::quantize {
+
+class ErrorHistogram {
+public:
+  /// Signed sums of different samples are kept apart, in so many sets.
+  static constexpr std::size_t kSets = 8;
+
+  ErrorHistogram() = default;
+  /// Of one sample, which has that share in the whole. The gradients have the values' order.
+  ErrorHistogram(std::span<const float> values, std::span<const float> gradients, std::size_t sample, float share);
+
+  void add(const ErrorHistogram& other);
+
+  /// The mean squared error of the outputs. No value ever leaves `bounds`; others may go a little further
+  /// than they were seen to.
+  double errorOn(const Grid& grid, const Range& bounds) const;
+
+  /// The int8 grid with the least error.
+  Grid bestGrid(const Range& observed, const Range& bounds) const;
+
+private:
+  /// The values whose first 12 bits are `key`: an eighth of an octave.
+  struct Bin {
+    std::uint16_t key = 0;
+    float weight = 0;
+    std::array<float, kSets> gradients{}, products{};  ///< The sums of g, and of g times the value.
+  };
+
+  std::vector<Bin> bins_;  ///< Those that are not empty, by key.
+};
+
+}  // namespace passlens::passes::quantize
