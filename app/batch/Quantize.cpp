@@ -1,7 +1,6 @@
 #include "engine/quantize/Quantize.h"
 
 #include <chrono>
-#include <thread>
 
 #include "app/OptionKinds.h"
 #include "app/batch/CommandLine.h"
@@ -94,7 +93,7 @@ quantize::Progress progressOnStandardError() {
 
 struct QuantizeCommand {
   ModelOptions source;
-  StageOptions stage{.device = {.threads = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U))}};
+  StageOptions stage{.device = {.threads = quantize::usualThreads()}};
   InputOptions inputs;
   TargetOptions targetOptions;
   std::optional<std::string> mostSize;
@@ -190,7 +189,7 @@ struct QuantizeCommand {
     if (output.empty()) return;
     // New operator versions are what quantising is expected to bring.
     for (const std::string& text : passes::saveStage(result.chosen.model, output)) {
-      if (text.find("rises from version") == std::string::npos) notice(text);
+      if (text.find("rises from") == std::string::npos) notice(text);
     }
     report.json["saved"] = true;
   }

@@ -5,8 +5,6 @@
 namespace passlens::engine::quantize {
 namespace {
 
-constexpr std::size_t kMostMeasured = 6;
-
 struct Reverted {
   Exception exception;
   Assignment assignment;  ///< Without it.
@@ -14,7 +12,7 @@ struct Reverted {
 
 }  // namespace
 
-std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, const Progress& progress,
+std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, std::size_t mostMeasured, const Progress& progress,
                                       const std::stop_token& stop) {
   const Choices& choices = workshop.choices();
   const Assignment& chosen = candidate.assignment;
@@ -39,10 +37,10 @@ std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate&
 
   std::vector<Exception> exceptions;
   for (auto& [exception, without] : found) {
-    if (exceptions.size() < kMostMeasured) {
+    if (exceptions.size() < mostMeasured) {
       if (progress)
         progress(
-            fmt::format("Measuring exception {} of {}", exceptions.size() + 1, std::min(found.size(), kMostMeasured)));
+            fmt::format("Measuring exception {} of {}", exceptions.size() + 1, std::min(found.size(), mostMeasured)));
       Recipe recipe = candidate.recipe;
       recipe.rules = choices.rulesFor(without);
       const Candidate other = workshop.make(recipe, stop);

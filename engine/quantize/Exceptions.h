@@ -16,8 +16,8 @@ struct Exception {
   bool isMeasured = false;  ///< Otherwise the first two are estimated, as the time always is.
 };
 
-/// Those with the greatest effect first. The first few are measured, by making the candidate without them.
-std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, const Progress& progress,
+/// Those with the greatest effect first. The first `mostMeasured` are measured, by making the candidate without them.
+std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, std::size_t mostMeasured, const Progress& progress,
                                       const std::stop_token& stop);
 
 /// For each operator, the SQNR that the outputs would have if it alone were int8.

@@ -8,9 +8,13 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "engine/quantize/OtherQuantization.h"
+#include <thread>
+#include "core/ir/Naming.h"
 
 namespace passlens::engine::quantize {
 namespace {
+
+constexpr std::size_t kMeasuredExceptions = 6;
 
 WorkshopSettings settingsFor(const QuantizeRequest& request, const Dataset& dataset) {
   WorkshopSettings settings{request.recipe.value_or(Recipe()), request.integersOnly, request.format, request.threads};
@@ -57,6 +61,8 @@ void tryOnItsTarget(const QuantizeRequest& request, QuantizeReport& report, cons
 
 }  // namespace
 
+int usualThreads() { return static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U)); }
+
 QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& progress, const std::stop_token& stop) {
   throwIfErrors(verify(request.model));
   require(request.inputs.entry.value < request.model.modules().size(), "the model has no subgraph to quantise");
@@ -67,6 +73,9 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   WorkshopSettings settings = settingsFor(request, dataset);
   report.workshop = std::make_shared<Workshop>(request.model, std::move(dataset), std::move(settings), progress, stop);
   const Workshop& workshop = *report.workshop;
+
+  if (workshop.splitsOutputs())
+    report.notes.emplace_back("an output whose parts have unlike ranges is split into one for each, which the caller must join");
 
   std::optional<Assignment> start;
   try {
@@ -79,7 +88,7 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   for (std::size_t node = 0; start && node < start->size(); ++node)
     report.departures = report.departures.value_or(0) + ((*start)[node] != report.chosen.assignment[node]);
   report.shortfalls = shortfallsOf(workshop, report.chosen, request.goal);
-  report.exceptions = findExceptions(workshop, report.chosen, progress, stop);
+  report.exceptions = findExceptions(workshop, report.chosen, kMeasuredExceptions, progress, stop);
   if (request.target) {
     if (progress) progress("Trying it on " + request.target->title());
     tryOnItsTarget(request, report, stop);
@@ -87,6 +96,27 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   if (request.tracesFrontier || (!report.shortfalls.empty() && !request.recipe))
     report.frontier = traceFrontier(workshop, progress, stop);
   return report;
+}
+
+Candidate withRule(const Workshop& workshop, const Candidate& candidate, const Rule& rule, const std::stop_token& stop) {
+  const Choices& choices = workshop.choices();
+  const std::vector<Location> named = rule.operators.operatorsIn(choices.stage);
+  const std::set isNamed(named.begin(), named.end());
+  const Assignment nearest = choices.uniform(rule.precision);
+  bool changes = false;
+  for (std::size_t node = 0; node < nearest.size(); ++node)
+    changes |= nearest[node] != candidate.assignment[node] && isNamed.contains(choices.nodes[node].instr);
+  if (!changes) {
+    const Module& module = choices.stage[named.front().module];
+    const InstrId instr = named.front().entity.as<Instr>();
+    const auto obstacle = obstacleToPrecision(module, instr, *matchOperation(module, instr), rule.precision, choices.target);
+    invalid("{} {}", describe(module, instr),
+            obstacle ? fmt::format("cannot be {}: {}", nameOf(rule.precision), *obstacle)
+                     : fmt::format("is {} already", nameOf(rule.precision)));
+  }
+  Recipe recipe = candidate.recipe;
+  recipe.rules.push_back(rule);
+  return workshop.make(restrictedTo(workshop.dataset(), recipe, false), stop);
 }
 
 std::uint64_t parseSize(std::string_view text, std::uint64_t sourceBytes) {

@@ -7,6 +7,9 @@
 
 namespace passlens::engine::quantize {
 
+/// All of the machine's, up to 8.
+int usualThreads();
+
 struct QuantizeRequest {
   Model model;
   DatasetRequest inputs;
@@ -20,7 +23,7 @@ struct QuantizeRequest {
   std::optional<Model> startFrom;     ///< Another quantised version of the model.
   bool tracesFrontier = false;        ///< It also is if the goal is missed.
   FileFormat format = FileFormat::Tflite;
-  int threads = 1;
+  int threads = usualThreads();
 };
 
 struct QuantizeReport {
@@ -37,6 +40,9 @@ struct QuantizeReport {
 /// Throws InvalidInput, Unsupported and Cancelled.
 QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& progress = {},
                              const std::stop_token& stop = {});
+
+/// The candidate with one more rule. Throws InvalidInput, with the reason, if that would change nothing.
+Candidate withRule(const Workshop& workshop, const Candidate& candidate, const Rule& rule, const std::stop_token& stop = {});
 
 /// A number up to 1 is a share of the source's size. A larger one is bytes, and may end in kB, MB or GB. Throws
 /// InvalidInput.

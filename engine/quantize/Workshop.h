@@ -47,6 +47,7 @@ public:
   std::uint64_t sourceBytes() const { return sourceBytes_; }
   /// What a file takes beside the bytes of an assignment.
   double fixedBytes() const { return fixedBytes_; }
+  bool splitsOutputs() const { return !reference_.isCopyOf(source_); }
   const Dataset& dataset() const { return dataset_; }
   const WorkshopSettings& settings() const { return settings_; }
   const Choices& choices() const { return choices_; }

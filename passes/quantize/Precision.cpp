@@ -6,7 +6,7 @@
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "passes/graph/Dataflow.h"
+#include "core/ir/Queries.h"
 
 namespace passlens::passes::quantize {
 namespace {
@@ -19,10 +19,10 @@ constexpr auto kPrecisionNames =
 
 /// What an operand says of a float operator, if it is a constant that is stored in fewer bits.
 std::optional<Precision> precisionOfWeights(const Module& module, const Operation& reader, ObjectId operand) {
-  const std::optional<Producer> expansion = producerOf(module, operand);
-  const bool isExpanded = expansion && expansion->operation.kind == OpKind::Dequantize;
-  const ObjectId stored = isExpanded ? expansion->operation.input(0) : operand;
-  if (!isConstant(module, stored)) return std::nullopt;
+  const std::optional<Operation> source = matchOperation(module, producer(module, operand));
+  const bool isExpanded = source && source->kind == OpKind::Dequantize;
+  const ObjectId stored = isExpanded ? source->input(0) : operand;
+  if (!module.find(stored) || !isConstant(module, stored)) return std::nullopt;
   const Object& weights = module[stored];
   if (weights.type == ElementType::Float16) return Precision::Float16;
   if (weights.type == ElementType::Int4) return Precision::Int4;
@@ -73,15 +73,16 @@ Operation withPrecision(Operation operation, Precision precision, bool oneScale)
 }
 
 std::optional<Precision> precisionOf(const Module& module, const Operation& operation) {
-  if (operation.attributes.find(kPrecisionAttribute)) return assignedPrecision(operation);
+  const auto* assigned = std::ranges::find(kPrecisionNames, operation.attributes.text(kPrecisionAttribute));
+  if (assigned != kPrecisionNames.end()) return kPrecisions[assigned - kPrecisionNames.begin()];
   if (operation.kind == OpKind::Quantize || operation.kind == OpKind::Dequantize) return std::nullopt;
   for (const std::vector<ObjectId>* objects : {&operation.outputs, &operation.inputs}) {
     for (const ObjectId id : *objects) {
-      if (!id) continue;
+      if (!module.find(id)) continue;
       if (module[id].isQuantized()) return bitsOf(module[id].type) > 8 ? Precision::Int16 : Precision::Int8;
       if (!isFloat(module[id].type)) continue;
       for (const ObjectId operand : operation.inputs) {
-        if (const auto narrow = operand ? precisionOfWeights(module, operation, operand) : std::nullopt) return narrow;
+        if (const auto narrow = module.find(operand) ? precisionOfWeights(module, operation, operand) : std::nullopt) return narrow;
       }
       return module[id].type == ElementType::Float16 ? Precision::Float16 : Precision::Float32;
     }

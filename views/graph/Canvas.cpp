@@ -133,6 +133,7 @@ void Canvas::setHeat(Heat heat) {
   emphasis_.heat = std::move(heat.byCard);
   hottest_ = std::move(heat.highest);
   coolest_ = std::move(heat.lowest);
+  levels_ = std::move(heat.levels);
   redrawAll();
 }
 
@@ -273,7 +274,7 @@ void Canvas::paintEvent(QPaintEvent* /*event*/) {
   paintScene(painter, {*scene_, visibleScene(), zoom_, theme, emphasis_});
   painter.resetTransform();
   paintMap(painter);
-  if (!emphasis_.heat.empty()) paintLegend(painter);
+  if (!emphasis_.heat.empty()) levels_.empty() ? paintLegend(painter) : paintLevels(painter);
   paintMarking(painter);
 }
 
@@ -314,6 +315,24 @@ void Canvas::paintLegend(QPainter& painter) const {
   painter.setFont(textFont(11));
   painter.drawText(bar.adjusted(0, 12, 0, 20), Qt::AlignLeft, qt(coolest_));
   painter.drawText(bar.adjusted(0, 12, 0, 20), Qt::AlignRight, qt(hottest_));
+}
+
+void Canvas::paintLevels(QPainter& painter) const {
+  constexpr double kLine = 17;
+  const Theme& theme = currentTheme();
+  const double lines = kLine * static_cast<double>(levels_.size());
+  QRectF line(20, height() - 18 - lines, 110, kLine);
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.setPen(theme.border);
+  painter.setBrush(theme.surface);
+  painter.drawRoundedRect(line.adjusted(-9.5, -6.5, 9.5, lines - kLine + 6.5), 6, 6);
+  painter.setPen(theme.faintText);
+  painter.setFont(textFont(11));
+  for (const auto& [name, level] : levels_) {
+    painter.fillRect(QRectF(line.left(), line.top() + 3, 11, 11), heatColour(level));
+    painter.drawText(line.adjusted(18, 0, 0, 0), Qt::AlignVCenter, qt(name));
+    line.translate(0, kLine);
+  }
 }
 
 void Canvas::paintMarking(QPainter& painter) const {

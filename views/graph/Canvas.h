@@ -26,7 +26,7 @@ public:
   void setMarked(const std::vector<EntityRef>& entities);
   void setLit(std::vector<bool> lit);
   void setHeat(Heat heat);
-  Heat heat() const { return {emphasis_.heat, hottest_, coolest_}; }
+  Heat heat() const { return {emphasis_.heat, hottest_, coolest_, levels_}; }
 
   double zoom() const { return zoom_; }
   /// About the middle of the view.
@@ -93,12 +93,14 @@ private:
   void redrawAll();
   void paintMap(QPainter& painter);
   void paintLegend(QPainter& painter) const;
+  void paintLevels(QPainter& painter) const;
   void paintMarking(QPainter& painter) const;
 
   std::shared_ptr<const Scene> scene_;
   Emphasis emphasis_;
   std::string hottest_;
   std::string coolest_;
+  std::vector<std::pair<std::string, float>> levels_;
   std::size_t markCount_ = 0;
   QPointF origin_;  ///< The point of the scene at the middle of the top edge, where a resize leaves it.
   double zoom_ = 1;

@@ -7,7 +7,7 @@
 namespace passlens::views {
 namespace {
 
-constexpr std::array kMeasureTitles{"Category", "MACs", "Bytes", "Time", "Range", "Error"};
+constexpr std::array kMeasureTitles{"Category", "MACs", "Bytes", "Time", "Range", "Error", "Precision"};
 constexpr int kMeasures = kMeasureTitles.size();
 
 Amounts amountsFrom(const engine::RunRecord& run, Measure measure, const Scene& scene, const Model& opened,
@@ -84,7 +84,7 @@ void ColourBox::recolour() {
   const auto measure = static_cast<Measure>(currentIndex());
   job_.start([this, scene = canvas_.scene(), measure, outside, run = run_, opened = opened_,
               kept = known(measure, canvas_.scene()->model, canvas_.scene()->module)](const std::stop_token& stop) {
-    const bool measuresAnew = run && !kept && !outside;
+    const bool measuresAnew = run && !kept && !outside && measure != Measure::Precision;
     const auto amounts = kept ? kept
                               : std::make_shared<const Amounts>(
                                     measuresAnew ? amountsFrom(*run, measure, *scene, opened, stop) : Amounts());

@@ -221,6 +221,8 @@ void GraphPane::addContextActions(const QList<QAction*>& actions) {
 
 void GraphPane::setSideBySide(bool sideBySide) { stepBar_->setSideBySide(sideBySide); }
 void GraphPane::search(const QString& query) { search_->setQuery(query); }
+void GraphPane::colourByPrecision() { colours_->setCurrentIndex(static_cast<int>(Measure::Precision)); }
+
 void GraphPane::measureErrors() { colours_->setCurrentIndex(static_cast<int>(Measure::Error)); }
 
 void GraphPane::setRun(const std::shared_ptr<const engine::RunRecord>& run) {

@@ -49,6 +49,7 @@ public:
   ScopeSource scopeSource() const;
   /// Colours the graph by error, which then also goes into the folds and scopeSource(). It needs a run.
   void measureErrors();
+  void colourByPrecision();
 
   /// For the lowering view, which shows it in place of PassLens's own lowering. It is null while there is none.
   void setTargetReport(const std::shared_ptr<const engine::TargetReport>& report);

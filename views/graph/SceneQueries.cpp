@@ -8,6 +8,7 @@
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Text.h"
+#include "passes/quantize/Precision.h"
 
 namespace passlens::views {
 namespace {
@@ -30,6 +31,33 @@ void forEachMember(const Scene& scene, Visit visit) {
   scene.cardOf.forEach([&](EntityRef entity, int card) {
     if (entity == scene.cards[card].entity || !scene.cards[card].fold.empty()) visit(entity, card);
   });
+}
+
+/// A fold has the precision in which it does most of its work.
+Heat precisionHeat(const Scene& scene) {
+  using passes::quantize::Precision;
+  const Module& module = scene.model[scene.module];
+  std::vector<std::map<Precision, double>> work(scene.cards.size());
+  std::map<Precision, float> levels;
+  forEachMember(scene, [&](EntityRef entity, int card) {
+    const InstrId instr = module.find(entity.as<Object>()) ? producer(module, entity.as<Object>()) : entity.as<Instr>();
+    const std::optional<Operation> operation = matchOperation(module, instr);
+    if (const auto precision = operation ? passes::quantize::precisionOf(module, *operation) : std::nullopt) {
+      const bool isTable = operation->kind == OpKind::EmbeddingLookup;
+      work[card][*precision] += 1 + (isTable ? bytesOf(module, instr) : macsOf(module, instr));
+    }
+  });
+  const auto usualIn = [](const std::map<Precision, double>& ofCard) {
+    return ofCard.empty() ? Precision::Float32 : std::ranges::max(ofCard, {}, [](const auto& each) { return each.second; }).first;
+  };
+  for (const auto& ofCard : work) levels[usualIn(ofCard)];
+  Heat heat;
+  for (auto& [precision, level] : levels) {
+    level = static_cast<float>(heat.levels.size()) / static_cast<float>(std::max<std::size_t>(levels.size() - 1, 1));
+    heat.levels.emplace_back(precision == Precision::Float32 ? "float32 or none" : nameOf(precision), level);
+  }
+  for (const auto& ofCard : work) heat.byCard.push_back(levels[usualIn(ofCard)]);
+  return heat;
 }
 
 }  // namespace
@@ -78,6 +106,7 @@ std::vector<InstrId> instrsOf(const Scene& scene, const std::vector<int>& cards)
 
 Heat measureCards(const Scene& scene, Measure measure, const Amounts& measured) {
   if (measure == Measure::Category || scene.cards.empty()) return {};
+  if (measure == Measure::Precision) return precisionHeat(scene);
   const Module& module = scene.model[scene.module];
   const auto amountOf = [&](EntityRef entity) -> double {
     if (!module.contains(entity)) return 0;

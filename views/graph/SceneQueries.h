@@ -26,12 +26,13 @@ std::vector<InstrId> instrsOf(const Scene& scene, const std::vector<int>& cards)
 
 using Amounts = std::map<Location, double>;
 
-enum class Measure { Category, Macs, Bytes, Time, Range, Error };
+enum class Measure { Category, Macs, Bytes, Time, Range, Error, Precision };
 
 struct Heat {
   std::vector<float> byCard;  ///< From 0 to 1.
   std::string highest;        ///< What 1 stands for.
   std::string lowest = "0";
+  std::vector<std::pair<std::string, float>> levels = {};  ///< If it has only these, the legend names each.
 };
 
 /// Numbers that were worked out elsewhere. A card without one is coolest, and a NaN is hottest.

@@ -153,6 +153,8 @@ TablePanel::TablePanel(const QString& name)
   });
 }
 
+void TablePanel::addRowAction(QAction* action) { view_->addAction(action); }
+
 void TablePanel::adopt(std::shared_ptr<const Table> table) {
   const bool hadColumns = model_.columnCount() > 0;
   model_.setTable(std::move(table));

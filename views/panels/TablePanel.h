@@ -43,6 +43,8 @@ public:
   explicit TablePanel(const QString& name);
 
   void setSelection(const Location& selection);
+  /// For the context menu. A click there has selected the row.
+  void addRowAction(QAction* action);
 
 Q_SIGNALS:
   void selected(const passlens::Location& where);

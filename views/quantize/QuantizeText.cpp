@@ -18,6 +18,11 @@ std::string fileIndexText(const Model& stage, const Location& instr) {
   return index ? "#" + passes::quantize::indicesText({*index}) : label(instr.entity);
 }
 
+std::string worthText(const engine::quantize::Exception& exception) {
+  return fmt::format("{}{:+.1f} dB for {} and {:+.2f} of float's time", exception.isMeasured ? "" : "estimated ",
+                     exception.decibelsGained, signedSizeText(exception.bytesAdded), exception.timeAdded);
+}
+
 std::string exceptionsText(const engine::quantize::QuantizeReport& report) {
   if (report.exceptions.empty()) return {};
   const engine::quantize::Choices& choices = report.workshop->choices();
@@ -91,10 +96,8 @@ std::string operatorsText(const Model& stage, std::span<const Location> instrs) 
                      fileIndexText(stage, instrs.back()), instrs.size(), name);
 }
 
-std::string worthText(const engine::quantize::Exception& exception) {
-  return fmt::format("{}{:+.1f} dB for {}{} and {:+.2f} of float's time", exception.isMeasured ? "" : "estimated ",
-                     exception.decibelsGained, exception.bytesAdded < 0 ? "-" : "+",
-                     sizeText(static_cast<std::uint64_t>(std::abs(exception.bytesAdded))), exception.timeAdded);
+std::string signedSizeText(double bytes) {
+  return (bytes < 0 ? "-" : "+") + sizeText(static_cast<std::uint64_t>(std::abs(bytes)));
 }
 
 std::string quantizeText(const engine::quantize::QuantizeReport& report) {

@@ -20,8 +20,8 @@ std::string precisionsText(const engine::quantize::Workshop& workshop, const eng
 /// "#3 Conv2D stem.conv", or "#3 to #7, 5 operators from stem.conv on".
 std::string operatorsText(const Model& stage, std::span<const Location> instrs);
 
-/// "+2.1 dB for +12 kB and +0.03 of float's time".
-std::string worthText(const engine::quantize::Exception& exception);
+/// "+12 kB".
+std::string signedSizeText(double bytes);
 
 /// The whole report, for a terminal.
 std::string quantizeText(const engine::quantize::QuantizeReport& report);

@@ -248,7 +248,7 @@ void Document::computeTimeline() {
   }
   passes::PipelineOptions options = settings_.options;
   timelineSamples_ = samples();
-  if (timelineSamples_) options.samples = timelineSamples_->asSamples();
+  if (timelineSamples_ && !options.samples) options.samples = timelineSamples_->asSamples();
   pipelineJob_.start([this, edited = timeline_, pipeline = withoutSkippedPasses(pipeline_.toStdString(), settings_),
                       options](const std::stop_token& stop) {
     const Model& model = edited->source();

@@ -1,6 +1,7 @@
 #include "app/window/menus/Menus.h"
 #include "passes/edit/EditPasses.h"
 #include "views/QtPaths.h"
+#include "passes/quantize/QuantizingPasses.h"
 
 namespace passlens::app {
 namespace {
@@ -13,6 +14,7 @@ void listExamples(QMenu* menu, Document& document) {
   std::vector<passes::PassInfo> left = passes::allPasses();
   std::ranges::sort(left, {}, &passes::PassInfo::id);
   const std::string edits = join(passes::kEditPasses, ",", [](const auto pass) { return pass().id(); });
+  const std::string quantizing = join(passes::kQuantizingPasses, ",", [](const auto pass) { return pass().id(); });
   const std::initializer_list<std::pair<const char*, std::string_view>> groups{
       {"Graph optimisations", "optimize"},
       {"Storage", "storage"},
@@ -20,6 +22,7 @@ void listExamples(QMenu* menu, Document& document) {
       {"enco", "enco"},
       {"Fitting", "fit-gpu-float16,fit-micro,requantize-to-int8"},
       {"Edits", edits},
+      {"Quantising", quantizing},
       {"Other passes", ""}};
   for (const auto& [title, pipeline] : groups) {
     QMenu* group = menu->addMenu(title);

@@ -106,6 +106,7 @@ views::ComparePanel& CompareTool::panel() {
   panel_ = new views::ComparePanel(again, chooseFolder, dropFolder_);
   Document& document = bench_.document();
   connect(panel_->findChild<views::TablePanel*>(), &views::TablePanel::problemFound, &document, &Document::failed);
+  panel_->findChild<views::TablePanel*>()->addRowAction(bench_.actions().named("keep-selected-in"));
   connect(panel_, &views::ComparePanel::selected, &document, &Document::select);
   connect(&document, &Document::selectionChanged, panel_,
           [this, &document] { panel_->setSelection(document.selection()); });
