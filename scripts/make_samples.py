@@ -342,6 +342,15 @@ def classify(model: bytes, pictures: np.ndarray) -> np.ndarray:
     return np.array([run(image=picture[None])["scores"].argmax() for picture in pictures])
 
 
+def write_calibration_pictures() -> None:
+    folder = SAMPLES / "shapes_pictures"
+    folder.mkdir(parents=True, exist_ok=True)
+    pictures, _ = examples(20, np.random.default_rng(1))
+    for index, picture in enumerate(pictures):
+        pixels = np.round((picture + 1) * 127.5).astype(np.uint8)
+        (folder / f"{index:02}.png").write_bytes(tf.io.encode_png(pixels).numpy())
+
+
 def main() -> None:
     keras.utils.set_random_seed(0)
     tf.config.experimental.enable_op_determinism()
@@ -372,6 +381,7 @@ def main() -> None:
     SAMPLES.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (SAMPLES / name).write_bytes(content)
+    write_calibration_pictures()
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ file(GLOB looks CONFIGURE_DEPENDS ${resources}/icons/*.svg ${resources}/themes/*
 qt_add_resources(passlens_views looks PREFIX / BASE ${resources} FILES ${looks})
 
 # Samples and examples stay files, so that they open, and find their labels, as any other model does.
-file(GLOB bundled CONFIGURE_DEPENDS RELATIVE ${resources} ${resources}/samples/shapes_* ${resources}/examples/*.coco)
+file(GLOB_RECURSE bundled CONFIGURE_DEPENDS RELATIVE ${resources} ${resources}/samples/* ${resources}/examples/*.coco)
 foreach(name IN LISTS bundled)
   configure_file(${resources}/${name} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} COPYONLY)
 endforeach()

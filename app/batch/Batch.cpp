@@ -19,10 +19,10 @@ ExitStatus fail(ExitStatus status, std::string_view message, Report& report) {
 
 ExitStatus runCommand(int argc, char** argv, Report& report) try {
   CommandLine line;
-  for (const auto add :
-       {addInfoCommand, addScopesCommand, addDumpCommand, addGraphCommand, addPassesCommand, addRunCommand,
-        addBisectCommand, addDiffCommand, addCompareCommand, addEditCommand, addExtractCommand, addReduceCommand,
-        addTargetCommand, addQuantizeCommand, addCheckCommand, addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
+  for (const auto add : {addInfoCommand, addScopesCommand, addDumpCommand, addGraphCommand, addPassesCommand,
+                         addRunCommand, addBisectCommand, addDiffCommand, addCompareCommand, addEditCommand,
+                         addExtractCommand, addReduceCommand, addTargetCommand, addQuantizeCommand, addCheckCommand,
+                         addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
     add(line);
   }
   line.run(argc, argv, report);

@@ -16,6 +16,7 @@
 #include <unordered_set>
 
 #include "core/ops/OperatorTable.h"
+#include "passes/quantize/QuantizingPasses.h"
 
 namespace passlens::engine::compare {
 namespace {
@@ -64,6 +65,11 @@ public:
   const TensorSummary& summary(int tensor) const { return summarised_.summaries[tensor]; }
   std::int64_t count(int tensor) const { return summary(tensor).shape ? elementCount(*summary(tensor).shape) : -1; }
   bool isFree(int tensor) const { return summary(tensor).shape && !taken[tensor]; }
+
+  bool isEqualized(int tensor) const {
+    const Object* object = side().entry().find(graph()[tensor].object);
+    return object && object->name.find(passes::kEqualizedSuffix) != std::string::npos;
+  }
 
   /// The operators that make its tensors, conversions aside.
   std::multiset<OpKind> kinds() const {
@@ -159,6 +165,9 @@ public:
     pairRemaining();
     const std::vector<std::size_t> inputs = matchInputs(b_.side(), a_.side());
     for (int input = 0; input < a_.graph().inputCount(); ++input) pair({input, static_cast<int>(inputs[input])});
+    for (int a = 0; a < a_.graph().size(); ++a) {
+      if (int& b = a_.counterparts[a]; b >= 0 && a_.isEqualized(a) != b_.isEqualized(b)) b = -1;
+    }
     return std::move(a_.counterparts);
   }
 

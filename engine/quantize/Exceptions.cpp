@@ -12,8 +12,8 @@ struct Reverted {
 
 }  // namespace
 
-std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, std::size_t mostMeasured, const Progress& progress,
-                                      const std::stop_token& stop) {
+std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, std::size_t mostMeasured,
+                                      const Progress& progress, const std::stop_token& stop) {
   const Choices& choices = workshop.choices();
   const Assignment& chosen = candidate.assignment;
   const Assignment usual = choices.uniform(choices.usualPrecision(chosen));

@@ -17,8 +17,8 @@ struct Exception {
 };
 
 /// Those with the greatest effect first. The first `mostMeasured` are measured, by making the candidate without them.
-std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, std::size_t mostMeasured, const Progress& progress,
-                                      const std::stop_token& stop);
+std::vector<Exception> findExceptions(const Workshop& workshop, const Candidate& candidate, std::size_t mostMeasured,
+                                      const Progress& progress, const std::stop_token& stop);
 
 /// For each operator, the SQNR that the outputs would have if it alone were int8.
 std::map<Location, double> sensitivitiesOf(const Choices& choices);

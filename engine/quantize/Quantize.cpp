@@ -1,15 +1,15 @@
 #include "engine/quantize/Quantize.h"
 
 #include <map>
+#include <thread>
 
+#include "core/ir/Naming.h"
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
 #include "core/support/LowerCase.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "engine/quantize/OtherQuantization.h"
-#include <thread>
-#include "core/ir/Naming.h"
 
 namespace passlens::engine::quantize {
 namespace {
@@ -28,9 +28,9 @@ WorkshopSettings settingsFor(const QuantizeRequest& request, const Dataset& data
   base.outputs = request.outputType.value_or(base.outputs);
   if (!request.recipe) {
     base.remedies = {kRemedies.begin(), kRemedies.end()};
-    // These two only help integer activations, and add operators.
-    const bool hasFloatForms = base.target == KernelSet::Litert || base.target == KernelSet::LitertGpu;
-    if (hasFloatForms && !settings.integersOnly && !request.startFrom && !base.needsRanges()) {
+    if (expandsWeights(base.target) && !settings.integersOnly && !request.startFrom && !base.needsRanges()) {
+      if (!request.target && request.format == FileFormat::Circle) base.target = KernelSet::Onert;
+      // These two only help integer activations, and add operators.
       base.remedies.erase("shrink-masks");
       base.remedies.erase("split-concatenations");
     }
@@ -75,7 +75,8 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   const Workshop& workshop = *report.workshop;
 
   if (workshop.splitsOutputs())
-    report.notes.emplace_back("an output whose parts have unlike ranges is split into one for each, which the caller must join");
+    report.notes.emplace_back(
+        "an output whose parts have unlike ranges is split into one for each, which the caller must join");
 
   std::optional<Assignment> start;
   try {
@@ -98,7 +99,8 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   return report;
 }
 
-Candidate withRule(const Workshop& workshop, const Candidate& candidate, const Rule& rule, const std::stop_token& stop) {
+Candidate withRule(const Workshop& workshop, const Candidate& candidate, const Rule& rule,
+                   const std::stop_token& stop) {
   const Choices& choices = workshop.choices();
   const std::vector<Location> named = rule.operators.operatorsIn(choices.stage);
   const std::set isNamed(named.begin(), named.end());
@@ -109,7 +111,8 @@ Candidate withRule(const Workshop& workshop, const Candidate& candidate, const R
   if (!changes) {
     const Module& module = choices.stage[named.front().module];
     const InstrId instr = named.front().entity.as<Instr>();
-    const auto obstacle = obstacleToPrecision(module, instr, *matchOperation(module, instr), rule.precision, choices.target);
+    const auto obstacle =
+        obstacleToPrecision(module, instr, *matchOperation(module, instr), rule.precision, choices.target);
     invalid("{} {}", describe(module, instr),
             obstacle ? fmt::format("cannot be {}: {}", nameOf(rule.precision), *obstacle)
                      : fmt::format("is {} already", nameOf(rule.precision)));

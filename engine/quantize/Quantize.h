@@ -14,7 +14,8 @@ struct QuantizeRequest {
   Model model;
   DatasetRequest inputs;
   Goal goal;
-  std::optional<Target> target;  ///< The result is tried on it. Without one it is for LiteRT, and is not tried.
+  /// The result is tried on it. Without one it is for LiteRT, or as a .circle with float activations for onert.
+  std::optional<Target> target;
   bool integersOnly = false;
   /// These replace what a recipe or another model says.
   std::optional<InterfaceType> inputType, outputType;
@@ -42,7 +43,8 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
                              const std::stop_token& stop = {});
 
 /// The candidate with one more rule. Throws InvalidInput, with the reason, if that would change nothing.
-Candidate withRule(const Workshop& workshop, const Candidate& candidate, const Rule& rule, const std::stop_token& stop = {});
+Candidate withRule(const Workshop& workshop, const Candidate& candidate, const Rule& rule,
+                   const std::stop_token& stop = {});
 
 /// A number up to 1 is a share of the source's size. A larger one is bytes, and may end in kB, MB or GB. Throws
 /// InvalidInput.

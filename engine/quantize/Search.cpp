@@ -1,5 +1,6 @@
 #include "engine/quantize/Search.h"
 
+#include <map>
 #include <utility>
 
 #include "core/ir/Naming.h"
@@ -13,7 +14,7 @@ namespace {
 
 /// Models are equally faithful if they are within so many decibels, or if both are faithful enough.
 constexpr double kEqualDecibels = 1;
-constexpr double kEnoughSqnr = 33;
+constexpr double kEnoughSqnr = 32;
 /// Enough is also at least half the error of plain rounding, with a little to spare.
 constexpr double kGainOverPlain = 7;
 /// Few inputs are held back, so a least SQNR is met with so much to spare where that is possible.
@@ -23,6 +24,9 @@ constexpr double kCloseDecibels = 0.8;
 constexpr int kMostRounds = 6;
 /// Without a goal, the most sensitive operators get so much room beside int8 weights.
 constexpr double kUsualRoom = 1.06;
+constexpr double kUsualSpareBytes = 2000;
+/// A model that has less than this at that size is made larger.
+constexpr double kUsualLeastSqnr = 20;
 
 double errorAt(double sqnr) { return std::pow(10, -sqnr / 10); }
 
@@ -39,15 +43,12 @@ public:
         fixedBytes_(workshop.fixedBytes()) {}
 
   Candidate run(const Goal& goal) {
-    if (goal.leastSqnr && !goal.mostBytes && !start_) return smallestAbove(*goal.leastSqnr);
-    const double mostBytes = goal.mostBytes   ? static_cast<double>(*goal.mostBytes)
-                             : goal.leastSqnr ? INFINITY
-                                              : usualBytes();
-    Candidate best = mostFaithfulWithin(mostBytes);
-    if (static_cast<double>(best.bytes) > mostBytes || best.sqnr < goal.leastSqnr.value_or(-INFINITY)) return best;
-    const double floor = goal.leastSqnr ? std::min(*goal.leastSqnr + kSqnrMargin, best.sqnr) : equalTo(best.sqnr);
-    const auto plan = [&](double mostError) { return solver_.quickest(mostBytes - fixedBytes_, mostError); };
-    return refine(std::move(best), floor, mostBytes, plan, [&](const Candidate& each) { return effortOf(each); });
+    if (goal.mostBytes) return quickestWithin(static_cast<double>(*goal.mostBytes), goal.leastSqnr);
+    if (goal.leastSqnr) return start_ ? quickestWithin(INFINITY, goal.leastSqnr) : smallestAbove(*goal.leastSqnr);
+    Candidate usual = quickestWithin(usualBytes(), std::nullopt);
+    if (usual.sqnr >= kUsualLeastSqnr) return usual;
+    Candidate larger = run({.leastSqnr = kUsualLeastSqnr});
+    return larger.sqnr > usual.sqnr + kEqualDecibels ? larger : usual;
   }
 
   std::vector<Candidate> frontier() {
@@ -73,13 +74,13 @@ private:
 
   /// The precision that a converter's default recipe would use.
   Precision plainPrecision() const {
-    const bool mayBeDynamic = choices_.target == KernelSet::Litert && !workshop_.settings().integersOnly;
-    return choices_.target == KernelSet::LitertGpu ? Precision::Int8Weights
-           : mayBeDynamic                          ? Precision::Int8Dynamic
-                                                   : Precision::Int8;
+    const bool isStatic = workshop_.settings().integersOnly || !expandsWeights(choices_.target);
+    return isStatic ? Precision::Int8 : Precision::Int8Dynamic;
   }
 
-  double usualBytes() const { return kUsualRoom * estimatedBytes(start_.value_or(choices_.uniform(plainPrecision()))); }
+  double usualBytes() const {
+    return kUsualRoom * estimatedBytes(start_.value_or(choices_.uniform(plainPrecision()))) + kUsualSpareBytes;
+  }
 
   /// The least SQNR that is as good as this one.
   double equalTo(double sqnr) {
@@ -127,32 +128,49 @@ private:
     }
   }
 
+  Candidate quickestWithin(double mostBytes, std::optional<double> leastSqnr) {
+    Candidate best = mostFaithfulWithin(mostBytes);
+    if (static_cast<double>(best.bytes) > mostBytes || best.sqnr < leastSqnr.value_or(-INFINITY)) return best;
+    const double floor = leastSqnr ? std::min(*leastSqnr + kSqnrMargin, best.sqnr) : equalTo(best.sqnr);
+    const auto plan = [&](double mostError) { return solver_.quickest(mostBytes - fixedBytes_, mostError); };
+    return refine(std::move(best), floor, mostBytes, plan, [&](const Candidate& each) { return effortOf(each); });
+  }
+
   /// Plans for the estimated error that the measurements so far suggest, until a model just passes. Of those that pass,
   /// it gives the one of least `rank`. `best` has passed.
   template <class Plan, class Rank>
   Candidate refine(Candidate best, double floor, double mostBytes, Plan plan, Rank rank) {
+    // Some error is there whatever is chosen, so only what comes on top of it is scaled.
+    const double leastEstimated = best.estimate.error;
+    const double leastMeasured = errorAt(best.sqnr);
+    const double aim = std::max(errorAt(floor + kCloseDecibels / 2) - leastMeasured, errorAt(floor) / 50);
     double passing = 0;
     double failing = INFINITY;
-    double allowed = errorAt(floor) * std::clamp(best.estimate.error / errorAt(best.sqnr), 0.1, 2.0);
-    std::vector<Assignment> tried{best.assignment};
-    for (int round = 0; round < kMostRounds; ++round) {
-      Assignment assignment = plan(allowed);
-      if (std::ranges::count(tried, assignment) > 0) break;
-      Candidate candidate = make(tried.emplace_back(std::move(assignment)));
-      if (static_cast<double>(candidate.bytes) > mostBytes) {
-        keepFurtherUnder(mostBytes);
-        continue;
+    double allowed = aim * (leastMeasured > aim / 20 ? std::clamp(leastEstimated / leastMeasured, 0.3, 1.0) : 1);
+    std::map<Assignment, bool> hasPassed{{best.assignment, true}};
+    for (int made = 0, planned = 0; made < kMostRounds && planned < 2 * kMostRounds; ++planned) {
+      const Assignment assignment = plan(leastEstimated + allowed);
+      double next = 0;
+      if (const auto known = hasPassed.find(assignment); known != hasPassed.end()) {
+        (known->second ? passing : failing) = allowed;
+        next = allowed * (known->second ? 4 : 0.25);
+      } else {
+        Candidate candidate = make(assignment);
+        ++made;
+        if (static_cast<double>(candidate.bytes) > mostBytes) {
+          keepFurtherUnder(mostBytes);
+          continue;
+        }
+        const double excess = candidate.sqnr - floor;
+        const bool passes = hasPassed[assignment] = excess >= 0;
+        (passes ? passing : failing) = allowed;
+        next = allowed * std::clamp(aim / std::max(errorAt(candidate.sqnr) - leastMeasured, 1e-30), 0.2, 8.0);
+        if (passes && rank(candidate) < rank(best)) best = std::move(candidate);
+        if (passes && excess < kCloseDecibels) break;
       }
-      const double excess = candidate.sqnr - floor;
-      const double error = candidate.estimate.error;
-      if (excess < 0) failing = std::min(failing, error);
-      if (excess >= 0) passing = std::max(passing, error);
-      if (excess >= 0 && rank(candidate) < rank(best)) best = std::move(candidate);
-      if (excess >= 0 && excess < kCloseDecibels) break;
-      // A model that is far off says little about how far to go.
-      allowed = error / errorAt(std::max(excess - kCloseDecibels / 2, -6.0));
-      if (passing > 0 && std::isfinite(failing) && (allowed <= passing || allowed >= failing))
-        allowed = std::sqrt(passing * failing);
+      if (failing < 1.1 * passing) break;
+      const bool isBracketed = passing > 0 && std::isfinite(failing);
+      allowed = isBracketed && (next <= passing || next >= failing) ? std::sqrt(passing * failing) : next;
     }
     return best;
   }
@@ -161,8 +179,6 @@ private:
     Candidate best = mostFaithfulWithin(INFINITY);
     if (best.sqnr < leastSqnr) return best;
     const double floor = std::min(leastSqnr + kSqnrMargin, best.sqnr);
-    // Its error is too small to say how good the estimates are.
-    best.estimate.error = errorAt(best.sqnr);
     return refine(
         std::move(best), floor, INFINITY, [&](double mostError) { return solver_.smallest(mostError); },
         [](const Candidate& each) { return each.bytes; });

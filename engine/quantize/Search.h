@@ -8,7 +8,7 @@ namespace passlens::engine::quantize {
 /// Below this, a model counts as ruined, unless the user has asked for no more.
 constexpr double kRuinedSqnr = 10;
 
-/// With neither, the size is a little more than that of int8 weights throughout.
+/// With neither, the size is a little more than that of int8 weights throughout, unless that would harm the model.
 struct Goal {
   std::optional<std::uint64_t> mostBytes;
   std::optional<double> leastSqnr;

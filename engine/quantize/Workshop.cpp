@@ -148,8 +148,7 @@ double lowestSqnrOf(std::span<const OutputError> outputs) {
 
 Recipe restrictedTo(const Dataset& dataset, Recipe recipe, bool integersOnly) {
   if (dataset.distrust.empty()) return recipe;
-  const bool hasFloatForms = recipe.target == KernelSet::Litert || recipe.target == KernelSet::LitertGpu;
-  require(!integersOnly && !recipe.needsRanges() && hasFloatForms,
+  require(!integersOnly && !recipe.needsRanges() && expandsWeights(recipe.target),
           "integer activations need ranges from real inputs, but {}", dataset.distrust);
   std::erase_if(recipe.remedies, [](const std::string& remedy) { return remedy != "quantize-tables"; });
   return recipe;

@@ -57,8 +57,10 @@ public:
   }
 
   /// From the flows into a module's outputs to those into its inputs.
-  std::vector<Flow> throughModule(const Module& module, const std::vector<Flow>& intoOutputs) {
+  std::vector<Flow> throughModule(const Module& module, const std::vector<Flow>& intoOutputs, bool isEntry = false) {
     Flows flows;
+    for (const OutputId output : isEntry ? module.outputs() : OutputList())
+      addFlowIntoLogits(module, flows, wholeObjectOf(module, module[output].bag));
     for (std::size_t i = 0; i < std::min(intoOutputs.size(), module.outputs().size()); ++i)
       addFlow(module, flows, wholeObjectOf(module, module[module.outputs()[i]].bag), intoOutputs[i]);
     const std::vector<InstrId> program = module.program();
@@ -101,6 +103,19 @@ private:
     flow.gradient->shape = value->shape;
     sum.gradient =
         sum.gradient ? tensorOf(value->shape, elementsOf(*sum.gradient) + elementsOf(*flow.gradient)) : *flow.gradient;
+  }
+
+  /// A confident prediction has hardly any gradient, so a few samples may all say that nothing matters. Other inputs
+  /// are less clear. The logits of an output therefore count a little by themselves.
+  void addFlowIntoLogits(const Module& module, Flows& flows, ObjectId output) {
+    constexpr float kErrorPerLogitVariance = 0.02F;
+    std::optional<Operation> last = matchOperation(module, producer(module, output));
+    while (last && last->kind == OpKind::Reshape) last = matchOperation(module, producer(module, last->input(0)));
+    if (!last || (last->kind != OpKind::Softmax && last->kind != OpKind::Logistic)) return;
+    if (const std::optional<Tensor> logits = valueOf(module, last->input(0)); holdsFloats(logits)) {
+      const float magnitude = std::sqrt(kErrorPerLogitVariance / static_cast<float>(logits->count()));
+      addFlow(module, flows, last->input(0), {randomSigns(logits->shape, magnitude, ++seed_)});
+    }
   }
 
   /// All readers of the tensor have added their shares.
@@ -248,7 +263,7 @@ void backpropagate(const Model& model, ModuleId entry, Tape tape, const OutputEn
     if (value && value->type == ElementType::Float32 && value->count() > 0)
       flow.gradient = energies.gradientFor({entry, object}, *value, ++seed);
   }
-  backpropagation.throughModule(module, intoOutputs);
+  backpropagation.throughModule(module, intoOutputs, true);
 }
 
 }  // namespace passlens::passes::quantize

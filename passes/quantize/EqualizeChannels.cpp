@@ -7,6 +7,7 @@
 #include "passes/quantize/Balance.h"
 #include "passes/quantize/ChannelGroups.h"
 #include "passes/quantize/IntegerKernels.h"
+#include "passes/quantize/QuantizingPasses.h"
 
 namespace passlens::passes::quantize {
 namespace {
@@ -159,6 +160,8 @@ private:
                                            counted(group.tensors.size(), "tensor"), gain));
     for (const InstrId writer : group.writers) scaleOutputs(change, writer, factors.inverse());
     for (const InstrId reader : group.readers) scaleInputs(change, reader, factors);
+    for (const ObjectId tensor : group.tensors)
+      change.update(tensor, [](Object& object) { object.name += kEqualizedSuffix; });
     change.commit();
   }
 };

@@ -11,13 +11,17 @@ constexpr int kKeyShift = 20;
 constexpr std::size_t kKeys = 1 << 12;
 
 /// A gradient holds only for small changes. So an element that has none still gets this share of the mean weight.
-constexpr float kLeastWeight = 0.02F;
-/// Other inputs reach further than the calibration's.
-constexpr float kTailStretch = 1.1F;
+constexpr float kLeastWeight = 0.005F;
 
 float centreOf(std::uint32_t key) { return std::bit_cast<float>(key << kKeyShift | 1U << (kKeyShift - 1)); }
 
 }  // namespace
+
+float Tail::reachOf(float value) const {
+  const float end = value < 0 ? seen.low : seen.high;
+  const float nearness = value / end > 0 ? std::min(value / end, 1.0F) : 0;
+  return std::clamp(value * (1 + stretch * nearness * nearness), bounds.low, bounds.high);
+}
 
 ErrorHistogram::ErrorHistogram(std::span<const float> values, std::span<const float> gradients, std::size_t sample,
                                float share) {
@@ -58,15 +62,15 @@ void ErrorHistogram::add(const ErrorHistogram& other) {
   }
 }
 
-double ErrorHistogram::errorOn(const Grid& grid, const Range& bounds) const {
+double ErrorHistogram::errorOn(const Grid& grid, const Tail& tail) const {
   const Range range = grid.range();
   const double roundingError = 1.0 * grid.step * grid.step / 12;
   double ofRounding = 0;
   double ofLosses = 0;
   std::array<double, kSets> signedLosses{};
   for (const Bin& bin : bins_) {
-    const float seen = std::clamp(centreOf(bin.key), bounds.low, bounds.high);
-    const float value = std::clamp(seen * kTailStretch, bounds.low, bounds.high);
+    const float seen = std::clamp(centreOf(bin.key), tail.seen.low, tail.seen.high);
+    const float value = tail.reachOf(seen);
     const bool vanishes = std::abs(seen) < grid.step / 2;
     const double loss = vanishes ? value : value - std::clamp(value, range.low, range.high);
     ofLosses += bin.weight * loss * loss;
@@ -80,16 +84,16 @@ double ErrorHistogram::errorOn(const Grid& grid, const Range& bounds) const {
   return ofRounding + std::max(ofLosses, ofSignedLosses);
 }
 
-Grid ErrorHistogram::bestGrid(const Range& observed, const Range& bounds) const {
+Grid ErrorHistogram::bestGrid(const Tail& tail) const {
   constexpr float kShrink = 0.93F;
   constexpr int kSteps = 48;
-  Range best = observed;
-  double leastError = errorOn(Grid::covering(best, ElementType::Int8), bounds);
+  Range best = tail.seen;
+  double leastError = errorOn(Grid::covering(best, ElementType::Int8), tail);
   for (const auto end : {&Range::high, &Range::low, &Range::high}) {
     Range range = best;
-    range.*end = std::clamp(observed.*end * kTailStretch, bounds.low, bounds.high);
+    range.*end = tail.reachOf(tail.seen.*end);
     for (int step = 0; step < kSteps && range.*end != 0 && !range.isEmpty(); ++step, range.*end *= kShrink) {
-      const double error = errorOn(Grid::covering(range, ElementType::Int8), bounds);
+      const double error = errorOn(Grid::covering(range, ElementType::Int8), tail);
       if (error >= leastError) continue;
       leastError = error;
       best = range;

@@ -11,6 +11,16 @@
 
 namespace passlens::passes::quantize {
 
+/// How far the values of other inputs may reach.
+struct Tail {
+  Range seen;
+  Range bounds;       ///< No value ever leaves them.
+  float stretch = 0;  ///< By this share, the largest values may exceed those that were seen.
+
+  /// What a value that was seen stands for. Those far from the ends of the range stay nearly as they are.
+  float reachOf(float value) const;
+};
+
 class ErrorHistogram {
 public:
   /// Signed sums of different samples are kept apart, in so many sets.
@@ -22,12 +32,11 @@ public:
 
   void add(const ErrorHistogram& other);
 
-  /// The mean squared error of the outputs. No value ever leaves `bounds`; others may go a little further
-  /// than they were seen to.
-  double errorOn(const Grid& grid, const Range& bounds) const;
+  /// The mean squared error of the outputs.
+  double errorOn(const Grid& grid, const Tail& tail) const;
 
   /// The int8 grid with the least error.
-  Grid bestGrid(const Range& observed, const Range& bounds) const;
+  Grid bestGrid(const Tail& tail) const;
 
 private:
   /// The values whose first 12 bits are `key`: an eighth of an octave.

@@ -41,9 +41,8 @@ constexpr auto kIntegerOperators = std::to_array<IntegerOperators>({
      "ArgMax ArgMin BatchToSpaceND DepthToSpace ELU EmbeddingLookup Equal Gather GatherND Greater GreaterEqual "
      "L2Normalization Less LessEqual LogSoftmax MirrorPad NotEqual PReLU ReduceMax ReduceMin ResizeBilinear "
      "SpaceToBatchND SpaceToDepth"},
-    {KernelSet::Onert, "",
-     "Add AvgPool2D Concatenation Conv2D DepthwiseConv2D ExpandDims FullyConnected MaxPool2D Mean Mul Pad Reshape "
-     "ResizeBilinear Softmax Squeeze Sub Transpose"},
+    // It has some, but its Quantize writes uint8 whatever the type of its result.
+    {KernelSet::Onert, "", ""},
 });
 
 bool hasIntegerKernel(OpKind kind, ElementType type, KernelSet kernels) {
@@ -93,7 +92,9 @@ std::optional<std::string> obstacleToDynamic(const Module& module, const Operati
       layer &&
       (layer->kind == Layer::Kind::Product ||
        (isInt4 ? layer->kind == Layer::Kind::Table : layer->kind == Layer::Kind::Convolution && layer->groups == 1));
-  if (!hasKernel || kernels != KernelSet::Litert)
+  const bool isOnertsKernel =
+      kernels == KernelSet::Onert && !isInt4 && layer && layer->kind == Layer::Kind::Convolution;
+  if (!hasKernel || (kernels != KernelSet::Litert && !isOnertsKernel))
     return fmt::format("{} has no {} form of it", nameOf(kernels), nameOf(precision));
   if (hasOtherActivation(operation)) return "its activation is not a clamp";
   if (isInt4 && layer->depth % kBlockSize != 0)
@@ -113,6 +114,8 @@ KernelSet kernelSetNamed(std::string_view name) {
   }
   return static_cast<KernelSet>(found - kKernelSetNames.begin());
 }
+
+bool expandsWeights(KernelSet kernels) { return kernels != KernelSet::Micro && kernels != KernelSet::EthosU; }
 
 Scaling scalingOf(OpKind kind) {
   using enum OpKind;
@@ -144,8 +147,8 @@ std::optional<std::string> obstacleToPrecision(const Module& module, InstrId ins
   if (weightSlots(module, operation).empty()) return "it has no float32 weights";
   if (precision == Precision::Int8Dynamic || precision == Precision::Int4)
     return obstacleToDynamic(module, operation, precision, kernels);
-  if (kernels != KernelSet::Litert && kernels != KernelSet::LitertGpu)
-    return fmt::format("{} does not expand weights when it loads a model", nameOf(kernels));
+  if (!expandsWeights(kernels) || (kernels == KernelSet::Onert && precision == Precision::Float16))
+    return fmt::format("{} does not expand {} weights", nameOf(kernels), nameOf(weightType(precision)));
   return std::nullopt;
 }
 
@@ -165,7 +168,7 @@ Precision nearestPrecision(const Module& module, InstrId instr, const Operation&
 bool castFits(const Range& seen, ElementType type) { return 2 * seen.peak() <= static_cast<float>(rangeOf(type).max); }
 
 bool needsOneScale(const Operation& operation, Precision precision, KernelSet kernels) {
-  if (!isStatic(precision)) return false;
+  if (!isStatic(precision)) return kernels == KernelSet::Onert && precision == Precision::Int8Weights;
   return operation.kind == OpKind::EmbeddingLookup ||
          (operation.kind == OpKind::FullyConnected && kernels != KernelSet::Litert);
 }

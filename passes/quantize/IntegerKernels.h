@@ -13,6 +13,9 @@ std::string_view nameOf(KernelSet kernels);
 /// Throws InvalidInput if there is no such set.
 KernelSet kernelSetNamed(std::string_view name);
 
+/// Whether it has any precision with narrow weights and float activations.
+bool expandsWeights(KernelSet kernels);
+
 /// How the scale of an integer operator's result comes about.
 enum class Scaling : std::uint8_t {
   Free,      ///< It is chosen from the result's range.

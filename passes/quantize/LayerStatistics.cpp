@@ -13,6 +13,7 @@ namespace {
 
 /// An input that had no gradient here may have one for other data, so it gets this share of the mean weight.
 constexpr float kLeastRowWeight = 0.1F;
+constexpr float kLeastOutputWeight = 0.01F;  ///< Likewise for an output channel.
 constexpr std::int64_t kTypicalInputs = 256;
 
 struct Pick {
@@ -202,6 +203,7 @@ LayerStatistics LayerObservations::finish(const Layer& layer, std::int64_t feedb
     Matrix powers = ofGroups.replicate(1, layer.outputs / layer.groups);
     const Column weighted = ofOutputs_.transpose() * Eigen::Map<Column>(powers.data(), layer.outputs);
     statistics.outputSensitivities = weighted * (ofOutputs_.sum() / std::max(weighted.sum(), 1e-30F));
+    statistics.outputSensitivities += kLeastOutputWeight * statistics.outputSensitivities.mean();
   }
   if (feedbackColumns == 0 || layer.kind == Layer::Kind::Transposed) return statistics;
   const std::int64_t runs = (layer.depth + feedbackColumns - 1) / feedbackColumns;

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/ir/Data.h"
+#include "core/ir/Queries.h"
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "core/ir/Queries.h"
 
 namespace passlens::passes::quantize {
 namespace {
@@ -82,7 +82,8 @@ std::optional<Precision> precisionOf(const Module& module, const Operation& oper
       if (module[id].isQuantized()) return bitsOf(module[id].type) > 8 ? Precision::Int16 : Precision::Int8;
       if (!isFloat(module[id].type)) continue;
       for (const ObjectId operand : operation.inputs) {
-        if (const auto narrow = module.find(operand) ? precisionOfWeights(module, operation, operand) : std::nullopt) return narrow;
+        if (const auto narrow = module.find(operand) ? precisionOfWeights(module, operation, operand) : std::nullopt)
+          return narrow;
       }
       return module[id].type == ElementType::Float16 ? Precision::Float16 : Precision::Float32;
     }

@@ -29,6 +29,10 @@ const Pass& spellOutForIntegers();
 const Pass& quantizeOperators();
 const Pass& quantizeInterface();
 
+/// `equalize-channels` adds this to the name of each tensor whose values it changes, so that no comparison takes that
+/// for an error.
+inline constexpr std::string_view kEqualizedSuffix = "/equalized";
+
 // clang-format off
 inline constexpr std::array kQuantizingPasses{
     foldConstantSubgraphs, gathersToLookups, shrinkMasks, splitConcatenations, equalizeChannels,

@@ -50,6 +50,9 @@ TensorStatistics TensorStatistics::of(const Tensor& value, const Tensor& gradien
   const float share = 1.0F / static_cast<float>(samples);
   statistics.range = ordinaryRangeOf(value.as<float>());
   statistics.samplesAtLow = statistics.samplesAtHigh = 1;
+  statistics.samples = share;
+  statistics.peaks = share * statistics.range.peak();
+  statistics.squaredPeaks = statistics.peaks * statistics.range.peak();
   statistics.elements = share * static_cast<float>(value.count());
   statistics.energy = share * values.square().sum();
   statistics.hasHugeValues = !std::isfinite(statistics.energy);
@@ -77,6 +80,9 @@ void TensorStatistics::add(const TensorStatistics& sample) {
   count(samplesAtHigh, sample.range.high - range.high);
   range = range.joinedWith(sample.range);
   hasHugeValues |= sample.hasHugeValues;
+  samples += sample.samples;
+  peaks += sample.peaks;
+  squaredPeaks += sample.squaredPeaks;
   elements += sample.elements;
   energy += sample.energy;
   sensitivity += sample.sensitivity;
@@ -90,13 +96,18 @@ void TensorStatistics::add(const TensorStatistics& sample) {
   }
 }
 
-Range TensorStatistics::bounds() const {
-  return {samplesAtLow > 1 ? range.low : -INFINITY, samplesAtHigh > 1 ? range.high : INFINITY};
+Tail TensorStatistics::tail() const {
+  // The more the samples' peaks differ, the further the next may go.
+  const double deviation = std::sqrt(std::max(squaredPeaks / samples - std::pow(peaks / samples, 2), 0.0));
+  const float stretch = range.peak() > 0 ? static_cast<float>(2.5 * deviation / range.peak()) : 0;
+  return {range,
+          {samplesAtLow > 1 ? range.low : -INFINITY, samplesAtHigh > 1 ? range.high : INFINITY},
+          std::clamp(stretch, 0.1F, 0.7F)};
 }
 
 void TensorStatistics::chooseGrids() {
   if (range.isEmpty()) range = {0, 0};
-  bestInt8Grid = repeats ? Grid::forObserved(range, ElementType::Int8) : histogram.bestGrid(range, bounds());
+  bestInt8Grid = repeats ? Grid::forObserved(range, ElementType::Int8) : histogram.bestGrid(tail());
   // Where even int16 is coarse, as for the squares in a norm, most of its headroom is given up.
   constexpr double kNoticeableError = 1e-5;
   const bool isCoarse =
@@ -108,8 +119,8 @@ void TensorStatistics::chooseGrids() {
 double TensorStatistics::errorOn(const Grid& grid) const {
   // No grid has such values, and what their readers would make of smaller ones is not known.
   if (hasHugeValues) return 1;
-  if (!repeats) return histogram.errorOn(grid, bounds());
-  return std::max(histogram.errorOn(grid, bounds()), sensitivity * grid.step * grid.step / 12);
+  if (!repeats) return histogram.errorOn(grid, tail());
+  return std::max(histogram.errorOn(grid, tail()), sensitivity * grid.step * grid.step / 12);
 }
 
 }  // namespace passlens::passes::quantize

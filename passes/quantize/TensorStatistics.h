@@ -19,6 +19,8 @@ struct TensorStatistics {
   bool repeats = false;
   std::size_t samplesAtLow = 0, samplesAtHigh = 0;
 
+  double peaks = 0, squaredPeaks = 0;  ///< The largest magnitude in each sample.
+  double samples = 0;                  ///< The share of those that reach it.
   double elements = 0;
   double energy = 0;       ///< The sum of its squares.
   double sensitivity = 0;  ///< The error if each element is off by 1, independently.
@@ -43,7 +45,7 @@ struct TensorStatistics {
 
 private:
   /// An end of the range that several samples reach exactly is taken for a limit, such as that of a ReLU6.
-  Range bounds() const;
+  Tail tail() const;
 };
 
 }  // namespace passlens::passes::quantize

@@ -37,7 +37,7 @@ WeightUse weightUseOf(const Calibration* calibration, const Module& module, Inst
     use.weights.smoothing = smoothingSinceCalibration(*calibration, module, instr);
     return use;
   }
-  use.format.hasOneScale = values.rank() < 2 || values.count() / values.shape[0] < kLeastScaledRow;
+  use.format.hasOneScale = oneScale || values.rank() < 2 || values.count() / values.shape[0] < kLeastScaledRow;
   const std::int64_t rows = use.format.hasOneScale ? 1 : values.shape[0];
   use.weights.layer = {.outputs = rows, .depth = values.count() / rows};
   return use;

@@ -71,7 +71,8 @@ private slots:
     if (asksDelegate ? !test::hasGpuTarget() : asksTarget && !test::hasTargets()) QSKIP(test::kNoTargets);
     if (!asksTarget && heading.contains("GPU") && !hasDevice()) QSKIP("there is no Vulkan device");
     const QTemporaryDir folder;
-    std::filesystem::copy(test::sourcePath("resources/samples"), folder.path().toStdString());
+    std::filesystem::copy(test::sourcePath("resources/samples"), folder.path().toStdString(),
+                          std::filesystem::copy_options::recursive);
     QProcess shell;
     shell.setWorkingDirectory(folder.path());
     QProcessEnvironment environment;

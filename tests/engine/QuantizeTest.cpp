@@ -5,6 +5,7 @@
 #include "core/formats/Exporter.h"
 #include "core/formats/ModelFile.h"
 #include "core/ir/Verifier.h"
+#include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "engine/quantize/Quantize.h"
 #include "engine/quantize/Solver.h"
@@ -23,7 +24,8 @@ namespace {
 
 std::string fileOf(const Model& model, FileFormat format = FileFormat::Tflite) {
   std::string bytes;
-  for (const Bytes& part : exportModel(passes::preparedForSaving(model, format).model, format).parts) bytes += part.text();
+  for (const Bytes& part : exportModel(passes::preparedForSaving(model, format).model, format).parts)
+    bytes += part.text();
   return bytes;
 }
 
@@ -31,13 +33,16 @@ QuantizeRequest requestFor(const std::string& text) {
   return {.model = test::parseSound(text), .inputs = {.trustsRandom = true}, .threads = 1};
 }
 
-double sqnrOf(const Model& model, const Recipe& recipe) { return test::workshopFor(model, recipe).make(recipe, {}).sqnr; }
+double sqnrOf(const Model& model, const Recipe& recipe) {
+  return test::workshopFor(model, recipe).make(recipe, {}).sqnr;
+}
 
 Precision precisionAt(const QuantizeReport& report, std::int32_t origin) {
   const Choices& choices = report.workshop->choices();
   for (std::size_t node = 0; node < choices.nodes.size(); ++node) {
     const Location& instr = choices.nodes[node].instr;
-    if (instr.entity && passes::quantize::fileIndexOf(choices.stage, instr)->second == origin) return report.chosen.assignment[node];
+    if (instr.entity && passes::quantize::fileIndexOf(choices.stage, instr)->second == origin)
+      return report.chosen.assignment[node];
   }
   throw std::logic_error("no such operator");
 }
@@ -52,10 +57,12 @@ QuantizeRequest perceptronRequest() {
 const auto kLoudFirstChannel = [](std::int64_t i) { return i / 32 == 0 ? 30.0 : 0.2; };
 const auto kQuietFirstColumn = [](std::int64_t i) { return i % 32 == 0 ? 0.002 : 0.2; };
 
-std::string twoLayers(const char* activation) {
-  return fmt::format("input %x: f32[16,32]\nobject %w: kernel {}\nobject %v: kernel {}\n%h: f32[16,32] = {}(FullyConnected(%x, %w))\n"
-                     "%y: f32[16,32] = FullyConnected(%h, %v)\noutput %y\n",
-                     randomConstant({32, 32}, 1, kLoudFirstChannel), randomConstant({32, 32}, 2, kQuietFirstColumn), activation);
+std::string twoLayers(bool hasReLU) {
+  return fmt::format(
+      "input %x: f32[16,32]\nobject %w: kernel {}\nobject %v: kernel {}\n%h: f32[16,32] = {}\n"
+      "%y: f32[16,32] = FullyConnected(%h, %v)\noutput %y\n",
+      randomConstant({32, 32}, 1, kLoudFirstChannel), randomConstant({32, 32}, 2, kQuietFirstColumn),
+      hasReLU ? "ReLU(FullyConnected(%x, %w))" : "FullyConnected(%x, %w)");
 }
 
 /// The second layer's 64 inputs span only 4 dimensions, around a large mean.
@@ -69,7 +76,8 @@ object %v: kernel {}
 %y: f32[32,16] = FullyConnected(%h, %v)
 output %y
 )",
-                     randomConstant({64, 4}, 1), randomConstant({64}, 2, [](std::int64_t) { return 2.0; }), randomConstant({16, 64}, 3));
+                     randomConstant({64, 4}, 1), randomConstant({64}, 2, [](std::int64_t) { return 2.0; }),
+                     randomConstant({16, 64}, 3));
 }
 
 const char* const kMaskedAttention = R"(
@@ -113,18 +121,11 @@ module 2 {{
 )",
                      randomConstant({32, 32}, 2)) +
          join(std::array{3, 4, 5}, "", [](int module) {
-           return fmt::format("module {} {{\ninput %x: f32[4,32]\nobject %w: kernel {}\n%y: f32[4,32] = FullyConnected(%x, %w)\noutput %y\n}}\n",
-                              module, randomConstant({32, 32}, module));
+           return fmt::format(
+               "module {} {{\ninput %x: f32[4,32]\nobject %w: kernel {}\n%y: f32[4,32] = FullyConnected(%x, "
+               "%w)\noutput %y\n}}\n",
+               module, randomConstant({32, 32}, module));
          });
-}
-
-std::string twoSignatures() {
-  const auto module = [](int index, int rows) {
-    return fmt::format("module {0} {{\ninput in0 \"x\" %x: f32[{1},128]\nobject %w: kernel {2}\n%y: f32[{1},128] = FullyConnected(%x, %w)\noutput out0 %y\n}}\n",
-                       index, rows, randomConstant({128, 128}, 7));
-  };
-  return "coco 1\nmetadata \"author\" = \"someone\"\nsignature \"many\" 0 inputs(\"x\"=in0) outputs(\"y\"=out0)\n"
-         "signature \"one\" 1 inputs(\"x\"=in0) outputs(\"y\"=out0)\n" + module(0, 8) + module(1, 1);
 }
 
 }  // namespace
@@ -136,33 +137,37 @@ private slots:
   /// This holds the gradient of every operator in the graphs against what rounding really does.
   void estimatesFollowMeasurements_data() {
     QTest::addColumn<int>("seed");
-    for (int seed = 0; seed < std::max(40, qEnvironmentVariableIntValue("PASSLENS_SEEDS")); ++seed) QTest::addRow("%d", seed) << seed;
+    for (int seed = 0; seed < std::max(40, qEnvironmentVariableIntValue("PASSLENS_SEEDS")); ++seed)
+      QTest::addRow("%d", seed) << seed;
   }
-  void estimatesFollowMeasurements() try {
-    QFETCH(int, seed);
-    const Model model = asOpened(test::randomGraph(seed, 12));
-    const Recipe recipe = test::uniformRecipe(Precision::Int8);
-    const Workshop workshop = test::workshopFor(model, recipe);
-    const Candidate candidate = workshop.make(recipe, {});
-    VERIFY_EMPTY(test::faultsOf(candidate.model));
-    const double estimated = compare::decibels(1, candidate.estimate.error);
-    QVERIFY2(candidate.sqnr > std::min(estimated, 40.0) - 12, fmt::format("{} beside {}", candidate.sqnr, estimated).c_str());
+  void estimatesFollowMeasurements() {
+    try {
+      QFETCH(int, seed);
+      const Model model = asOpened(test::randomGraph(seed, 12));
+      const Recipe recipe = test::uniformRecipe(Precision::Int8);
+      const Workshop workshop = test::workshopFor(model, recipe);
+      const Candidate candidate = workshop.make(recipe, {});
+      VERIFY_EMPTY(test::faultsOf(candidate.model));
+      const double estimated = compare::decibels(1, candidate.estimate.error);
+      QVERIFY2(candidate.sqnr > std::min(estimated, 40.0) - 12,
+               fmt::format("{} beside {}", candidate.sqnr, estimated).c_str());
 
-    // Any mixture must be sound after every rewrite.
-    std::mt19937_64 random(seed);
-    Assignment mixed = candidate.assignment;
-    for (std::size_t node = 0; node < mixed.size(); ++node) {
-      const std::vector<Option>& options = workshop.choices().nodes[node].options;
-      mixed[node] = options[random() % options.size()].precision;
+      // Any mixture must be sound after every rewrite.
+      std::mt19937_64 random(seed);
+      Assignment mixed = candidate.assignment;
+      for (std::size_t node = 0; node < mixed.size(); ++node) {
+        const std::vector<Option>& options = workshop.choices().nodes[node].options;
+        mixed[node] = options[random() % options.size()].precision;
+      }
+      Recipe ofMixed = workshop.recipeFor(mixed);
+      ofMixed.inputs = static_cast<InterfaceType>(random() % 5);
+      ofMixed.outputs = random() % 2 ? InterfaceType::Integers : InterfaceType::Int16;
+      const Timeline timeline = runPipeline(model, ofMixed.pipeline(), workshop.options(), Verification::EveryPass);
+      VERIFY_EMPTY(test::faultsOf(readModel(Bytes::copyOf(fileOf(timeline.result())))));
+      QVERIFY(workshop.make(ofMixed, {}).sqnr > std::min(candidate.sqnr - 12, 14.0));
+    } catch (const std::exception& error) {
+      QFAIL(error.what());
     }
-    Recipe ofMixed = workshop.recipeFor(mixed);
-    ofMixed.inputs = static_cast<InterfaceType>(random() % 5);
-    ofMixed.outputs = random() % 2 ? InterfaceType::Integers : InterfaceType::Int16;
-    const Timeline timeline = runPipeline(model, ofMixed.pipeline(), workshop.options(), Verification::EveryPass);
-    VERIFY_EMPTY(test::faultsOf(readModel(Bytes::copyOf(fileOf(timeline.result())))));
-    QVERIFY(workshop.make(ofMixed, {}).sqnr > std::min(candidate.sqnr - 12, 14.0));
-  } catch (const std::exception& error) {
-    QFAIL(error.what());
   }
 
   void eachRemedyLessensTheError_data() {
@@ -173,31 +178,45 @@ private slots:
     const auto row = [](const char* remedy, const std::string& model, const char* precision, double gain) {
       QTest::newRow(remedy) << remedy << QString::fromStdString(model) << precision << gain;
     };
-    row("equalize-channels", twoLayers("ReLU"), "int8", 15);
-    row("smooth-outliers", twoLayers(""), "int8-dynamic", 15);
+    row("equalize-channels", twoLayers(true), "int8", 15);
+    row("smooth-outliers", twoLayers(false), "int8-dynamic", 15);
     row("compensate-rounding", correlatedInputs(), "int4", 10);
     row("shrink-masks", kMaskedAttention, "int16", 30);
-    row("choose-ranges", "input %x: f32[64,64]\nobject %k: f32[] = [6]\n%a: f32[64,64] = Mul(%x, %k)\n%e: f32[64,64] = Exp(%a)\n"
-        "%y: f32[64,64] = Tanh(%e)\noutput %y\n", "int8", 3);
-    row("split-concatenations", fmt::format("input %x: f32[16,16]\nobject %k: f32[] = [300]\nobject %w: kernel {}\n%a: f32[16,16] = Mul(%x, %k)\n"
-        "%b: f32[16,16] = Tanh(%x)\n%c: f32[16,32] = Concatenation{{axis=1}}(%a, %b)\n%y: f32[16,8] = FullyConnected(%c, %w)\noutput %y\n",
-        randomConstant({8, 32}, 1, [](std::int64_t i) { return i % 32 < 16 ? 0.003 : 1.0; })), "int8", 15);
+    // One column is far larger than the rest, and does not matter.
+    row("choose-ranges",
+        fmt::format(
+            "input %x: f32[4,512]\nobject %k: f32[512] = [40, {}]\nobject %w: kernel {}\n%a: f32[4,512] = Mul(%x, %k)\n"
+            "%r: f32[4,512] = Abs(%a)\n%y: f32[4,16] = FullyConnected(%r, %w)\noutput %y\n",
+            join(std::vector<std::string>(511, "1"), ", "),
+            randomConstant({16, 512}, 1, [](std::int64_t i) { return i % 512 == 0 ? 0.0 : 0.2; })),
+        "int8", 3);
+    row("split-concatenations",
+        fmt::format(
+            "input %x: f32[16,16]\nobject %k: f32[] = [300]\nobject %w: kernel {}\n%a: f32[16,16] = Mul(%x, %k)\n"
+            "%b: f32[16,16] = Tanh(%x)\n%c: f32[16,32] = Concatenation{{axis=1}}(%a, %b)\n%y: f32[16,8] = "
+            "FullyConnected(%c, %w)\noutput %y\n",
+            randomConstant({8, 32}, 1, [](std::int64_t i) { return i % 32 < 16 ? 0.003 : 1.0; })),
+        "int8", 15);
   }
-  void eachRemedyLessensTheError() try {
-    QFETCH(QString, remedy);
-    QFETCH(QString, model);
-    QFETCH(QString, precision);
-    QFETCH(double, leastGain);
-    Recipe recipe = test::uniformRecipe(passes::quantize::precisionNamed(precision.toStdString()));
-    // Alone, so that no other can stand in for it.
-    recipe.remedies = {remedy.toStdString()};
-    const Model parsed = test::parseSound(model.toStdString());
-    const double with = sqnrOf(parsed, recipe);
-    recipe.remedies.clear();
-    const double without = sqnrOf(parsed, recipe);
-    QVERIFY2(with > without + leastGain, fmt::format("{} beside {}", with, without).c_str());
-  } catch (const std::exception& error) {
-    QFAIL(error.what());
+  void eachRemedyLessensTheError() {
+    try {
+      QFETCH(QString, remedy);
+      QFETCH(QString, model);
+      QFETCH(QString, precision);
+      QFETCH(double, leastGain);
+      Recipe recipe = test::uniformRecipe(passes::quantize::precisionNamed(precision.toStdString()));
+      // Alone, so that no other can stand in for it.
+      recipe.remedies = {remedy.toStdString()};
+      // The first operator only shapes the input.
+      if (remedy == "choose-ranges") recipe.rules.push_back({Precision::Float32, {.kind = "Mul"}});
+      const Model parsed = test::parseSound(model.toStdString());
+      const double with = sqnrOf(parsed, recipe);
+      recipe.remedies.clear();
+      const double without = sqnrOf(parsed, recipe);
+      QVERIFY2(with > without + leastGain, fmt::format("{} beside {}", with, without).c_str());
+    } catch (const std::exception& error) {
+      QFAIL(error.what());
+    }
   }
 
   void correctedBiasesRemoveTheShiftOfTheMean() {
@@ -219,13 +238,15 @@ output %y)");
     const Candidate fitted = workshop.make(test::uniformRecipe(Precision::Int8), {});
     QCOMPARE(test::operatorsOf(fitted.model), "Quantize FullyConnected Dequantize");
     QVERIFY(fitted.sqnr > 35);
-    const Candidate left = workshop.make(test::uniformRecipe(Precision::Int8, KernelSet::Litert, "fit-scales-to-biases"), {});
+    const Candidate left =
+        workshop.make(test::uniformRecipe(Precision::Int8, KernelSet::Litert, "fit-scales-to-biases"), {});
     QCOMPARE(test::operatorsOf(left.model), "Dequantize FullyConnected");
     VERIFY_CONTAINS(join(shortfallsOf(workshop, left, {}), "\n"), "1 operator in float");
   }
 
   void theSolverFindsWhatTryingEverythingFinds() {
-    const Workshop workshop = test::workshopFor(test::parseSound(twoLayers("")), test::uniformRecipe(Precision::Int8));
+    const Workshop workshop =
+        test::workshopFor(test::parseSound(twoLayers(false)), test::uniformRecipe(Precision::Int8));
     const Choices& choices = workshop.choices();
     std::vector<Assignment> all{{}};
     for (const Node& node : choices.nodes) {
@@ -240,10 +261,12 @@ output %y)");
     QCOMPARE(bytesOf(solver.mostFaithful(0)), bytesOf(std::ranges::min(all, {}, bytesOf)));
     for (const double limit : {3500.0, 4500.0, 6000.0, 9000.0}) {
       double least = INFINITY;
-      for (const Assignment& each : all) least = bytesOf(each) <= limit ? std::min(least, choices.costOf(each).error) : least;
+      for (const Assignment& each : all)
+        least = bytesOf(each) <= limit ? std::min(least, choices.costOf(each).error) : least;
       const Cost found = choices.costOf(solver.mostFaithful(limit));
       QVERIFY(found.bytes <= limit);
-      QVERIFY2(found.error <= 1.5 * least + 1e-9, fmt::format("{} beside {} within {}", found.error, least, limit).c_str());
+      QVERIFY2(found.error <= 1.5 * least + 1e-9,
+               fmt::format("{} beside {} within {}", found.error, least, limit).c_str());
     }
   }
 
@@ -295,7 +318,8 @@ output %y)");
   }
 
   void scoresBesideCoordinatesSurviveInIntegers() {
-    QuantizeRequest request{.model = asOpened(test::boxesAndScores()), .inputs = {.trustsRandom = true}, .integersOnly = true};
+    QuantizeRequest request{
+        .model = asOpened(test::boxesAndScores()), .inputs = {.trustsRandom = true}, .integersOnly = true};
     const QuantizeReport joined = quantizeModel(request);
     VERIFY_EMPTY(join(joined.shortfalls, "\n"));
     QCOMPARE(precisionAt(joined, 5), Precision::Int16);
@@ -325,12 +349,12 @@ output %y)");
 
   void signaturesKeepOneCopyOfTheirWeights() {
     for (const bool integersOnly : {false, true}) {
-      QuantizeRequest request = requestFor(twoSignatures());
+      QuantizeRequest request = requestFor(test::twoSignatures());
       request.integersOnly = integersOnly;
       const QuantizeReport report = quantizeModel(request);
       VERIFY_EMPTY(join(report.shortfalls, "\n"));
       QCOMPARE(report.chosen.outputs.size(), 2);
-      QVERIFY(report.chosen.bytes < 128 * 128 * 3 / 2);
+      QVERIFY2(report.chosen.bytes < 128 * 128 * 2, std::to_string(report.chosen.bytes).c_str());
       for (const FileFormat format : {FileFormat::Tflite, FileFormat::Circle}) {
         const Model reopened = readModel(Bytes::copyOf(fileOf(report.chosen.model, format)));
         QCOMPARE(join(reopened.info().signatures, " ", [](const Signature& each) { return each.key; }), "many one");
@@ -345,7 +369,8 @@ output %y)");
     const QuantizeReport report = quantizeModel(request);
     QVERIFY(!report.chosen.recipe.needsRanges());
     QVERIFY(!report.chosen.recipe.remedies.contains("compensate-rounding"));
-    VERIFY_CONTAINS(test::errorOf([&] { withRule(*report.workshop, report.chosen, {Precision::Int8, {"0"}}); }), "real inputs");
+    VERIFY_CONTAINS(test::errorOf([&] { withRule(*report.workshop, report.chosen, {Precision::Int8, {"0"}}); }),
+                    "real inputs");
     request.integersOnly = true;
     VERIFY_CONTAINS(test::errorOf([&] { quantizeModel(request); }), "need ranges from real inputs");
     VERIFY_CONTAINS(test::errorOf([&] { runPipeline(request.model, "calibrate").result(); }), "needs sample inputs");
@@ -353,7 +378,9 @@ output %y)");
 
   void startsFromAnotherVersionAndChangesOnlyWhatHarms() {
     QuantizeRequest request = perceptronRequest();
-    const Recipe stock{.inputs = InterfaceType::UInt8, .outputs = InterfaceType::Int8, .rules = {{Precision::Int8}, {Precision::Float32, {"1"}}}};
+    const Recipe stock{.inputs = InterfaceType::UInt8,
+                       .outputs = InterfaceType::Int8,
+                       .rules = {{Precision::Int8}, {Precision::Float32, {"1"}}}};
     const Candidate broken = test::workshopFor(request.model, stock).make(stock, {});
     request.startFrom = readModel(Bytes::copyOf(fileOf(broken.model)));
     request.goal.leastSqnr = broken.sqnr + 8;

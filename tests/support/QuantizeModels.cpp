@@ -13,14 +13,18 @@ std::string randomConstant(const Shape& shape, std::uint64_t seed, const std::fu
   std::mt19937_64 random(seed);
   std::normal_distribution<double> normal;
   std::vector<std::string> values(elementCount(shape));
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = floatText(static_cast<float>(normal(random) * scaleAt(i)));
+  for (std::int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = floatText(static_cast<float>(normal(random) * scaleAt(i)));
   return fmt::format("f32{} = [{}]", shapeText(shape), join(values, ", "));
 }
 
-quantize::Dataset trustedRandomInputs(const Model& model) { return quantize::gatherDataset(model, {.trustsRandom = true}); }
+quantize::Dataset trustedRandomInputs(const Model& model) {
+  return quantize::gatherDataset(model, {.trustsRandom = true});
+}
 
 quantize::Recipe uniformRecipe(quantize::Precision precision, quantize::KernelSet target, std::string_view without) {
-  quantize::Recipe recipe{.target = target, .remedies = {quantize::kRemedies.begin(), quantize::kRemedies.end()}, .rules = {{precision}}};
+  quantize::Recipe recipe{
+      .target = target, .remedies = {quantize::kRemedies.begin(), quantize::kRemedies.end()}, .rules = {{precision}}};
   recipe.remedies.erase(std::string(without));
   return recipe;
 }
@@ -48,8 +52,20 @@ object %w3: kernel {}
 %y: f32[8,64] = FullyConnected(%c, %w3)
 output %y
 )",
-                     randomConstant({64, 64}, 1, silent), randomConstant({64, 64}, 2, huge), randomConstant({512, 64}, 3),
-                     randomConstant({64, 512}, 4));
+                     randomConstant({64, 64}, 1, silent), randomConstant({64, 64}, 2, huge),
+                     randomConstant({512, 64}, 3), randomConstant({64, 512}, 4));
+}
+
+std::string twoSignatures() {
+  const auto module = [](int index, int rows) {
+    return fmt::format(
+        "module {0} {{\ninput %x: f32[{1},128]\nobject %w: kernel {2}\n%y: f32[{1},128] = FullyConnected(%x, "
+        "%w)\noutput %y\n}}\n",
+        index, rows, randomConstant({128, 128}, 7));
+  };
+  return "coco 1\nmetadata \"author\" x\"00ff\"\nsignature \"many\" module 0 (\"x\" in0) -> (\"y\" out0)\n"
+         "signature \"one\" module 1 (\"x\" in0) -> (\"y\" out0)\n" +
+         module(0, 8) + module(1, 1);
 }
 
 std::string boxesAndScores() {

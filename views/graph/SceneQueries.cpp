@@ -48,7 +48,8 @@ Heat precisionHeat(const Scene& scene) {
     }
   });
   const auto usualIn = [](const std::map<Precision, double>& ofCard) {
-    return ofCard.empty() ? Precision::Float32 : std::ranges::max(ofCard, {}, [](const auto& each) { return each.second; }).first;
+    return ofCard.empty() ? Precision::Float32
+                          : std::ranges::max_element(ofCard, {}, [](const auto& each) { return each.second; })->first;
   };
   for (const auto& ofCard : work) levels[usualIn(ofCard)];
   Heat heat;

@@ -58,7 +58,9 @@ QPointF FrontierChart::placeOf(double share, double sqnr) const {
           plot.bottom() - (sqnr - span_.top()) / span_.height() * plot.height()};
 }
 
-QPointF FrontierChart::placeOf(std::size_t point) const { return placeOf(points_[point].share, shownSqnr(points_[point].sqnr)); }
+QPointF FrontierChart::placeOf(std::size_t point) const {
+  return placeOf(points_[point].share, shownSqnr(points_[point].sqnr));
+}
 
 std::optional<std::size_t> FrontierChart::pointAt(QPointF position) const {
   std::optional<std::size_t> nearest;
@@ -99,7 +101,8 @@ void FrontierChart::paintAxes(QPainter& painter) const {
   const double across = tickStep(span_.width(), plot.width() / 60);
   for (double share = std::ceil(span_.left() / across) * across; share < span_.right(); share += across) {
     const double x = placeOf(share, 0).x();
-    tick({x, plot.top(), x, plot.bottom()}, {x - 30, plot.bottom() + 2, 60, 16}, Qt::AlignCenter, QString::number(share, 'g', 3));
+    tick({x, plot.top(), x, plot.bottom()}, {x - 30, plot.bottom() + 2, 60, 16}, Qt::AlignCenter,
+         QString::number(share, 'g', 3));
   }
   const double down = tickStep(span_.height(), plot.height() / 24);
   for (double sqnr = std::ceil(span_.top() / down) * down; sqnr < span_.bottom(); sqnr += down) {
@@ -137,7 +140,8 @@ void FrontierChart::paintEvent(QPaintEvent* /*event*/) {
   painter.drawPolyline(line);
   painter.setPen(QPen(theme.accent, 1.5));
   painter.setBrush(theme.surface);
-  for (std::size_t point = 0; point < points_.size(); ++point) painter.drawEllipse(placeOf(point), kPointRadius, kPointRadius);
+  for (std::size_t point = 0; point < points_.size(); ++point)
+    painter.drawEllipse(placeOf(point), kPointRadius, kPointRadius);
   painter.setBrush(theme.accent);
   painter.drawEllipse(placeOf(current_), kPointRadius + 1.5, kPointRadius + 1.5);
 }

@@ -27,7 +27,8 @@ Table exceptionTable(const engine::quantize::Choices& choices, const QuantizedMo
     Table::Row& row = table.rows.emplace_back(exception.instrs.front());
     row.cells = {{operatorsText(choices.stage, exception.instrs)},
                  {std::string(nameOf(exception.precision))},
-                 {fmt::format("{}{:+.1f} dB", exception.isMeasured ? "" : "≈ ", exception.decibelsGained), exception.decibelsGained},
+                 {fmt::format("{}{:+.1f} dB", exception.isMeasured ? "" : "≈ ", exception.decibelsGained),
+                  exception.decibelsGained},
                  {signedSizeText(exception.bytesAdded), exception.bytesAdded},
                  {fmt::format("{:+.2f}", exception.timeAdded), exception.timeAdded}};
     for (const Location& instr : exception.instrs) row.related.push_back(instr.entity);
@@ -42,8 +43,9 @@ std::string detailsOf(const QuantizedModels& models) {
   if (!version.shortfalls.empty()) text = "The goal is missed: " + join(version.shortfalls, "; ") + ". ";
   if (models.visited.size() > 1) {
     const engine::quantize::Candidate& before = models.versions[models.visited.end()[-2]]->candidate;
-    text += fmt::format("Beside the last one: {:+.1f} dB and {}. ", version.candidate.sqnr - before.sqnr,
-                        signedSizeText(static_cast<double>(version.candidate.bytes) - static_cast<double>(before.bytes)));
+    text +=
+        fmt::format("Beside the last one: {:+.1f} dB and {}. ", version.candidate.sqnr - before.sqnr,
+                    signedSizeText(static_cast<double>(version.candidate.bytes) - static_cast<double>(before.bytes)));
   }
   text += fmt::format("Operators: {}. ", precisionsText(workshop, version.candidate));
   if (version.trial && !version.trial->outputs.empty())
@@ -55,7 +57,10 @@ std::string detailsOf(const QuantizedModels& models) {
 }  // namespace
 
 QuantizePanel::QuantizePanel()
-    : summary_(new ElidedLabel), details_(plainLabel()), chart_(new FrontierChart), exceptions_(new TablePanel("exceptions")) {
+    : summary_(new ElidedLabel),
+      details_(plainLabel()),
+      chart_(new FrontierChart),
+      exceptions_(new TablePanel("exceptions")) {
   setObjectName("quantize");
   summary_->setObjectName("summary");
   details_->setObjectName("details");
@@ -78,7 +83,8 @@ QuantizePanel::QuantizePanel()
   sides->addWidget(chart_);
   sides->addWidget(exceptions_);
   sides->setSizes({2000, 3500});
-  QWidget* bar = row({summary_, back_, button("goal", "Goal…", &QuantizePanel::goalRequested), saving_[0], saving_[1]}, "bar");
+  QWidget* bar =
+      row({summary_, back_, button("goal", "Goal…", &QuantizePanel::goalRequested), saving_[0], saving_[1]}, "bar");
   stack(this, {bar, details_, sides})->setStretchFactor(sides, 1);
   setModels(nullptr);
 }
@@ -103,7 +109,9 @@ void QuantizePanel::setModels(const QuantizedModels* models) {
                           heldBackText(workshop, candidate.outputs), nameOf(runtime::defaultBackend()),
                           candidate.estimate.time, nameOf(candidate.recipe.target)));
   };
-  const auto shareOf = [&](std::uint64_t bytes) { return static_cast<double>(bytes) / static_cast<double>(workshop.sourceBytes()); };
+  const auto shareOf = [&](std::uint64_t bytes) {
+    return static_cast<double>(bytes) / static_cast<double>(workshop.sourceBytes());
+  };
   setActivity(lineOf(models->current().candidate));
   details_->setText(qt(detailsOf(*models)));
   for (QPushButton* each : saving_) each->setEnabled(true);
@@ -113,10 +121,12 @@ void QuantizePanel::setModels(const QuantizedModels* models) {
   points.reserve(models->versions.size());
   for (const auto& version : models->versions) {
     const engine::quantize::Candidate& candidate = version->candidate;
-    points.push_back({shareOf(candidate.bytes), candidate.sqnr, lineOf(candidate) + '\n' + qt(precisionsText(workshop, candidate))});
+    points.push_back(
+        {shareOf(candidate.bytes), candidate.sqnr, lineOf(candidate) + '\n' + qt(precisionsText(workshop, candidate))});
   }
   const auto& [mostBytes, leastSqnr] = models->goal;
-  chart_->setPoints(std::move(points), models->visited.back(), mostBytes ? std::optional(shareOf(*mostBytes)) : std::nullopt, leastSqnr);
+  chart_->setPoints(std::move(points), models->visited.back(),
+                    mostBytes ? std::optional(shareOf(*mostBytes)) : std::nullopt, leastSqnr);
   exceptions_->setSource([workshop = models->workshop, version = models->versions[models->visited.back()]] {
     return exceptionTable(workshop->choices(), *version);
   });

@@ -41,7 +41,8 @@ Document::SharedInputs Document::samples() const {
 }
 
 bool Document::hasOldSamples(const engine::Timeline& timeline) const {
-  return !settings_.options.samples && timelineSamples_ != samples() && std::ranges::any_of(timeline.stages, &engine::Stage::usedSamples);
+  return !settings_.options.samples && timelineSamples_ != samples() &&
+         std::ranges::any_of(timeline.stages, &engine::Stage::usedSamples);
 }
 
 void Document::withInputs(views::Job& job, const engine::RunRequest& request,

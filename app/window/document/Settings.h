@@ -9,7 +9,7 @@ namespace passlens::app {
 
 /// What the user has set for the timeline and the debugger, beside the pipeline itself.
 struct Settings {
-  passes::PipelineOptions options;      ///< Runs take their back ends from these. Samples here replace the run's inputs.
+  passes::PipelineOptions options;  ///< Runs take their back ends from these. Samples here replace the run's inputs.
   std::set<std::string> skippedPasses;  ///< In all their runs.
   std::vector<engine::Breakpoint> breakpoints;
   std::optional<engine::Moment> base;  ///< What every step is compared with, in place of the step before it.

@@ -1,7 +1,7 @@
 #include "app/window/menus/Menus.h"
 #include "passes/edit/EditPasses.h"
-#include "views/QtPaths.h"
 #include "passes/quantize/QuantizingPasses.h"
+#include "views/QtPaths.h"
 
 namespace passlens::app {
 namespace {

@@ -32,7 +32,8 @@ QComboBox* interfaceTypeBox(const char* name) {
   auto* box = new QComboBox;
   box->setObjectName(name);
   box->addItem("Unchanged");
-  for (const engine::quantize::InterfaceType type : {Float32, Integers, Int8, UInt8, Int16}) box->addItem(views::qt(nameOf(type)));
+  for (const engine::quantize::InterfaceType type : {Float32, Integers, Int8, UInt8, Int16})
+    box->addItem(views::qt(nameOf(type)));
   return box;
 }
 
@@ -100,9 +101,11 @@ QuantizeDialog::Completion QuantizeDialog::completion() const {
           integersOnly = integersOnly_->isChecked(), inputType = typeIn(*inputType_),
           outputType = typeIn(*outputType_)](engine::quantize::QuantizeRequest& request) {
     request.inputs.folder = folder;
-    if (!size.empty()) request.goal.mostBytes = engine::quantize::parseSize(size, engine::quantize::sourceBytesOf(request.model));
+    if (!size.empty())
+      request.goal.mostBytes = engine::quantize::parseSize(size, engine::quantize::sourceBytesOf(request.model));
     request.goal.leastSqnr = wholeNumber<double>(sqnr);
-    require(sqnr.empty() || std::isfinite(request.goal.leastSqnr.value_or(NAN)), "{} is no number of decibels", quote(sqnr));
+    require(sqnr.empty() || std::isfinite(request.goal.leastSqnr.value_or(NAN)), "{} is no number of decibels",
+            quote(sqnr));
     request.integersOnly = integersOnly;
     request.inputType = inputType;
     request.outputType = outputType;

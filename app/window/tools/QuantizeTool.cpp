@@ -31,7 +31,8 @@ constexpr auto kKeptPrecisions = std::to_array<std::pair<Precision, const char*>
 });
 
 /// Its exceptions are estimated, which takes no time.
-std::shared_ptr<const QuantizedVersion> versionOf(const views::QuantizedModels& models, engine::quantize::Candidate candidate) {
+std::shared_ptr<const QuantizedVersion> versionOf(const views::QuantizedModels& models,
+                                                  engine::quantize::Candidate candidate) {
   auto exceptions = findExceptions(*models.workshop, candidate, 0, {}, {});
   auto shortfalls = shortfallsOf(*models.workshop, candidate, models.goal);
   return std::make_shared<QuantizedVersion>(std::move(candidate), std::move(exceptions), std::move(shortfalls));
@@ -39,7 +40,8 @@ std::shared_ptr<const QuantizedVersion> versionOf(const views::QuantizedModels& 
 
 views::QuantizedModels modelsOf(engine::quantize::QuantizeReport report, const engine::quantize::Goal& goal) {
   views::QuantizedModels models{report.workshop, goal, report.notes, {}, {0}};
-  models.versions.push_back(std::make_shared<QuantizedVersion>(report.chosen, report.exceptions, report.shortfalls, report.trial));
+  models.versions.push_back(
+      std::make_shared<QuantizedVersion>(report.chosen, report.exceptions, report.shortfalls, report.trial));
   for (engine::quantize::Candidate& point : report.frontier) {
     if (point.recipe != report.chosen.recipe) models.versions.push_back(versionOf(models, std::move(point)));
   }
@@ -69,7 +71,8 @@ private:
   QMenu* precisionMenu(const std::function<std::vector<InstrId>()>& meant) {
     auto* menu = new QMenu(&bench_.window());
     for (const auto& [precision, text] : kKeptPrecisions) {
-      menu->addAction(text, this, [this, meant, precision = precision] { bench_.attempt([&] { keep(meant(), precision); }); });
+      menu->addAction(text, this,
+                      [this, meant, precision = precision] { bench_.attempt([&] { keep(meant(), precision); }); });
     }
     return menu;
   }
@@ -147,7 +150,8 @@ private:
     const Module& module = bench_.document().snapshot()->model[bench_.graph().module()];
     std::set<passes::quantize::FileIndex> indices;
     for (const InstrId instr : instrs) {
-      for (const std::int32_t origin : module.find(instr) ? module[instr].origins : Origins()) indices.emplace(module.id(), origin);
+      for (const std::int32_t origin : module.find(instr) ? module[instr].origins : Origins())
+        indices.emplace(module.id(), origin);
     }
     require(!indices.empty(), "Select an operator or a fold first.");
     const engine::quantize::Rule rule{precision, {passes::quantize::indicesText(indices)}};
@@ -187,8 +191,9 @@ private:
       question.setDefaultButton(QMessageBox::Cancel);
       if (question.exec() != QMessageBox::Save) return;
     }
-    const QString file = askWhereToSaveModel(&bench_.window(), "Save the quantised model",
-                                             stemOf(bench_.document().file()) + "-quantised", version->candidate.model.info().format);
+    const QString file =
+        askWhereToSaveModel(&bench_.window(), "Save the quantised model",
+                            stemOf(bench_.document().file()) + "-quantised", version->candidate.model.info().format);
     if (file.isEmpty()) return;
     bench_.jobs().exportTo(file, [version](const std::filesystem::path& path, const std::stop_token& stop) {
       passes::saveStage(version->candidate.model, path, stop);
@@ -197,10 +202,11 @@ private:
 
   void saveRecipe() {
     const std::string text = recipeText(models_->current().candidate.recipe);
-    const QString file = askWhereToWrite(&bench_.window(), "Save the recipe", stemOf(bench_.document().file()) + "-recipe",
-                                         {"Recipes (*.json)"});
+    const QString file = askWhereToWrite(&bench_.window(), "Save the recipe",
+                                         stemOf(bench_.document().file()) + "-recipe", {"Recipes (*.json)"});
     if (file.isEmpty()) return;
-    bench_.jobs().exportTo(file, [text](const std::filesystem::path& path, const std::stop_token&) { writeFile(path, text); });
+    bench_.jobs().exportTo(
+        file, [text](const std::filesystem::path& path, const std::stop_token&) { writeFile(path, text); });
   }
 
   /// The calibration was of another model.
