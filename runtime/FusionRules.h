@@ -21,6 +21,9 @@ public:
 
   /// Whether it reads that input from its start to its end as it writes its result.
   virtual bool readsInOrder(const OpCall& call, std::size_t slot) const = 0;
+
+  /// Whether a chain is worth fusing even if its tensors would stay in the cache anyway, since each launch costs time.
+  virtual bool gainsOnSmallTensors() const { return false; }
 };
 
 }  // namespace passlens::runtime

@@ -22,12 +22,13 @@ bool sweeps(OpKind kind) {
 class FuseElementwise final : public FusionPass {
 public:
   FuseElementwise()
-      : FusionPass({"fuse-elementwise", "Runs chains of elementwise operators, and norms, on `cpu` a strip at a time.",
-                    Exactness::Exact},
-                   Direction::Backwards) {}
+      : FusionPass(
+            {"fuse-elementwise", "Runs chains of elementwise operators, and norms, as one kernel.", Exactness::Exact},
+            Direction::Backwards) {}
 
   bool wants(OpKind kind, const Object& result, const runtime::FusionRules& rules) const override {
-    return (rules.isElementwise(kind) || kind == OpKind::Softmax) && bytesIn(result) >= kLeastStreamedBytes;
+    return (rules.isElementwise(kind) || kind == OpKind::Softmax) &&
+           (rules.gainsOnSmallTensors() || bytesIn(result) >= kLeastStreamedBytes);
   }
 
   void fuse(Grouping& grouping) const override {

@@ -9,9 +9,9 @@ using Verdict = Grouping::Verdict;
 class FuseResidualAdd final : public FusionPass {
 public:
   FuseResidualAdd()
-      : FusionPass({"fuse-residual-add", "Lets a product on `cpu` add a residual, and clamp, before it stores.",
-                    Exactness::Exact},
-                   Direction::Forwards) {}
+      : FusionPass(
+            {"fuse-residual-add", "Lets a product add a residual, and clamp, before it stores.", Exactness::Exact},
+            Direction::Forwards) {}
 
   bool wants(OpKind kind, const Object& result, const runtime::FusionRules& /*rules*/) const override {
     return kind == OpKind::Add && result.type == ElementType::Float32;

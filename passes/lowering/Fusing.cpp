@@ -178,9 +178,12 @@ void Grouping::commit(std::string reason) const {
 }
 
 void FusionPass::run(PassContext& context) const {
-  // Asking a device would start it, and a phase on one is a single submission anyway.
-  if (!usesHostMemory(context.options.backend)) return;
-  const std::unique_ptr<runtime::Backend> backend = runtime::makeBackend(context.options.backend);
+  std::unique_ptr<runtime::Backend> backend;
+  try {
+    backend = runtime::makeBackend(context.options.backend);
+  } catch (const Unsupported&) {
+    return;  // Scheduling will say that there is no such device.
+  }
   const runtime::FusionRules* rules = backend->fusionRules();
   if (!rules) return;
   for (const Module& module : context.model().modules()) {

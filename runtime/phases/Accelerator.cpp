@@ -15,7 +15,7 @@ double secondsOf(const Work& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// A phase that a device runs in one submission. The host's side of each upload is copied before the submission, and
+/// A phase that a device runs from one recording. The host's side of each upload is copied before that runs, and
 /// that of each download after it.
 class DevicePhase final : public CompiledPhase {
 public:
@@ -26,7 +26,6 @@ public:
       const InstrId instr = phase_.instrs[step];
       phase_.naming(instr, [&] {
         if (isa<Eval>(module_[instr])) kernels_[step] = backend.prepare(phase_.acceptedCall(instr, backend).second);
-        if (module_[instr].group == instr) phase_.host.depart({module_.id(), instr}, "its fused group runs one by one");
         const Object* source = hostSideOf(instr, &Copy::from);
         const Object* target = hostSideOf(instr, &Copy::into);
         if (source && (target || downloaded.contains(source->bag)))
@@ -36,7 +35,7 @@ public:
         if (target) downloaded.insert(target->bag);
       });
     }
-    plain_ = device_.record(phase_.instrs, {});
+    plain_ = device_.record(phase_.instrs, {}, phase_.host.stop);
     for (std::size_t step = 0; step < phase_.instrs.size(); ++step) {
       const std::string& how = plain_->steps[step].departure;
       if (!how.empty()) phase_.host.depart({module_.id(), phase_.instrs[step]}, how);
@@ -46,7 +45,7 @@ public:
   void run() override {
     if (phase_.host.observer) return runObserved();
     for (const Transfer& upload : uploads_) stage(upload, *plain_);
-    plain_->run();
+    plain_->run(phase_.host.stop);
     for (const Transfer& download : downloads_) unstage(download, *plain_);
   }
 
@@ -79,13 +78,14 @@ private:
     RunHost& host = phase_.host;
     if (!observed_ || recordedAtChange_ != host.watchChanges) {
       observed_.reset();
-      observed_ = device_.record(phase_.instrs, [&](ObjectId id) { return host.isWatched({module_.id(), id}); });
+      observed_ =
+          device_.record(phase_.instrs, [&](ObjectId id) { return host.isWatched({module_.id(), id}); }, host.stop);
       recordedAtChange_ = host.watchChanges;
     }
     double delay = host.secondsIntoRun();
     std::vector<double> copying(phase_.instrs.size());
     for (const Transfer& upload : uploads_) copying[upload.step] = secondsOf([&] { stage(upload, *observed_); });
-    observed_->run();
+    observed_->run(host.stop);
 
     // The host's copying counts as part of its Permute, and delays all that follows.
     auto download = downloads_.begin();
@@ -96,7 +96,8 @@ private:
       outcome.start += delay;
       outcome.seconds += copying[step];
       delay += copying[step];
-      phase_.report(phase_.instrs[step], kernels_[step].get(), std::move(outcome));
+      const Kernel* const ofGroup = plain_->steps[step].groupKernel.get();
+      phase_.report(phase_.instrs[step], ofGroup ? ofGroup : kernels_[step].get(), std::move(outcome));
     }
   }
 

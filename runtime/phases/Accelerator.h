@@ -15,15 +15,17 @@ struct DeviceStep {
   /// Only an observed recording has this, after each run. Its times count from the first step.
   StepOutcome outcome;
 
-  std::string departure;  ///< How it differs from the plan, if it does.
+  std::shared_ptr<const Kernel> groupKernel;  ///< Describes the fused group that it runs in, if any.
+  std::string departure;                      ///< How it differs from the plan, if it does.
 };
 
-/// Consecutive instructions as one submission.
+/// Consecutive instructions, ready for the device.
 class Recording {
 public:
   virtual ~Recording() = default;
 
-  virtual void run() = 0;
+  /// Throws Cancelled.
+  virtual void run(const std::stop_token& stop) = 0;
 
   std::vector<DeviceStep> steps;
 };
@@ -37,7 +39,8 @@ public:
 
   /// Each instruction is the back end's own, or a Permute with a side on the device. With `wanted`, the recording is
   /// observed: it times each instruction and reads back the results that are wanted.
-  virtual std::unique_ptr<Recording> record(std::span<const InstrId> instrs, const Wanted& wanted) = 0;
+  virtual std::unique_ptr<Recording> record(std::span<const InstrId> instrs, const Wanted& wanted,
+                                            const std::stop_token& stop) = 0;
 };
 
 /// The base of back ends with memory of their own. Each of their phases is one recording.

@@ -93,7 +93,7 @@ private slots:
     QCOMPARE(resultOf(kText, {40000}, assigned).at(0), 80000.0);
   }
 
-  void aDeviceWithoutHalfArithmeticRoundsProductsToo() {
+  void productsRoundTheirOperandsAndResults() {
     const auto backend = runtime::vulkan::makeVulkanBackend({}, runtime::vulkan::Traits{.float16 = true});
     const TensorRef input = TensorRef::constantOf(makeTensor(Float32, {1, 2}, std::vector{300.0F, 1.0001F}));
     const TensorRef weights =
@@ -101,6 +101,14 @@ private slots:
     const OpCall call = callOf(OpKind::FullyConnected, {input, weights}, {{Float32}, true});
     VERIFY_CONTAINS(backend->report(call).kernel, "product_f32");
     QVERIFY(areSame(realValues(runtime::evaluate(call, *backend).front()), {INFINITY, 1, 0}));
+  }
+
+  void theSmallestWeightsAreKept() {
+    const TensorRef input = TensorRef::constantOf(makeTensor(Float32, {1, 1}, std::vector{1024.0F}));
+    const TensorRef weights = TensorRef::constantOf(makeTensor(Float32, {2, 1}, std::vector{0x1p-24F, -0x3p-16F}));
+    const OpCall call = callOf(OpKind::FullyConnected, {input, weights}, {{Float32}, true});
+    const auto backend = runtime::makeBackend(test::kVulkan, {.float16 = true});
+    QVERIFY(areSame(realValues(runtime::evaluate(call, *backend).front()), {0x1p-14, -0x3p-6}));
   }
 
   void everyResultOfARandomGraphIsAHalf() {

@@ -212,6 +212,43 @@ private slots:
     QCOMPARE(run.outputs[0]->as<float>()[0], 24.0F);
   }
 
+  void aResidualAndANormAreFusedAndKeepTheirBits() {
+    const Model model = test::parseSound(R"(
+      input %x: f32[5,70]
+      input %w: f32[70,70]
+      input %gamma: f32[70]
+      object %axis: i32[1] = [1]
+      object %epsilon: f32[1] = [1e-5]
+      %product: f32[5,70] = FullyConnected(%x, %w)
+      %sum: f32[5,70] = Add(%x, %product)
+      %mean: f32[5,1] = Mean{keep_dims=true}(%sum, %axis)
+      %centred: f32[5,70] = Sub(%sum, %mean)
+      %squares: f32[5,70] = Square(%centred)
+      %variance: f32[5,1] = Mean{keep_dims=true}(%squares, %axis)
+      %raised: f32[5,1] = Add(%variance, %epsilon)
+      %gain: f32[5,1] = Rsqrt(%raised)
+      %normal: f32[5,70] = Mul(%centred, %gain)
+      %y: f32[5,70] = Mul(%normal, %gamma)
+      output %y)");
+    const std::vector<Tensor> inputs = engine::randomInputsFor(model);
+    for (const bool float16 : {false, true}) {
+      engine::RunOptions options{.backend = test::kVulkan, .profile = true};
+      options.lowering.device.float16 = float16;
+      const Model plan =
+          engine::runPipeline(model, "default", {.backend = test::kVulkan, .lowering = options.lowering}).result();
+      const engine::RunResult fused = engine::runStage(plan, inputs, options);
+      QVERIFY(fused.departures.empty());
+      const auto runBy = [&](const char* kernel) {
+        return std::ranges::count_if(fused.profile,
+                                     [&](const auto& row) { return row.kernel.find(kernel) != std::string::npos; });
+      };
+      QCOMPARE(runBy("with a residual"), 2);
+      QCOMPARE(runBy("chain of 8"), 8);
+      options.watch = allObjects(model);
+      QVERIFY(engine::runStage(model, inputs, options).outputs[0]->data == fused.outputs[0]->data);
+    }
+  }
+
   void anObservedRunShowsEverythingAndChangesNothing() {
     for (int seed = 0; seed < 4; ++seed) {
       const Model model = test::parseSound(test::randomGraph(seed, 12));

@@ -24,11 +24,21 @@ function(passlens_shader name file)
 endfunction()
 
 passlens_shader(product_f32 product)
-passlens_shader(product_f16 product -DHALF)
-passlens_shader(product_q8 product -DQUANTIZED)
-passlens_shader(gather move -DINDEXED)
-foreach(name IN ITEMS map move reduce resize rows unpool window)
-  passlens_shader(${name} ${name})
+passlens_shader(chain chain)
+passlens_shader(unpool unpool)
+
+# A shader that can store 8 or 16 bits comes twice: with atomic operations on words, and for devices with such stores.
+macro(passlens_narrow_shader name)
+  passlens_shader(${name} ${ARGN})
+  passlens_shader(${name}_narrow ${ARGN} -DNARROW)
+endmacro()
+
+passlens_narrow_shader(product_q8 product -DQUANTIZED)
+passlens_narrow_shader(product_dot product -DPACKED)
+passlens_narrow_shader(product_q16 product -DWIDE)
+passlens_narrow_shader(gather move -DINDEXED)
+foreach(name IN ITEMS cast map move reduce resize rows window)
+  passlens_narrow_shader(${name} ${name})
 endforeach()
 
 set(texts "")

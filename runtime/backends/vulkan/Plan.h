@@ -4,9 +4,11 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "core/ops/OpCall.h"
 #include "core/tensor/Layout.h"
+#include "runtime/backends/vulkan/Footprint.h"
 #include "runtime/backends/vulkan/Traits.h"
 
 namespace passlens::runtime::vulkan {
@@ -15,18 +17,25 @@ namespace passlens::runtime::vulkan {
 
 /// What one of a shader's bindings refers to.
 struct Source {
-  /// A Fault is a word that the shader sets when it meets an index out of range.
-  enum class Kind : std::uint8_t { None, Input, Output, Packed, Fault };
+  /// A Fault is a word that the shader sets when it meets an index out of range. Scratch passes values between the
+  /// dispatches of a plan.
+  enum class Kind : std::uint8_t { None, Input, Output, Packed, Fault, Scratch };
 
   Kind kind = Kind::None;
   std::size_t index = 0;
+  std::size_t member = 0;  ///< Of a fused group: the call whose input or output it is.
+  std::uint64_t firstByte = 0;
+  std::optional<std::uint64_t> bytes;  ///< Set if only a part is bound.
 };
 
-enum Binding : std::uint8_t { A, B, C, Out };
-constexpr std::size_t kBindings = 4;
+enum Binding : std::uint8_t { A, B, C, D, E, Out };
+constexpr std::size_t kBindings = 6;
 
 /// A shader's specialization constants, by name.
 using Constants = std::map<std::string, std::int32_t>;
+
+/// The work of moving one element through memory, in multiply-adds.
+constexpr std::int64_t kElementWork = 32;
 
 /// One launch of a shader.
 struct Dispatch {
@@ -35,6 +44,9 @@ struct Dispatch {
   Constants constants;
   Arguments arguments{};
   std::array<Source, kBindings> sources;
+  std::int64_t work = 0;             ///< An estimate, in multiply-adds.
+  bool storesNarrow = false;         ///< Use the variant of the shader that has 8-bit and 16-bit stores.
+  std::optional<Footprint> written;  ///< Set if it may write only some of Out.
 
   void set(std::initializer_list<std::pair<std::string, std::int64_t>> values);
   /// Also tells the shader how the elements are stored.
@@ -56,6 +68,8 @@ struct Plan {
   std::string tile;  ///< How the work is divided, for reports. It may be empty.
   std::vector<Dispatch> dispatches;
   std::vector<Packing> packings;
+  std::uint64_t scratchBytes = 0;
+  std::int64_t workPerSubmission = 0;
 };
 
 /// Throws Unsupported, with a reason for the user, if no shader takes the call.

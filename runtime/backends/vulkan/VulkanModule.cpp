@@ -1,38 +1,48 @@
-// Records a phase's lowered instructions into one command buffer.
+// Records a phase's lowered instructions into command buffers.
 #include "runtime/backends/vulkan/VulkanModule.h"
 
 #include "core/ir/Casting.h"
+#include "core/ir/FusedGroups.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Operation.h"
 #include "core/ir/Queries.h"
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
+#include "runtime/backends/vulkan/VulkanKernel.h"
+#include "runtime/backends/vulkan/plans/Groups.h"
 
 namespace passlens::runtime::vulkan {
 namespace {
 
 struct VulkanRecording final : Recording {
-  VulkanRecording(const std::shared_ptr<Device>& device, std::size_t timers) : program(device, timers), timed(timers) {}
+  VulkanRecording(const std::shared_ptr<Device>& device, bool timed) : program(device), timed(timed) {}
 
-  void run() override {
-    program.run();
+  void run(const std::stop_token& stop) override {
+    program.run(stop);
     if (!timed) return;
-    const std::vector<Program::Interval> intervals = program.intervals();
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      steps[i].outcome.start = intervals[i].start;
-      steps[i].outcome.seconds = intervals[i].seconds;
+    // The members of a fused group have one timer, and equal shares of its time.
+    auto step = steps.begin();
+    auto members = membersPerTimer.begin();
+    for (const auto [start, seconds] : program.intervals()) {
+      const std::size_t count = *members++;
+      for (std::size_t i = 0; i < count; ++i, ++step) {
+        step->outcome.seconds = seconds / static_cast<double>(count);
+        step->outcome.start = start + static_cast<double>(i) * step->outcome.seconds;
+      }
     }
   }
 
   Program program;
   bool timed;
+  std::vector<std::size_t> membersPerTimer;
 };
 
 class VulkanModule final : public DeviceModule {
 public:
-  VulkanModule(const Module& module, BackendId self, const std::shared_ptr<Device>& device, const Traits& traits,
-               ConstantStore& constants)
+  VulkanModule(const Module& module, BackendId self, const Adapter& adapter, const std::shared_ptr<Device>& device,
+               const Traits& traits, ConstantStore& constants)
       : module_(module),
+        adapter_(adapter),
         device_(device),
         traits_(traits),
         constants_(constants),
@@ -44,26 +54,59 @@ public:
     zeroing.run();
   }
 
-  std::unique_ptr<Recording> record(std::span<const InstrId> instrs, const Wanted& wanted) override {
-    auto recording = std::make_unique<VulkanRecording>(device_, wanted ? instrs.size() : 0);
+  std::unique_ptr<Recording> record(std::span<const InstrId> instrs, const Wanted& wanted,
+                                    const std::stop_token& stop) override {
+    auto recording = std::make_unique<VulkanRecording>(device_, static_cast<bool>(wanted));
     Program& program = recording->program;
-    for (const InstrId instr : instrs) {
-      DeviceStep& step = recording->steps.emplace_back();
+    recording->steps.resize(instrs.size());
+    const std::vector<FusedGroup> groups = fusedGroups(module_, instrs);
+    auto group = groups.begin();
+    for (std::size_t first = 0, count = 0; first < instrs.size(); first += count) {
+      std::optional<Plan> fused;
+      count = 1;
+      if (group != groups.end() && group->first == first) {
+        fused = planFused(instrs.subspan(first, group->count), recording->steps[first + group->count - 1]);
+        if (fused) count = group->count;
+        ++group;
+      }
+      const std::span<const InstrId> members = instrs.subspan(first, count);
+      const std::span<DeviceStep> steps = std::span(recording->steps).subspan(first, count);
       try {
         if (wanted) program.startTimer();
-        add(program, instr, step);
+        fused ? addGroup(program, members, *fused, steps) : add(program, members[0], steps[0]);
         if (!wanted) continue;
         program.stopTimer();
-        watch(program, instr, wanted, step);
+        recording->membersPerTimer.push_back(count);
+        watch(program, members.back(), wanted, steps.back());
       } catch (const Error&) {
-        rethrowWithContext(describe(module_, instr));
+        rethrowWithContext(describe(module_, members.back()));
       }
     }
     constants_.flush();
+    program.finish(stop);
+    savePipelines(*device_);
     return recording;
   }
 
 private:
+  /// Nothing if the members must run one by one.
+  std::optional<Plan> planFused(std::span<const InstrId> members, DeviceStep& last) const {
+    // A group whose last member is skipped has nothing to run as one for.
+    if (module_[members.back()].group != members.back()) return std::nullopt;
+    try {
+      return planGroup(module_, members, traits_);
+    } catch (const Error& error) {
+      last.departure = fmt::format("its fused group runs one by one, since {}", error.what());
+      return std::nullopt;
+    }
+  }
+
+  void addGroup(Program& program, std::span<const InstrId> members, const Plan& plan, std::span<DeviceStep> steps) {
+    addPlan(program, members, plan, steps[0]);
+    const std::shared_ptr<const Kernel> kernel = makeKernel(adapter_, plan);
+    for (DeviceStep& step : steps) step.groupKernel = kernel;
+  }
+
   Region regionOf(BagId id) {
     const Bag& bag = module_[id];
     if (bag.isConstant() && !bag.sparsity) return constants_.place(bag.data, bag.dataOffset);
@@ -138,22 +181,24 @@ private:
     return regions;
   }
 
-  void addEval(Program& program, InstrId instr, DeviceStep& step) {
-    const Operation operation = matchOperation(module_, instr).value();
-    const OpCall call = callOf(module_, operation);
-    const Plan plan = planCall(call, traits_);
-    const std::vector<Region> packings = placePackings(module_[instr], plan, step);
+  void addPlan(Program& program, std::span<const InstrId> members, const Plan& plan, DeviceStep& step) {
+    const std::vector<Region> packings = placePackings(module_[members[0]], plan, step);
+    std::map<std::pair<std::size_t, std::size_t>, Region> gathered;  // By member and slot.
     const auto find = [&](const Source& source) {
       if (source.kind == Source::Kind::Packed) return packings[source.index];
+      const Operation operation = matchOperation(module_, members[source.member]).value();
       const bool isInput = source.kind == Source::Kind::Input;
       const Object& object = module_[(isInput ? operation.inputs : operation.outputs)[source.index]];
-      if (isInput && call.inputs[source.index].constant && !coversBag(module_, object))
-        return constants_.place(call.inputs[source.index].toTensor().data);
+      if (isInput && module_[object.bag].isConstant() && !coversBag(module_, object)) {
+        const auto [place, isNew] = gathered.try_emplace({source.member, source.index});
+        if (isNew) place->second = constants_.place(callOf(module_, operation).inputs[source.index].toTensor().data);
+        return place->second;
+      }
       const std::optional<Region> region = contiguousRegionOf(object);
       if (!region) unsupported("it is not lowered: one of its operands is a strided view");
       return *region;
     };
-    program.add(plan, find, describe(module_, instr));
+    program.add(plan, find, describe(module_, members.back()));
   }
 
   void add(Program& program, InstrId id, DeviceStep& step) {
@@ -165,7 +210,7 @@ private:
       for (const Shuffle::Move& each : shuffle->moves)
         move(program, from, regionOf(shuffle->into), each, module_[shuffle->from].type);
     } else {
-      addEval(program, id, step);
+      addPlan(program, {&id, 1}, planCall(callOf(module_, matchOperation(module_, id).value()), traits_), step);
     }
   }
 
@@ -178,6 +223,7 @@ private:
   }
 
   const Module& module_;
+  const Adapter& adapter_;
   std::shared_ptr<Device> device_;
   const Traits& traits_;
   ConstantStore& constants_;
@@ -187,9 +233,10 @@ private:
 
 }  // namespace
 
-std::unique_ptr<DeviceModule> loadModule(const Module& module, BackendId self, const std::shared_ptr<Device>& device,
-                                         const Traits& traits, ConstantStore& constants) {
-  return std::make_unique<VulkanModule>(module, self, device, traits, constants);
+std::unique_ptr<DeviceModule> loadModule(const Module& module, BackendId self, const Adapter& adapter,
+                                         const std::shared_ptr<Device>& device, const Traits& traits,
+                                         ConstantStore& constants) {
+  return std::make_unique<VulkanModule>(module, self, adapter, device, traits, constants);
 }
 
 }  // namespace passlens::runtime::vulkan

@@ -18,5 +18,7 @@ Traits traitsOf(const Adapter& adapter);
 
 /// The one device that all threads share for this adapter. One that was lost is replaced.
 std::shared_ptr<Device> openDevice(const Adapter& adapter);
+/// Writes the device's compiled pipelines to the user's cache, for later processes, if there are new ones.
+void savePipelines(Device& device);
 
 }  // namespace passlens::runtime::vulkan

@@ -27,6 +27,8 @@ struct Adapter {
   std::uint64_t allocationBytes = 0;  ///< The largest single allocation.
   std::uint32_t queueFamily = 0;
   std::uint32_t timestampBits = 0;
+  std::string identity;    ///< Changes with the device and with its driver.
+  bool validated = false;  ///< Whether the validation layer is on.
 };
 
 /// Throws an Error that says what went wrong while doing `what`: "allocating memory".

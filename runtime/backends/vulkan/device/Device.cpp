@@ -1,5 +1,8 @@
 #include "runtime/backends/vulkan/device/Device.h"
 
+#include <future>
+#include <thread>
+
 #include "core/support/Error.h"
 #include "runtime/backends/vulkan/EmbeddedShaders.h"
 
@@ -34,17 +37,27 @@ std::shared_ptr<Device> openDevice(const Adapter& adapter) {
   return device;
 }
 
-Device::Device(const Adapter& adapter) : adapter_(adapter) {
+void savePipelines(Device& device) { device.savePipelines(); }
+
+Device::Device(const Adapter& adapter) : adapter_(adapter), file_(adapter.identity) {
   const float priority = 1;
   const vk::DeviceQueueCreateInfo queue{
       .queueFamilyIndex = adapter.queueFamily, .queueCount = 1, .pQueuePriorities = &priority};
-  const vk::PhysicalDeviceShaderFloat16Int8Features halves{.shaderFloat16 = VK_TRUE};
-  const char* const halvesExtension = VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME;
-  const vk::DeviceCreateInfo info{.pNext = adapter.info.float16 ? &halves : nullptr,
+  vk::PhysicalDevice16BitStorageFeatures shorts{.storageBuffer16BitAccess = adapter.traits.storesNarrow};
+  vk::PhysicalDevice8BitStorageFeatures bytes{.storageBuffer8BitAccess = VK_TRUE};
+  vk::PhysicalDeviceShaderIntegerDotProductFeatures dot{.shaderIntegerDotProduct = VK_TRUE};
+  std::vector<const char*> extensions;
+  const auto enable = [&](auto& feature, const char* extension) {
+    feature.pNext = std::exchange(shorts.pNext, &feature);
+    extensions.push_back(extension);
+  };
+  if (adapter.traits.storesNarrow) enable(bytes, VK_KHR_8BIT_STORAGE_EXTENSION_NAME);
+  if (adapter.traits.hasPackedDot) enable(dot, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+  const vk::DeviceCreateInfo info{.pNext = &shorts,
                                   .queueCreateInfoCount = 1,
                                   .pQueueCreateInfos = &queue,
-                                  .enabledExtensionCount = adapter.info.float16 ? 1U : 0U,
-                                  .ppEnabledExtensionNames = &halvesExtension};
+                                  .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
+                                  .ppEnabledExtensionNames = extensions.data()};
   handle_ = check(adapter.handle.createDeviceUnique(info), "opening " + adapter.info.name);
   queue_ = handle_->getQueue(adapter.queueFamily, 0);
 
@@ -56,9 +69,21 @@ Device::Device(const Adapter& adapter) : adapter_(adapter) {
   const vk::PushConstantRange push{vk::ShaderStageFlagBits::eCompute, 0, sizeof(PushConstants)};
   pipelineLayout_ = check(handle_->createPipelineLayoutUnique(
       {.setLayoutCount = 1, .pSetLayouts = &setLayout(), .pushConstantRangeCount = 1, .pPushConstantRanges = &push}));
+
+  const std::string saved = file_.load();
+  savedBytes_ = saved.size();
+  auto cache = handle_->createPipelineCacheUnique(
+      {.initialDataSize = saved.size(), .pInitialData = saved.empty() ? nullptr : saved.data()});
+  if (cache.result == vk::Result::eSuccess) {
+    cache_ = std::move(cache.value);
+  } else {
+    cache.value.release();
+    cache_ = check(handle_->createPipelineCacheUnique({}));
+  }
 }
 
-vk::UniquePipeline Device::compile(std::string_view shader, const Constants& constants) const {
+vk::UniquePipeline Device::compileOne(const PipelineKey& key) const {
+  const auto& [shader, constants] = key;
   const std::span<const std::uint32_t> code = shaderNamed(shader).code;
   const std::string what = fmt::format("compiling the shader {}", shader);
   const vk::UniqueShaderModule module =
@@ -77,25 +102,71 @@ vk::UniquePipeline Device::compile(std::string_view shader, const Constants& con
                                                 .module = *module,
                                                 .pName = "main",
                                                 .pSpecializationInfo = &specialisation};
-  return check(handle_->createComputePipelineUnique({}, {.stage = stage, .layout = pipelineLayout()}), what);
+  return check(handle_->createComputePipelineUnique(*cache_, {.stage = stage, .layout = pipelineLayout()}), what);
 }
 
-vk::Pipeline Device::pipeline(std::string_view shader, const Constants& constants) {
+void Device::compile(const std::set<PipelineKey>& keys, const std::stop_token& stop) {
   const std::scoped_lock lock(pipelineMutex_);
-  vk::UniquePipeline& pipeline = pipelines_[{shader, constants}];
-  if (!pipeline) pipeline = compile(shader, constants);
-  return *pipeline;
+  std::vector<std::pair<const PipelineKey*, vk::UniquePipeline*>> missing;
+  for (const PipelineKey& key : keys) {
+    if (vk::UniquePipeline& pipeline = pipelines_[key]; !pipeline) missing.emplace_back(&key, &pipeline);
+  }
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t i = next++; i < missing.size(); i = next++) {
+      throwIfStopped(stop);
+      *missing[i].second = compileOne(*missing[i].first);
+    }
+  };
+  std::vector<std::future<void>> workers;
+  while (workers.size() + 1 < std::min<std::size_t>(missing.size(), std::thread::hardware_concurrency()))
+    workers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void>& worker : workers) worker.get();
 }
 
-void Device::run(vk::CommandBuffer commands, vk::Fence fence) {
-  vk::Result result = lost_ ? vk::Result::eErrorDeviceLost : handle_->resetFences(1, &fence);
-  if (result == vk::Result::eSuccess) {
-    const std::scoped_lock lock(queueMutex_);
-    result = queue_.submit(vk::SubmitInfo{.commandBufferCount = 1, .pCommandBuffers = &commands}, fence);
+vk::Pipeline Device::pipeline(const PipelineKey& key) {
+  const std::scoped_lock lock(pipelineMutex_);
+  return *pipelines_.at(key);
+}
+
+void Device::savePipelines() {
+  const std::scoped_lock lock(pipelineMutex_);
+  std::size_t size = 0;
+  if (handle_->getPipelineCacheData(*cache_, &size, nullptr) != vk::Result::eSuccess || size == savedBytes_) return;
+  savedBytes_ = size;
+  std::string data(size, 0);
+  if (handle_->getPipelineCacheData(*cache_, &size, data.data()) == vk::Result::eSuccess)
+    file_.save({data.data(), size});
+}
+
+vk::Result Device::submit(const Submission& submission) {
+  const vk::Result result = lost_ ? vk::Result::eErrorDeviceLost : handle_->resetFences(1, &*submission.fence);
+  if (result != vk::Result::eSuccess) return result;
+  const std::scoped_lock lock(queueMutex_);
+  return queue_.submit(vk::SubmitInfo{.commandBufferCount = 1, .pCommandBuffers = &submission.commands},
+                       *submission.fence);
+}
+
+void Device::run(std::span<const Submission> submissions, const std::stop_token& stop) {
+  // One runs while the next waits in the queue, so the device is never idle, and little is left to finish after a stop.
+  constexpr std::size_t kInFlight = 2;
+  vk::Result failure = vk::Result::eSuccess;
+  const auto succeeds = [&](vk::Result result) {
+    if (result == vk::Result::eErrorDeviceLost) lost_ = true;
+    if (failure == vk::Result::eSuccess) failure = result;
+    return result == vk::Result::eSuccess;
+  };
+  std::size_t submitted = 0;
+  for (std::size_t finished = 0;; ++finished) {
+    while (submitted < std::min(submissions.size(), finished + kInFlight) && failure == vk::Result::eSuccess &&
+           !stop.stop_requested() && succeeds(submit(submissions[submitted])))
+      ++submitted;
+    if (finished == submitted) break;
+    succeeds(handle_->waitForFences(*submissions[finished].fence, VK_TRUE, UINT64_MAX));
   }
-  if (result == vk::Result::eSuccess) result = handle_->waitForFences(fence, VK_TRUE, UINT64_MAX);
-  if (result == vk::Result::eErrorDeviceLost) lost_ = true;
-  check(result, "running");
+  check(failure, "running");
+  throwIfStopped(stop);
 }
 
 }  // namespace passlens::runtime::vulkan

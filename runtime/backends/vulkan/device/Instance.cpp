@@ -12,6 +12,7 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "runtime/backends/vulkan/Plan.h"
 #include "runtime/backends/vulkan/device/Api.h"
 #include "runtime/backends/vulkan/device/DriverFunctions.h"
 
@@ -32,13 +33,19 @@ constexpr std::array kDeviceTypes{DeviceType{vk::PhysicalDeviceType::eDiscreteGp
                                   DeviceType{vk::PhysicalDeviceType::eOther, "other", 8},
                                   DeviceType{vk::PhysicalDeviceType::eCpu, "software", 2}};
 
+/// A family without graphics comes first, so that a long run does not hold up the desktop, unless it cannot be timed.
+int meritOf(const vk::QueueFamilyProperties& family) {
+  if (!(family.queueFlags & vk::QueueFlagBits::eCompute)) return 0;
+  return 1 + (family.timestampValidBits > 0 ? 2 : 0) + (family.queueFlags & vk::QueueFlagBits::eGraphics ? 0 : 1);
+}
+
 /// Nothing if the device is of another type, or cannot run the shaders.
 std::optional<Adapter> adapterOf(vk::PhysicalDevice handle, const DeviceType& type) {
   const vk::PhysicalDeviceProperties basics = handle.getProperties();
   const auto families = handle.getQueueFamilyProperties();
-  const auto family = std::ranges::find_if(
-      families, [](const auto& each) { return static_cast<bool>(each.queueFlags & vk::QueueFlagBits::eCompute); });
-  if (basics.deviceType != type.code || basics.apiVersion < VK_API_VERSION_1_1 || family == families.end())
+  const auto family = std::ranges::max_element(families, {}, meritOf);
+  if (basics.deviceType != type.code || basics.apiVersion < VK_API_VERSION_1_1 || family == families.end() ||
+      meritOf(*family) == 0 || basics.limits.maxPerStageDescriptorStorageBuffers < kBindings)
     return std::nullopt;
 
   const auto extensions = handle.enumerateDeviceExtensionProperties().value;
@@ -57,8 +64,15 @@ std::optional<Adapter> adapterOf(vk::PhysicalDevice handle, const DeviceType& ty
   handle.getProperties2(&query);
 
   vk::PhysicalDeviceShaderFloat16Int8Features halves;
-  vk::PhysicalDeviceFeatures2 features{.pNext = &halves};
-  if (has(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) handle.getFeatures2(&features);
+  vk::PhysicalDevice8BitStorageFeatures bytes;
+  vk::PhysicalDevice16BitStorageFeatures shorts;
+  vk::PhysicalDeviceShaderIntegerDotProductFeatures dot;
+  vk::PhysicalDeviceFeatures2 features{.pNext = &shorts};
+  const auto ask = [&](auto& more) { more.pNext = std::exchange(features.pNext, &more); };
+  if (has(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) ask(halves);
+  if (has(VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) ask(bytes);
+  if (has(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) ask(dot);
+  handle.getFeatures2(&features);
 
   const vk::PhysicalDeviceLimits& limits = basics.limits;
   const int units = std::max(nvidia.shaderSMCount, amd.activeComputeUnitCount);
@@ -70,12 +84,16 @@ std::optional<Adapter> adapterOf(vk::PhysicalDevice handle, const DeviceType& ty
       .traits = {std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]) >= 256 ? 256 : 128,
                  units > 0 ? units : type.typicalUnits, limits.maxComputeSharedMemorySize,
                  // A binding may start and end a little outside its operand, and shaders index with an int.
-                 std::min<std::int64_t>(limits.maxStorageBufferRange, 1 << 30) - 512, halves.shaderFloat16 == VK_TRUE},
+                 std::min<std::int64_t>(limits.maxStorageBufferRange, 1 << 30) - 512,
+                 bytes.storageBuffer8BitAccess && shorts.storageBuffer16BitAccess,
+                 dot.shaderIntegerDotProduct == VK_TRUE},
       .limits = limits,
       .memory = handle.getMemoryProperties(),
       .allocationBytes = maintenance.maxMemoryAllocationSize,
       .queueFamily = static_cast<std::uint32_t>(family - families.begin()),
-      .timestampBits = family->timestampValidBits};
+      .timestampBits = family->timestampValidBits,
+      .identity = fmt::format("{:x} {:x} {:x} {}", basics.vendorID, basics.deviceID, basics.driverVersion,
+                              join(basics.pipelineCacheUUID, ".", [](int byte) { return std::to_string(byte); }))};
   for (const vk::MemoryHeap& heap : std::span(adapter.memory.memoryHeaps.data(), adapter.memory.memoryHeapCount)) {
     if (heap.flags & vk::MemoryHeapFlagBits::eDeviceLocal)
       adapter.info.memoryBytes = std::max<std::uint64_t>(adapter.info.memoryBytes, heap.size);
@@ -130,6 +148,7 @@ private:
         if (std::optional<Adapter> adapter = adapterOf(handle, type)) adapters.push_back(*std::move(adapter));
       }
     }
+    for (Adapter& adapter : adapters) adapter.validated = validation != nullptr;
     if (adapters.empty()) unsupported("no installed driver has a device with Vulkan 1.1 and compute shaders");
   }
 

@@ -23,9 +23,6 @@ struct Region {
     return {allocation, offset + first, bytes, mapped ? mapped + first : nullptr};
   }
   std::span<std::byte> bytes() const { return {mapped, size}; }
-  bool overlaps(const Region& other) const {
-    return allocation == other.allocation && offset < other.offset + other.size && other.offset < offset + size;
-  }
 };
 
 enum class Placement : std::uint8_t { Device, Upload, Download };

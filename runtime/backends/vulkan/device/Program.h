@@ -1,12 +1,15 @@
 #pragma once
 
+#include <stop_token>
+
 #include "runtime/backends/vulkan/Plan.h"
 #include "runtime/backends/vulkan/device/Memory.h"
 
 namespace passlens::runtime::vulkan {
 
-/// One command buffer, recorded once and run many times. It adds a barrier only where a command depends on an earlier
-/// one, so that the device can run independent commands at the same time.
+/// Commands that are recorded once and run many times. It adds a barrier only where a command depends on an earlier
+/// one, so that the device can run independent commands at the same time. It starts another submission wherever the
+/// estimated work would exceed a plan's limit, if need be within a dispatch.
 class Program {
 public:
   struct Interval {
@@ -14,7 +17,7 @@ public:
     double seconds = 0;
   };
 
-  Program(std::shared_ptr<Device> device, std::uint32_t timers = 0);
+  explicit Program(std::shared_ptr<Device> device);
   ~Program();
 
   /// These add a copy, and return its staging memory: for the host to fill before each run, or to read after it.
@@ -31,8 +34,10 @@ public:
   void startTimer();
   void stopTimer();
 
-  /// Throws InvalidInput if a shader met an index out of range. No command may be added afterwards.
-  void run();
+  /// Compiles the pipelines and fills the command buffers, unless that is done. No command may be added afterwards.
+  void finish(const std::stop_token& stop = {});
+  /// Throws InvalidInput if a shader met an index out of range, and Cancelled between two submissions.
+  void run(const std::stop_token& stop = {});
 
   /// One for each timer, from the last run. They are zero on a device that has no clock.
   std::vector<Interval> intervals() const;
@@ -45,18 +50,30 @@ private:
     std::string context;
   };
 
-  void dispatch(const Dispatch& dispatch, const std::array<Region, kBindings>& regions);
+  /// Some bytes of a buffer that a command uses.
+  struct Use {
+    const Allocation* allocation;
+    Footprint bytes;
+    std::optional<Footprint> stripes;  ///< Those that a copy in a shader writes. Two such copies can run together.
+  };
+
+  static Use useOf(const Region& region);
+  Region regionFor(const Source& source, const std::function<Region(const Source&)>& find, const std::string& context);
+  void dispatch(const Dispatch& dispatch, const std::array<Region, kBindings>& regions, std::int64_t workLimit);
   void copy(const Region& from, const Region& into);
-  void barrierIfNeeded(std::span<const Region> reads, const Region& written);
+  void startSubmission();
+  void barrierIfNeeded(std::span<const Use> reads, const Use& written);
   void barrier();
 
   std::shared_ptr<Device> device_;
   Pool temporaries_, uploads_, downloads_;
-  Region unused_;  ///< For the bindings that a shader does not read.
+  Region unused_;   ///< For the bindings that a shader does not read.
+  Region scratch_;  ///< All plans share it.
   std::unique_ptr<Handles> handles_;
   std::uint32_t timestampCount_ = 0;
-  bool recording_ = true;
-  std::vector<Region> reads_, writes_;  ///< Since the last barrier.
+  std::int64_t work_ = 0;  ///< Of the last submission.
+  bool finished_ = false;
+  std::vector<Use> reads_, writes_;  ///< Since the last barrier.
   std::vector<Fault> faults_;
 };
 

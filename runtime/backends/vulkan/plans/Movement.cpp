@@ -1,4 +1,4 @@
-// Everything that move.comp does. A copy is worked out in bytes, and then moves the widest unit (16, 4 or 1 bytes)
+// Everything that move.comp does. A copy is worked out in bytes, and then moves the widest unit (16, 4, 2 or 1 bytes)
 // that divides all its offsets, strides and lengths.
 #include <cstring>
 
@@ -15,7 +15,7 @@ namespace passlens::runtime::vulkan {
 namespace {
 
 /// To find the unit that divides several byte counts, pass their bitwise or.
-Integer unitDividing(Integer bytes) { return bytes % 16 == 0 ? 16 : bytes % 4 == 0 ? 4 : 1; }
+Integer unitDividing(Integer bytes) { return bytes % 16 == 0 ? 16 : bytes % 4 == 0 ? 4 : bytes % 2 == 0 ? 2 : 1; }
 
 struct Slots {
   std::size_t input = 0, output = 0;
@@ -23,8 +23,10 @@ struct Slots {
 
 Dispatch& addMoveDispatch(Planner& planner, std::string_view shader, Slots slots, Integer bytes, Integer unit) {
   Dispatch& dispatch = planner.add(shader, bytes / unit);
-  dispatch.bind(A, {Source::Kind::Input, slots.input}, ElementType::UInt8);
-  dispatch.bind(Out, {Source::Kind::Output, slots.output}, ElementType::UInt8);
+  const ElementType type = unit == 1 ? ElementType::UInt8 : unit == 2 ? ElementType::UInt16 : ElementType::Int32;
+  dispatch.bind(A, {Source::Kind::Input, slots.input}, type);
+  dispatch.bind(Out, {Source::Kind::Output, slots.output}, type);
+  dispatch.work *= divideUp(unit, 4);
   dispatch.set({{"unit", unit}});
   planner.plan.tile = fmt::format("{} B at a time", unit);
   return dispatch;
@@ -71,8 +73,19 @@ Dispatch& addRuns(Planner& planner, Slots slots, const Layout& from, const Layou
   return dispatch;
 }
 
+/// Of a copy into `first` along axes whose strides count bytes.
+std::optional<Footprint> footprintOf(Integer first, std::span<const Axis> axes) {
+  const auto stride = [](const Axis& axis) { return axis.strides[1]; };
+  if (std::ranges::any_of(axes, [&](const Axis& axis) { return stride(axis) <= 0; })) return std::nullopt;
+  Integer span = 1;
+  for (const Axis& axis : axes) span += (axis.extent - 1) * stride(axis);
+  const Axis widest = std::ranges::max(axes, {}, stride);
+  return Footprint{first, first + span, stride(widest), span - (widest.extent - 1) * stride(widest)};
+}
+
+/// The unit also divides `alignment`, a count of bytes.
 Dispatch& addCopy(Planner& planner, Slots slots, const Layout& from, const Layout& into, const Shape& extents,
-                  Integer width, bool bytewise = false) {
+                  Integer width, Integer alignment = 0) {
   const std::optional<Layout::Strided> source = stridedForm(from, extents);
   const std::optional<Layout::Strided> target = stridedForm(into, extents);
   if (!source || !target) return addRuns(planner, slots, from, into, extents, width);
@@ -81,11 +94,12 @@ Dispatch& addCopy(Planner& planner, Slots slots, const Layout& from, const Layou
   for (std::size_t i = 0; i < extents.size(); ++i)
     axes[i] = {extents[i], {source->strides[i] * width, target->strides[i] * width}};
   axes = mergeAxes(axes);
+  const std::optional<Footprint> written = footprintOf(target->offset * width, axes);
   const bool endsInRun = axes.back().strides == std::array<Integer, 3>{1, 1};
   Integer byteCounts = (source->offset * width) | (target->offset * width) | (endsInRun ? axes.back().extent : 1);
   const std::span outer = std::span(axes).first(axes.size() - 1);
   for (const Axis& axis : outer) byteCounts |= axis.strides[0] | axis.strides[1];
-  const Integer unit = bytewise ? 1 : unitDividing(byteCounts);
+  const Integer unit = unitDividing(byteCounts | alignment);
   for (Axis& axis : outer) axis.strides = {axis.strides[0] / unit, axis.strides[1] / unit};
   axes.back().extent /= unit;
   axes = mergeAxes(axes);
@@ -93,6 +107,7 @@ Dispatch& addCopy(Planner& planner, Slots slots, const Layout& from, const Layou
 
   Dispatch& dispatch = addMoveDispatch(planner, "move", slots, elementCount(extents) * width, unit);
   setWalk(dispatch, axes);
+  dispatch.written = written;
   dispatch.arguments.firstA = static_cast<int>(source->offset * width / unit);
   dispatch.arguments.firstOut = static_cast<int>(target->offset * width / unit);
   return dispatch;
@@ -168,6 +183,37 @@ std::int32_t paddingWord(const Planner& planner) {
   return words[0];
 }
 
+void setDequantization(Planner& planner, Dispatch& dispatch, const TensorRef& table, Integer rowLength) {
+  const Integer run = scaleRunOf(table).value_or(0);
+  const bool fits = table.blocks ? run > 0 && rowLength % run == 0
+                                 : run > 0 && (!table.isPerChannel() || table.quantization->axis == 0);
+  if (!fits) unsupported("its scales do not fit the rows of its table");
+  // Old converters stored symmetric int8 values as uint8.
+  const bool mislabelled = table.type == ElementType::UInt8 && table.zeroPoint() == 0;
+  dispatch.bind(A, dispatch.sources[A], mislabelled ? ElementType::Int8 : table.type);
+  dispatch.set({{"dequantizes", true}});
+  bindScales(planner, dispatch, table);
+}
+
+/// Repeats a gather for each piece of a table that is too large for one binding.
+void splitTable(Planner& planner, const TensorRef& table, Integer rowLength) {
+  constexpr Integer kAlignedRows = 32;  // So many take a multiple of 16 bytes, also at 4 bits.
+  const auto bytesIn = [&](Integer rows) { return *byteSize(table.type, rows * rowLength); };
+  const Integer rows = table.count() / rowLength;
+  const Integer step = planner.traits.operandBytes / bytesIn(kAlignedRows) * kAlignedRows;
+  if (bytesIn(rows) <= planner.traits.operandBytes || step == 0) return;
+  Dispatch piece = planner.plan.dispatches.back();
+  planner.plan.dispatches.pop_back();
+  for (Integer first = 0; first < rows; first += step) {
+    piece.arguments.lowestIndex = static_cast<int>(first);
+    piece.arguments.indexCount = static_cast<int>(std::min(step, rows - first));
+    piece.arguments.firstA = static_cast<int>(first * piece.constants.at("sliceUnits"));
+    piece.sources[A].firstByte = bytesIn(first);
+    piece.sources[A].bytes = bytesIn(piece.arguments.indexCount);
+    planner.plan.dispatches.push_back(piece);
+  }
+}
+
 }  // namespace
 
 Plan planCopy(const Layout& from, const Layout& into, const Shape& extents, ElementType type, const Traits& traits) {
@@ -176,7 +222,7 @@ Plan planCopy(const Layout& from, const Layout& into, const Shape& extents, Elem
   if (elementCount(extents) == 0) return {};
   Dispatch& dispatch = addCopy(planner, {}, from, into, extents, bytesOf(type));
   if (traits.rounds(type)) dispatch.roundToFloat16(Out);
-  return std::move(planner.plan);
+  return planner.finish();
 }
 
 void planReshape(Planner& planner) {
@@ -207,11 +253,11 @@ void planJoin(Planner& planner) {
     if (part.count() == 0) continue;
     const bool rescales = rescalesPart(call, slot);
     Dispatch& dispatch = addCopy(planner, {slot}, {}, {Layout::Strided{first, {extent * inner, 1}}},
-                                 {outer, part.count() / outer}, bytesOf(output.type), rescales);
+                                 {outer, part.count() / outer}, bytesOf(output.type), rescales ? 1 : 0);
     first += part.count() / outer;
     if (!rescales) continue;
     const OpCall alone{call.kind, call.attributes.with("axis", Integer{0}), call.activation, {part}, {output}};
-    dispatch.bind(C, planner.pack(byteTableOf(alone)), part.type);
+    dispatch.bind(C, planner.pack(tableOf(alone)), part.type);
     dispatch.set({{"translates", true}});
   }
   planner.plan.description = "strided copy of each part";
@@ -282,27 +328,63 @@ void planGather(Planner& planner) {
   const bool embeds = call.kind == OpKind::EmbeddingLookup;
   const TensorRef& data = call.input(embeds ? 1 : 0);
   const TensorRef& indices = call.input(embeds ? 0 : 1);
-  planner.needTypes(data.type == call.output().type && bytesOf(indices.type) >= 4);
+  const bool dequantizes = data.type != call.output().type;
+  planner.needTypes(
+      bytesOf(indices.type) >= 4 &&
+      (dequantizes ? holdsFloats(call.output()) && isInteger(data.type) && bitsOf(data.type) <= 16 : !data.blocks));
   const auto [batchAxes, axis] = call.kind == OpKind::Gather ? shapes::gatherAxesOf(call) : shapes::GatherAxes();
   const Integer indexedAxes = call.kind == OpKind::GatherND ? indices.dim(-1) : 1;
   if (indexedAxes > 4) unsupported("no shader indexes more than four axes");
   const Integer batches = elementCount(shapes::axesOf(data.shape, 0, batchAxes));
   const Integer slabs = elementCount(shapes::axesOf(data.shape, batchAxes, axis));
   const Integer picks = indices.count() / indexedAxes / batches;
-  const Integer width = bytesOf(data.type);
-  const Integer sliceBytes = elementCount(shapes::axesOf(data.shape, axis + indexedAxes)) * width;
-  const Integer unit = unitDividing(sliceBytes);
+  const Integer width = bytesOf(call.output().type);
+  const Integer slice = elementCount(shapes::axesOf(data.shape, axis + indexedAxes));
+  const Integer unit = dequantizes ? width : unitDividing(slice * width);
+  const Integer sliceUnits = slice * width / unit;
   const Integer slab = elementCount(shapes::axesOf(data.shape, axis)) * width / unit;
+  if (data.count() * width / unit > INT32_MAX) unsupported("its table is too large for a shader");
 
   Dispatch& dispatch = addMoveDispatch(planner, "gather", {embeds ? 1U : 0U}, call.output().count() * width, unit);
   planner.bindInput(dispatch, B, embeds ? 0 : 1);
   dispatch.sources[C] = {Source::Kind::Fault};
-  setWalk(dispatch,
-          mergeAxes({{batches, {slabs * slab, picks}}, {slabs, {slab}}, {picks, {0, 1}}, {sliceBytes / unit, {1}}}));
-  dispatch.set(
-      {{"indexWords", bytesOf(indices.type) / 4}, {"indexedAxes", indexedAxes}, {"sliceUnits", sliceBytes / unit}});
+  setWalk(dispatch, mergeAxes({{batches, {slabs * slab, picks}}, {slabs, {slab}}, {picks, {0, 1}}, {sliceUnits, {1}}}));
+  dispatch.set({{"indexWords", bytesOf(indices.type) / 4}, {"indexedAxes", indexedAxes}, {"sliceUnits", sliceUnits}});
   for (Integer i = 0; i < indexedAxes; ++i) dispatch.set({{fmt::format("indexedExtent{}", i), data.shape[axis + i]}});
-  planner.plan.description = "gather";
+  dispatch.arguments.indexCount = static_cast<int>(slab / sliceUnits);
+  if (dequantizes) setDequantization(planner, dispatch, data, slice);
+  if (batches * slabs == 1) splitTable(planner, data, slice);
+  for (const Dispatch& each : planner.plan.dispatches)
+    planner.needRoom(each.sources[A].bytes.value_or(*byteSize(data.type, data.count())));
+  planner.plan.description = dequantizes ? "gather that dequantises" : "gather";
+}
+
+void planUpdate(Planner& planner) {
+  const OpCall& call = planner.call;
+  const Shape& shape = call.output().shape;
+  const Shape& window = call.input(1).shape;
+  const Integer width = bytesOf(call.output().type);
+  planner.needTypes(call.input(2).type == ElementType::Int32 || call.input(2).type == ElementType::Int64);
+  if (shape.size() >= kWalkAxes) unsupported("no shader updates a tensor of more than {} axes", kWalkAxes - 1);
+  if (window != shape) addCopy(planner, {}, {}, {}, {call.output().count()}, width);
+
+  const std::vector<Integer> strides = denseStrides(shape);
+  Integer alignment = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    alignment |= window[axis] < shape[axis] ? strides[axis] * width : 0;
+  Dispatch& dispatch = addCopy(planner, {1}, {}, {Layout::Strided{0, strides}}, window, width, alignment);
+  planner.plan.description = "copy with an update";
+  if (window == shape) return;
+  std::vector<std::array<std::int32_t, 2>> axes(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    axes[axis] = {static_cast<std::int32_t>(shape[axis] - window[axis]),
+                  static_cast<std::int32_t>(strides[axis] * width / dispatch.constants.at("unit"))};
+  }
+  dispatch.written.reset();
+  dispatch.set({{"displaced", true}, {"indexWords", bytesOf(call.input(2).type) / 4}});
+  dispatch.arguments.fill = static_cast<int>(axes.size());
+  planner.bindInput(dispatch, B, 2);
+  dispatch.sources[C] = planner.pack({"axes", 8 * std::ssize(axes), {}, [axes] { return Bytes::copyOf(axes); }});
 }
 
 }  // namespace passlens::runtime::vulkan

@@ -1,17 +1,19 @@
 #include "runtime/backends/vulkan/plans/Planner.h"
 
 #include <bit>
-#include <numeric>
 
 #include "core/ops/OperatorTable.h"
 #include "core/ops/shapes/Axes.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "core/tensor/TensorValues.h"
 #include "runtime/BackendRegistry.h"
 #include "runtime/Evaluate.h"
 
 namespace passlens::runtime::vulkan {
 namespace {
+
+constexpr std::uint64_t kScratchAlignment = 256;  // FOLD in fold.glsl counts on it.
 
 Family* familyOf(OpKind kind) {
   using enum OpKind;
@@ -41,6 +43,8 @@ Family* familyOf(OpKind kind) {
     case Dilate: case MirrorPad: case Pad: case PadF: case PadV2: return planPad;
     case BatchToSpaceND: case SpaceToBatchND: return planBlocks;
     case EmbeddingLookup: case Gather: case GatherND: return planGather;
+    case DynamicUpdateSlice: return planUpdate;
+    case Cast: return planCast;
     default: return isElementwise(kind) ? planElementwise : nullptr;
   }
   // clang-format on
@@ -49,6 +53,45 @@ Family* familyOf(OpKind kind) {
 Backend& referenceKernels() {
   static const std::unique_ptr<Backend> kBackend = makeBackend(referenceBackend());
   return *kBackend;
+}
+
+/// Whether this input may have 4-bit elements, or scales for blocks.
+bool takesCompactInput(OpKind kind, std::size_t slot) {
+  using enum OpKind;
+  const std::array weighted{BatchMatMul,    Conv2D,       Convolution2DTransposeBias, DepthwiseConv2D, EmbeddingLookup,
+                            FullyConnected, TransposeConv};
+  return kind == Cast || (slot == 1 && std::ranges::count(weighted, kind) > 0);
+}
+
+void checkOperand(Planner& planner, const TensorRef& tensor, bool mayBeCompact) {
+  if (!tensor) return;
+  if (tensor.sparsity) unsupported("no shader reads sparse weights");
+  if (tensor.blocks && !mayBeCompact) unsupported("no shader reads blockwise weights for it");
+  const bool isAddressable =
+      bytesOf(tensor.type) > 0 || (mayBeCompact && bitsOf(tensor.type) == 4 && isInteger(tensor.type));
+  planner.needTypes(isAddressable && tensor.type != ElementType::Resource && tensor.isStatic());
+  // A gather can bind its table in pieces.
+  const OpCall& call = planner.call;
+  if (familyOf(call.kind) != planGather || &tensor != &call.inputs[call.kind == OpKind::EmbeddingLookup ? 1 : 0])
+    planner.needRoom(byteSize(tensor.type, tensor.count()).value_or(UINT64_MAX));
+}
+
+int storageOf(ElementType type) {
+  const bool isSigned = type == ElementType::Int4 || type == ElementType::Int8 || type == ElementType::Int16;
+  switch (bitsOf(type)) {
+    case 4:
+      return isSigned ? kSignedNibble : kUnsignedNibble;
+    case 8:
+      return isSigned ? kSignedByte : kUnsignedByte;
+    case 16:
+      return type == ElementType::Float16 ? kHalf : isSigned ? kSignedShort : kUnsignedShort;
+    default:
+      return kWord;
+  }
+}
+
+std::string constantFor(std::string_view prefix, Binding binding) {
+  return fmt::format("{}{}", prefix, std::array{"A", "B", "C", "D", "E", "Out"}[binding]);
 }
 
 /// Gives the results their shapes. Only constant inputs may decide them, since the plan must hold for every run.
@@ -60,20 +103,16 @@ void resolveStaticShapes(Planner& planner, OpCall& call) {
     call.outputs[slot].shape = (*shapes)[slot];
     call.outputs[slot].ranked = true;
   }
-  for (const std::vector<TensorRef>* tensors : {&call.inputs, &call.outputs}) {
-    for (const TensorRef& tensor : *tensors) {
-      if (!tensor) continue;
-      if (tensor.sparsity || tensor.blocks) unsupported("no shader reads sparse or blockwise weights");
-      planner.needTypes(bytesOf(tensor.type) > 0 && tensor.type != ElementType::Resource && tensor.isStatic());
-      planner.needRoom(tensor.count() * bytesOf(tensor.type));
-    }
-  }
+  for (std::size_t slot = 0; slot < call.inputs.size(); ++slot)
+    checkOperand(planner, call.inputs[slot], takesCompactInput(call.kind, slot));
+  for (const TensorRef& output : call.outputs) checkOperand(planner, output, false);
 }
 
 void roundFloatOperands(Plan& plan, const OpCall& call) {
   for (Dispatch& dispatch : plan.dispatches) {
     for (const Binding binding : {A, B, C, Out}) {
-      const auto [kind, index] = dispatch.sources[binding];
+      const Source::Kind kind = dispatch.sources[binding].kind;
+      const std::size_t index = dispatch.sources[binding].index;
       if ((kind == Source::Kind::Input && holdsFloats(call.input(index))) ||
           (kind == Source::Kind::Output && holdsFloats(call.output(index)))) {
         dispatch.roundToFloat16(binding);
@@ -93,14 +132,10 @@ void Dispatch::set(std::initializer_list<std::pair<std::string, std::int64_t>> v
 
 void Dispatch::bind(Binding binding, Source source, ElementType type) {
   sources[binding] = source;
-  const int byte = type == ElementType::Int8 ? kSignedByte : kUnsignedByte;
-  const int storage = bytesOf(type) == 1 ? byte : type == ElementType::Float16 ? kHalf : kWord;
-  set({{std::array{"typeA", "typeB", "typeC", "typeOut"}[binding], storage}});
+  set({{constantFor("type", binding), storageOf(type)}});
 }
 
-void Dispatch::roundToFloat16(Binding binding) {
-  set({{std::array{"roundsA", "roundsB", "roundsC", "roundsOut"}[binding], true}});
-}
+void Dispatch::roundToFloat16(Binding binding) { set({{constantFor("rounds", binding), true}}); }
 
 std::vector<Axis> mergeAxes(const std::vector<Axis>& axes) {
   std::vector<Axis> merged;
@@ -180,11 +215,14 @@ Bytes referenceValues(OpCall call, const std::vector<Bytes>& inputs) {
   return evaluate(std::move(call), referenceKernels()).front().data;
 }
 
-Packing byteTableOf(const OpCall& call) {
-  return {"table", 256 * static_cast<Integer>(bytesOf(call.output().type)), {}, [call] {
-            std::vector<std::uint8_t> bytes(256);
-            std::iota(bytes.begin(), bytes.end(), 0);
-            return referenceValues(call, {Bytes::copyOf(bytes)});
+Packing tableOf(const OpCall& call) {
+  const std::size_t width = bytesOf(call.input(0).type);
+  const Integer entries = Integer{1} << 8 * width;
+  return {"table", entries * static_cast<Integer>(bytesOf(call.output().type)), {}, [=] {
+            Buffer values(entries * width);
+            for (Integer i = 0; i < entries; ++i)
+              storeInteger(width == 1 ? ElementType::UInt8 : ElementType::UInt16, values.data(), i, i);
+            return referenceValues(call, {std::move(values).freeze()});
           }};
 }
 
@@ -192,6 +230,7 @@ Dispatch& Planner::add(std::string_view shader, Integer count, Integer perInvoca
   Dispatch& dispatch =
       plan.dispatches.emplace_back(Dispatch{shader, divideUp(count, perInvocation * traits.groupSize)});
   dispatch.set({{"groupSize", traits.groupSize}});
+  dispatch.work = count * kElementWork;
   dispatch.arguments.count = static_cast<int>(count);
   return dispatch;
 }
@@ -211,6 +250,39 @@ Source Planner::pack(Packing packing) {
   needRoom(packing.bytes);
   plan.packings.push_back(std::move(packing));
   return {Source::Kind::Packed, plan.packings.size() - 1};
+}
+
+Source Planner::scratch(std::uint64_t bytes) {
+  needRoom(bytes);
+  const Source source{.kind = Source::Kind::Scratch, .firstByte = plan.scratchBytes, .bytes = bytes};
+  plan.scratchBytes += alignUp(bytes, kScratchAlignment);
+  return source;
+}
+
+void Planner::addStages() {
+  const std::uint64_t stageBytes = alignUp(4 * staging->partials, kScratchAlignment);
+  Source earlier = scratch(staging->folds * stageBytes);
+  std::vector<Dispatch> stages(staging->folds + 1, plan.dispatches[staging->dispatch]);
+  for (Integer stage = 0; stage <= staging->folds; ++stage) {
+    Dispatch& dispatch = stages[stage];
+    dispatch.set({{"stage", stage}});
+    earlier.bytes = stage * stageBytes;
+    if (stage > 0) dispatch.sources[E] = earlier;
+    if (stage == staging->folds) break;
+    const Source own{.kind = earlier.kind, .firstByte = earlier.firstByte + *earlier.bytes, .bytes = stageBytes};
+    dispatch.bind(Out, own, ElementType::Int32);
+  }
+  stages.back().groups = staging->lastGroups;
+  const auto place = plan.dispatches.erase(plan.dispatches.begin() + staging->dispatch);
+  plan.dispatches.insert(place, stages.begin(), stages.end());
+}
+
+Plan Planner::finish() {
+  if (staging) addStages();
+  for (Dispatch& dispatch : plan.dispatches)
+    dispatch.storesNarrow = traits.storesNarrow && dispatch.constants.at("typeOut") != kWord;
+  plan.workPerSubmission = traits.computeUnits * traits.workPerUnit;
+  return std::move(plan);
 }
 
 void Planner::needRoom(std::uint64_t bytes) const {
@@ -245,8 +317,9 @@ Plan planCall(OpCall call, const Traits& traits) {
       unsupported("no shader takes an empty {}", role.name);
   }
   family(planner);
-  if (traits.float16) roundFloatOperands(planner.plan, call);
-  return std::move(planner.plan);
+  Plan plan = planner.finish();
+  if (traits.float16) roundFloatOperands(plan, call);
+  return plan;
 }
 
 }  // namespace passlens::runtime::vulkan

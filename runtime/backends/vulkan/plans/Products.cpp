@@ -5,12 +5,16 @@
 #include "core/ops/shapes/Sweeps.h"
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
+#include "runtime/backends/reference/numeric/Product.h"
 #include "runtime/backends/vulkan/plans/Tiles.h"
 
 namespace passlens::runtime::vulkan {
 namespace {
 
+namespace numeric = reference::numeric;
+
 constexpr std::size_t kWeights = 1;
+constexpr Integer kMostWideTerms = 65536;  // See finishWideChannel() in common.glsl.
 
 /// Maps (matrix, column, position on the inner axis) to an index into the weights, or to -1 for a zero.
 using WeightOrder = std::function<Integer(Integer, Integer, Integer)>;
@@ -36,6 +40,9 @@ Bytes packWeights(const TensorRef& weights, const Product& product, ElementType 
   const std::size_t width = bytesOf(type);
   Buffer packed(product.matrices * product.columns * padded * width);
   if (width == 1) std::ranges::fill(packed.as(), static_cast<std::byte>(weights.zeroPoint()));
+  const numeric::Values<float> values = type == weights.type ? numeric::Values<float>()
+                                        : isFloat(type)      ? numeric::readReals(weights)
+                                                             : numeric::readStored<float>(weights);
   for (Integer line = 0; line < product.matrices * product.columns; ++line) {
     const Integer matrix = line / product.columns;
     const Integer column = line % product.columns;
@@ -46,7 +53,7 @@ Bytes packWeights(const TensorRef& weights, const Product& product, ElementType 
       if (type == weights.type) {
         std::memcpy(packed.data() + (line * padded + k) * width, &weights.bytes[from * width], width);
       } else {
-        storeValue(type, packed.data(), line * padded + k, weights.data<float>()[from]);
+        storeValue(type, packed.data(), line * padded + k, values[from]);
       }
     }
   }
@@ -55,17 +62,26 @@ Bytes packWeights(const TensorRef& weights, const Product& product, ElementType 
 
 /// Packs constant weights, unless their inner axis is already contiguous and a multiple of four long. Returns the
 /// number of elements in one matrix.
-Integer bindWeights(Planner& planner, Dispatch& dispatch, const Product& product, bool halves) {
-  const TensorRef& weights = product.order ? planner.constantInput(kWeights) : planner.call.input(kWeights);
-  const bool inQuads = !product.order && !product.innerFirst && product.inner() % 4 == 0;
+Integer bindWeights(Planner& planner, Dispatch& dispatch, const Product& product) {
+  const TensorRef weights = numeric::productOperands(planner.call).weights;
+  const bool hybrid = isHybrid(planner.call);
+  const bool halves = planner.traits.rounds(weights.type);
+  const bool inQuads = !product.order && !product.innerFirst && product.inner() % 4 == 0 &&
+                       (!hybrid || scaleRunOf(weights).value_or(1) % 4 == 0);
+  if (product.order || (hybrid && !inQuads)) planner.constantInput(kWeights);
   if (!weights.constant || (inQuads && !halves)) {
-    planner.bindInput(dispatch, B, kWeights);
+    dispatch.bind(B, {Source::Kind::Input, kWeights}, weights.type);
     dispatch.set({{"quadsInB", inQuads},
                   {"columnStrideB", product.innerFirst ? 1 : product.inner()},
-                  {"depthStrideB", product.innerFirst ? product.columns : 1}});
+                  {"depthStrideB", product.innerFirst ? product.columns : 1},
+                  {"scalesB", hybrid}});
+    if (hybrid) bindScales(planner, dispatch, weights);
     return product.columns * product.inner();
   }
-  const ElementType type = halves ? ElementType::Float16 : weights.type;
+  const ElementType type = halves                      ? ElementType::Float16
+                           : hybrid                    ? ElementType::Float32
+                           : bitsOf(weights.type) == 4 ? ElementType::Int8
+                                                       : weights.type;
   const Integer padded = alignUp(product.inner(), 4);
   const Integer count = elementCount(Shape{product.matrices, product.columns, padded});
   if (count == kDynamic) unsupported("its packed weights would be too large");
@@ -80,22 +96,35 @@ Integer bindWeights(Planner& planner, Dispatch& dispatch, const Product& product
 }
 
 Dispatch& addProduct(Planner& planner, Product product) {
-  const TensorRef& output = planner.call.output();
-  const bool halves = holdsFloats(output) && planner.traits.float16;
-  ProductSize size{1, product.rows, product.columns, product.inner()};
+  const OpCall& call = planner.call;
+  const TensorRef& weights = call.input(kWeights);
+  const bool packed =
+      planner.traits.hasPackedDot && holdsBytes(call.input(product.inputSlot)) && bitsOf(weights.type) == 8;
+  ProductSize size{1, product.rows, product.columns, product.inner(), isWide(call), packed};
   for (const Axis& axis : product.layers) size.layers *= axis.extent;
+  if (size.wide && size.inner > kMostWideTerms * (bitsOf(weights.type) == 16 ? 1 : 4))
+    unsupported("its sums of {} products are too long for a shader", size.inner);
 
-  const std::string_view shader = !holdsFloats(output)                ? "product_q8"
-                                  : planner.traits.multipliesHalves() ? "product_f16"
-                                                                      : "product_f32";
+  const std::string_view shader = holdsFloats(call.output()) ? "product_f32"
+                                  : size.wide                ? "product_q16"
+                                  : packed                   ? "product_dot"
+                                                             : "product_q8";
+  const Source input = prepareFactor(planner, product.inputSlot, product.depth, product.depthStride);
   Dispatch& dispatch = planner.addMapping(shader, size.layers, 1, product.inputSlot);
+  dispatch.sources[A] = input;
   setFactors(planner, dispatch, product.inputSlot, product.biasSlot);
-  const Integer matrixSize = bindWeights(planner, dispatch, product, halves);
+  if (packed) dispatch.set({{"centresB", dispatch.arguments.zeroB != (weights.type == ElementType::UInt8 ? 128 : 0)}});
+  const Integer matrixSize = bindWeights(planner, dispatch, product);
   for (Axis& axis : product.layers) axis.strides[1] *= matrixSize;
   setWalk(dispatch, mergeAxes(product.layers));
 
   const Tile tile = chooseTile(size, planner.traits);
   dispatch.groups = size.groups(tile);
+  // A tile loads its rows and columns, multiplies them, and stores its results.
+  dispatch.work =
+      dispatch.groups *
+      (size.inner * ((tile.rows + tile.columns) * kElementWork / 4 + tile.rows * tile.columns * (size.wide ? 2 : 1)) +
+       tile.rows * tile.columns * kElementWork);
   dispatch.set({{"rows", product.rows},
                 {"columns", product.columns},
                 {"depth", product.depth},
@@ -117,18 +146,36 @@ Dispatch& addProduct(Planner& planner, Product product) {
   return dispatch;
 }
 
-/// A bias, a mantissa, an exponent and a spare word for each channel.
+/// For each channel: the low word of its bias, a mantissa, an exponent and the high word.
 Bytes channelTable(const OpCall& call, std::size_t inputSlot, std::size_t biasSlot, Integer channels) {
   const std::vector<Multiplier> factors =
       productMultipliers(call.kind, call.input(inputSlot), call.input(kWeights), call.output(), channels);
   const std::vector<Integer> bias = call.input(biasSlot) ? call.input(biasSlot).integers() : Shape(channels);
   std::vector<std::array<std::int32_t, 4>> table(channels);
   for (Integer c = 0; c < channels; ++c)
-    table[c] = {static_cast<std::int32_t>(bias[c]), factors[c].mantissa, factors[c].exponent};
+    table[c] = {static_cast<std::int32_t>(bias[c]), factors[c].mantissa, factors[c].exponent,
+                static_cast<std::int32_t>(bias[c] >> 32)};
   return Bytes::copyOf(table);
 }
 
 }  // namespace
+
+bool isHybrid(const OpCall& call) { return holdsFloats(call.output()) && isInteger(call.input(kWeights).type); }
+bool isWide(const OpCall& call) { return numeric::sumsIn64Bits(call, numeric::productOperands(call)); }
+
+Source prepareFactor(Planner& planner, std::size_t inputSlot, Integer depth, Integer depthStride) {
+  const OpCall& call = planner.call;
+  const TensorRef& input = call.input(inputSlot);
+  const TensorRef& weights = call.input(kWeights);
+  if (!isHybrid(call) || bitsOf(weights.type) > 8) return {Source::Kind::Input, inputSlot};
+  if (call.kind == OpKind::FullyConnected || call.kind == OpKind::BatchMatMul) {
+    return addCoarsening(planner, inputSlot, depth, depthStride,
+                         weights.blocks || call.attributes.flag("asymmetric_quantize_inputs"));
+  }
+  return addCoarsening(
+      planner, inputSlot, input.count() / input.dim(0), 1,
+      call.kind != OpKind::Conv2D || !weights.isQuantized() || convolvesAsymmetrically(input, weights));
+}
 
 void setFactors(Planner& planner, Dispatch& dispatch, std::size_t inputSlot, std::size_t biasSlot) {
   const OpCall& call = planner.call;
@@ -136,14 +183,20 @@ void setFactors(Planner& planner, Dispatch& dispatch, std::size_t inputSlot, std
   const TensorRef& weights = call.input(kWeights);
   const TensorRef& bias = call.input(biasSlot);
   if (holdsFloats(call.output())) {
-    if (weights.isQuantized()) unsupported("no shader multiplies floats by quantised weights");
-    planner.needTypes(holdsFloats(input) && holdsFloats(weights) && (!bias || holdsFloats(bias)));
+    const bool takesWeights = holdsFloats(weights) || (isHybrid(call) && bitsOf(weights.type) <= 16 &&
+                                                       (weights.isQuantized() || weights.blocks));
+    planner.needTypes(holdsFloats(input) && takesWeights && (!bias || holdsFloats(bias)));
     if (bias) planner.bindInput(dispatch, C, biasSlot);
     dispatch.set({{"hasBias", bias.present}});
     return setBounds(dispatch, floatClamp(call.activation));
   }
 
-  planner.needTypes(holdsQuantized(input) && bytesOf(weights.type) == 1 && holdsQuantized(call.output()));
+  planner.needTypes(holdsQuantized(input) && holdsQuantized(call.output()) && !weights.blocks &&
+                    (bitsOf(weights.type) <= 8 || weights.type == ElementType::Int16));
+  for (const TensorRef* factor : {&input, &weights}) {
+    if (factor->type == ElementType::Int16 && factor->zeroPoint() != 0)
+      unsupported("no shader multiplies int16 with a zero point");
+  }
   const std::vector<Integer>& zeroPoints = weights.quantization->zeroPoints;
   if (std::ranges::adjacent_find(zeroPoints, std::not_equal_to()) != zeroPoints.end())
     unsupported("no shader takes weights with a zero point for each channel");

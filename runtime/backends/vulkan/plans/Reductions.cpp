@@ -9,6 +9,7 @@
 #include "core/support/Error.h"
 #include "runtime/backends/reference/numeric/ByteExponentials.h"
 #include "runtime/backends/reference/numeric/Elements.h"
+#include "runtime/backends/reference/numeric/Int16Exponentials.h"
 #include "runtime/backends/vulkan/plans/Planner.h"
 
 namespace passlens::runtime::vulkan {
@@ -17,19 +18,26 @@ namespace {
 using enum OpKind;
 using reference::numeric::rowLength;
 
-/// Splits each line between enough invocations to keep the device busy. If a line is contiguous, neighbouring
-/// invocations share it, so that their loads coalesce.
-Dispatch& addFold(Planner& planner, std::string_view shader, Integer lines, Integer length, bool contiguous) {
-  const Integer groupSize = planner.traits.groupSize;
-  const Integer toFill = divideUp(planner.traits.computeUnits * groupSize * 2, lines);
-  const Integer wanted = std::max({toFill, divideUp(length, 256), contiguous ? Integer{32} : 1});
-  const auto slices = std::min<Integer>(std::bit_ceil<std::uint64_t>(std::min(wanted, divideUp(length, 4))), groupSize);
-  if (length > slices * kLongestLoop) unsupported("it folds {} elements at once, too many for a shader", length);
-  Dispatch& dispatch = planner.addMapping(shader, lines);
-  dispatch.groups = divideUp(lines * slices, groupSize);
-  dispatch.set({{"slices", slices}, {"contiguous", contiguous}});
+struct Lines {
+  Integer count = 1, length = 1;
+  bool contiguous = true;
+};
+
+/// `folds` is the number of FOLDs that the shader passes.
+Dispatch& addFold(Planner& planner, std::string_view shader, const Lines& lines, Integer folds, std::size_t slot = 0) {
+  const auto [slices, parts] = splitLines(lines.count, lines.length, lines.contiguous, planner.traits);
+  const Integer groupsPerPart = divideUp(lines.count * slices, planner.traits.groupSize);
+  Dispatch& dispatch = planner.addMapping(shader, lines.count, 1, slot);
+  dispatch.groups = groupsPerPart * parts;
+  dispatch.work *= lines.length * (folds + 1);
+  dispatch.set({{"slices", slices}, {"contiguous", lines.contiguous}, {"extent", lines.length}, {"parts", parts}});
   planner.plan.description = nameOf(planner.call.kind);
-  planner.plan.tile = fmt::format("lines of {}, split {} ways", length, slices);
+  planner.plan.tile = fmt::format("lines of {}, split {} ways", lines.length, slices * parts);
+  if (parts > 1 && folds > 0) {
+    planner.plan.tile += fmt::format(" in {} stages", folds + 1);
+    planner.staging = {planner.plan.dispatches.size() - 1, folds, lines.count * parts,
+                       shader == "reduce" ? groupsPerPart : dispatch.groups};
+  }
   return dispatch;
 }
 
@@ -44,9 +52,10 @@ Dispatch& addReduction(Planner& planner, const std::vector<bool>& folded, int ho
   }
   axes = mergeAxes(axes);
   const Integer lines = planner.call.output().count();
-  Dispatch& dispatch = addFold(planner, "reduce", lines, input.count() / lines, axes.back().strides[0] == 1);
+  Dispatch& dispatch = addFold(planner, "reduce", {lines, input.count() / lines, axes.back().strides[0] == 1},
+                               epilogue == kPosition ? 2 : 1);
   setWalk(dispatch, axes);
-  dispatch.set({{"how", how}, {"epilogue", epilogue}, {"folded", input.count() / lines}});
+  dispatch.set({{"how", how}, {"epilogue", epilogue}});
   if (how == kIntMax || how == kIntMin) dispatch.arguments.fill = how == kIntMax ? INT32_MIN : INT32_MAX;
   return dispatch;
 }
@@ -76,10 +85,30 @@ void sumQuantized(Planner& planner, const std::vector<bool>& folded) {
   setBounds(dispatch, outputStage(call.output()));
 }
 
-Dispatch& addRows(Planner& planner, int function, Integer extent, Integer inner = 1) {
-  Dispatch& dispatch = addFold(planner, "rows", planner.call.output().count() / extent, extent, inner == 1);
-  dispatch.set({{"function", function}, {"extent", extent}, {"inner", inner}});
+Dispatch& addRows(Planner& planner, int function, Integer extent, Integer inner = 1, std::size_t slot = 0) {
+  const Integer folds = function == kInstanceNorm        ? 3
+                        : function == kCoarsenSymmetric  ? 1
+                        : function == kLocalResponseNorm ? 0
+                                                         : 2;
+  Dispatch& dispatch =
+      addFold(planner, "rows", {planner.call.input(slot).count() / extent, extent, inner == 1}, folds, slot);
+  dispatch.set({{"function", function}, {"inner", inner}});
   return dispatch;
+}
+
+/// So many int16 values have a sum that fits 32 bits.
+constexpr Integer kMostShortsInSum = 65535;
+constexpr int kShortValues = 65536;
+
+Bytes shortSoftmaxTable(const OpCall& call) {
+  const reference::numeric::Int16Exponentials exponential(call);
+  std::vector<std::int16_t> table(2 * kShortValues);
+  for (int i = 0; i < kShortValues; ++i) {
+    table[i] = exponential(-i);
+    table[kShortValues + i] =
+        static_cast<std::int16_t>(reference::numeric::Int16Exponentials::shareOf(kShortValues + i).inverse);
+  }
+  return Bytes::copyOf(table);
 }
 
 Bytes exponentialTable(const OpCall& call) {
@@ -91,6 +120,28 @@ Bytes exponentialTable(const OpCall& call) {
 
 }  // namespace
 
+/// Enough invocations share each line to keep the device busy. If a line is contiguous they are neighbours, so that
+/// their loads coalesce. If not, neighbours take neighbouring lines.
+FoldSplit splitLines(Integer lines, Integer length, bool contiguous, const Traits& traits) {
+  // Below this, a further dispatch would take longer than it saves.
+  const bool isLong = length > (contiguous ? 16384 : 4096);
+  const Integer neighbours = isLong && !contiguous ? std::min<Integer>(std::bit_floor<std::uint64_t>(lines), 16) : 1;
+  const Integer toFill = divideUp(traits.computeUnits * traits.groupSize * 2, lines);
+  const Integer wanted = std::max({toFill, divideUp(length, 256), contiguous ? Integer{32} : 1});
+  const auto slices = std::min<Integer>(std::bit_ceil<std::uint64_t>(std::min(wanted, divideUp(length, 4))),
+                                        traits.groupSize / neighbours);
+  if (!isLong) return {slices, 1};
+  const Integer useful = std::min(divideUp(toFill, slices), divideUp(length, 8 * slices));
+  return {slices, std::max(useful, divideUp(length, slices * kLongestLoop / 4))};
+}
+
+Source addCoarsening(Planner& planner, std::size_t slot, Integer extent, Integer inner, bool asymmetric) {
+  const Source result = planner.scratch(4 * planner.call.input(slot).count());
+  addRows(planner, asymmetric ? kCoarsenAsymmetric : kCoarsenSymmetric, extent, inner, slot).sources[Out] = result;
+  planner.plan.tile.clear();
+  return result;
+}
+
 void planReduction(Planner& planner) {
   const OpCall& call = planner.call;
   const TensorRef& input = call.input(0);
@@ -100,11 +151,15 @@ void planReduction(Planner& planner) {
     planner.needTypes(holdsQuantized(input) && holdsQuantized(call.output()));
     return sumQuantized(planner, folded);
   }
-  planner.needTypes(call.kind != ReduceProd && (holdsBytes(input) || input.type == ElementType::Int32));
+  planner.needTypes(call.kind != ReduceProd && (holdsNarrow(input) || input.type == ElementType::Int32));
   addReduction(planner, folded, call.kind == ReduceMax || call.kind == ReduceAny ? kIntMax : kIntMin, kFolded);
 }
 
 void planGlobalAverage(Planner& planner) {
+  const TensorRef& input = planner.call.input(0);
+  // Rounding adds half of the count to the sum.
+  if (holdsShorts(input) && input.dim(1) * input.dim(2) >= kMostShortsInSum)
+    unsupported("its window is too large for a shader");
   addReduction(planner, {false, true, true, false}, holdsFloats(planner.call.output()) ? kFloatSum : kIntSum, kAverage);
 }
 
@@ -112,7 +167,7 @@ void planArgReduction(Planner& planner) {
   const OpCall& call = planner.call;
   const TensorRef& input = call.input(0);
   const std::size_t width = bytesOf(call.output().type);
-  planner.needTypes((holdsFloats(input) || holdsBytes(input)) && width >= 4);
+  planner.needTypes((holdsFloats(input) || holdsNarrow(input)) && width >= 4);
   std::vector<bool> folded(input.rank());
   folded[shapes::resolveAxis(call.input(1).integers()[0], input.rank())] = true;
   const bool greatest = call.kind == ArgMax;
@@ -131,6 +186,13 @@ void planSoftmax(Planner& planner) {
     return;
   }
   planner.needTypes(call.kind == Softmax && holdsQuantized(call.input(0)) && holdsQuantized(call.output()));
+  if (holdsShorts(call.input(0))) {
+    if (extent > kMostShortsInSum) unsupported("its rows of {} are too long for a shader", extent);
+    const Source table =
+        planner.pack({"exponentials", 4 * kShortValues, {}, [call] { return shortSoftmaxTable(call); }});
+    return addRows(planner, kShortSoftmax, extent).bind(B, table, ElementType::Int16);
+  }
+  planner.needTypes(holdsBytes(call.output()));
   Dispatch& dispatch = addRows(planner, kByteSoftmax, extent);
   setBounds(dispatch, outputStage(call.output()));
   dispatch.sources[B] = planner.pack({"exponentials", 1024, {}, [call] { return exponentialTable(call); }});
@@ -145,6 +207,7 @@ void planLocalResponseNorm(Planner& planner) {
   if (divideUp(channels, dispatch.constants["slices"]) * (2 * radius + 1) > kLongestLoop)
     unsupported("its radius is too large for a shader");
   dispatch.set({{"radius", radius}});
+  dispatch.work *= 2 * radius + 1;
   dispatch.arguments.alpha = call.attributes.real("alpha");
   dispatch.arguments.beta = call.attributes.real("beta");
   dispatch.arguments.bias = call.attributes.real("bias");

@@ -17,6 +17,7 @@ constexpr Integer kSubgroupSize = 32;
 
 constexpr Integer kQuadBytes = 16;
 constexpr Integer kMostLoads = 8;  // For one invocation in one step. Each prefetched quad takes registers.
+constexpr Integer kMostSums = 8;   // Quads, for the same reason.
 
 Integer stepsOf(const ProductSize& size, const Tile& tile) { return divideUp(size.inner, 4 * tile.quads); }
 
@@ -27,9 +28,11 @@ Integer loadsOf(const Tile& tile, const Traits& traits) {
 bool fits(const ProductSize& size, const Tile& tile, const Traits& traits) {
   if (tile.slices == 0 || tile.quads < tile.slices || loadsOf(tile, traits) > kMostLoads) return false;
   const Integer operands = tile.quads * (tile.rows + tile.columns + 1);
-  const Integer sums = tile.slices > 1 ? traits.groupSize * tile.threadRows : 1;
-  // Operands and sums reuse the same shared memory, unless the operands have 16 bits and so another type.
-  const Integer quads = std::max({operands, sums, traits.multipliesHalves() ? divideUp(operands, 2) + sums : 0});
+  const Integer sumsPerThread = tile.threadRows * (size.wide ? 2 : 1);
+  if (sumsPerThread > kMostSums) return false;
+  const Integer sums = tile.slices > 1 ? traits.groupSize * sumsPerThread : 1;
+  // Operands and sums reuse the same shared memory, unless the operands are packed and so have another type.
+  const Integer quads = size.packed ? divideUp(operands, 4) + sums : std::max(operands, sums);
   return quads * kQuadBytes <= std::min<Integer>(traits.sharedBytes, 32768) &&
          stepsOf(size, tile) * (tile.quads / tile.slices) <= kLongestLoop;
 }
@@ -58,7 +61,7 @@ Tile chooseTile(const ProductSize& size, const Traits& traits) {
   Integer least = INT64_MAX;
   for (const Integer rows : {1, 4, 8, 16, 32, 64, 128, 256}) {
     for (const Integer columns : {4, 8, 16, 32, 64}) {
-      for (Integer threadRows = 1; threadRows <= std::min<Integer>(rows, 8); threadRows *= 2) {
+      for (Integer threadRows = 1; threadRows <= std::min<Integer>(rows, kMostSums); threadRows *= 2) {
         for (const Integer quads : {4, 8, 16, 32, 64}) {
           const Tile tile{rows, columns, quads, threadRows, traits.groupSize / (rows / threadRows * columns / 4)};
           if (!fits(size, tile, traits) || cyclesOf(size, tile, traits) >= least) continue;

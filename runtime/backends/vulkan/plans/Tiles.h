@@ -15,6 +15,8 @@ struct Tile {
 /// `layers` products of [rows, inner] by [inner, columns].
 struct ProductSize {
   Integer layers = 1, rows = 1, columns = 1, inner = 1;
+  bool wide = false;    ///< Each sum takes two words.
+  bool packed = false;  ///< A quad of an operand takes one word.
 
   Integer groups(const Tile& tile) const {
     return layers * divideUp(rows, tile.rows) * divideUp(columns, tile.columns);

@@ -3,6 +3,7 @@
 
 #include "core/ops/shapes/Sweeps.h"
 #include "core/support/Error.h"
+#include "runtime/backends/reference/numeric/Product.h"
 #include "runtime/backends/reference/numeric/Sampler.h"
 #include "runtime/backends/vulkan/plans/Planner.h"
 
@@ -12,6 +13,7 @@ namespace {
 void setShortSweep(Dispatch& dispatch, const Shape& image, const Sweep2D& sweep) {
   setSweep(dispatch, image, sweep);
   if (sweep.window.height * sweep.window.width > kLongestLoop) unsupported("its window is too large for a shader");
+  dispatch.work *= sweep.window.height * sweep.window.width;
 }
 
 Dispatch& addWindow(Planner& planner, const Sweep2D& sweep, std::string_view name, int epilogue) {
@@ -53,14 +55,24 @@ Bytes sampleTable(const OpCall& call) {
 }  // namespace
 
 void planDepthwise(Planner& planner) {
-  Dispatch& dispatch = addWindow(planner, sweepOf(planner.call), "depthwise", kWeighted);
+  const OpCall& call = planner.call;
+  const Source input = prepareFactor(planner, 0);
+  Dispatch& dispatch = addWindow(planner, sweepOf(call), "depthwise", kWeighted);
+  dispatch.sources[A] = input;
   setFactors(planner, dispatch, 0, 2);
-  planner.bindInput(dispatch, B, 1);
+  if (isWide(call)) dispatch.set({{"sumsIn64Bits", true}});
+  if (!isHybrid(call)) return planner.bindInput(dispatch, B, 1);
+  // A filter is small, and its scales change from one weight to the next.
+  dispatch.sources[B] =
+      planner.pack({"weights", 4 * planner.constantInput(1).count(), {1}, [call] {
+                      auto reals = reference::numeric::readReals(reference::numeric::productOperands(call).weights);
+                      return std::move(reals.owner).freeze();
+                    }});
 }
 
 void planPool(Planner& planner) {
   const OpCall& call = planner.call;
-  planner.needTypes(holdsFloats(call.input(0)) || holdsBytes(call.input(0)));
+  planner.needTypes(holdsFloats(call.input(0)) || holdsNarrow(call.input(0)));
   const Sweep2D sweep = sweepOf(call);
   if (call.kind == OpKind::AvgPool2D && isGlobal(call, sweep)) {
     planGlobalAverage(planner);

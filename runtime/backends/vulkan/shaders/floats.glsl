@@ -18,15 +18,70 @@ bool isEqual(float x, float y) { return !isNan(x) && orderOf(x) == orderOf(y); }
 // A NaN passes through.
 float clampTo(float x, float least, float most) { return isNan(x) ? x : clamp(x, least, most); }
 
+// The bits of the float nearest to significand * 2^(exponent - 157), with ties to even. The significand's highest bit
+// is bit 30, and its lowest is set if any beyond it would be.
+int nearestFloat(int significand, int exponent) {
+  if (exponent > 254) return kInfinityBits;
+  const int dropped = 7 + max(1 - exponent, 0);
+  if (dropped > 31) return 0;
+  const uint raised = uint(significand) + (1u << (dropped - 1)) - 1 + (uint(significand) >> dropped & 1);
+  return (max(exponent - 1, 0) << 23) + int(raised >> dropped);
+}
+
+// A significand of 24 bits and a biased exponent, for a finite float other than zero.
+ivec2 partsOf(float x) {
+  const int bits = magnitudeBits(x), missing = max(23 - findMSB(bits), 0);
+  return ivec2(((bits << missing) & 0x7FFFFF) | 0x800000, max(bits >> 23, 1) - missing);
+}
+
+// Rounded as on the host. A driver's division may be 2.5 units off in the last place, so that 6 / 3 is below 2, and a
+// Floor or a Cast then gives 1. Here it only makes a guess, which the integer remainder corrects.
 float quotient(float x, float y) {
-  if (isNan(x) || isNan(y) || (x == 0 && y == 0) || (isInfinite(x) && isInfinite(y))) return NAN;
+  const bool xIsZero = magnitudeBits(x) == 0, yIsZero = magnitudeBits(y) == 0;
+  if (isNan(x) || isNan(y) || (xIsZero && yIsZero) || (isInfinite(x) && isInfinite(y))) return NAN;
   const int minus = (floatBitsToInt(x) ^ floatBitsToInt(y)) & int(0x80000000);
-  if (y == 0 || isInfinite(x)) return intBitsToFloat(minus | kInfinityBits);
-  if (isInfinite(y)) return intBitsToFloat(minus);
-  // A GPU multiplies by the reciprocal, which must not underflow.
-  precise const float shrink = abs(y) > 1e37 ? 0.125 : 1;
-  precise const float ratio = (x * shrink) / (y * shrink);
-  return ratio;
+  if (yIsZero || isInfinite(x)) return intBitsToFloat(minus | kInfinityBits);
+  if (xIsZero || isInfinite(y)) return intBitsToFloat(minus);
+  ivec2 a = partsOf(x);
+  const ivec2 b = partsOf(y);
+  if (a.x < b.x) a = ivec2(2 * a.x, a.y - 1);
+  const float inverse = 1 / float(b.x);
+  int whole = int(float(a.x) * inverse * 16777216);
+  whole += int(floor(float((a.x << 24) - whole * b.x) * inverse));
+  const int rest = (a.x << 24) - whole * b.x;
+  whole += int(rest >= b.x) - int(rest < 0);
+  return intBitsToFloat(minus | nearestFloat(whole << 6 | int(whole * b.x != a.x << 24), a.y - b.y + 127));
+}
+
+// 1 / (1 + x) for x >= 0, to within the driver's rounding. Vulkan leaves a division by more than 2^126 undefined.
+float shareOfOneIn(float x) { return isNan(x) ? x : magnitudeBits(x) > 0x7E800000 ? 0 : 1 / (1 + x); }
+
+// Ties go away from zero, where GLSL's round() leaves them to the driver. The magnitude must be below 2^31.
+int nearestInteger(float x) { return int(x) + int(2 * (x - trunc(x))); }
+
+// sin(x + quarters * pi / 2). Vulkan promises only 11 bits of its own, and only from -pi to pi.
+float sine(float x, int quarters) {
+  if (!isFinite(x)) return NAN;
+  float angle = abs(x);
+  uint quadrant = 0;
+  if (angle > 0.75) {
+    // Payne and Hanek's reduction: only 96 of the bits of 2 / pi matter to x * 2 / pi modulo 4.
+    const uint twoByPi[] = {0, 0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u, 0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu};
+    const ivec2 parts = partsOf(x);
+    const int word = (parts.y - 120) >> 5, bit = (parts.y - 120) & 31;
+    uvec3 bits, high, low;
+    for (int i = 0; i < 3; ++i) bits[i] = shiftedLeft64(uvec2(twoByPi[word + i + 1], twoByPi[word + i]), bit).y;
+    umulExtended(bits, uvec3(parts.x), high, low);
+    const uvec2 turns = sum64(low.yx, high.zy);
+    quadrant = (turns.y + (1u << 29)) >> 30;
+    angle = (float(int(turns.y - (quadrant << 30))) + float(turns.x) / 4294967296.0) * (1.57079632679 / 1073741824.0);
+  }
+  quadrant += quarters;
+  const float s = angle * angle;
+  const float magnitude =
+      (quadrant & 1) == 0 ? angle * (1 - s * (1.0 / 6 - s * (1.0 / 120 - s * (1.0 / 5040 - s * (1.0 / 362880)))))
+                          : 1 - s * (0.5 - s * (1.0 / 24 - s * (1.0 / 720 - s * (1.0 / 40320 - s * (1.0 / 3628800)))));
+  return ((quadrant & 2) != 0) != (hasMinus(x) && quarters == 0) ? -magnitude : magnitude;
 }
 
 // Computed as exp(x / 2) squared, since a driver's exp() may saturate near the ends of the float range.
@@ -50,7 +105,7 @@ float logarithm(float x) {
 float squareRoot(float x) { return isNan(x) || x < 0 ? NAN : x == 0 || isInfinite(x) ? x : sqrt(x); }
 
 float inverseRoot(float x) {
-  return isNan(x) || x < 0 ? NAN : x == 0 || isInfinite(x) ? quotient(1, x) : inversesqrt(x);
+  return isNan(x) || x < 0 ? NAN : isInfinite(x) ? 0 : x == 0 ? (hasMinus(x) ? -INFINITY : INFINITY) : inversesqrt(x);
 }
 
 float power(float x, float y) {
@@ -80,4 +135,18 @@ int roundedToHalf(int bits) {
   const int dropped = 13 + max(113 - (magnitude >> 23), 0);
   const int odd = ((magnitude | 0x800000) >> dropped) & 1;
   return minus | (magnitude + (1 << (dropped - 1)) - 1 + odd) >> dropped << dropped;
+}
+
+// From the bits of a 16-bit float to those of a 32-bit one. unpackHalf2x16() may turn everything below 2^-14 into zero.
+int widenedHalf(int bits) {
+  const int magnitude = bits & 0x7FFF, minus = (bits ^ magnitude) << 16;
+  if (magnitude < 0x400) return minus | floatBitsToInt(float(magnitude) * (1.0 / 16777216));
+  return minus | ((magnitude << 13) + (magnitude < 0x7C00 ? 112 << 23 : 224 << 23));
+}
+
+// The other way.
+int narrowedToHalf(int bits) {
+  const int magnitude = roundedToHalf(bits) & 0x7FFFFFFF, minus = (bits >> 16) & 0x8000;
+  if (magnitude >= kInfinityBits) return minus | (magnitude == kInfinityBits ? 0x7C00 : 0x7E00);
+  return minus | (magnitude < 113 << 23 ? int(intBitsToFloat(magnitude) * 16777216) : (magnitude - (112 << 23)) >> 13);
 }

@@ -1,6 +1,7 @@
 #version 450
 // Elementwise functions of up to three operands, which broadcast. An invocation makes four results.
 #include "common.glsl"
+#include "arithmetic.glsl"
 #include "walk.glsl"
 
 FIXED(function);
@@ -35,42 +36,40 @@ float floatFunction(float x, float y) {
   if (function == kPow) return power(x, y);
   if (isNan(x)) return function == kSign ? 0 : x;
   switch (function) {
-    case kAdd: return clampFloat(x + y);
-    case kSub: return clampFloat(x - y);
-    case kMul: return clampFloat(x * y);
-    case kDiv: return clampFloat(quotient(x, y));
-    case kSquaredDifference: return (x - y) * (x - y);
     case kPRelu: return x >= 0 ? x : x * y;
     case kAbs: return abs(x);
     case kCeil: return ceil(x);
+    case kCos: return sine(x, 1);
     case kElu: return x >= 0 ? x : decayLessOne(x);
     case kExp: return exponential(x);
     case kFloor: return floor(x);
     case kGelu: return gated(x, normalDistribution(x));
-    case kTanhGelu: return gated(x, quotient(1, 1 + exponential(-1.5957691 * x * (1 + 0.044715 * x * x))));
+    case kTanhGelu: return gated(x, shareOfOneIn(exponential(-1.5957691 * x * (1 + 0.044715 * x * x))));
     case kHardSwish: return gated(x, clamp(x + 3, 0, 6)) / 6;
     case kLeakyRelu: return x > 0 ? x : x * args.alpha;
     case kLog: return logarithm(x);
-    case kLogistic: return quotient(1, 1 + exponential(-x));
+    case kLogistic: return shareOfOneIn(exponential(-x));
     case kNeg: return -x;
     case kRound: return roundEven(x);
-    case kRsqrt: return inverseRoot(x);
     case kSign: return float(x > 0) - float(x < 0);
-    case kSqrt: return squareRoot(x);
-    case kSquare: return x * x;
+    case kSin: return sine(x, 0);
     case kTanh: return safeTanh(x);
-    default: return clampFloat(x);
+    default: return arithmetic(function, x, y, intBitsToFloat(args.least), intBitsToFloat(args.most));
   }
 }
 
-// Entry i of C is the least float that reaches step i of the result's range, as an int of the same order. Entry 0 is
-// the result for a NaN. Unlike a division, the search rounds alike on every device.
-int searchThresholds(int bits) {
-  if (isNan(intBitsToFloat(bits))) return wordC(0);
-  const int ordered = bits < 0 ? bits ^ 0x7FFFFFFF : bits;
-  int step = 0;
-  [[unroll]] for (int reach = 128; reach > 0; reach /= 2) step += wordC(step + reach) <= ordered ? reach : 0;
-  return step + args.least;
+// As quantizedDiv() in the reference kernels, for values less their zero points.
+int quantizedQuotient(int a, int b) {
+  if (b == 0) return a == 0 ? 0 : a > 0 ? 0x7FFFFFFF : int(0x80000000);
+  const int dividend = b < 0 ? -a : a, top = findMSB(abs(b)), headroom = 30 - findMSB(dividend);
+  const int ratio = highProduct(dividend << headroom, reciprocalOfOnePlus((abs(b) << (31 - top)) & 0x7FFFFFFF));
+  const int exponent = args.factorOut.exponent - top - headroom;
+  return exponent < -31 ? 0 : rescale(ratio, Factor(args.factorOut.mantissa, exponent));
+}
+
+int quantize(float x) {
+  const float steps = quotient(x, args.alpha);
+  return isNan(steps) ? args.least : finishInteger(nearestInteger(clamp(steps, -131072, 131072)));
 }
 
 int apply(int a, int b, int c) {
@@ -90,16 +89,19 @@ int apply(int a, int b, int c) {
     case kIntFloorDiv: return a < 0 ? ~(~a / b) : a / b;  // b is positive.
     case kIntMaximum: return max(a, b);
     case kIntMinimum: return min(a, b);
-    case kIntToFloat: return floatBitsToInt(float(a));
+    case kDequantize: return floatBitsToInt(args.alpha * float(a - args.zeroA));
     case kQuantizedAdd:
     case kQuantizedSub:
+    case kQuantizedSquaredDifference:
       a = rescale((a - args.zeroA) << args.leftShift, args.factorA);
       b = rescale((b - args.zeroB) << args.leftShift, args.factorB);
-      return finishInteger(rescale(function == kQuantizedAdd ? a + b : a - b, args.factorOut));
+      c = function == kQuantizedAdd ? a + b : function == kQuantizedSub ? a - b : (a - b) * (a - b);
+      return finishInteger(rescale(c, args.factorOut));
+    case kQuantizedDiv: return finishInteger(quantizedQuotient(a - args.zeroA, b - args.zeroB));
     case kQuantizedMul: return finishInteger(rescale((a - args.zeroA) * (b - args.zeroB), args.factorOut));
-    case kLookUp: return loadC(a & 255);
+    case kLookUp: return loadC(a & (bitsOf(typeA) == 8 ? 255 : 65535));
     case kLookUpPair: return loadC((a & 255) << 8 | (b & 255));
-    case kThresholds: return searchThresholds(a);
+    case kQuantize: return quantize(x);
     case kSelect: return a != 0 ? b : c;
     default: return floatBitsToInt(floatFunction(x, y));
   }

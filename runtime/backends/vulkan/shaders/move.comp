@@ -1,6 +1,7 @@
 #version 450
-// Moves data from A without looking at it, in units of 1, 4 or 16 bytes. An invocation moves one unit.
+// Moves data from A without looking at it, in units of 1, 2, 4 or 16 bytes. An invocation moves one unit.
 #include "common.glsl"
+#include "scales.glsl"
 #include "walk.glsl"
 
 FIXED(unit);
@@ -8,10 +9,13 @@ FIXED(unit);
 FLAG(byRuns);     // B lists args.fill runs, each as its first unit and its offset and stride on both sides.
 FLAG(byTables);   // An axis whose stride in A is 0 looks up both offsets in a table in B. Its third stride says where.
 FLAG(translates);  // C is a lookup table that maps each byte to a new value.
+// B says where the copy starts along args.fill axes of the result. C has the greatest start and the stride of each.
+FLAG(displaced);
+FIXED(indexWords);  // 1 for int32, 2 for int64.
 
 #ifdef INDEXED
 // B holds indices along up to four neighbouring axes of A, and C is set if one of them is out of range.
-FIXED(indexWords);
+FLAG(dequantizes);  // A unit is one weight, which becomes a float.
 FIXED(indexedAxes);
 FIXED(indexedExtent0);
 FIXED(indexedExtent1);
@@ -21,7 +25,17 @@ FIXED(sliceUnits);
 layout(binding = 2) buffer Fault { int fault[]; };
 #endif
 
-// Where to read and where to write. The first is -1 for padding.
+int displacement() {
+  int sum = 0;
+  for (int axis = 0; axis < args.fill; ++axis) {
+    const int low = wordB(axis * indexWords), high = indexWords == 2 ? wordB(2 * axis + 1) : low >> 31;
+    const uint start = high < 0 ? 0 : high > 0 ? 0xFFFFFFFFu : uint(low);
+    sum += int(min(start, uint(wordC(2 * axis)))) * wordC(2 * axis + 1);
+  }
+  return sum;
+}
+
+// Where to read and where to write. The first is -1 for padding, and the second if another dispatch writes the unit.
 ivec2 offsetsOf(int index) {
   if (byRuns) {
     int run = 0;
@@ -54,22 +68,30 @@ ivec2 offsetsOf(int index) {
     fits = fits && uint(wordB(first)) < uint(extents[axis]) && (indexWords == 1 || wordB(first + 1) == 0);
     slice = slice * extents[axis] + wordB(first);
   }
-  if (!fits) fault[4 * starts.z] = 1;
-  return ivec2(fits ? at.x + slice * sliceUnits : -1, index);
+  if (!fits) fault[4 * starts[2]] = 1;
+  slice -= args.lowestIndex;
+  return fits && uint(slice) < uint(args.indexCount) ? ivec2(at.x + slice * sliceUnits, index) : ivec2(-1);
 #else
-  return ivec2(args.firstA, args.firstOut) + at.xy;
+  return ivec2(args.firstA, args.firstOut + (displaced ? displacement() : 0)) + at.xy;
 #endif
 }
 
 void main() {
   if (globalIndex() >= args.count) return;
   const ivec2 at = offsetsOf(globalIndex());
+#ifdef INDEXED
+  if (at.y < 0) return;
+  if (dequantizes) {
+    storeWord(at.y, scaled(ivec4(loadA(at.x)), args.firstA + at.x).x);
+    return;
+  }
+#endif
   if (unit == 16) {
     storeQuad(at.y, at.x < 0 ? ivec4(args.fill) : quadA(at.x));
   } else if (unit == 4) {
     storeWord(at.y, at.x < 0 ? args.fill : wordA(at.x));
   } else {
-    const int byte = at.x < 0 ? args.fill >> (8 * (at.y & 3)) : loadA(at.x);
-    store(at.y, translates ? loadC(byte) : byte);
+    const int value = at.x < 0 ? args.fill >> (8 * (at.y * unit & 3)) : loadA(at.x);
+    store(at.y, translates ? loadC(value) : value);
   }
 }

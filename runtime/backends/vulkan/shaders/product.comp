@@ -5,10 +5,15 @@
 // image, into shared memory, while the loads for the next step are already under way. An invocation sums threadRows by
 // 4 results in registers. Where there are too few tiles to fill the device, tiles are small and the invocations form
 // slices that split the inner axis between them, which needs no second dispatch.
-#ifdef HALF
-#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#ifdef PACKED
+#extension GL_EXT_spirv_intrinsics : require
+// OpSDot of two words that each hold four signed bytes.
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
+int packedDot(int a, int b, spirv_literal int format);
 #endif
 #include "common.glsl"
+#include "arithmetic.glsl"
+#include "scales.glsl"
 #include "sweep.glsl"
 #include "walk.glsl"  // Over the layers: groups, batches of matrices, or the phases of a transposed convolution.
 
@@ -26,6 +31,9 @@ FLAG(hasBias);
 FLAG(quadsInA);  // Whether four neighbours can be moved at once.
 FLAG(quadsInB);
 FLAG(quadsInOut);
+FLAG(scalesB);       // B holds integers that stand for floats.
+FLAG(centresB);      // B has a zero point other than the middle of its type.
+FLAG(addsResidual);  // E is added to the result, which is then clamped to args.alpha and args.beta.
 
 // A phase of a transposed convolution makes the output pixels whose coordinates are equal modulo the stride.
 FLAG(transposed);
@@ -52,20 +60,39 @@ const int loadsA = (tileRows * tileQuads + groupSize - 1) / groupSize;
 const int loadsB = (tileColumns * tileQuads + groupSize - 1) / groupSize;
 // An odd row length avoids bank conflicts in shared memory.
 const int pitch = (tileRows + tileColumns) | 1;
-const int sumCount = slices > 1 ? groupSize * threadRows : 1;
+#ifdef WIDE
+const int planes = 2;  // See finishWideChannel().
+#else
+const int planes = 1;
+#endif
+const int sumsPerThread = threadRows * planes;
+const int sumCount = slices > 1 ? groupSize * sumsPerThread : 1;
 
-#if defined(QUANTIZED)
+#if defined(PACKED)
+// Bytes stay four to a word, and keep their zero points until the sums are complete. Unsigned ones are moved by 128.
+#define Sums ivec4
+#define Quad int
+#define Partial int
+const int kOnes = 0x01010101;
+int signedZero(int zeroPoint, int type) { return type == kUnsignedByte ? zeroPoint - 128 : zeroPoint; }
+void accumulate(inout int sum, Quad a, Quad b) { sum += packedDot(a, b, 0); }
+#elif defined(WIDE)
+#define Sums ivec4
+#define Quad ivec4
+#define Partial ivec2
+Quad quadOf(ivec4 stored, int zeroPoint) { return stored - zeroPoint; }
+void accumulate(inout ivec2 sum, Quad a, Quad b) {
+  const ivec4 terms = a * b, upper = terms >> 16;
+  const int four = terms.x + terms.y + terms.z + terms.w;
+  // With weights of up to 8 bits, four products fit a word and count as one term.
+  sum += ivec2(four, bitsOf(typeB) == 16 ? upper.x + upper.y + upper.z + upper.w : four >> 16);
+}
+#elif defined(QUANTIZED)
 #define Sums ivec4
 #define Quad ivec4
 #define Partial int
 Quad quadOf(ivec4 stored, int zeroPoint) { return stored - zeroPoint; }
 void accumulate(inout int sum, Quad a, Quad b) { sum += a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
-#elif defined(HALF)
-#define Sums vec4
-#define Quad f16vec4
-#define Partial f16vec2
-Quad quadOf(ivec4 stored, int zeroPoint) { return Quad(intBitsToFloat(stored)); }
-void accumulate(inout f16vec2 sum, Quad a, Quad b) { sum = fma(a.zw, b.zw, fma(a.xy, b.xy, sum)); }
 #else
 #define Sums vec4
 #define Quad vec4
@@ -74,7 +101,7 @@ Quad quadOf(ivec4 stored, int zeroPoint) { return intBitsToFloat(stored); }
 void accumulate(inout float sum, Quad a, Quad b) { sum = sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 #endif
 
-#ifdef HALF
+#ifdef PACKED
 shared Quad tile[tileQuads * pitch];
 shared Sums sliceSums[sumCount];
 #else
@@ -84,7 +111,23 @@ shared Quad tile[tileQuads * pitch > sumCount ? tileQuads * pitch : sumCount];
 
 int layer, firstRow, firstColumn;
 ivec3 base;
-ivec4 fetchedA[loadsA], fetchedB[loadsB];
+
+#ifdef PACKED
+#define Fetched int
+#define PADDING(X) (args.zero##X & 255) * kOnes
+#define FETCH_FOUR(X, into, at) into = word##X(at >> 2)
+#define FETCH_ONE(X, into, j, at) into = bitfieldInsert(into, load##X(at), 8 * j, 8)
+#define QUAD_OF(X, fetched) (type##X == kUnsignedByte ? fetched ^ (128 * kOnes) : fetched)
+#else
+#define Fetched ivec4
+#define PADDING(X) ivec4(args.zero##X)
+#define FETCH_FOUR(X, into, at) into = values##X(at)
+#define FETCH_ONE(X, into, j, at) into[j] = load##X(at)
+#define QUAD_OF(X, fetched) quadOf(fetched, args.zero##X)
+ivec4 valuesA(int at) { return load4A(at); }
+ivec4 valuesB(int at) { return scalesB ? scaled(load4B(at), at) : load4B(at); }
+#endif
+Fetched fetchedA[loadsA], fetchedB[loadsB];
 
 // Negative for padding.
 int addressA(int row, int k) {
@@ -114,11 +157,11 @@ bool exists(int load, int lines) { return (load + 1) * groupSize <= lines * tile
 #define FETCH(X, lines, firstLine) \
   [[unroll]] for (int load = 0; load < loads##X; ++load) { \
     const ivec2 slot = slotOf(load, lines, depthStride##X); \
-    fetched##X[load] = ivec4(args.zero##X); \
+    fetched##X[load] = PADDING(X); \
     [[unroll]] for (int j = 0; j < (quadsIn##X ? 1 : 4); ++j) { \
       const int at = exists(load, lines) ? address##X(firstLine + slot.x, firstK + 4 * slot.y + j) : -1; \
-      if (at >= 0 && quadsIn##X) fetched##X[load] = load4##X(at); \
-      if (at >= 0 && !quadsIn##X) fetched##X[load][j] = load##X(at); \
+      if (at >= 0 && quadsIn##X) FETCH_FOUR(X, fetched##X[load], at); \
+      if (at >= 0 && !quadsIn##X) FETCH_ONE(X, fetched##X[load], j, at); \
     } \
   }
 
@@ -130,16 +173,16 @@ void fetch(int firstK) {
 void share() {
   [[unroll]] for (int load = 0; load < loadsA; ++load) {
     const ivec2 slot = slotOf(load, tileRows, depthStrideA);
-    if (exists(load, tileRows)) tile[slot.y * pitch + slot.x] = quadOf(fetchedA[load], args.zeroA);
+    if (exists(load, tileRows)) tile[slot.y * pitch + slot.x] = QUAD_OF(A, fetchedA[load]);
   }
   [[unroll]] for (int load = 0; load < loadsB; ++load) {
     const ivec2 slot = slotOf(load, tileColumns, depthStrideB);
     const int place = tileRows + (slot.x & 3) * across + (slot.x >> 2);
-    if (exists(load, tileColumns)) tile[slot.y * pitch + place] = quadOf(fetchedB[load], args.zeroB);
+    if (exists(load, tileColumns)) tile[slot.y * pitch + place] = QUAD_OF(B, fetchedB[load]);
   }
 }
 
-void finish(int lane, int threadRow, Sums sums) {
+void finish(int lane, int threadRow, Sums sums, Sums upperHalves) {
   const int column = firstColumn + 4 * digit(lane, across);
   int row = firstRow + lane + threadRow * down;
   if (row >= rows || column >= columns) return;
@@ -150,11 +193,21 @@ void finish(int lane, int threadRow, Sums sums) {
     if (uint(x) >= uint(outputWidth) || uint(y) >= uint(outputHeight)) return;
     row = (place.z * outputHeight + y) * outputWidth + x;
   }
+  const int first = base.z + row * rowStrideOut + column;
   ivec4 results;
   [[unroll]] for (int j = 0; j < 4; ++j) {
-    results[j] = finishChannel(sums[j], layer * layerChannels + min(column + j, columns - 1), hasBias);
+    const int step = min(j, columns - 1 - column);
+#ifdef WIDE
+    results[j] = finishWideChannel(sums[j], upperHalves[j], layer * layerChannels + column + step);
+#else
+    results[j] = finishChannel(sums[j], layer * layerChannels + column + step, hasBias);
+#endif
+    if (addsResidual) {
+      const float product = intBitsToFloat(rounded(results[j], roundsOut)), residual = intBitsToFloat(wordE(first + step));
+      results[j] = floatBitsToInt(arithmetic(kAdd, product, residual, args.alpha, args.beta));
+    }
   }
-  store4(base.z + row * rowStrideOut + column, results, quadsInOut, columns - column);
+  store4(first, results, quadsInOut, columns - column);
 }
 
 void main() {
@@ -166,10 +219,13 @@ void main() {
 
   int slice = localIndex();
   const int lane = digit(slice, lanes);
-  Sums sums[threadRows];
+  Sums sums[sumsPerThread];
   Partial partials[threadRows * 4];
-  [[unroll]] for (int i = 0; i < threadRows; ++i) sums[i] = Sums(0);
   [[unroll]] for (int i = 0; i < threadRows * 4; ++i) partials[i] = Partial(0);
+#ifdef PACKED
+  int rowSums[threadRows], columnSums[4] = {0, 0, 0, 0};
+  [[unroll]] for (int i = 0; i < threadRows; ++i) rowSums[i] = 0;
+#endif
 
   fetch(0);
   [[dont_unroll]] for (int k = 0; k < inner; k += 4 * tileQuads) {
@@ -183,30 +239,40 @@ void main() {
       [[unroll]] for (int i = 0; i < threadRows; ++i) {
         const Quad inputs = tile[first + i * down + lane / across];
         [[unroll]] for (int j = 0; j < 4; ++j) accumulate(partials[4 * i + j], inputs, weights[j]);
-      }
-    }
-#ifdef HALF
-    // Only one step's products are summed in 16 bits.
-    [[unroll]] for (int i = 0; i < threadRows * 4; ++i) {
-      sums[i / 4][i % 4] += float(partials[i].x) + float(partials[i].y);
-      partials[i] = Partial(0);
-    }
+#ifdef PACKED
+        if (centresB) rowSums[i] += packedDot(inputs, kOnes, 0) - 4 * signedZero(args.zeroA, typeA);
 #endif
+      }
+#ifdef PACKED
+      [[unroll]] for (int j = 0; j < 4; ++j) accumulate(columnSums[j], weights[j], kOnes);
+#endif
+    }
     barrier();
   }
-#ifndef HALF
-  [[unroll]] for (int i = 0; i < threadRows * 4; ++i) sums[i / 4][i % 4] = partials[i];
+  [[unroll]] for (int i = 0; i < threadRows * 4; ++i) {
+#if defined(PACKED)
+    sums[i / 4][i % 4] = partials[i] - signedZero(args.zeroA, typeA) * columnSums[i % 4] -
+                         signedZero(args.zeroB, typeB) * rowSums[i / 4];
+#elif defined(WIDE)
+    sums[i / 4][i % 4] = partials[i].x;
+    sums[threadRows + i / 4][i % 4] = partials[i].y;
+#else
+    sums[i / 4][i % 4] = partials[i];
 #endif
+  }
 
   if (slices == 1) {
-    [[unroll]] for (int i = 0; i < threadRows; ++i) finish(lane, i, sums[i]);
+    [[unroll]] for (int i = 0; i < threadRows; ++i) finish(lane, i, sums[i], sums[sumsPerThread - threadRows + i]);
     return;
   }
-  [[unroll]] for (int i = 0; i < threadRows; ++i) sliceSums[(slice * threadRows + i) * lanes + lane] = sums[i];
+  [[unroll]] for (int i = 0; i < sumsPerThread; ++i) sliceSums[(slice * sumsPerThread + i) * lanes + lane] = sums[i];
   barrier();
   for (int at = localIndex(); at < lanes * threadRows; at += groupSize) {
-    Sums total = Sums(0);
-    for (int s = 0; s < slices; ++s) total += sliceSums[s * threadRows * lanes + at];
-    finish(at % lanes, at / lanes, total);
+    Sums total = Sums(0), upperHalves = Sums(0);
+    for (int s = 0; s < slices; ++s) {
+      total += sliceSums[s * sumsPerThread * lanes + at];
+      if (planes == 2) upperHalves += sliceSums[(s * sumsPerThread + threadRows) * lanes + at];
+    }
+    finish(at % lanes, at / lanes, total, upperHalves);
   }
 }

@@ -6,37 +6,27 @@
 
 FIXED(how);
 FIXED(epilogue);
-FIXED(folded);      // Elements for each result.
 FIXED(indexWords);  // The size of an index in the result: 1 for int32, 2 for int64.
 
-void main() {
-  const int line = min(lineIndex(), args.count - 1);
-  int value = args.fill;
-  int position = 0x7FFFFFFF;
-  for (int step = 0; step < (folded + slices - 1) / slices; ++step) {
-    const int i = step * slices + sliceIndex();
-    if (folded % slices != 0 && i >= folded) break;
-    const int x = loadA(walk(line * folded + i).x);
-    const int next = combine(how, value, x);
-    if (next != value || (x == value && position > i)) position = i;
-    value = next;
-  }
-  int result = foldSlices(how, value);
+int element(int i) { return loadA(walk(lineToRead() * extent + i).x); }
+bool isSame(int a, int b) { return typeA == kWord ? isEqual(intBitsToFloat(a), intBitsToFloat(b)) : a == b; }
 
+void main() {
+  FOLD(result, 0, how, args.fill, element(i))
   if (epilogue == kPosition) {
-    const bool wins = typeA == kWord ? isEqual(intBitsToFloat(value), intBitsToFloat(result)) : value == result;
-    result = foldSlices(kIntMin, wins ? position : 0x7FFFFFFF);
+    FOLD(position, 1, kIntMin, 0x7FFFFFFF, isSame(element(i), result) ? i : 0x7FFFFFFF)
     // As in the reference kernel, a NaN in the first position wins, since no comparison with it holds.
-    if (typeA == kWord && isNan(intBitsToFloat(loadA(walk(line * folded).x)))) result = 0;
+    result = typeA == kWord && isNan(intBitsToFloat(element(0))) ? 0 : position;
   } else if (epilogue == kAverage) {
-    result = typeA == kWord ? finishFloat(intBitsToFloat(result) / folded) : finishInteger(roundedQuotient(result, folded));
+    result = typeA == kWord ? finishFloat(quotient(intBitsToFloat(result), extent))
+                            : finishInteger(roundedQuotient(result, extent));
   } else if (epilogue == kRescaled) {
-    result = finishInteger(rescale(result - folded * args.zeroA, args.factorOut));
+    result = finishInteger(rescale(result - extent * args.zeroA, args.factorOut));
   } else if (epilogue == kScaled) {
     precise float scaled = clamp(float(result) * args.alpha + args.beta, -256, 256);
-    result = finishInteger(int(scaled) + int(2 * (scaled - trunc(scaled))));
+    result = finishInteger(nearestInteger(scaled));
   }
-  if (sliceIndex() != 0 || lineIndex() >= args.count) return;
-  store(line * indexWords, result);
-  if (indexWords == 2) store(line * 2 + 1, 0);
+  if (!ownsLine()) return;
+  store(lineIndex() * indexWords, result);
+  if (indexWords == 2) store(lineIndex() * 2 + 1, 0);
 }

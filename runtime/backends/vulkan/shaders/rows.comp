@@ -4,13 +4,10 @@
 #include "fold.glsl"
 
 FIXED(function);
-FIXED(extent);
 FIXED(inner);      // From one element of a line to the next.
 FIXED(gammaStep);  // 0 if one value serves all channels.
 FIXED(betaStep);
 FIXED(radius);
-
-#define FOR_EACH(i) for (int i = sliceIndex(); i < extent; i += slices)
 
 int first;
 int stored(int i) { return loadA(first + i * inner); }
@@ -20,28 +17,10 @@ void put(int i, int value) {
 }
 void put(int i, float value) { put(i, floatBitsToInt(value)); }
 
-int saturatingShift(int x, int bits) {
-  return x > (0x7FFFFFFF >> bits) ? 0x7FFFFFFF : max(x, int(0x80000000) >> bits) << bits;
-}
-
-// 1 / (1 + x) in Q0, by the same three steps of Newton's method as the reference kernel. They work in Q2.
-int reciprocalOfOnePlus(int x) {
-  const int halved = (x >> 1) + 0x40000000;
-  int estimate = 1515870810 + highProduct(halved, -1010580540);  // 48/17 - 32/17 * halved
-  for (int step = 0; step < 3; ++step) {
-    estimate += saturatingShift(highProduct(estimate, (1 << 29) - highProduct(halved, estimate)), 2);
-  }
-  return saturatingShift(estimate, 1);
-}
-
 // B holds the exponential of each distance below the maximum, in Q0.
 void byteSoftmax() {
-  int top = -256;
-  FOR_EACH(i) top = max(top, stored(i));
-  top = foldSlices(kIntMax, top);
-  int sum = 0;
-  FOR_EACH(i) sum = combine(kSaturatingSum, sum, roundingShift(wordB(top - stored(i)), 12));
-  sum = foldSlices(kSaturatingSum, sum);
+  FOLD(top, 0, kIntMax, -256, stored(i))
+  FOLD(sum, 1, kSaturatingSum, 0, roundingShift(wordB(top - stored(i)), 12))
   const int zeros = 31 - findMSB(sum);
   const int inverse = reciprocalOfOnePlus((sum << zeros) & 0x7FFFFFFF);
   const int shift = 35 - zeros;
@@ -51,41 +30,70 @@ void byteSoftmax() {
   }
 }
 
+// B holds the exponential of each distance below the maximum, and then 1 / (1 + x) for each x of 16 fraction bits.
+void shortSoftmax() {
+  FOLD(top, 0, kIntMax, -32768, stored(i))
+  FOLD(sum, 1, kIntSum, 0, loadB(top - stored(i)))
+  const int shift = findMSB(sum);
+  const int normalised = shift <= 16 ? sum << (16 - shift) : ((sum >> (shift - 17)) + 1) >> 1;
+  const int inverse = loadB(min(normalised, 131071));
+  FOR_EACH(i) put(i, clamp((loadB(top - stored(i)) * inverse + (1 << (shift - 1))) >> shift, 0, 32767));
+}
+
+// Leaves what remains of a hybrid operator's input once it has been quantised, as in quantization/DynamicRange.cpp.
+void coarsen() {
+  FOLD_FLOATS(most, 0, kFloatMax, 0, function == kCoarsenSymmetric ? abs(real(i)) : real(i))
+  float scale = quotient(most, 127), inverse = quotient(127, most);
+  int zeroPoint = 0;
+  bool isFlat = most == 0;
+  if (function == kCoarsenAsymmetric) {
+    FOLD_FLOATS(least, 1, kFloatMin, 0, real(i))
+    precise const float range = most - least;
+    scale = quotient(range, 255);
+    inverse = quotient(1, scale);
+    precise const float zero = 127 - 255 * quotient(most, range);
+    zeroPoint = isNan(zero) ? -128 : nearestInteger(clamp(zero, -128, 127));
+    isFlat = range == 0;
+  }
+  const int lowest = function == kCoarsenSymmetric ? -127 : -128;
+  FOR_EACH(i) {
+    precise const float steps = real(i) * inverse;
+    const int byte = isNan(steps) ? lowest : clamp(zeroPoint + nearestInteger(clamp(steps, -256, 256)), lowest, 127);
+    put(i, isFlat ? 0 : float(byte - zeroPoint) * scale);
+  }
+}
+
 void softmax() {
-  float top = real(0);
-  FOR_EACH(i) top = isLess(top, real(i)) ? real(i) : top;
-  top = foldSlices(kFloatMax, top);
-  float sum = 0;
-  FOR_EACH(i) sum += exponential((real(i) - top) * args.beta);
-  sum = foldSlices(kFloatSum, sum);
+  FOLD_FLOATS(top, 0, kFloatMax, real(0), real(i))
+  FOLD_FLOATS(sum, 1, kFloatSum, 0, exponential((real(i) - top) * args.beta))
   FOR_EACH(i) {
     precise float below = real(i) - top;
     put(i, function == kSoftmax ? exponential(below * args.beta) / sum : below - logarithm(sum));
   }
 }
 
+float centred(int i, float scale, float mean) {
+  precise const float distance = real(i) * scale - mean;
+  return distance;
+}
+
 // B holds gamma, C beta, and alpha is epsilon.
 void normalise(int channel) {
   // The reference kernels square in doubles. Here a line of large values is first scaled down, to the same effect.
-  int largest = 0;
-  FOR_EACH(i) largest = max(largest, magnitudeBits(real(i)));
-  const float scale = foldSlices(kIntMax, largest) > floatBitsToInt(1e15) ? 1.0 / 65536 / 65536 / 65536 / 65536 / 16384 : 1;
+  FOLD(largest, 0, kIntMax, 0, magnitudeBits(real(i)))
+  const float scale = largest > floatBitsToInt(1e15) ? 1.0 / 65536 / 65536 / 65536 / 65536 / 16384 : 1;
   float mean = 0;
   if (function == kInstanceNorm) {
-    FOR_EACH(i) mean += real(i) * scale;
-    mean = foldSlices(kFloatSum, mean) / extent;
+    FOLD_FLOATS(sum, 1, kFloatSum, 0, real(i) * scale)
+    mean = quotient(sum, extent);
   }
-  float squares = 0;
-  FOR_EACH(i) {
-    precise const float centred = real(i) * scale - mean;
-    squares += centred * centred;
-  }
-  squares = foldSlices(kFloatSum, squares);
+  const int next = function == kInstanceNorm ? 2 : 1;
+  FOLD_FLOATS(squares, next, kFloatSum, 0, centred(i, scale, mean) * centred(i, scale, mean))
   const float epsilon = scale == 1 ? args.alpha : min(args.alpha, 1e-37);
   const float gain = function == kL2Norm ? quotient(1, clampTo(squareRoot(squares), 1e-6 * scale, INFINITY))
                                          : inverseRoot(squares / extent + epsilon);
   FOR_EACH(i) {
-    precise float y = (real(i) * scale - mean) * gain;
+    precise float y = centred(i, scale, mean) * gain;
     if (function != kL2Norm) y *= intBitsToFloat(wordB((function == kRmsNorm ? i : channel) * gammaStep));
     put(i, function == kInstanceNorm ? clampFloat(y + intBitsToFloat(wordC(channel * betaStep))) : y);
   }
@@ -100,11 +108,15 @@ void localResponseNorm() {
 }
 
 void main() {
-  int outer = min(lineIndex(), args.count - 1);
+  int outer = lineToRead();
   const int channel = digit(outer, inner);
   first = outer * extent * inner + channel;
   if (function == kByteSoftmax) {
     byteSoftmax();
+  } else if (function == kShortSoftmax) {
+    shortSoftmax();
+  } else if (function == kCoarsenSymmetric || function == kCoarsenAsymmetric) {
+    coarsen();
   } else if (function == kSoftmax || function == kLogSoftmax) {
     softmax();
   } else if (function == kLocalResponseNorm) {

@@ -8,6 +8,7 @@ FIXED(channels);    // Of the result.
 FIXED(multiplier);  // Result channels for each of the input's.
 FIXED(leastDivisor);
 FLAG(hasBias);
+FLAG(sumsIn64Bits);
 
 const bool inQuads = channels % 4 == 0;
 const bool quantized = typeA != kWord;
@@ -22,6 +23,7 @@ void main() {
 
   ivec4 integers = ivec4(seeksMaximum() ? args.least : 0);
   vec4 floats = intBitsToFloat(integers);
+  ivec4 upperHalves = ivec4(0);
   vec4 taps = vec4(0);
   int inside = 0;
   for (int tap = 0; tap < windowHeight * windowWidth; ++tap) {
@@ -38,7 +40,9 @@ void main() {
     if (epilogue == kWeighted) {
       const ivec4 at = tap * channels + channel;
       const ivec4 w = inQuads ? load4B(at.x) : ivec4(loadB(at.x), loadB(at.y), loadB(at.z), loadB(at.w));
-      integers += (x - args.zeroA) * (w - args.zeroB);
+      const ivec4 terms = (x - args.zeroA) * (w - args.zeroB);
+      integers += terms;
+      upperHalves += terms >> 16;
       floats += real * intBitsToFloat(w);
     } else if (seeksMaximum()) {
       integers = max(integers, x);
@@ -53,17 +57,18 @@ void main() {
   }
 
   const int divisor = max(inside, leastDivisor);
-  if (epilogue == kAverage || epilogue == kRootMeanSquare) floats /= divisor;
   if (epilogue == kPosition) floats = taps + 0.1;  // MediaPipe stores the index as a float with this offset.
   ivec4 results;
   [[unroll]] for (int j = 0; j < 4; ++j) {
     if (epilogue == kWeighted) {
-      results[j] = quantized ? finishChannel(integers[j], channel[j], hasBias)
-                             : finishChannel(floats[j], channel[j], hasBias);
+      results[j] = sumsIn64Bits ? finishWideChannel(integers[j], upperHalves[j], channel[j])
+                   : quantized  ? finishChannel(integers[j], channel[j], hasBias)
+                                : finishChannel(floats[j], channel[j], hasBias);
     } else if (quantized) {
       const int padded = integers[j] + (divisor - inside) * args.zeroA;
       results[j] = finishInteger(epilogue == kAverage ? roundedQuotient(padded, divisor) : integers[j]);
     } else {
+      if (!seeksMaximum()) floats[j] = quotient(floats[j], divisor);
       results[j] = finishFloat(epilogue == kRootMeanSquare ? squareRoot(floats[j]) : floats[j]);
     }
   }
