@@ -1,6 +1,6 @@
 passlens_layer(engine USES passlens_passes BATCH 8
-               ORDER measures inputs session timeline inspect structure verdict outside compare extract target bisect reduce
-                     check edit answers facts quantize)
+               ORDER measures inputs session sequence timeline inspect structure verdict outside compare extract target
+                     bisect reduce check edit answers facts quantize)
 
 # libsndfile is loaded at run time.
 find_path(SNDFILE_HEADERS sndfile.h REQUIRED)

@@ -35,7 +35,8 @@ public:
   virtual ~Kernel() = default;
 
   /// `call` is the prepared one with bytes for all tensors, which may lie elsewhere at each run. No output overlaps an
-  /// input. Up to Buffer::kSlack bytes past the end of an input that is not constant may be read.
+  /// input, except that a carried result of DynamicUpdateSlice may be the very memory of its first. Up to
+  /// Buffer::kSlack bytes past the end of an input that is not constant may be read.
   virtual void run(const OpCall& call, RunContext& context) = 0;
 
   virtual std::size_t scratchBytes() const { return 0; }

@@ -54,6 +54,7 @@ struct BisectCommand {
     addModelOptions(command, source);
     addStageOptions(command, stage);
     addInputOptions(command, inputs);
+    addSequenceOptions(command, inputs.sequence);
     addValueCheckOptions(command, check);
   }
 

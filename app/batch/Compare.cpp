@@ -74,7 +74,8 @@ std::array<Subject, 2> subjectsOf(const CompareOptions& options, const Model& mo
 compare::InputChoice inputChoiceOf(const CompareOptions& options, const compare::Side& a) {
   InputOptions given = options.inputs;
   compare::InputChoice choice{.coversEverySignature = options.stage.signature.empty(),
-                              .stateSteps = options.check.stateSteps};
+                              .stateSteps = options.check.stateSteps,
+                              .sequence = given.sequence};
   choice.folder = takeFolderOfSets(given, a.entry());
   choice.sources = inputSourcesOf(given, a.model, pipelineOptionsOf(options.stage, a.model));
   return choice;
@@ -142,12 +143,14 @@ void addCompareOptions(CLI::App& command, CompareOptions& options) {
       ->excludes(other, against, runner, dump);
   addStageOptions(command, options.stage);
   addInputOptions(command, options.inputs);
+  addSequenceOptions(command, options.inputs.sequence);
   addValueCheckOptions(command, options.check);
   command.get_option("--input-dir")
       ->description("Holds input_0.npy, input_1.npy, ...; or else many inputs, as pictures, .npy or .npz files");
 }
 
 compare::CompareReport compareAsAsked(CompareOptions options, const Model& model) {
+  options.stage = startingSequence(options.stage, options.inputs, model);
   if (const std::optional<engine::Target> target = takeTarget(options.against, options.target, options.stage))
     return compareAgainst(*target, options, model);
   const auto [a, b] = subjectsOf(options, model);
@@ -164,7 +167,8 @@ compare::CompareReport compareAsAsked(CompareOptions options, const Model& model
   request.titles[1] = request.b ? b.advance(*request.b, compare::inputsFor(*request.b, request.a, first), fallback)
                                 : "the tensors in " + printable(options.dump);
   request.titles[0] = a.advance(request.a, compare::inputsFor(request.a, request.a, first), fallback);
-  return compare::runComparison(std::move(request), {}, progressOn(plan.scope.inputSets > 1 ? plan.calls.size() : 0));
+  return compare::runComparison(std::move(request), {},
+                                progressOn(plan.scope.inputSets > 1 || plan.scope.sequence ? plan.calls.size() : 0));
 }
 
 void addCompareCommand(CommandLine& line) {

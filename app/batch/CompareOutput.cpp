@@ -138,6 +138,10 @@ void writeComparisonJson(const compare::CompareReport& report, Json& json) {
     entry["rank"] = rank + 1;
     if (rank < kMostHistograms) entry["histogram"] = histogramJson(result.tensors[result.ranking[rank]].histogram);
   }
+  if (result.departure) {
+    json["departure"] = tensorEntry(result.tensors[result.departure->tensor]);
+    json["departure"]["step"] = result.departure->step + 1;
+  }
   json["unpaired"] = result.unpaired;
   json["notices"] = result.notices;
   json["tensors"] = std::move(tensors);

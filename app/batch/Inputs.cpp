@@ -8,6 +8,8 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "engine/inputs/InputFolder.h"
+#include "engine/sequence/Generator.h"
+#include "engine/sequence/SequencePlan.h"
 #include "engine/session/SampleSessions.h"
 
 namespace passlens::app {
@@ -37,6 +39,7 @@ std::vector<engine::InputSource> inputSourcesOf(const InputOptions& given, const
     require(sources[position].fill.has_value(), "--fill takes a number, which {} is not", quote(number));
   }
   for (const auto& [position, shape] : options.inputShapes) sources[position].shape = shape;
+  if (given.sequence.carries) engine::startCarriedAtZero(model, options.entry, sources);
 
   for (engine::InputSource& source : sources) {
     if (!given.mean.empty() || !given.deviation.empty()) {
@@ -45,6 +48,13 @@ std::vector<engine::InputSource> inputSourcesOf(const InputOptions& given, const
     }
   }
   return sources;
+}
+
+StageOptions startingSequence(StageOptions stage, const InputOptions& given, const Model& model) {
+  if (given.sequence.prompt.empty()) return stage;
+  throwIfErrors(verify(model));
+  stage.signature = engine::signatureOf(model, engine::firstEntryOf(model, given.sequence, {}));
+  return stage;
 }
 
 fs::path takeFolderOfSets(InputOptions& given, const Module& entry) {
@@ -63,7 +73,7 @@ void noteRandomInputs(const Module& entry, std::span<const engine::InputSource> 
 /// `sets` is a folder of many sets of inputs, or empty.
 PreparedRun prepareWith(const fs::path& sets, const StageOptions& stage, const InputOptions& given, const Model& model,
                         const ValueCheckOptions& check) {
-  const passes::PipelineOptions wanted = pipelineOptionsOf(stage, model);
+  const passes::PipelineOptions wanted = pipelineOptionsOf(startingSequence(stage, given, model), model);
   if (wanted.entry.value >= model.modules().size())
     unsupported("the model has no subgraph, so there is nothing to run");
   PreparedRun prepared;
@@ -75,7 +85,8 @@ PreparedRun prepareWith(const fs::path& sets, const StageOptions& stage, const I
       sources = engine::sourcesFor(engine::listInputSets(sets, sources.size()).front(), model, wanted.entry, sources);
     }
     if (samples || given.givesAny()) noteRandomInputs(model[wanted.entry], sources);
-    prepared.inputs = engine::loadInputs(model, wanted.entry, sources);
+    prepared.inputs = given.sequence.prompt.empty() ? engine::loadInputs(model, wanted.entry, sources)
+                                                    : engine::Generator(model, given.sequence).inputsOf(0);
     if (!samples && given.givesAny()) samples = engine::oneSample(prepared.inputs);
     prepared.scope = engine::scopeFor(wanted.entry, sources);
   } catch (const Error&) {
@@ -89,6 +100,7 @@ PreparedRun prepareWith(const fs::path& sets, const StageOptions& stage, const I
   prepared.scope.coversEverySignature = stage.signature.empty();
   prepared.scope.stateSteps = check.stateSteps;
   prepared.scope.seed = given.seed;
+  prepared.scope.sequence = given.sequence;
   return prepared;
 }
 

@@ -10,6 +10,9 @@ namespace passlens::app {
 std::vector<engine::InputSource> inputSourcesOf(const InputOptions& given, const Model& model,
                                                 const passes::PipelineOptions& options);
 
+/// With --tokens, the signature becomes that of the first step.
+StageOptions startingSequence(StageOptions stage, const InputOptions& given, const Model& model);
+
 /// Takes --input-dir out of the options, and gives it, if it holds many sets of inputs rather than one.
 std::filesystem::path takeFolderOfSets(InputOptions& given, const Module& entry);
 

@@ -1,7 +1,9 @@
 #include "app/batch/Options.h"
 
 #include "app/OptionKinds.h"
+#include "core/support/Error.h"
 #include "engine/outside/OutsideStep.h"
+#include "engine/sequence/Generator.h"
 #include "passes/pipelines/AddedPasses.h"
 
 namespace passlens::app {
@@ -74,6 +76,25 @@ void addInputOptions(CLI::App& command, InputOptions& inputs) {
   addRepeatable(command, "--mean", inputs.mean, "Subtracted from a picture's pixels (0 to 255)")->delimiter(',');
   addRepeatable(command, "--std", inputs.deviation, "Then divides them")->delimiter(',');
   command.add_option("--seed", inputs.seed, "For the inputs that are not given");
+}
+
+void addSequenceOptions(CLI::App& command, engine::Sequence& sequence) {
+  command.add_flag("--carry", sequence.carries, "Feed each output into the input of the same name in the next run");
+  const auto takePrompt = [&sequence](const std::string& text) {
+    try {
+      sequence.prompt = engine::parseTokenIds(text);
+    } catch (const InvalidInput& error) {
+      throw CLI::ValidationError("--tokens", error.what());
+    }
+    if (sequence.prompt.empty()) throw CLI::ValidationError("--tokens", "there is no token id");
+  };
+  CLI::Option* tokens =
+      command.add_option_function<std::string>("--tokens", takePrompt, "1,504,87: a prompt for a language model")
+          ->excludes("--input", "--fill", "--input-dir", "--signature", "--shape");
+  command.add_option("--new-tokens", sequence.newTokens, "How many to decode after the prompt")
+      ->check(CLI::Range(1, 10'000'000))
+      ->needs(tokens)
+      ->capture_default_str();
 }
 
 void addValueCheckOptions(CLI::App& command, ValueCheckOptions& check) {

@@ -58,6 +58,7 @@ struct InputOptions {
   std::vector<float> mean;
   std::vector<float> deviation;
   std::uint64_t seed = 0;
+  engine::Sequence sequence;
 
   bool givesAny() const { return !files.empty() || !fills.empty() || !folder.empty(); }
 };
@@ -77,6 +78,8 @@ void addModelOptions(CLI::App& command, ModelOptions& model);
 /// Plug-ins are loaded, and outside steps added, once the line is parsed.
 void addStageOptions(CLI::App& command, StageOptions& stage);
 void addInputOptions(CLI::App& command, InputOptions& inputs);
+/// After addInputOptions().
+void addSequenceOptions(CLI::App& command, engine::Sequence& sequence);
 void addValueCheckOptions(CLI::App& command, ValueCheckOptions& check);
 /// Gives the option of the file.
 CLI::Option* addDrawingOptions(CLI::App& command, DrawingOptions& drawing);

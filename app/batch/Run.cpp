@@ -15,6 +15,7 @@
 #include "core/tensor/TensorValues.h"
 #include "engine/inputs/Sounds.h"
 #include "engine/inputs/TopClasses.h"
+#include "engine/sequence/Generator.h"
 #include "engine/session/ChromeTrace.h"
 #include "engine/session/Session.h"
 #include "engine/session/StageInterfaces.h"
@@ -156,6 +157,26 @@ void reportWatched(const engine::RunOptions& options, const engine::RunResult& r
   }
 }
 
+void reportGeneration(const engine::Generation& generation, Report& report) {
+  const double later = generation.laterTokenMilliseconds;
+  report.json["generation"] = {{"tokens", generation.tokens},
+                               {"steps", generation.steps},
+                               {"first_token_ms", generation.firstTokenMilliseconds},
+                               {"tokens_per_second", later > 0 ? Json(1e3 / later) : Json()}};
+  const auto idText = [](std::int64_t id) { return std::to_string(id); };
+  report.text += fmt::format("{}\n{}\n", join(generation.tokens, ",", idText), engine::speedText(generation));
+}
+
+void reportCarried(const engine::RunResult& result, Report& report) {
+  if (result.carried.empty()) return;
+  std::size_t inPlace = 0;
+  for (const auto& [name, isInPlace] : result.carried) {
+    report.json["carried"].push_back({{"name", name}, {"in_place", isInPlace}});
+    inPlace += isInPlace;
+  }
+  report.text += fmt::format("{} carried, {} of them in place\n", counted(result.carried.size(), "output"), inPlace);
+}
+
 void saveOutputs(const fs::path& folder, const engine::RunResult& result) {
   std::error_code error;
   create_directories(folder, error);
@@ -184,6 +205,7 @@ struct RunCommand {
     addModelOptions(command, source);
     addStageOptions(command, stage);
     addInputOptions(command, inputs);
+    addSequenceOptions(command, inputs.sequence);
     command.add_option("--output-dir", outputDir, "Gets output_0.npy, output_1.npy, ...");
     command.add_option("--labels", labels, "Class names, one per line");
     addAnswerOptions(command, answers);
@@ -204,20 +226,34 @@ struct RunCommand {
     engine::LabelChoice labelChoice;
     if (!labels.empty()) labelChoice.given = engine::readLabelFile(labels);
     auto [tensors, options, pipeline, scope] = prepareRun(ownStage, inputs, model);
-    const std::vector<engine::InputSource> sources = inputSourcesOf(inputs, model, pipelineOptionsOf(ownStage, model));
+    const bool generates = !inputs.sequence.prompt.empty();
+    std::vector<engine::InputSource> sources =
+        inputSourcesOf(inputs, model, pipelineOptionsOf(startingSequence(ownStage, inputs, model), model));
     for (const std::string& text : engine::soundNotices(model, options.entry, sources, tensors)) notice(text);
     const engine::Timeline timeline = runTimeline(ownStage, model, "default", pipeline);
     reportDiagnostics(timeline.stages.front().diagnostics, report);
     for (const std::string& name : watched)
       options.watch.push_back(engine::findEntity(timeline.result(), name, EntityKind::Object));
     options.repeat = repeat;
-    options.keepState = keepState;
+    options.carry = inputs.sequence.carries;
+    options.keepState = !generates && (keepState || options.carry);
+    if (generates) options = engine::optionsForGenerating(timeline.result(), options);
     options.profile = profile || !trace.empty();
     // The timeline has verified its last stage, unless it was cut at a rewrite.
-    engine::Session session(timeline.result(), options,
-                            {.runsOnce = repeat == 1 && !options.profile, .isVerified = stage.after.empty()});
-    const std::vector<Tensor> fed =
-        engine::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors);
+    engine::Session session(
+        timeline.result(), options,
+        {.runsOnce = repeat == 1 && !options.profile && !generates, .isVerified = stage.after.empty()});
+    std::vector<Tensor> fed;
+    if (generates) {
+      // The last step then runs once more, as any other run.
+      const bool showsLastStep = options.profile || repeat > 1 || !watched.empty() || !outputDir.empty();
+      reportGeneration(engine::generate(session, timeline.result(), inputs.sequence, showsLastStep ? &fed : nullptr),
+                       report);
+      if (!showsLastStep) return;
+      sources.assign(fed.size(), {});
+    } else {
+      fed = engine::inputsForStage(model[options.entry], timeline.result()[options.entry], tensors);
+    }
     const auto measure = [&](const engine::RunOptions& own) { return session.measure(fed, own); };
     engine::RunResult result = measure(options);
     if (options.profile)
@@ -228,6 +264,7 @@ struct RunCommand {
     noticeIdleAssignments(result.lowered, options.lowering);
     reportPlacement(result, options, report);
     reportPlan(result, report);
+    reportCarried(result, report);
     if (profile) reportProfile(result, report);
     reportWatched(options, result, report);
     const std::vector<engine::Ranking> rankings =

@@ -8,6 +8,7 @@
 #include "engine/bisect/ValueCache.h"
 #include "engine/compare/Comparison.h"
 #include "engine/compare/RunTimeRounding.h"
+#include "engine/sequence/SequencePlan.h"
 #include "engine/verdict/JudgedRuns.h"
 
 namespace passlens::engine {
@@ -102,6 +103,22 @@ public:
     throw;
   } catch (const Error&) {
     return false;
+  }
+
+  /// Says in which step of a sequence, and at which operator, the blamed rewrite first shows.
+  void findDeparture(ValueMismatch& mismatch) const try {
+    const Model model = timeline_.modelAt(mismatch.moment.stage, mismatch.moment.rewrite);
+    const compare::Comparison result =
+        compare::compareSides(onHost(first_.model), sideAsItIs(model), plan_, {tolerance_}, stop_);
+    if (!result.departure) return;
+    const ObjectId tensor = result.tensors[result.departure->tensor].sites[1].object;
+    mismatch = {mismatch.moment,
+                {result.entries[1], tensor},
+                describe(model[result.entries[1]], tensor),
+                result.departure->text};
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the mismatch says already why the stage does not run.
   }
 
   /// From now on, later stages are held to this one.
@@ -250,18 +267,23 @@ private:
 ValueCheck checkValues(const Timeline& timeline, std::span<const Tensor> inputs, RunOptions options, Scope scope,
                        const runtime::Tolerance& tolerance, const std::stop_token& stop) {
   options.repeat = 1;
-  scope.entry = options.entry;
+  scope.entry = options.entry = firstEntryOf(timeline.stages[0].model, scope.sequence, options.entry);
   // Inputs of other than the stored static shapes fit only once the first pass has put those in place.
-  const std::size_t start =
-      timeline.stages.size() > 1 && !takes(timeline.stages[0].model[options.entry], inputs) ? 1 : 0;
+  const std::size_t start = timeline.stages.size() > 1 && scope.sequence.prompt.empty() &&
+                                    !takes(timeline.stages[0].model[options.entry], inputs)
+                                ? 1
+                                : 0;
   const Model& first = timeline.stages[start].model;
-  ValueChecker checker(timeline, {first, options}, planFor(first, scope, {inputs.begin(), inputs.end()}), tolerance,
-                       stop);
+  CallPlan plan = planFor(first, scope, {inputs.begin(), inputs.end()});
+  if (scope.sequence) plan = planSequence(first, {.entry = options.entry, .threads = options.threads}, plan);
+  ValueChecker checker(timeline, {first, options}, std::move(plan), tolerance, stop);
   for (std::size_t index = start + 1; index < timeline.stages.size(); ++index) {
-    const std::optional<ValueMismatch> mismatch = checker.checkStage(index);
+    std::optional<ValueMismatch> mismatch = checker.checkStage(index);
     if (!mismatch) continue;
-    if (!checker.differsOnlyByRounding(timeline.stages[index].model))
+    if (!checker.differsOnlyByRounding(timeline.stages[index].model)) {
+      if (scope.sequence) checker.findDeparture(*mismatch);
       return {{Verdict::Kind::Different, mismatch->message, checker.verdict().coverage}, mismatch};
+    }
     checker.restartFrom(timeline.stages[index]);
   }
   return {checker.verdict()};

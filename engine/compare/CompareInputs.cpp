@@ -8,6 +8,7 @@
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "engine/compare/Dump.h"
+#include "engine/sequence/SequencePlan.h"
 #include "runtime/RandomTensor.h"
 
 namespace passlens::engine::compare {
@@ -143,13 +144,16 @@ CallPlan planOf(const Side& a, const Side& b, const InputChoice& choice) {
       tensors.push_back(loadShared({own, i}, {other, inOther[i]}, sources[i]));
     return tensors;
   };
-  return planWith(a, choice, load, [&](Scope& scope) {
+  const CallPlan plan = planWith(a, choice, load, [&](Scope& scope) {
     scope.coversEverySignature = choice.coversEverySignature;
     scope.stateSteps = choice.stateSteps;
+    scope.sequence = choice.sequence;
   });
+  return choice.sequence ? planSequence(a.model, a.run, plan) : plan;
 }
 
 CallPlan planOf(const Side& a, const fs::path& dump, const InputChoice& choice) {
+  require(!choice.sequence, "a dump holds one step, so it cannot be followed through a sequence");
   const auto graph = std::make_shared<const TensorGraph>(a.entry());
   std::shared_ptr<const Dump> dumped;
   if (choice.folder.empty() && !std::ranges::all_of(choice.sources, &InputSource::isGiven))

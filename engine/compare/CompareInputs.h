@@ -11,6 +11,7 @@ struct InputChoice {
   std::filesystem::path folder;      ///< Of many sets of inputs, if it is not empty.
   bool coversEverySignature = true;
   std::size_t stateSteps = kUsualStateSteps;
+  Sequence sequence;
 };
 
 /// Random values and pictures span the range that a quantised side can take in, unless the choice or the metadata

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ir/Naming.h"
+#include "engine/sequence/SequencePlan.h"
 
 namespace passlens::engine::compare {
 namespace {
@@ -31,6 +32,12 @@ CallPlan CompareRequest::plan() const {
 }
 
 CompareReport runComparison(CompareRequest request, const std::stop_token& stop, const Progress& progress) {
+  if (const ModuleId first = firstEntryOf(request.a.model, request.inputs.sequence, request.a.run.entry);
+      first != request.a.run.entry) {
+    request.a.run.entry = first;
+    request.inputs.sources.assign(request.a.entry().inputs().size(), {});
+    if (request.b) request.b = alignedSide(request.a, *request.b);
+  }
   const CallPlan plan = request.plan();
   Comparison result = request.elsewhere ? request.elsewhere(request.a, plan, request.criterion, stop)
                       : request.b       ? compareSides(request.a, *request.b, plan, request.criterion, stop, progress)

@@ -10,6 +10,7 @@
 #include "engine/compare/Measurer.h"
 #include "engine/compare/RunTimeRounding.h"
 #include "engine/compare/TensorPairing.h"
+#include "engine/sequence/SequencePlan.h"
 #include "engine/verdict/JudgedRuns.h"
 
 namespace passlens::engine::compare {
@@ -102,10 +103,29 @@ public:
     if (differing && !differedWhenWatched && splitFusedGroups_) result = analyseWithFusedGroups(result.entries[0]);
     conclude(result, judge, criterion_);
     if (operatorsAgree && result.outputsDiffer) allowForRunTimeRounding(result, judge);
+    if (result.verdict.isDifferent()) result.departure = departureIn(result);
+    if (result.departure) result.verdict.reason = result.departure->text;
     return result;
   }
 
 private:
+  /// Nothing unless the plan follows a sequence. Nor if only the outputs are judged.
+  std::optional<Departure> departureIn(const Comparison& analysis) const {
+    const auto lateness = [](const TensorComparison& tensor) {
+      return tensor.differs && tensor.sites[0].instr ? tensor.firstDifferingRun : SIZE_MAX;
+    };
+    const auto first = std::ranges::min_element(analysis.tensors, {}, lateness);
+    if (!plan_.scope.sequence || criterion_.leastSqnr || first == analysis.tensors.end() ||
+        lateness(*first) == SIZE_MAX)
+      return std::nullopt;
+    const std::size_t step = plan_.only(analysis.entries[0]).calls[first->firstDifferingRun].step;
+    const TensorSite& site = first->sites[0];
+    return Departure{
+        step, static_cast<std::size_t>(first - analysis.tensors.begin()),
+        fmt::format("{} is the first to depart, at operator {} ({})",
+                    stepText(sides_[0].model, plan_.scope.sequence, step), *site.index, site.operatorName)};
+  }
+
   /// The chosen signature comes first. Others are left out if they do not run by themselves.
   std::vector<Comparison> analyseSignatures(OutputJudge& judge) {
     std::vector<Comparison> analyses{analyse(sides_[0].run.entry, judge)};
@@ -138,8 +158,13 @@ private:
     return watchedAll && std::ranges::equal(watched, judge.outputs(), {}, noiseOf, noiseOf);
   }
 
-  /// That of the signature whose outputs differ, else the first in which an operator differs, else the first.
+  /// That of the signature in which a sequence departs, else of that whose outputs differ, else the first in which an
+  /// operator differs, else the first.
   Comparison takeAnalysisToShow(std::vector<Comparison>& analyses, std::optional<ModuleId> differing) const {
+    // A sequence never comes back to a signature that it has left.
+    for (Comparison& analysis : analyses) {
+      if (departureIn(analysis)) return std::move(analysis);
+    }
     const auto shown = std::ranges::find_if(analyses, [&](const Comparison& analysis) {
       return differing ? analysis.entries[0] == *differing : !criterion_.leastSqnr && firstDiffering(analysis);
     });

@@ -59,10 +59,11 @@ struct TensorComparison {
   ErrorMeasure total;
   ErrorMeasure own;
   ErrorMeasure inherited;
-  bool hasOwnError = false;    ///< Beyond the default tolerance.
-  bool differs = false;        ///< Whether the own error is beyond the tolerance that was asked for.
-  std::optional<double> step;  ///< Between two levels, if a side is quantised.
-  PairedHistogram histogram;   ///< Of A and of B.
+  bool hasOwnError = false;           ///< Beyond the default tolerance.
+  bool differs = false;               ///< Whether the own error is beyond the tolerance that was asked for.
+  std::size_t firstDifferingRun = 0;  ///< If it differs: among the calls of its signature.
+  std::optional<double> step;         ///< Between two levels, if a side is quantised.
+  PairedHistogram histogram;          ///< Of A and of B.
   std::vector<Cause> causes;
   /// Against a target, for the worst operators: whether the error also shows in a model that is cut out around it.
   std::optional<bool> isConfirmed;
@@ -70,6 +71,13 @@ struct TensorComparison {
   std::optional<double> inSteps(const ErrorMeasure& error) const {
     return step ? std::optional(error.maxError() / *step) : std::nullopt;
   }
+};
+
+/// The first operator with an error of its own, in the first step of a Sequence that has one.
+struct Departure {
+  std::size_t step = 0;    ///< From 0.
+  std::size_t tensor = 0;  ///< In Comparison::tensors.
+  std::string text;        ///< Names both.
 };
 
 /// The verdict and the outputs are of all signatures. The tensors are of one: the first that differs, if any does.
@@ -88,6 +96,7 @@ struct Comparison {
   std::vector<std::size_t> ranking;
   std::vector<std::string> unpaired;  ///< The printable names of the other activations of A.
   std::vector<std::string> notices;
+  std::optional<Departure> departure;
 
   /// The first in the ranking that has an operator in A. Null if there is none.
   const TensorComparison* worst() const;

@@ -196,6 +196,7 @@ void Measurer::judgeOwnError(TensorComparison& tensor, const Tensor& ideal, cons
   asked.absolute = tolerance_.absolute.value_or(runtime::kUsualAbsolute);
   tensor.hasOwnError = tensor.hasOwnError || runtime::findValueMismatch(found, ideal);
   const bool mayDiffer = tensor.hasOwnError || tolerance_ != runtime::Tolerance();
+  if (!tensor.differs) tensor.firstDifferingRun = result_.runs;
   tensor.differs = tensor.differs || (mayDiffer && runtime::findValueMismatch(found, ideal, asked));
 }
 

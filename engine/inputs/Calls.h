@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "engine/inputs/RandomInputs.h"
+#include "engine/inputs/Sequence.h"
 
 namespace passlens::engine {
 
@@ -19,9 +20,10 @@ struct Scope {
   std::vector<bool> isGiven;    ///< For each input of the entry. One that is not, or lies past the end, is random.
   std::size_t mostDraws = 256;  ///< Indices and flags get further random values, as far as that is quick.
   std::uint64_t seed = 0;
+  Sequence sequence;  ///< If it asks for any, its steps are all that is covered.
 
   bool isRandom(ModuleId module, std::size_t position) const {
-    return module != entry || position >= isGiven.size() || !isGiven[position];
+    return sequence.prompt.empty() && (module != entry || position >= isGiven.size() || !isGiven[position]);
   }
 };
 
@@ -31,7 +33,8 @@ struct Call {
   std::size_t set = 0;  ///< Of the user's inputs.
   Draw draw;            ///< Of the random ones.
   bool resetsState = true;
-  std::size_t step = 0;  ///< How often this signature has run on the state so far. 0 if it keeps none.
+  /// How often this signature has run on the state so far; 0 if it keeps none. In a Sequence, the steps so far.
+  std::size_t step = 0;
 };
 
 /// The values for one call, in the order of its module's inputs.

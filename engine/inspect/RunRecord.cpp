@@ -6,6 +6,7 @@
 #include "core/support/LowerCase.h"
 #include "core/support/Text.h"
 #include "engine/inputs/Sounds.h"
+#include "engine/sequence/Generator.h"
 #include "engine/session/SteadyProfile.h"
 
 namespace passlens::engine {
@@ -59,6 +60,15 @@ RunRecord recordRun(const Model& stage, const fs::path& modelFile, RunRequest re
                                                     : LabelChoice{.given = readLabelFile(request.labels)};
   RunRecord run{std::move(request), std::move(inputs), std::move(sessions)};
   RunOptions& options = run.request.options;
+  if (!run.request.sequence.prompt.empty()) {
+    options = optionsForGenerating(stage, options);
+    Session session(stage, options);
+    run.generation = generate(session, stage, run.request.sequence, &run.inputs, stop);
+    run.request.sources.assign(run.inputs.size(), {});
+    options.keepState = false;
+  } else if (run.request.sequence.carries) {
+    options.carry = options.keepState = true;
+  }
   options.skipUnsupported = true;
   options.profile = true;
   const auto measure = [&](const RunOptions& own) { return run.sessions->run(stage, run.inputs, own, stop); };

@@ -11,6 +11,8 @@ struct RunRequest {
   RunOptions options;
   std::vector<InputSource> sources;  ///< One for each input of the entry module.
   std::filesystem::path labels;      ///< Empty: the model's own, or a file that lies beside it or an input.
+  /// With a prompt, the record is of the last step of decoding, which replaces the entry and the inputs.
+  Sequence sequence;
 };
 
 struct RunRecord {
@@ -25,6 +27,7 @@ struct RunRecord {
   std::vector<std::string> inputNotices;
   Model model;  ///< The stage that ran.
   LabelChoice labels;
+  std::optional<Generation> generation;
 
   /// For running these inputs again only to see tensors: with no profile, and no repeats that change nothing.
   RunOptions optionsToWatch() const;

@@ -11,7 +11,8 @@ struct RunOptions {
   ModuleId entry{0};
   int threads = 1;
   int repeat = 1;
-  bool keepState = false;            ///< Carry variables from one repeat to the next.
+  bool keepState = false;  ///< Carry variables from one repeat to the next.
+  bool carry = false;  ///< An output is state too, if an input has its name. That input counts only on a fresh state.
   bool skipUnsupported = false;      ///< Run all that does not depend on an unsupported operator.
   bool profile = false;              ///< Time each instruction of the last repeat.
   std::vector<Location> watch;       ///< Objects, or whole bags, whose values are wanted.

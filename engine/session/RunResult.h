@@ -28,6 +28,7 @@ struct RunResult {
   MemoryUse memory;  ///< All that the run held at its peak, apart from the constants in the file.
   double medianMilliseconds = 0;
   std::vector<InstrProfile> profile;
+  std::map<std::string, bool> carried;  ///< The names of the carried outputs, and whether each needed no copy.
 };
 
 }  // namespace passlens::engine

@@ -54,7 +54,7 @@ Session::~Session() = default;
 
 bool Session::serves(const Model& stage, const RunOptions& options) const {
   const auto fixedPart = [](const RunOptions& all) {
-    return std::tie(all.backend, all.entry, all.threads, all.skipUnsupported, all.lowering);
+    return std::tie(all.backend, all.entry, all.threads, all.carry, all.skipUnsupported, all.lowering);
   };
   return stage_.isCopyOf(stage) && fixedPart(options_) == fixedPart(options);
 }
@@ -85,7 +85,12 @@ void Session::placeProbes() {
 runtime::Executor& Session::prepare(ModuleId entry, std::span<const Tensor> inputs, const std::stop_token& stop) {
   checkInputs(stage_[entry], inputs);
   const bool isMain = entry == options_.entry;
-  const passes::PipelineOptions wanted = pipelineOptionsFor(options_, isMain ? inputs : std::span<const Tensor>());
+  passes::PipelineOptions wanted = pipelineOptionsFor(options_, isMain ? inputs : std::span<const Tensor>());
+  // If another signature runs first, the main one must not lose that state to a second lowering.
+  const Module& main = stage_[options_.entry];
+  for (std::size_t i = 0; !isMain && i < main.inputs().size(); ++i) {
+    if (const Input& input = main[main.inputs()[i]]; input.isStatic()) wanted.inputShapes[i] = input.shape;
+  }
   if (isMain ? loweredFor_ != wanted : !loweredFor_) lower(wanted, stop);
   if (!options_.skipUnsupported && !supported_.contains(entry)) {
     throwIfUnsupported(findUnsupported(lowered_, entry));
@@ -93,7 +98,8 @@ runtime::Executor& Session::prepare(ModuleId entry, std::span<const Tensor> inpu
   }
   if (!probesAreCurrent_) placeProbes();
   if (!executor_) {
-    runtime::ExecutorOptions options{options_.lowering.device, options_.skipUnsupported, settings_.runsOnce};
+    runtime::ExecutorOptions options{options_.lowering.device, options_.skipUnsupported, settings_.runsOnce,
+                                     options_.carry};
     options.backend.threads = options_.threads;
     executor_ = std::make_unique<runtime::Executor>(probes_.plan, entry, options);
     executor_->watch(probes_.shownObjects());
@@ -109,9 +115,9 @@ void Session::show(const runtime::StepEvent& event, const Observer& observer) co
   }
 }
 
-OutputValues Session::finishRun() {
+OutputValues Session::finishRun(bool givesCarried) {
   require(!mappedFileChanged(), "the model's file has changed since it was opened; open it again");
-  if (!settings_.runsOnce) return executor_->outputs();
+  if (!settings_.runsOnce) return executor_->outputs(givesCarried);
   const std::unique_ptr<runtime::Executor> finished = std::move(executor_);
   return std::move(*finished).takeOutputs();
 }
@@ -122,7 +128,11 @@ OutputValues Session::run(ModuleId entry, std::span<const Tensor> inputs, bool r
   if (resetsState) executor.resetState();
   executor.setInputs(inputs);
   executor.run(stop, observer ? runtime::StepObserver([&](const auto& event) { show(event, observer); }) : nullptr);
-  return finishRun();
+  return finishRun(false);
+}
+
+std::map<std::string, Tensor> Session::carriedValues() const {
+  return executor_ ? executor_->carried().values() : std::map<std::string, Tensor>();
 }
 
 const Session::PlanSummary& Session::summary() {
@@ -156,10 +166,11 @@ RunResult Session::measure(std::span<const Tensor> inputs, const RunOptions& opt
     if (options.profile) profiler.add(event);
     show(event, keep);
   };
-  executor.setInputs(inputs);
   std::vector<double> times(std::max(options.repeat, 1));
   for (double& time : times) {
-    if (!options.keepState || &time == &times.front()) executor.resetState();
+    const bool isFirst = &time == &times.front();
+    if (!options.keepState || isFirst) executor.resetState();
+    if (isFirst || options_.carry) executor.setInputs(inputs);
     const bool isObserved = &time == &times.back() && (options.profile || !options.watch.empty());
     time = 1e3 * executor.run(stop, isObserved ? observer : nullptr);
   }
@@ -167,7 +178,8 @@ RunResult Session::measure(std::span<const Tensor> inputs, const RunOptions& opt
   result.medianMilliseconds = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
   std::ranges::move(executor.departures(), std::back_inserter(result.departures));
   result.memory = executor.memory();
-  result.outputs = finishRun();
+  result.carried = executor.carried().placementOf(options_.entry);
+  result.outputs = finishRun(true);
   return result;
 }
 

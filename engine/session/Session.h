@@ -45,9 +45,12 @@ public:
   void watch(std::vector<Location> tensors);
 
   /// Throws InvalidInput for inputs that do not fit, Unsupported with a list of all operators that cannot run, and
-  /// Cancelled.
+  /// Cancelled. Outputs that are carried stay where they lie, and are left out.
   OutputValues run(ModuleId entry, std::span<const Tensor> inputs, bool resetsState, const std::stop_token& stop,
                    const Observer& observer = {});
+
+  /// Copies of what the runs so far have left to be carried, by name.
+  std::map<std::string, Tensor> carriedValues() const;
 
   /// Whether it is the session that one would make for these, apart from what measure() takes from its own options.
   bool serves(const Model& stage, const RunOptions& options) const;
@@ -76,7 +79,7 @@ private:
   void lower(const passes::PipelineOptions& options, const std::stop_token& stop);
   void placeProbes();
   void show(const runtime::StepEvent& event, const Observer& observer) const;
-  OutputValues finishRun();
+  OutputValues finishRun(bool givesCarried);
   const PlanSummary& summary();
 
   Model stage_;

@@ -67,6 +67,9 @@ void OutputJudge::add(const Call& call, const std::string& inputName, const Call
     if (expected.hasFailed) return noteGap(what + ": " + expected.whyMissing);
     return noteDifference(what + ": " + found.whyMissing, call.entry);
   }
+  // In a sequence, the first step that differs is the one to name.
+  const auto differs = [](const Tally& tally) { return tally.mismatch.has_value(); };
+  const bool differedBefore = scope_.sequence && std::ranges::any_of(tallies_, differs);
   for (Tally& tally : tallies) {
     const std::optional<Tensor>& wanted = expected.outputs[tally.output.position];
     const std::optional<Tensor>& got = found.outputs[tally.output.position];
@@ -75,7 +78,7 @@ void OutputJudge::add(const Call& call, const std::string& inputName, const Call
       continue;
     }
     measure(tally, inputName, *wanted, *got);
-    if (tally.mismatch) continue;
+    if (tally.mismatch || differedBefore) continue;
     tally.mismatch = (holdsSpecs_ ? runtime::findMismatch : runtime::findValueMismatch)(*got, *wanted, tolerance_);
     if (tally.mismatch) tally.mismatch = fmt::format("differs{}: {}", placeOf(call, inputName), *tally.mismatch);
   }

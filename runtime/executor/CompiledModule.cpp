@@ -11,8 +11,14 @@ bool ModuleHost::canRunCalleesOf(const Module& module, InstrId instr) {
   return std::ranges::all_of(calleesOf(module, instr), [&](ModuleId callee) { return canRun(callee); });
 }
 
-CompiledModule::CompiledModule(ModuleHost& host, ModuleId module, bool skipUnsupported, bool runsOnce)
-    : host_(host), module_(host.model[module]), memory_(module_), skippedBags_(module_.idLimit<Bag>()) {
+CompiledModule::CompiledModule(ModuleHost& host, ModuleId module, bool skipUnsupported, bool runsOnce,
+                               CarriedState* carried)
+    : host_(host),
+      module_(host.model[module]),
+      memory_(module_),
+      carried_(carried),
+      skippedBags_(module_.idLimit<Bag>()) {
+  if (carried) carried->attach(host.model, module_, memory_);
   for (const BlockId block : module_.blocks()) {
     std::vector<InstrId> instrs;
     for (const InstrId instr : module_.instrs(block)) {
@@ -39,16 +45,19 @@ bool CompiledModule::skips(InstrId instr) {
 }
 
 void CompiledModule::run() {
+  if (carried_) carried_->beginRun();
   for (const std::unique_ptr<CompiledPhase>& phase : phases_) {
     throwIfStopped(host_.stop);
     phase->run();
   }
+  if (carried_) carried_->endRun(module_.id(), [&](std::size_t position) { return output(position, false); });
 }
 
 void CompiledModule::setInputs(std::span<const Tensor> inputs) {
   require(inputs.size() == module_.inputs().size(), "subgraph {} has {} inputs, but is given {}", module_.id().value,
           module_.inputs().size(), inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (carried_ && carried_->claimInput(module_.id(), i)) continue;
     try {
       memory_.write(module_[module_.inputs()[i]], inputs[i]);
     } catch (const Error&) {
@@ -57,12 +66,16 @@ void CompiledModule::setInputs(std::span<const Tensor> inputs) {
   }
 }
 
-std::vector<std::optional<Tensor>> CompiledModule::outputs(bool isLastRun) {
-  std::vector<std::optional<Tensor>> values;
-  for (const OutputId id : module_.outputs()) {
-    const Output& output = module_[id];
-    std::optional<Tensor>& value = values.emplace_back();
-    if (!skippedBags_[output.bag.value]) value = isLastRun ? memory_.readForTheLastTime(output) : memory_.read(output);
+std::optional<Tensor> CompiledModule::output(std::size_t position, bool isLastRun) {
+  const Output& output = module_[module_.outputs()[position]];
+  if (skippedBags_[output.bag.value]) return std::nullopt;
+  return isLastRun ? memory_.readForTheLastTime(output) : memory_.read(output);
+}
+
+std::vector<std::optional<Tensor>> CompiledModule::outputs(bool isLastRun, bool givesCarried) {
+  std::vector<std::optional<Tensor>> values(module_.outputs().size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (givesCarried || !carried_ || !carried_->carriesOutput(module_.id(), i)) values[i] = output(i, isLastRun);
   }
   return values;
 }

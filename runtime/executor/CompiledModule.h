@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/executor/CarriedState.h"
 #include "runtime/phases/Phase.h"
 
 namespace passlens::runtime {
@@ -17,20 +18,23 @@ public:
 /// One module of a plan: its memory, and each of its blocks as that block's back end compiled it.
 class CompiledModule {
 public:
-  CompiledModule(ModuleHost& host, ModuleId module, bool skipUnsupported, bool runsOnce);
+  /// `carried` is null unless the module is an entry whose outputs are carried.
+  CompiledModule(ModuleHost& host, ModuleId module, bool skipUnsupported, bool runsOnce, CarriedState* carried);
 
   void setInputs(std::span<const Tensor> inputs);
   void run();
-  std::vector<std::optional<Tensor>> outputs(bool isLastRun = false);
+  std::vector<std::optional<Tensor>> outputs(bool isLastRun = false, bool givesCarried = true);
   void resetVariables() { memory_.resetVariables(); }
 
 private:
   /// If so, it notes that the instruction's results will be missing.
   bool skips(InstrId instr);
+  std::optional<Tensor> output(std::size_t position, bool isLastRun);
 
   ModuleHost& host_;
   const Module& module_;
   ModuleMemory memory_;
+  CarriedState* carried_;
   std::vector<bool> skippedBags_;
   std::vector<std::unique_ptr<CompiledPhase>> phases_;
 };

@@ -17,7 +17,7 @@ public:
   }
 
   void enter(ModuleId entry) {
-    compiled(entry, options_.skipUnsupported, options_.runsOnce);
+    compiled(entry, options_.skipUnsupported, options_.runsOnce, options_.carries ? &carried : nullptr);
     entry_ = entry;
   }
 
@@ -25,6 +25,7 @@ public:
 
   void resetState() {
     state_.clear();
+    carried.reset();
     for (const std::unique_ptr<CompiledModule>& module : modules_) {
       if (module) module->resetVariables();
     }
@@ -40,7 +41,7 @@ public:
 
   // The verifier rules out recursion, so no module is entered twice.
   std::vector<Tensor> callModule(ModuleId id, std::vector<Tensor> arguments) override {
-    CompiledModule& module = compiled(id, false, false);
+    CompiledModule& module = compiled(id, false, false, nullptr);
     module.setInputs(arguments);
     module.run();
     arguments.clear();
@@ -62,11 +63,12 @@ public:
   }
 
   std::map<Location, std::string> departures;
+  CarriedState carried;
 
 private:
-  CompiledModule& compiled(ModuleId id, bool skipUnsupported, bool runsOnce) {
+  CompiledModule& compiled(ModuleId id, bool skipUnsupported, bool runsOnce, CarriedState* carriedState) {
     std::unique_ptr<CompiledModule>& module = modules_.at(id.value);
-    if (!module) module = std::make_unique<CompiledModule>(*this, id, skipUnsupported, runsOnce);
+    if (!module) module = std::make_unique<CompiledModule>(*this, id, skipUnsupported, runsOnce, carriedState);
     return *module;
   }
 
@@ -110,9 +112,13 @@ double Executor::run(const std::stop_token& stop, const StepObserver& observer) 
   return host_->secondsIntoRun();
 }
 
-std::vector<std::optional<Tensor>> Executor::outputs() const { return host_->entry().outputs(); }
+std::vector<std::optional<Tensor>> Executor::outputs(bool givesCarried) const {
+  return host_->entry().outputs(false, givesCarried);
+}
 
 std::vector<std::optional<Tensor>> Executor::takeOutputs() && { return host_->entry().outputs(true); }
+
+const CarriedState& Executor::carried() const { return host_->carried; }
 
 void Executor::resetState() { host_->resetState(); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/support/MemoryTally.h"
+#include "runtime/executor/CarriedState.h"
 #include "runtime/phases/Phase.h"
 
 namespace passlens::runtime {
@@ -13,6 +14,8 @@ struct ExecutorOptions {
   /// that packed weights never pile up. The results are the same. Huge weights are even packed part by part while
   /// their operator runs, which counts towards its time.
   bool runsOnce = false;
+  /// Feed each output into the inputs of the same name, in all later runs of any entry.
+  bool carries = false;
 };
 
 /// Runs a plan exactly as it stands. It hands each phase to that phase's back end, with temporaries at their arena
@@ -25,7 +28,8 @@ public:
   /// Makes another module the entry. It shares the variables and tables, as the signatures of one model do.
   void enter(ModuleId entry);
 
-  /// In the order of the entry module's list. They stay set for every later run.
+  /// In the order of the entry module's list. They stay set for every later run. A carried input takes its value only
+  /// if it has none since the last reset.
   void setInputs(std::span<const Tensor> inputs);
 
   /// The objects that an observer is shown from now on, in ascending order. Each must be the result of an instruction,
@@ -37,11 +41,13 @@ public:
   double run(const std::stop_token& stop = {}, const StepObserver& observer = {});
 
   /// Copies of the last run's outputs. Nothing for one that was skipped.
-  std::vector<std::optional<Tensor>> outputs() const;
+  std::vector<std::optional<Tensor>> outputs(bool givesCarried = true) const;
   /// The same from an executor that will not run again, which need not copy a large output.
   std::vector<std::optional<Tensor>> takeOutputs() &&;
 
-  /// Variables, resources, tables and random generators go back to how they were before the first run.
+  const CarriedState& carried() const;
+
+  /// Carried tensors, variables, resources, tables and random generators go back to how they were before the first run.
   void resetState();
 
   /// Where a back end could not do as the plan says, so far.

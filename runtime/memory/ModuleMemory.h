@@ -14,6 +14,10 @@ public:
   bool isFixed(BagId bag) const { return module_[bag].bytes().has_value(); }
   std::span<std::byte> memoryOf(BagId bag);
 
+  /// Puts a fixed bag that is in no arena into memory of the same size, which others may use too. It must be unused so
+  /// far.
+  void share(BagId bag, const Buffer& buffer) { storage_[bag.value] = {buffer.as(), buffer, {}, true}; }
+
   /// Points `ref` at a contiguous view, with the shape that the view has now.
   void bind(const View& view, TensorRef& ref);
 

@@ -19,11 +19,13 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "engine/sequence/SequencePlan.h"
 #include "runtime/BackendRegistry.h"
 #include "views/QtPaths.h"
 #include "views/answers/AnswerView.h"
 #include "views/answers/MeaningEditor.h"
 #include "views/panels/Page.h"
+#include "views/panels/SequenceFields.h"
 #include "views/pictures/PictureFile.h"
 
 namespace passlens::views {
@@ -109,6 +111,7 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
       repeat_(counter(9999, "runs ")),
       seed_(counter(9999, "seed ")),
       keepState_(new QCheckBox("Keep state between runs")),
+      sequence_(new SequenceFields),
       labels_(field("From the model, or a file beside it")),
       inputForm_(new QFormLayout),
       moreInputs_(new QPushButton),
@@ -143,6 +146,7 @@ RunPanel::RunPanel(QAction* run, QAction* cancel)
       stack(choices, {row({runButton, buttonFor(cancel, "Cancel"), nullptr, backend_, threads_, repeat_}), entries_});
   auto* labelForm = new QFormLayout;
   labelForm->addRow(plainLabel("Labels", "faint"), fileField(labels_, "Labels (*.txt *.csv);;All files (*)"));
+  column->addWidget(sequence_);
   column->addLayout(inputForm_);
   column->addWidget(moreInputs_);
   column->addLayout(labelForm);
@@ -198,7 +202,9 @@ void RunPanel::listInputs() {
   while (inputForm_->rowCount() > 0) inputForm_->removeRow(0);
   inputs_.clear();
   moreInputs_->hide();
+  sequence_->hide();
   if (!snapshot_ || entry().value >= opened().modules().size()) return;
+  sequence_->offerFor(opened(), entry());
   showInputs(kInputsShownAtOnce);
 }
 
@@ -272,7 +278,8 @@ engine::RunRequest RunPanel::request() const {
                   .keepState = keepState_->isChecked()},
       .sources = std::vector<engine::InputSource>(opened()[entry()].inputs().size(),
                                                   {.seed = static_cast<std::uint64_t>(seed_->value())}),
-      .labels = toPath(labels_->text())};
+      .labels = toPath(labels_->text()),
+      .sequence = sequence_->sequence()};
   for (std::size_t index = 0; const InputFields& fields : inputs_) {
     engine::InputSource& source = request.sources[index++];
     source.fill = wholeNumber<double>(fields.file->text().trimmed().toStdString());
@@ -283,6 +290,7 @@ engine::RunRequest RunPanel::request() const {
       source.normalisation = {numbersIn<float>(*fields.mean), numbersIn<float>(*fields.deviation)};
     }
   }
+  if (request.sequence.carries) engine::startCarriedAtZero(opened(), entry(), request.sources);
   return request;
 }
 

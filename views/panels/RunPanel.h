@@ -16,6 +16,7 @@ namespace passlens::views {
 class AnswerPictures;
 class AnswerView;
 class MeaningEditor;
+class SequenceFields;
 
 /// Chooses inputs and a back end, and shows what a run gave.
 class RunPanel : public LazyPanel {
@@ -82,6 +83,7 @@ private:
   QSpinBox* repeat_;
   QSpinBox* seed_;
   QCheckBox* keepState_;
+  SequenceFields* sequence_;
   QLineEdit* labels_;
   QFormLayout* inputForm_;
   QPushButton* moreInputs_;

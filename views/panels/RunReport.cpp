@@ -5,6 +5,7 @@
 #include "core/ir/Naming.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
+#include "engine/sequence/Generator.h"
 #include "views/answers/AnswerPictures.h"
 #include "views/panels/Page.h"
 
@@ -89,6 +90,10 @@ void writePlainKernels(Page& page, const Model& plan) {
 QString reportPage(const RunReport& report, const engine::Answer* answer, const Theme& theme) {
   Page page(theme);
   const engine::RunResult& result = report.result;
+  if (report.generation) {
+    page.code(join(report.generation->tokens, ", ", [](std::int64_t id) { return std::to_string(id); }), theme.text);
+    page.paragraph(page.faint(engine::speedText(*report.generation) + ". What follows is of the last step."));
+  }
   page.paragraph(
       QString("<b>%1 ms</b> ").arg(result.medianMilliseconds, 0, 'f', result.medianMilliseconds < 1 ? 3 : 1) +
       page.faint(fmt::format("on {} · {} · PassLens's own arena {}, {} in all", placementText(report), report.stage,

@@ -67,7 +67,8 @@ void Document::findMismatch(const engine::RunRequest& request, const MismatchHan
   withInputs(debugJob_, request, [=, this](const SharedInputs& inputs) {
     withFreshTimeline([=, this] {
       debugJob_.start([=, timeline = timeline_, options = runOptions(request)](const std::stop_token& stop) {
-        const engine::Scope scope = engine::scopeFor(options.entry, request.sources);
+        engine::Scope scope = engine::scopeFor(options.entry, request.sources);
+        scope.sequence = request.sequence;
         engine::ValueCheck check =
             engine::checkValues(engine::afterEdits(*timeline), inputs->tensors(), options, scope, {}, stop);
         if (check.mismatch) check.mismatch->moment.stage += timeline->edits;

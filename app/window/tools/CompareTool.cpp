@@ -176,8 +176,9 @@ void CompareTool::start(const Completion& complete) {
   const Document& document = bench_.document();
   const engine::RunRequest run = bench_.document().runRequest();
   const engine::Snapshot& snapshot = *document.snapshot();
-  CompareRequest request{.a = {snapshot.model, document.runOptions(run)},
-                         .inputs = {run.sources, views::toPath(folder_)}};
+  CompareRequest request{
+      .a = {snapshot.model, document.runOptions(run)},
+      .inputs = {.sources = run.sources, .folder = views::toPath(folder_), .sequence = run.sequence}};
   request.titles[0] =
       fmt::format("{}{} {}", fileTitle(document.file()), snapshot.step.stage ? " after " + snapshot.title() : "",
                   views::placeText(request.a.run));

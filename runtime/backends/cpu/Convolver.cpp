@@ -217,6 +217,26 @@ void Convolver::pack(const FilterView& filter, std::byte* packed, std::byte* scr
   }
 }
 
+std::shared_ptr<std::byte> Convolver::packShared(const FilterView& filter, const Bytes& weights, const Bytes& bias) {
+  std::weak_ptr<const SharedWeights>& known = machine_.weights.shared(
+      {reinterpret_cast<std::intptr_t>(filter.data), reinterpret_cast<std::intptr_t>(filter.bias), filter.channelStride,
+       filter.depthStride, shape_.inputChannels, shape_.outputChannels, static_cast<int>(layout_.arithmetic()),
+       layout_.widestPanel(), layout_.bytes(), static_cast<int>(numerics_.kind), numerics_.input.zeroPoint,
+       numerics_.weights.zeroPoint, numerics_.weights.flip});
+  std::shared_ptr<const SharedWeights> shared = known.lock();
+  if (!shared) {
+    shared = std::make_shared<SharedWeights>(
+        SharedWeights{machine_.takeWeights(packedBytes()), weightSums_, {weights, bias}});
+    pack(filter, shared->packed.get(), Buffer(scratchBytes()).data());
+    known = shared;
+    // Together, the layers of a language model are huge.
+    constexpr std::size_t kLeastReleased = 64 << 10;
+    if (weights.size() >= kLeastReleased) releaseMappedPages(weights.as<std::byte>());
+  }
+  weightSums_ = shared->sums;
+  return {shared, shared->packed.get()};
+}
+
 void Convolver::packAndRunInParts(const FilterView& filter, std::byte* room, const ProductMemory& memory) const {
   for (const std::span<const Panel> part : parts()) {
     if (memory.stop.requested()) return;

@@ -49,6 +49,9 @@ public:
 
   /// Of huge weights in a mapped file, it releases each part once that is packed, so that they are in memory only once.
   void pack(const FilterView& filter, std::byte* packed, std::byte* scratch) const;
+  /// For a matrix product whose filter lies in these constants. The result is shared with every other such product,
+  /// as in another signature of the model, that packs them alike.
+  std::shared_ptr<std::byte> packShared(const FilterView& filter, const Bytes& weights, const Bytes& bias);
   void run(const ProductMemory& memory) const { runPanels(layout_.panels(), memory); }
 
   /// Gives the same bits as pack() and run(), but packs one part of the weights at a time, into `room`, and multiplies

@@ -6,6 +6,7 @@
 #include "runtime/BackendRegistry.h"
 #include "runtime/backends/cpu/FusedRoutines.h"
 #include "runtime/backends/cpu/InstructionSets.h"
+#include "runtime/backends/cpu/MaskedAttention.h"
 #include "runtime/backends/cpu/Strides.h"
 #include "runtime/backends/cpu/Tuners.h"
 
@@ -38,7 +39,8 @@ public:
   }
 
   std::unique_ptr<FusedKernel> prepareFused(const std::vector<FusedCall>& calls) override {
-    return fuseRoutines(calls, {*simd_, pool_, weights_});
+    const Machine machine{*simd_, pool_, weights_};
+    return skippingMaskedKeys(calls, machine, fuseRoutines(calls, machine));
   }
 
   PlannedMove prepareMove(const ElementMove& what) override {

@@ -23,7 +23,6 @@ public:
                 std::int64_t firstResult = 0)
       : convolver_(machine, shape, numerics, machine.pool.size()),
         packsInParts_(machine.runsOnce && convolver_.packedBytes() >= kHugeWeightBytes),
-        packed_(machine.takeWeights(packsInParts_ ? convolver_.partBytes() : convolver_.packedBytes())),
         slots_(slots),
         filter_(filter),
         weightOffset_(firstWeight * bytesOf(call.input(slots.weights).type)),
@@ -31,6 +30,14 @@ public:
         addsBias_(numerics.kind != Kind::Hybrid && numerics.kind != Kind::Wide),
         takesAddend_(call.kind == OpKind::Conv2D || call.kind == OpKind::FullyConnected),
         packsOnce_(!packsInParts_ && areConstant(call, {slots.weights, slots.bias})) {
+    const Bytes& weights = call.input(slots.weights).owner;
+    if (packsOnce_ && !machine.isTrial && call.kind == OpKind::FullyConnected && !weights.empty()) {
+      withConstants(call, [&](const Memory& memory) {
+        packed_ = convolver_.packShared(filterIn(memory), weights, call.input(slots.bias).owner);
+      });
+      return;
+    }
+    packed_ = machine.takeWeights(packsInParts_ ? convolver_.partBytes() : convolver_.packedBytes());
     if (packsOnce_ && !machine.isTrial)
       withConstants(call, [&](const Memory& memory) { pack(memory, Buffer(scratchBytes()).data()); });
   }

@@ -121,6 +121,8 @@ Tuner tuneUnary, tuneConversion, tuneBinary;
 Tuner tuneReduction, tuneArgMax, tuneSoftmax;
 // Movement.cpp
 Tuner tuneReshape, tuneView, tuneConcatenation, tunePad;
+// UpdateSlice.cpp
+Tuner tuneUpdateSlice;
 // Resize.cpp
 Tuner tuneResize;
 

@@ -34,6 +34,7 @@ Tuner* tunerOf(OpKind kind) {
       return tuneView;
     case ExpandDims: case Reshape: case Squeeze: return tuneReshape;
     case Concatenation: return tuneConcatenation;
+    case DynamicUpdateSlice: return tuneUpdateSlice;
     case Pad: case PadF: case PadV2: return tunePad;
     default: return nullptr;
   }

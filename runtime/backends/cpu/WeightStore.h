@@ -1,10 +1,19 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <vector>
 
 #include "core/support/Bytes.h"
 
 namespace passlens::runtime::cpu {
+
+/// Constant weights, packed once for all the kernels that want them in this form.
+struct SharedWeights {
+  std::shared_ptr<std::byte> packed;
+  Buffer sums;
+  std::vector<Bytes> sources;  ///< While they live, no other constants get their addresses.
+};
 
 /// Memory for packed weights, cut from a few large blocks. A block that is no longer used is handed out again, since
 /// fresh pages cost more than the packing does.
@@ -24,7 +33,11 @@ public:
     return {block_, first};
   }
 
+  /// The key holds the addresses of the constants, and all else that the packed bytes depend on.
+  std::weak_ptr<const SharedWeights>& shared(const std::vector<std::int64_t>& key) { return shared_[key]; }
+
 private:
+  std::map<std::vector<std::int64_t>, std::weak_ptr<const SharedWeights>> shared_;
   std::shared_ptr<Buffer> block_ = std::make_shared<Buffer>();
   std::size_t used_ = 0;
 };

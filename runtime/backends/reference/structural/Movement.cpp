@@ -178,7 +178,7 @@ void batchToSpace(const OpCall& call, CellAccess& cells) {
 void updateSlice(const OpCall& call, CellAccess& cells) {
   const Shape& shape = call.output().shape;
   const Cells output = cells.output();
-  output.copyFrom(cells.input(0), call.output().count());
+  if (output.first != cells.input(0).first) output.copyFrom(cells.input(0), call.output().count());
   const std::vector<std::int64_t> starts = call.input(2).integers();
   View window{.walk = call.input(1).shape, .layout = {0, denseStrides(shape)}};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
