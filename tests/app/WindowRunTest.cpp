@@ -15,6 +15,7 @@
 #include "passes/pipelines/AddedPasses.h"
 #include "tests/app/WindowDriver.h"
 #include "tests/support/Paths.h"
+#include "tests/support/TinyLanguageModel.h"
 #include "tests/support/Zip.h"
 #include "views/QtPaths.h"
 
@@ -115,6 +116,26 @@ private slots:
     click(window_->findChild<QCheckBox*>("keep-state"), {8, 8});
     click(window_->findChild<QPushButton*>("run"));
     QCOMPARE(output(), 13.F);
+  }
+
+  void carriesOutputsAndDecodesAPrompt() {
+    openText("coco 1 signature \"count\" module 0 (\"n\" in0) -> (\"n\" out0) "
+             "module { input %n: f32[1] object %one: f32[1] = [1] %m: f32[1] = Add(%n, %one) output %m }");
+    window_->findChild<QSpinBox*>("runs")->setValue(3);
+    window_->findChild<QCheckBox*>("carry")->setChecked(true);
+    click(window_->findChild<QPushButton*>("run"));
+    QCOMPARE(document().lastRun()->result.outputs[0]->as<float>()[0], 3.F);
+    QVERIFY(window_->findChild<QLineEdit*>("prompt")->isHidden());
+
+    openText(test::TinyLanguageModel().text().c_str());
+    window_->findChild<QLineEdit*>("prompt")->setText("3, 1, 4");
+    window_->findChild<QSpinBox*>("new-tokens")->setValue(5);
+    click(window_->findChild<QPushButton*>("run"));
+    const auto run = document().lastRun();
+    const std::span<const float> logits = run->result.outputs[2]->as<float>();
+    QCOMPARE(run->generation->tokens.back(), std::ranges::max_element(logits) - logits.begin());
+    QCOMPARE(run->inputs[1].as<std::int32_t>()[0], 6);
+    QVERIFY(textOf("results").contains("5 tokens in 6 steps"));
   }
 
   void showsThePictureAsItWasResized() {
