@@ -6,6 +6,7 @@
 #include "core/ir/ShortNames.h"
 #include "core/ir/Statistics.h"
 #include "core/ops/OperatorTable.h"
+#include "engine/facts/ShownAttributes.h"
 #include "engine/structure/ScopeTree.h"
 #include "views/Wording.h"
 #include "views/panels/TableText.h"
@@ -40,7 +41,7 @@ Json listOperators(const Model& model, ModuleId id, std::string& text) {
               {"macs", macsOf(module, instr)},
               {"attributes", Json::object()}};
     if (operation) {
-      for (const Attribute& attribute : operation->attributes.all()) {
+      for (const Attribute& attribute : engine::shownAttributes(operation->kind, operation->attributes)) {
         if (!std::holds_alternative<Bytes>(attribute.value))
           json["attributes"][attribute.name] = valueText(attribute.value);
       }

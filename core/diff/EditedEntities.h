@@ -9,4 +9,7 @@ namespace passlens {
 /// even a new name or a new neighbour in a block. It takes time in proportion to the change.
 std::vector<EntityRef> editedEntities(const Module& a, const Module& b);
 
+/// By instruction: whether it is among the `edited`, or one of its ops or of the objects that it names is.
+std::vector<bool> instrsTouchedBy(const Module& module, const std::vector<EntityRef>& edited);
+
 }  // namespace passlens

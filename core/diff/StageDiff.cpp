@@ -196,6 +196,24 @@ void appendLines(const Module& before, const Module& after, const Location& wher
   if (!now.empty()) lines.push_back({'+', where, std::move(now)});
 }
 
+/// A signature is no entity, so a StageDiff does not have its names.
+void appendRenamed(const Signature& was, const Signature& now, std::vector<DiffLine>& lines) {
+  const auto append = [&](const std::string& start, const std::string& from, const std::string& to) {
+    if (from == to) return;
+    lines.push_back({'-', {was.module, {}}, start + quote(from)});
+    lines.push_back({'+', {now.module, {}}, start + quote(to)});
+  };
+  const auto appendEntries = [&](const auto& from, const auto& to) {
+    for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
+      if (from[i].arg == to[i].arg && from[i].name != to[i].name)
+        append(fmt::format("signature {} calls {} ", quote(now.key), label(to[i].arg)), from[i].name, to[i].name);
+    }
+  };
+  append("signature ", was.key, now.key);
+  appendEntries(was.inputs, now.inputs);
+  appendEntries(was.outputs, now.outputs);
+}
+
 }  // namespace
 
 StageDiff diffStages(const Model& before, const Model& after) {
@@ -224,6 +242,11 @@ std::vector<DiffLine> diffLines(const Model& before, const Model& after, const S
     if (instrs.size() > 1) instrs = inOneOrder(was, now, instrs);
     for (const EntityRef entity : instrs) appendLines(was, now, {module, entity}, lines);
     for (const EntityRef entity : others) appendLines(was, now, {module, entity}, lines);
+  }
+  const std::vector<Signature>& old = before.info().signatures;
+  const std::vector<Signature>& fresh = after.info().signatures;
+  if (&old != &fresh && old.size() == fresh.size() && before.sharesOriginWith(after)) {
+    for (std::size_t i = 0; i < old.size(); ++i) appendRenamed(old[i], fresh[i], lines);
   }
   return lines;
 }

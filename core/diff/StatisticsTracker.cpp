@@ -12,22 +12,6 @@
 namespace passlens {
 namespace {
 
-/// By instruction: whether it was edited itself, or one of its ops or of the objects that it names was.
-std::vector<bool> instrsTouchedBy(const Module& module, const std::vector<EntityRef>& edited) {
-  const bool isMostOfIt = edited.size() > std::size_t{2} * module.idLimit<Instr>();
-  std::vector<bool> touched(module.idLimit<Instr>(), isMostOfIt);
-  if (isMostOfIt) return touched;
-  const auto touch = [&](EntityRef entity) {
-    if (const InstrId instr = parent(module, entity); module.find(instr)) touched[instr.value] = true;
-  };
-  for (const EntityRef entity : edited) {
-    touch(entity);
-    if (entity.kind != EntityKind::Object) continue;
-    for (const Edge& edge : module.entity().edgesTo(entity)) touch(edge.other);
-  }
-  return touched;
-}
-
 std::pair<const std::byte*, std::size_t> storedRange(const Bag* bag) {
   if (!bag || bag->data.empty()) return {};
   return {bag->data.data(), bag->data.size()};

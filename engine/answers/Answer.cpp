@@ -107,7 +107,10 @@ void readFindings(Answer& answer, const ModelOutputs& outputs, const FinishedRun
   if (meaning.kind == AnswerKind::Boxes || meaning.kind == AnswerKind::Mask) nameClasses(answer, run);
   if (meaning.kind == AnswerKind::Mask) answer.classes = classesCovering(*answer.findings.mask);
   for (RankedClass& each : answer.classes) each.label = answer.labelOf(each.index);
-  if (meaning.kind == AnswerKind::Boxes && !meaning.scores && gotUsualPixelsOfEitherSign(outputs, run))
+  if (outputs.batch() > 1)
+    answer.notices.push_back(fmt::format("this is the answer for the first of a batch of {}", outputs.batch()));
+  if (meaning.kind == AnswerKind::Boxes && !meaning.scores && meaning.grids != Meaning::Grids::Ssd &&
+      gotUsualPixelsOfEitherSign(outputs, run))
     answer.notices.emplace_back(
         "the pixels went from -1 to 1, but YOLO mostly takes a mean of 0 and a deviation of 255");
 }

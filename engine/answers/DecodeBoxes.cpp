@@ -5,6 +5,7 @@
 #include "core/support/Text.h"
 #include "engine/answers/Anchors.h"
 #include "engine/answers/Decoders.h"
+#include "engine/answers/Grids.h"
 
 namespace passlens::engine {
 namespace {
@@ -49,10 +50,10 @@ double intersectionOverUnion(const Box& a, const Box& b) {
 /// A row is a box, then its scores unless another output has them, then its points, then the weights of its mask.
 class BoxDecoder {
 public:
-  BoxDecoder(const ModelOutputs& outputs, const Meaning& meaning)
+  BoxDecoder(const ModelOutputs& outputs, const Meaning& meaning, OutputTable boxes)
       : outputs_(outputs),
         meaning_(meaning),
-        boxes_(outputs.rowsOf(meaning.output, meaning.channelsFirst)),
+        boxes_(std::move(boxes)),
         across_(meaning.order, "lrxw"),
         down_(meaning.order, "tbyh"),
         units_(outputs.unitsOf(meaning.inPixels)),
@@ -210,6 +211,11 @@ private:
 
 }  // namespace
 
-Findings decodeBoxes(const ModelOutputs& outputs, const Meaning& meaning) { return BoxDecoder(outputs, meaning).run(); }
+Findings decodeBoxes(const ModelOutputs& outputs, const Meaning& meaning) {
+  if (meaning.grids == Meaning::Grids::None)
+    return BoxDecoder(outputs, meaning, outputs.rowsOf(meaning.output, meaning.channelsFirst)).run();
+  const JoinedGrids joined = joinGrids(outputs, meaning);
+  return BoxDecoder(outputs, joined.meaning, {joined.rows, joined.rows.shape[0], false}).run();
+}
 
 }  // namespace passlens::engine

@@ -8,6 +8,7 @@
 #include "core/support/Parsing.h"
 #include "engine/answers/Anchors.h"
 #include "engine/answers/Decoders.h"
+#include "engine/answers/Grids.h"
 
 namespace passlens::engine {
 namespace {
@@ -39,10 +40,10 @@ public:
   Meaning run() const {
     if (kind_ == AnswerKind::None) return {};
     using Reading = std::optional<Meaning> (MeaningSearch::*)(std::size_t) const;
-    constexpr std::array<Reading, 8> kReadings{&MeaningSearch::postProcessed, &MeaningSearch::boxesWithScores,
-                                               &MeaningSearch::severalPoses,  &MeaningSearch::rowsOfBoxes,
-                                               &MeaningSearch::listOfPoints,  &MeaningSearch::landmarks,
-                                               &MeaningSearch::heatmaps,      &MeaningSearch::mask};
+    constexpr std::array<Reading, 9> kReadings{
+        &MeaningSearch::postProcessed, &MeaningSearch::grids,       &MeaningSearch::boxesWithScores,
+        &MeaningSearch::severalPoses,  &MeaningSearch::rowsOfBoxes, &MeaningSearch::listOfPoints,
+        &MeaningSearch::landmarks,     &MeaningSearch::heatmaps,    &MeaningSearch::mask};
     for (const Reading reading : kReadings) {
       for (std::size_t output = 0; output < outputs_.size() && outputs_.size() <= kMostSearchedOutputs; ++output) {
         const std::optional<Meaning> found = only_.value_or(output) == output ? (this->*reading)(output) : std::nullopt;
@@ -108,6 +109,16 @@ private:
                           .count = otherWhere(output, isResult(3)),
                           .order = "tlbr"};
     return meaning.scores ? std::optional(meaning) : std::nullopt;
+  }
+
+  /// All outputs together, so the first stands for them.
+  std::optional<Meaning> grids(std::size_t output) const {
+    if (output > 0 || !picture_) return std::nullopt;
+    const Meaning::Grids family = familyOfGrids(outputs_);
+    if (family == Meaning::Grids::None || givesFeatures(output)) return std::nullopt;
+    Meaning meaning{.kind = AnswerKind::Boxes, .grids = family, .overlap = kUsualOverlap};
+    if (family != Meaning::Grids::Ssd) meaning.threshold = kYoloThreshold;
+    return meaning;
   }
 
   /// Boxes in one output, and in others either a score and a class for each, or a score for each of their classes.
@@ -400,11 +411,21 @@ void settleBoxes(const ModelOutputs& outputs, Meaning& meaning) {
                      : boxes.range(4, 5));
 }
 
+void settleGrids(const ModelOutputs& outputs, Meaning& meaning) {
+  const bool isSsd = meaning.grids == Meaning::Grids::Ssd;
+  meaning.order = isSsd ? "yxhw" : "xywh";
+  if (isSsd) {
+    meaning.anchors = "ssd";
+    meaning.background = Meaning::Background::First;
+  }
+  meaning.squashing = squashingFor(rangeOfGridScores(outputs, meaning));
+}
+
 /// The units, the order of a box's numbers, and whether scores are logits: no shape tells those.
 void settleByValues(const ModelOutputs& outputs, Meaning& meaning) {
   if (meaning.basis == Basis::Operator || !outputs.hasValue(meaning.output)) return;
   if (meaning.kind == AnswerKind::Boxes) {
-    settleBoxes(outputs, meaning);
+    meaning.grids == Meaning::Grids::None ? settleBoxes(outputs, meaning) : settleGrids(outputs, meaning);
   } else if (meaning.kind == AnswerKind::Keypoints) {
     meaning.inPixels = arePixels(outputs.rowsOf(meaning.output, false).range(0, 2));
   } else if (meaning.kind == AnswerKind::Heatmaps) {

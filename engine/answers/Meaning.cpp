@@ -81,6 +81,8 @@ std::vector<MeaningSetting> makeSettings() {
       outputSetting("count", Boxes, &Meaning::count, "The output that says how many boxes are valid"),
       listedSetting("columns", {Boxes}, &Meaning::columns, {"classes", "objectness", "score-class"},
                     "What follows a box in its row: class scores, objectness and those, or one score and a class"),
+      listedSetting("grids", {Boxes}, &Meaning::grids, {"none", "yolov3", "yolov5", "yolov8", "yolox", "ssd"},
+                    "The detector's family, if each of its grids has outputs of its own"),
       textSetting("anchors", Boxes, &Meaning::anchors, {"none", "ssd", "blaze", "yolox", "metadata"},
                   "What raw boxes are relative to: one of these, or a .npy file"),
       listedSetting("activation", every, &Meaning::squashing, {"none", "sigmoid", "softmax"},

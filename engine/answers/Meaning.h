@@ -25,6 +25,8 @@ struct Meaning {
   /// What follows a box in its row, if no other output has the scores.
   enum class Columns : std::uint8_t { Classes, Objectness, ScoreAndClass };
   enum class Squashing : std::uint8_t { None, Sigmoid, Softmax };
+  /// Whose outputs they are, if each grid of a detector has its own.
+  enum class Grids : std::uint8_t { None, YoloV3, YoloV5, YoloV8, YoloX, Ssd };
   enum class Background : std::uint8_t { None, First, Last };
 
   AnswerKind kind = AnswerKind::None;
@@ -37,6 +39,7 @@ struct Meaning {
   std::string order;
   bool inPixels = false;
   Columns columns = Columns::Classes;
+  Grids grids = Grids::None;
   std::string anchors = "none";
   std::size_t points = 0;
   Squashing squashing = Squashing::None;

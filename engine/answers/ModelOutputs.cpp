@@ -9,6 +9,7 @@
 #include "core/ops/FlexMap.h"
 #include "core/support/Error.h"
 #include "core/support/LowerCase.h"
+#include "engine/inputs/PictureBatches.h"
 
 namespace passlens::engine {
 namespace {
@@ -80,12 +81,20 @@ ModelOutputs::ModelOutputs(Model model, ModuleId entry, std::span<const Tensor> 
   for (std::size_t i = 0; i < module.inputs().size() && !picture_; ++i) {
     const Shape shape = i < inputs.size() ? inputs[i].shape : module[module.inputs()[i]].nominalShape();
     // A list of boxes, such as [1,12,4], has the axes of a picture that is one pixel high.
-    const std::optional<PictureAxes> axes = pictureAxes(shape);
-    if (axes && axes->height > 1 && axes->width > 1) picture_ = axes;
+    const std::optional<PictureAxes> axes = pictureAxes(oneOfBatch(shape));
+    if (!axes || axes->height <= 1 || axes->width <= 1) continue;
+    picture_ = axes;
+    if (shape.size() == 4) batch_ = shape[0];
   }
   values_.resize(module.outputs().size());
-  for (std::size_t i = 0; i < values_.size(); ++i)
-    shapes_.push_back(!isNumeric(claim(i).type) ? Shape() : values_[i] ? values_[i]->shape : claim(i).nominalShape());
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    Shape& shape = shapes_.emplace_back(!isNumeric(claim(i).type) ? Shape()
+                                        : values_[i]              ? values_[i]->shape
+                                                                  : claim(i).nominalShape());
+    if (batch_ == 1 || shape.empty() || shape[0] != batch_ || bitsOf(claim(i).type) < 8) continue;
+    shape[0] = 1;
+    if (values_[i]) values_[i] = firstOfBatch(*values_[i]);
+  }
 }
 
 bool ModelOutputs::holdsWholeNumbers(std::size_t output) const {

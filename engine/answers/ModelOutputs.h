@@ -68,6 +68,9 @@ public:
   /// Of the first input that is a picture.
   const std::optional<PictureAxes>& picture() const { return picture_; }
 
+  /// How many pictures that input takes. The shapes and values here are those for the first.
+  std::int64_t batch() const { return batch_; }
+
   std::size_t size() const { return shapes_.size(); }
   /// Empty for one that holds no numbers.
   const Shape& shape(std::size_t output) const { return shapes_.at(output); }
@@ -83,6 +86,8 @@ public:
   OutputTable rowsOf(std::size_t output, bool channelsFirst) const;
   /// So many rows, along whichever axis has that many.
   OutputTable rowsLike(std::size_t output, std::int64_t rows, bool channelsFirst) const;
+  /// All in one row.
+  OutputTable elementsOf(std::size_t output) const { return {value(output), 1, false}; }
   /// A row for each pixel of mapAxes().
   OutputTable pixelsOf(std::size_t output, bool channelsFirst) const;
   /// The input's width and height, by which places in pixels are divided; or else ones.
@@ -97,6 +102,7 @@ private:
   OutputValues values_;
   DecodedMetadata metadata_;
   std::optional<PictureAxes> picture_;
+  std::int64_t batch_ = 1;
   std::vector<Shape> shapes_;
 };
 

@@ -6,6 +6,7 @@
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "engine/answers/ModelOutputs.h"
+#include "engine/inputs/PictureBatches.h"
 
 namespace passlens::engine {
 namespace {
@@ -49,17 +50,17 @@ Photograph photographFrom(const Tensor& input, const PictureAxes& axes) {
 
 std::optional<Photograph> photographOf(std::span<const InputSource> sources, std::span<const Tensor> inputs) {
   const auto input = std::ranges::find_if(inputs, [](const Tensor& each) {
-    const std::optional<PictureAxes> axes = isNumeric(each.type) ? pictureAxes(each.shape) : std::nullopt;
+    const std::optional<PictureAxes> axes = isNumeric(each.type) ? pictureAxes(oneOfBatch(each.shape)) : std::nullopt;
     return axes && axes->height > 1 && axes->width > 1 && std::max(axes->height, axes->width) <= INT16_MAX;
   });
   if (input == inputs.end()) return std::nullopt;
-  const PictureAxes axes = *pictureAxes(input->shape);
+  const PictureAxes axes = *pictureAxes(oneOfBatch(input->shape));
   for (const InputSource& source : sources) {
     if (!pictureDecoder() || source.fill || source.file.empty() || source.isRaw()) continue;
     if (const Bytes file = readFile(source.file); pictureDecoder()->recognises(file))
       return photographFrom(*pictureDecoder()->decode(file), axes, source.resizing);
   }
-  return photographFrom(*input, axes);
+  return photographFrom(input->rank() == 4 ? firstOfBatch(*input) : *input, axes);
 }
 
 }  // namespace passlens::engine

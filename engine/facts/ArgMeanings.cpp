@@ -42,7 +42,9 @@ std::vector<OutputRole> outputRolesOf(const Model& model, ModuleId module) {
   const ModelOutputs outputs(model, module);
   const Meaning meaning = meaningOf(outputs);
   std::vector<OutputRole> roles(outputs.size());
-  if (meaning.kind != AnswerKind::None) {
+  if (meaning.grids != Meaning::Grids::None) {
+    std::ranges::fill(roles, OutputRole{"one grid of a detector", "", meaning.basis});
+  } else if (meaning.kind != AnswerKind::None) {
     roles.at(meaning.output) = {std::string(nameOf(meaning.kind)), detailOf(meaning), meaning.basis};
     for (const auto& [output, name] : {std::pair(meaning.scores, "scores"),
                                        {meaning.classes, "classes"},

@@ -5,6 +5,7 @@
 
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
+#include "engine/inputs/PictureBatches.h"
 
 namespace passlens::engine {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 /// Dynamic extents come from the picture, unless the file suggests real ones.
 Shape shapeForPicture(const Input& input, const DecodedPicture& picture) {
   Shape shape = input.nominalShape();
-  const std::optional<PictureAxes> axes = pictureAxes(shape);
+  const std::optional<PictureAxes> axes = pictureAxes(oneOfBatch(shape));
   if (!axes || !input.ranked) return shape;
   const std::size_t rows = shape.size() - (axes->channelsFirst ? 2 : 3);
   if (input.shape[rows] == kDynamic && shape[rows] == 1) shape[rows] = picture.height();
@@ -22,7 +23,7 @@ Shape shapeForPicture(const Input& input, const DecodedPicture& picture) {
 
 Tensor fromPicture(const DecodedPicture& picture, const TensorSpec& spec, const Normalisation& normalisation,
                    Resizing resizing) {
-  const std::optional<PictureAxes> axes = pictureAxes(spec.shape);
+  const std::optional<PictureAxes> axes = pictureAxes(oneOfBatch(spec.shape));
   if (!axes || !isNumeric(spec.type) || spec.count() <= 0 || std::max(axes->height, axes->width) > INT16_MAX) {
     invalid("expected {}, which no picture fits", specText(spec));
   }
@@ -47,6 +48,8 @@ Tensor fromPicture(const DecodedPicture& picture, const TensorSpec& spec, const 
       }
     }
   }
+  const std::size_t itemSize = axes->height * axes->width * axes->channels;
+  for (std::size_t i = itemSize; i < values.size(); ++i) values[i] = values[i - itemSize];
   return fromRealValues(spec, values);
 }
 

@@ -71,9 +71,7 @@ RunRecord recordRun(const Model& stage, const fs::path& modelFile, RunRequest re
   }
   options.skipUnsupported = true;
   options.profile = true;
-  const auto measure = [&](const RunOptions& own) { return run.sessions->run(stage, run.inputs, own, stop); };
-  run.result = measure(options);
-  run.profileRuns = steadyProfile(run.result, options, measure, kIncidentalProfileBudget);
+  run.result = run.sessions->run(stage, run.inputs, options, stop);
   for (const std::optional<Tensor>& output : run.result.outputs)
     run.rankings.push_back(output ? topClasses(stage, options.entry, run.rankings.size(), *output, labels) : Ranking());
   run.labelNotices = labelNotices(run.rankings, labels);
@@ -81,6 +79,11 @@ RunRecord recordRun(const Model& stage, const fs::path& modelFile, RunRequest re
   run.model = stage;
   run.labels = labels;
   return run;
+}
+
+void steadyProfileOf(RunRecord& run, const std::stop_token& stop) {
+  const auto measure = [&](const RunOptions& own) { return run.sessions->run(run.model, run.inputs, own, stop); };
+  run.profileRuns = steadyProfile(run.result, run.request.options, measure, kIncidentalProfileBudget);
 }
 
 }  // namespace passlens::engine

@@ -33,10 +33,12 @@ struct RunRecord {
   RunOptions optionsToWatch() const;
 };
 
-/// Runs what it can of the stage, with a steady profile, and ranks the classes of its outputs. Throws as runStage()
-/// does.
+/// Runs what it can of the stage, with a profile, and ranks the classes of its outputs. Throws as runStage() does.
 RunRecord recordRun(const Model& stage, const std::filesystem::path& modelFile, RunRequest request,
                     std::vector<Tensor> inputs, std::shared_ptr<SessionCache> sessions,
                     const std::stop_token& stop = {});
+
+/// Runs it again for a short while, and gives its profile the medians. Throws as runStage() does.
+void steadyProfileOf(RunRecord& run, const std::stop_token& stop = {});
 
 }  // namespace passlens::engine

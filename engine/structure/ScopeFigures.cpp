@@ -1,7 +1,9 @@
 #include "engine/structure/ScopeFigures.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "core/diff/EditedEntities.h"
 #include "core/ir/Queries.h"
 #include "core/ir/ShortNames.h"
 #include "core/ir/Statistics.h"
@@ -20,6 +22,17 @@ bool isShapeOrAxes(const Module& module, BagId id) {
   return view && !view->isQuantized();
 }
 
+InstrCost costOf(const Module& stage, InstrId instr) {
+  InstrCost cost{macsOf(stage, instr)};
+  for (const BagId id : bagsRead(stage, instr)) {
+    const Bag* bag = stage.find(id);
+    if (!bag || !bag->isConstant() || isShapeOrAxes(stage, id)) continue;
+    // Outside a product, a lone number is an epsilon, an exponent or a scale.
+    if (bag->size != 1 || cost.macs > 0) cost.constants.push_back({id, bag->size, bag->data.size()});
+  }
+  return cost;
+}
+
 /// Adds instructions to groups that may lie within each other.
 class FigureTally {
 public:
@@ -31,20 +44,17 @@ public:
         figures_(parents_.size()),
         mostParameters_(parents_.size(), -1) {}
 
-  void addInstr(InstrId instr, int innermost) {
+  void addInstr(InstrId instr, const InstrCost& cost, int innermost) {
     std::int64_t parameters = 0;
-    for (const BagId id : bagsRead(stage_, instr)) {
-      const Bag* bag = stage_.find(id);
-      if (!bag || !bag->isConstant() || isShapeOrAxes(stage_, id)) continue;
-      addCapped(parameters, bag->size);
-      constantsRead_.emplace_back(id.value, innermost);
+    for (const InstrCost::Constant& constant : cost.constants) {
+      addCapped(parameters, constant.elements);
+      constantsRead_.emplace_back(constant, innermost);
     }
-    const std::int64_t macs = macsOf(stage_, instr);
     const std::optional<double> error = errorOf(instr);
     for (int group = innermost; group >= 0; group = parents_[group]) {
       Figures& figures = figures_[group];
       ++figures.operators;
-      addCapped(figures.macs, macs);
+      addCapped(figures.macs, cost.macs);
       figures.worstError = std::max(figures.worstError, error);
       if (parameters > mostParameters_[group])
         std::tie(figures.main, mostParameters_[group]) = std::pair(instr, parameters);
@@ -60,14 +70,13 @@ public:
   }
 
   std::vector<Figures> finish() && {
-    std::ranges::sort(constantsRead_);
+    std::ranges::sort(constantsRead_, {}, [](const auto& read) { return read.first.bag.value; });
     std::vector<BagId> lastCounted(parents_.size());
-    for (const auto& [id, innermost] : constantsRead_) {
-      const Bag& bag = stage_[BagId{id}];
-      for (int group = innermost; group >= 0 && lastCounted[group].value != id; group = parents_[group]) {
-        lastCounted[group].value = id;
-        addCapped(figures_[group].parameters, bag.size);
-        figures_[group].bytes += bag.data.size();
+    for (const auto& [constant, innermost] : constantsRead_) {
+      for (int group = innermost; group >= 0 && lastCounted[group] != constant.bag; group = parents_[group]) {
+        lastCounted[group] = constant.bag;
+        addCapped(figures_[group].parameters, constant.elements);
+        figures_[group].bytes += constant.bytes;
       }
     }
     return std::move(figures_);
@@ -85,7 +94,7 @@ private:
   Measurements measured_;
   std::vector<Figures> figures_;
   std::vector<std::int64_t> mostParameters_;
-  std::vector<std::pair<std::uint32_t, int>> constantsRead_;  ///< A bag's id, and a group.
+  std::vector<std::pair<InstrCost::Constant, int>> constantsRead_;  ///< Each with the group of its reader.
 };
 
 /// The module as it ran; null if it did not.
@@ -98,10 +107,35 @@ const Module* planOf(const Module& stage, const Measurements& measured) {
 
 std::vector<Figures> figuresByScope(const Module& stage, const ScopeTree& tree, std::span<const int> scopeOf,
                                     const Measurements& measured) {
+  return CostTracker().figuresByScope(stage, tree, scopeOf, measured);
+}
+
+void CostTracker::moveTo(const Module& stage) {
+  // Should a malformed model make this throw, the next call starts afresh.
+  const std::optional<Module> before = std::exchange(stage_, {});
+  const std::vector<EntityRef> edited = before ? editedEntities(*before, stage) : std::vector<EntityRef>();
+  std::vector<bool> touched = before ? instrsTouchedBy(stage, edited) : std::vector(stage.idLimit<Instr>(), true);
+  for (const EntityRef entity : edited) {
+    if (!stage.find(entity.as<Bag>())) continue;
+    for (const EntityRef reader : readers(stage, entity.as<Bag>())) {
+      if (const InstrId instr = parent(stage, reader); stage.find(instr)) touched[instr.value] = true;
+    }
+  }
+  costs_.resize(touched.size());
+  for (InstrId instr{0}; instr.value < touched.size(); ++instr.value) {
+    if (touched[instr.value] && stage.position(instr)) costs_[instr.value] = costOf(stage, instr);
+  }
+  stage_ = stage;
+}
+
+std::vector<Figures> CostTracker::figuresByScope(const Module& stage, const ScopeTree& tree,
+                                                 std::span<const int> scopeOf, const Measurements& measured) {
+  const std::scoped_lock lock(mutex_);
+  moveTo(stage);
   std::vector<int> parents(tree.scopes().size());
   std::ranges::transform(tree.scopes(), parents.begin(), &ScopeNode::parent);
   FigureTally tally(stage, std::move(parents), measured);
-  for (const InstrId instr : stage.program()) tally.addInstr(instr, scopeOf[instr.value]);
+  for (const InstrId instr : stage.program()) tally.addInstr(instr, costs_[instr.value], scopeOf[instr.value]);
   if (const Module* plan = planOf(stage, measured)) {
     const std::vector<int> scopeInPlan = tree.scopesIn(*plan);
     tally.addTimes([&](InstrId instr) { return scopeInPlan[instr.value]; });
@@ -112,7 +146,7 @@ std::vector<Figures> figuresByScope(const Module& stage, const ScopeTree& tree, 
 std::vector<Figures> figuresByGroup(const Module& stage, std::size_t groups, const std::function<int(InstrId)>& groupOf,
                                     const Measurements& measured) {
   FigureTally tally(stage, std::vector(groups, -1), measured);
-  for (const InstrId instr : stage.program()) tally.addInstr(instr, groupOf(instr));
+  for (const InstrId instr : stage.program()) tally.addInstr(instr, costOf(stage, instr), groupOf(instr));
   tally.addTimes(groupOf);
   return std::move(tally).finish();
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
 
 #include "engine/session/RunResult.h"
 #include "engine/structure/ScopeTree.h"
@@ -11,7 +12,7 @@ namespace passlens::engine {
 
 struct Figures {
   std::size_t operators = 0;
-  std::int64_t parameters = 0;  ///< Elements of the constants that they read, each once, but not shapes or axes.
+  std::int64_t parameters = 0;  ///< Elements of the constants that they read, each once, but not settings.
   std::uint64_t bytes = 0;      ///< Of those constants.
   std::int64_t macs = 0;
   std::optional<double> milliseconds;
@@ -28,6 +29,33 @@ struct Measurements {
 /// By scope, each with all that lies within it. `scopeOf` is from ScopeTree::scopesIn().
 std::vector<Figures> figuresByScope(const Module& stage, const ScopeTree& tree, std::span<const int> scopeOf,
                                     const Measurements& measured = {});
+
+/// What one instruction adds to the figures.
+struct InstrCost {
+  struct Constant {
+    BagId bag;
+    std::int64_t elements = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  std::int64_t macs = 0;
+  std::vector<Constant> constants;
+};
+
+/// Gives what figuresByScope() gives, but remembers the last stage, and looks only at the instructions in which the
+/// next one differs. Any thread may use it.
+class CostTracker {
+public:
+  std::vector<Figures> figuresByScope(const Module& stage, const ScopeTree& tree, std::span<const int> scopeOf,
+                                      const Measurements& measured = {});
+
+private:
+  void moveTo(const Module& stage);
+
+  std::mutex mutex_;
+  std::optional<Module> stage_;
+  std::vector<InstrCost> costs_;  ///< By instruction.
+};
 
 /// For groups that lie side by side. groupOf(instr) is -1 for one that is in none.
 std::vector<Figures> figuresByGroup(const Module& stage, std::size_t groups, const std::function<int(InstrId)>& groupOf,

@@ -1,7 +1,9 @@
 #include "engine/structure/ScopeTree.h"
 
 #include <algorithm>
+#include <cctype>
 #include <unordered_map>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -41,8 +43,14 @@ private:
       return items.size() == 1 && items[0].scope >= 0 && !draft_.scopes[items[0].scope].path.empty();
     };
     std::string_view path = draft_.scopes[drafted].path;
+    int describing = drafted;
     while (holdsOneNamed()) {
-      drafted = items_[drafted][0].scope;
+      const int outer = std::exchange(drafted, items_[drafted][0].scope);
+      // A layer that holds only a list, as T5's `block.0.layer`, is still known as the layer.
+      const bool isLayersList = parent >= 0 && draft_.scopes[drafted].role == ScopeDraft::Role::List && !path.empty() &&
+                                std::isdigit(static_cast<unsigned char>(path.back()));
+      describing = isLayersList ? outer : drafted;
+      if (isLayersList) continue;
       // The innermost scopes from TensorFlow are its own, such as `Tensordot`.
       const std::string_view inner = draft_.scopes[drafted].path;
       const bool isLeaf =
@@ -53,7 +61,7 @@ private:
     const int number = numbers_[drafted] = static_cast<int>(scopes_.size());
     ScopeNode scope{.parent = parent,
                     .depth = parent < 0 ? 0 : scopes_[parent].depth + 1,
-                    .kind = kindOf(drafted),
+                    .kind = kindOf(describing),
                     .isIdiom = entry.role == ScopeDraft::Role::Idiom};
     if (parent < 0) {
       namedLength = path.size();

@@ -8,6 +8,7 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "passes/edit/EditPass.h"
+#include "passes/edit/TensorNotes.h"
 #include "passes/edit/Wiring.h"
 
 namespace passlens::passes {
@@ -73,6 +74,30 @@ std::optional<RealRange> rangeOfPixels(const Model& model, const Module& module,
   return RealRange{-std::ranges::max(pixels->mean) / deviation, (255 - std::ranges::min(pixels->mean)) / deviation};
 }
 
+/// The pixels of a picture span the whole range of an 8-bit input. A float input has no range, so the metadata has to
+/// say what they become. Returns what it has noted, if anything.
+std::string noteRangeOfPixels(Draft& draft, InputId input, const TensorSpec& before) {
+  const Module& module = draft.module();
+  const auto isDepth = [](std::int64_t extent) { return extent == 1 || extent == 3 || extent == 4; };
+  const std::size_t rank = before.shape.size();
+  // Three axes that begin with a batch of 1 are more often a sequence.
+  const bool isPicture =
+      rank == 4 ? isDepth(before.shape[3]) || isDepth(before.shape[1])
+                : rank == 3 && before.shape[0] > 1 && (isDepth(before.shape[2]) || isDepth(before.shape[0]));
+  if (!isPicture || module.id().value != 0 || !isFloat(module[input].type) || !isInteger(before.type) ||
+      bitsOf(before.type) != 8 || rangeOfPixels(draft.model(), module, input)) {
+    return {};
+  }
+  const double scale = before.isQuantized() ? before.scale() : 1;
+  if (!(scale > 0)) return {};
+  const auto mean = static_cast<float>((before.isQuantized() ? before.zeroPoint() : 0) - rangeOf(before.type).min);
+  const auto deviation = static_cast<float>(1 / scale);
+  Change change = draft.begin();
+  change.setMetadata(withNormalisationNoted(draft.model().info().metadata, module, input, mean, deviation));
+  change.commit();
+  return fmt::format(", and the metadata says that it takes (pixel - {:g}) / {:g}", mean, deviation);
+}
+
 OpKind conversionBetween(const TensorSpec& from, const TensorSpec& to) {
   return to.isQuantized() ? OpKind::Quantize : from.isQuantized() ? OpKind::Dequantize : OpKind::Cast;
 }
@@ -110,6 +135,7 @@ public:
         rethrowWithContext(fmt::format("the {} {}", kClaimWord<Claim>, name));
       }
       changes.push_back(fmt::format("{} is now {}{}", name, nameOf(type), valuesText(before, module[claim])));
+      if constexpr (kIsInput<Claim>) changes.back() += noteRangeOfPixels(draft, claim, before);
     }
     return changes.empty() ? fmt::format("no {} has to change to be {}", kClaimWord<Claim>, nameOf(type))
                            : join(changes, "; ");

@@ -19,6 +19,7 @@ enum ModelField { kSubgraphs = 3, kModelFields = 8 };
 enum SubgraphField { kInputs = 2, kOutputs = 3, kInputGroups = 7, kOutputGroups = 8, kSubgraphFields = 10 };
 enum TensorField { kName = 0, kDimensionNames = 2, kProcessUnits = 4, kStatistics = 5, kTensorFields = 7 };
 constexpr std::uint8_t kNormalisationUnit = 1;
+constexpr const char* kNotesName = "TFLITE_METADATA";
 
 /// Writes new tables in front of the old bytes, and lets them refer to those. So all that is not replaced is kept,
 /// whether or not PassLens can read it. Throws InvalidInput where the old bytes are damaged.
@@ -86,7 +87,21 @@ public:
     return builder_.EndTable(first);
   }
   Reference addList(const std::vector<Reference>& items) { return builder_.CreateVector(items).Union(); }
+  Reference addTables(const std::vector<Fields>& tables) {
+    std::vector<Reference> items(tables.size());
+    std::ranges::transform(tables, items.begin(), [this](const Fields& fields) { return addTable(fields); });
+    return addList(items);
+  }
   Reference addText(const std::string& text) { return builder_.CreateString(text).Union(); }
+
+  Reference addNormalisation(float mean, float deviation) {
+    const Reference means = builder_.CreateVector(&mean, 1).Union();
+    const Reference options = addTable({means, builder_.CreateVector(&deviation, 1).Union()});
+    const flatbuffers::uoffset_t first = builder_.StartTable();
+    builder_.AddElement<std::uint8_t>(FieldIndexToOffset(0), kNormalisationUnit);
+    builder_.AddOffset(FieldIndexToOffset(1), options);
+    return builder_.EndTable(first);
+  }
 
   Bytes finish(const std::vector<Reference>& subgraphs) {
     Fields fields = fieldsOf(root(), kModelFields);
@@ -117,7 +132,7 @@ private:
 /// `rewrite` gets the notes on each subgraph, and gives the new list.
 template <class Rewriting>
 std::vector<Metadata> withSubgraphNotes(std::vector<Metadata> metadata, Rewriting rewrite) {
-  const auto entry = std::ranges::find(metadata, "TFLITE_METADATA", &Metadata::name);
+  const auto entry = std::ranges::find(metadata, kNotesName, &Metadata::name);
   if (entry == metadata.end() || entry->data.size() >= FLATBUFFERS_MAX_BUFFER_SIZE / 2) return metadata;
   const Bytes old = entry->data;
   Bytes renewed = old;
@@ -193,7 +208,50 @@ void followInNotes(NotesWriter& writer, const Table* subgraph, const Module& bef
   fields[place] = writer.addList(notes);
 }
 
+Bytes blankNotes() {
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(Reference(builder.EndTable(builder.StartTable())), "M001");
+  return Bytes::copyOf(std::span(builder.GetBufferPointer(), builder.GetSize()));
+}
+
+/// The fields of each claim's notes. Readers expect notes for all, so one that has none gets its name.
+template <class Claim>
+std::vector<NotesWriter::Fields> notesOfAll(NotesWriter& writer, std::vector<const Table*> known,
+                                            const Module& module) {
+  const std::vector<Id<Claim>>& claims = claimsOf<Claim>(module.outline());
+  known.resize(claims.size());
+  std::vector<NotesWriter::Fields> all;
+  for (std::size_t position = 0; position < claims.size(); ++position) {
+    all.push_back(writer.fieldsOf(known[position], kTensorFields));
+    if (!known[position]) all.back()[kName] = writer.addText(module[claims[position]].name);
+  }
+  return all;
+}
+
 }  // namespace
+
+std::vector<Metadata> withNormalisationNoted(std::vector<Metadata> metadata, const Module& first, InputId input,
+                                             float mean, float deviation) {
+  if (std::ranges::count(metadata, kNotesName, &Metadata::name) == 0) metadata.push_back({kNotesName, blankNotes()});
+  return withSubgraphNotes(std::move(metadata), [&](NotesWriter& writer, std::vector<const Table*> subgraphs) {
+    if (subgraphs.empty()) subgraphs.push_back(nullptr);
+    const std::vector<const Table*> known = writer.list<Table>(subgraphs[0], kInputs);
+    const std::size_t position = std::ranges::find(first.inputs(), input) - first.inputs().begin();
+    std::vector<Reference> units{writer.addNormalisation(mean, deviation)};
+    for (const Table* unit : writer.list<Table>(position < known.size() ? known[position] : nullptr, kProcessUnits)) {
+      if (!writer.isNormalisation(unit)) units.push_back(writer.keep(unit));
+    }
+    std::vector<NotesWriter::Fields> inputs = notesOfAll<Input>(writer, known, first);
+    inputs[position][kProcessUnits] = writer.addList(units);
+
+    NotesWriter::Fields fields = writer.fieldsOf(subgraphs[0], kSubgraphFields);
+    fields[kInputs] = writer.addTables(inputs);
+    fields[kOutputs] = writer.addTables(notesOfAll<Output>(writer, writer.list<Table>(subgraphs[0], kOutputs), first));
+    std::vector<Reference> renewed{writer.addTable(fields)};
+    for (const Table* other : std::span(subgraphs).subspan(1)) renewed.push_back(writer.keep(other));
+    return renewed;
+  });
+}
 
 std::vector<Metadata> withNotesFollowing(std::vector<Metadata> metadata, const Module& before, const Module& after) {
   if (areNotedAlike<Input>(before, after) && areNotedAlike<Output>(before, after)) return metadata;

@@ -9,6 +9,10 @@ namespace passlens::passes {
 /// For a module whose inputs or outputs were reordered, added, removed, renamed, retyped or transposed.
 std::vector<Metadata> withNotesFollowing(std::vector<Metadata> metadata, const Module& before, const Module& after);
 
+/// Notes that an input of the first module takes (pixel - mean) / deviation. It makes the metadata if there is none.
+std::vector<Metadata> withNormalisationNoted(std::vector<Metadata> metadata, const Module& first, InputId input,
+                                             float mean, float deviation);
+
 /// For a model that keeps only these modules, in this order.
 std::vector<Metadata> withNotesOnlyOf(std::vector<Metadata> metadata, std::span<const ModuleId> kept);
 

@@ -206,6 +206,17 @@ private slots:
     QCOMPARE(document().timeline(), timeline.get());
   }
 
+  void theResultComesBeforeTheSteadyProfile() {
+    open(sample("shapes_float.tflite"));
+    std::vector<int> runs;
+    for (const auto change : {&Document::runChanged, &Document::profileSteadied})
+      connect(&document(), change, this, [&] { runs.push_back(document().lastRun()->profileRuns); });
+    press(Qt::Key_R, Qt::ControlModifier);
+    document().disconnect(this);
+    QCOMPARE(runs.size(), 2);
+    QVERIFY(runs[0] == 1 && runs[1] > 1);
+  }
+
   void closingAModelFreesItsSession() {
     open(sample("shapes_float.tflite"));
     press(Qt::Key_R, Qt::ControlModifier);

@@ -8,6 +8,7 @@
 #include <metadata_generated.h>
 
 #include "core/formats/Files.h"
+#include "core/formats/Npy.h"
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
@@ -218,6 +219,79 @@ private slots:
     for (std::int64_t row = 0; row < kCells; ++row) rows[row] = {-0.1, -0.1};
     rows[9] = {3, 1, std::log(4.F), std::log(2.4F), 0.8, 0.1, 1};
     QCOMPARE(boxesOf(answerTo(runGiving({table(kCells, 7, rows)}))), expected);
+  }
+
+  void gridsMayHaveOutputsOfTheirOwn() {
+    // Every logit is low, but for these in row 1 and column 2 of a grid, from the channel `first`.
+    const auto grid = [](std::int64_t side, std::int64_t channels, std::int64_t first = 0,
+                         std::vector<float> cell = {}) {
+      std::vector<float> values(side * side * channels, -20);
+      if (!cell.empty()) std::ranges::copy(cell, values.begin() + (side + 2) * channels + first);
+      return floats({1, side, side, channels}, values);
+    };
+    const auto transposed = [](const Tensor& tensor, std::int64_t each) {
+      const std::int64_t cells = tensor.shape[1] * tensor.shape[2];
+      const std::int64_t groups = tensor.shape[3] / each;
+      std::vector<float> values(tensor.count());
+      for (std::int64_t i = 0; i < tensor.count(); ++i)
+        values[(i / each % groups * cells + i / tensor.shape[3]) * each + i % each] = tensor.as<float>()[i];
+      Shape shape{1, groups, tensor.shape[1], tensor.shape[2]};
+      if (each > 1) shape.push_back(each);
+      return floats(shape, values);
+    };
+    // The first anchor of the middle grid is 30×61 pixels.
+    const std::vector v5{grid(2, 21), grid(8, 21), grid(4, 21, 0, {0, 0, 0, 0, 20, -20, 0})};
+    const std::string anchored = "class 1 0.50 at 0.39 0.00 0.86 0.85";
+    QCOMPARE(boxesOf(answerTo(runGiving(v5))), anchored);
+    for (const std::int64_t each : {1, 7})
+      QCOMPARE(
+          boxesOf(answerTo(runGiving({transposed(v5[0], each), transposed(v5[1], each), transposed(v5[2], each)}))),
+          anchored);
+    QCOMPARE(outputRolesOf(runGiving(v5).stage, kMain).at(2).name, "one grid of a detector");
+    const std::string own =
+        "anchors=" + write("sizes.npy", writeNpy(floats({9, 2}, std::vector<float>(18, 16)))).string();
+    QCOMPARE(boxesOf(answerTo(runGiving(v5), own.c_str())), "class 1 0.50 at 0.50 0.25 0.75 0.50");
+
+    const float half = std::log(0.5F);
+    const std::vector small{grid(8, 21), grid(4, 21, 0, {0, 0, half, half, 20, -20, 0}), grid(2, 21)};
+    QCOMPARE(boxesOf(answerTo(runGiving(small), "grids=yolov3")), "class 1 0.50 at 0.51 0.14 0.74 0.61");
+    QCOMPARE(boxesOf(answerTo(runGiving({grid(8, 25), grid(4, 25, 0, {0.5, 0.5, 0, 0, 20, -20, 0}), grid(2, 25)}))),
+             "class 1 0.50 at 0.50 0.25 0.75 0.50");
+
+    // One cell to the left, none up, one to the right and two down.
+    std::vector<float> bins(64, -20);
+    bins[1] = bins[16] = bins[32 + 1] = bins[48 + 2] = 20;
+    const std::string distances = "class 1 0.50 at 0.38 0.38 0.88 0.88";
+    QCOMPARE(boxesOf(answerTo(runGiving({grid(8, 3), grid(8, 64), grid(4, 64, 0, bins), grid(4, 3, 1, {0})}))),
+             distances);
+    bins.insert(bins.end(), {-20, 0});
+    QCOMPARE(boxesOf(answerTo(runGiving({grid(8, 144), grid(4, 144, 0, bins)}))), distances);
+
+    std::vector ssd{grid(19, 12, 0, {0, 0, 0, 0}), grid(19, 9, 2, {0})};
+    for (const std::int64_t side : {10, 5, 3, 2, 1}) ssd.insert(ssd.end(), {grid(side, 24), grid(side, 18)});
+    FinishedRun large = runGiving(ssd);
+    large.inputs = {floats({1, 300, 300, 3})};
+    QCOMPARE(boxesOf(answerTo(large)), "class 1 0.50 at 0.08 0.03 0.18 0.13");
+
+    QCOMPARE(answerTo(runGiving({grid(8, 96), grid(4, 96), grid(2, 96)})).meaning.grids, Meaning::Grids::None);
+    VERIFY_CONTAINS(answerTo(runGiving({table(30, 6, {})}), "boxes,grids=yolov5").problem, "grids over a picture");
+  }
+
+  void aPictureFillsABatchWhoseFirstItemAnswers() {
+    static const WideDecoder decoder;
+    setPictureDecoder(decoder);
+    const Model model = test::parseSound("module { input %p: f32[2,64,64,3] input %o: f32[2,30,6] output %o }");
+    const InputSource source{.file = write("photograph", "wide")};
+    const Tensor batch = loadInput(model, kMain, 0, source);
+    QCOMPARE(batch.shape, (Shape{2, 64, 64, 3}));
+    QCOMPARE(std::ranges::count(batch.as<float>(), -1.F), batch.count());
+
+    const Tensor rows = table(60, 6, {{0, {0, 0, 0.5, 0.5, 0.8, 1}}, {30, {0.5, 0.5, 1, 1, 0.9, 2}}});
+    const Answer answer =
+        answerTo({.stage = model, .sources = {source}, .inputs = {batch}, .outputs = {reshaped(rows, {2, 30, 6})}});
+    QCOMPARE(boxesOf(answer), "class 1 0.80 at 0.00 0.00 0.50 0.50");
+    QCOMPARE(answer.photograph.value().width, 200);
+    VERIFY_CONTAINS(answer.notices.at(0), "first of a batch of 2");
   }
 
   void yoloRowsMayHavePointsOrMasks() {

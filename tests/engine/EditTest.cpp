@@ -21,6 +21,7 @@
 #include "core/text/Printer.h"
 #include "engine/edit/Edits.h"
 #include "engine/edit/SavableStage.h"
+#include "engine/inputs/Pictures.h"
 #include "passes/edit/ShapeHistory.h"
 #include "passes/edit/Wiring.h"
 #include "runtime/agreement/Tolerance.h"
@@ -196,6 +197,7 @@ private slots:
   void metadataAndLabelsFollow();
   void damagedMetadataStaysAsItIs();
   void changesTypesAtTheEdge();
+  void picturesKeepTheirRangeWhenAnInputBecomesFloat();
   void takesNhwc();
   void bypasses();
   void changesAttributes();
@@ -219,6 +221,8 @@ void EditTest::renamesTensorsEntriesAndSignatures() {
     QCOMPARE(signaturesOf(renamed), "run: x, \"y\"=0 right=1 -> sum=0 product=1");
   }
   QCOMPARE(edited(model, {"rename", {{"from", "run"}, {"to", "go"}}}).info().signatures[0].key, "go");
+  QCOMPARE(diffText(model, applyEdit(model, {"rename", {{"from", "run"}, {"to", "go"}}}).stage.model),
+           "- signature \"run\"\n+ signature \"go\"\n");
   VERIFY_CONTAINS(diffText(model, applyEdit(model, {"rename", {{"from", "t"}, {"to", "u"}}}).stage.model), "+ object");
   VERIFY_CONTAINS(refusalOf(model, {"rename", {{"from", "a"}, {"to", "t"}}}), "has that name already");
   VERIFY_CONTAINS(refusalOf(model, {"rename", {{"from", "a"}, {"to", "right"}}}), "has an input called \"right\"");
@@ -325,6 +329,17 @@ void EditTest::changesTypesAtTheEdge() {
   const Model plain = edited(tokens, {"set-input-type", {{"type", "int32"}}});
   QCOMPARE(test::operatorsOf(plain), "Neg");
   QCOMPARE(interfaceOf(plain), "ids i32[3], f f32[3] -> y i32[3], f f32[3]");
+}
+
+void EditTest::picturesKeepTheirRangeWhenAnInputBecomesFloat() {
+  for (const char* start : {"u8[1,8,8,3] %y: f32[1,8,8,3] = Cast(%x)",
+                            "i8[1,8,8,3] quant(scale=[0.25], zero_point=[-100]) %y: f32[1,8,8,3] = Dequantize(%x)"}) {
+    const Model model = test::parseSound(fmt::format("input %x: {} %z: f32[1,8,8,3] = Neg(%y) output %z", start));
+    const Model floating = edited(model, {"set-input-type", {{"type", "float32"}}});
+    QCOMPARE(test::operatorsOf(floating), "Neg");
+    QCOMPARE(defaultNormalisation(floating, {0}, 0).mean, defaultNormalisation(model, {0}, 0).mean);
+    QCOMPARE(defaultNormalisation(floating, {0}, 0).deviation, defaultNormalisation(model, {0}, 0).deviation);
+  }
 }
 
 void EditTest::takesNhwc() {

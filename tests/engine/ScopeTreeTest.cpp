@@ -147,6 +147,39 @@ private slots:
              "FullyConnected 3 4 16 12 -1, Tanh 1 0 0 0 -1");
   }
 
+  void aLayerThatHoldsOnlyAListKeepsItsName() {
+    const Model model = chainNamed({"m.N/m.Block_0/m.LayerA_0;", "m.N/m.Block_0/m.LayerB_1;",
+                                    "m.N/m.Block_1/m.LayerA_0;", "m.N/m.Block_1/m.LayerB_1;", "m.N;"});
+    const ScopeTree tree(model[kMain]);
+    QCOMPARE(tree[2].path, "block.0");
+    QCOMPARE(tree[2].kind, "Block");
+  }
+
+  void anEpsilonIsNoParameter() {
+    const Model model =
+        test::parseSound("input %x: f32[2] object %e: f32[] = [0.001] %y: f32[2] = Add(%x, %e) output %y");
+    QCOMPARE(figuresByKind(model[kMain]).at(0).second.parameters, 0);
+  }
+
+  void trackedFiguresAreThoseWorkedOutAfresh() {
+    const Model model = loadModel(test::sourcePath("resources/samples/shapes_unoptimised.tflite"));
+    const Timeline timeline = runPipeline(model, "default");
+    const ScopeTree tree(model[kMain]);
+    const auto text = [](const Figures& each) {
+      return fmt::format("{} {} {} {}", each.operators, each.parameters, each.bytes, each.macs);
+    };
+    CostTracker tracker;
+    std::mt19937 random(1);
+    for (std::size_t stage = 1; stage < timeline.stages.size(); ++stage) {
+      for (int jump = 0; jump < 4; ++jump) {
+        const Model shown = timeline.modelAt(stage, random() % (timeline.stages[stage].journal.rewrites.size() + 1));
+        const std::vector<int> scopeOf = tree.scopesIn(shown[kMain]);
+        QCOMPARE(join(tracker.figuresByScope(shown[kMain], tree, scopeOf), ", ", text),
+                 join(figuresByScope(shown[kMain], tree, scopeOf), ", ", text));
+      }
+    }
+  }
+
   void scopesOutlastThePasses() {
     const Model model = test::parseSound(test::torchDecoderText(3));
     const ScopeTree tree(model[kMain]);

@@ -1,4 +1,5 @@
 #include <QAction>
+#include <QLineEdit>
 #include <QSemaphore>
 #include <QSignalSpy>
 #include <QTest>
@@ -10,9 +11,11 @@
 #include "core/text/Parser.h"
 #include "engine/inspect/StageValues.h"
 #include "tests/support/Paths.h"
+#include "tests/support/TorchModel.h"
 #include "views/Job.h"
 #include "views/Wording.h"
 #include "views/check/JUnit.h"
+#include "views/panels/EntityPages.h"
 #include "views/panels/RunPanel.h"
 #include "views/pictures/QtPictures.h"
 
@@ -73,6 +76,34 @@ private slots:
     QCOMPARE(panel.request().sources.size(), 2);
     panel.show(snapshotOf({one, two}));
     QCOMPARE(panel.request().sources.size(), 1);
+  }
+
+  void aCacheIsOneEntryInTheInspectorAndTheRunPanel() {
+    const engine::SharedSnapshot snapshot = snapshotOf({parseModel(test::torchDecoderText(8))});
+    const QString page = modelPage(*snapshot, kMain, currentTheme());
+    QVERIFY(page.contains("8 inputs") && page.contains("8 outputs") && page.contains("logits"));
+    QVERIFY(!page.contains("kv_cache_k_3"));
+
+    QAction action;
+    RunPanel panel(&action, &action);
+    panel.show(snapshot);
+    auto* third = panel.findChild<QLineEdit*>("input3");
+    QVERIFY(!third->isVisibleTo(&panel));
+    panel.findChild<QLineEdit*>("group1")->setText("0");
+    third->setText("3.npy");
+    QVERIFY(third->isVisibleTo(&panel));
+    const std::vector<engine::InputSource> sources = panel.request().sources;
+    QVERIFY(!sources[0].isGiven() && sources[8].fill == 0 && !sources[3].fill && sources[3].file == "3.npy");
+  }
+
+  void theInspectorAsksNothingOfAModelThatMayBeMalformed() {
+    for (const char* shape : {"2,2", "2,3"}) {
+      const std::string text = fmt::format("input %x: f32[2,2] %y: f32[{}] = Abs(%x) output %y {}", shape,
+                                           shape[2] == '3' ? "%z: f32[2] = Add(%x)" : "");
+      const QString page = modelPage(*snapshotOf({parseModel("module { " + text + " }")}), kMain, currentTheme());
+      QCOMPARE(page.contains("Since "), shape[2] == '2');
+      QVERIFY(page.contains("Abs"));
+    }
   }
 
   void aSignatureThatNamesAMissingInputNamesNoPosition() {

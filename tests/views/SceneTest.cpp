@@ -477,6 +477,14 @@ private slots:
     QCOMPARE(titlesOf(scene, findMatches(scene, "composite").byCard), "odml.rms_norm");
   }
 
+  void anInputHasItsCallersNameAndACastNoAbsentOptions() {
+    const Model model = parseModel(R"(signature "run" module 0 ("ids" in0) -> ()
+        module { input %x "run_ids:0": i32[2] %y: bool[2] = Cast(%x) output %y })");
+    const Scene scene = buildScene(model, {0}, GraphView::Op);
+    QCOMPARE(titlesOf(scene, findMatches(scene, "run_ids").byCard), "ids");
+    QVERIFY(findMatches(scene, "float32").entities.empty());
+  }
+
   void searchFinds_data() {
     QTest::addColumn<QString>("query");
     QTest::addColumn<QString>("titles");

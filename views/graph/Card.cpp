@@ -14,6 +14,8 @@
 #include "core/support/Limits.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
+#include "engine/facts/ShownAttributes.h"
+#include "passes/Claims.h"
 #include "views/Theme.h"
 #include "views/graph/CardMetrics.h"
 
@@ -78,8 +80,8 @@ public:
       if (entity.kind == EntityKind::Instr) describeInstr(entity.as<Instr>());
       if (entity.kind == EntityKind::Object) describeObject(entity.as<Object>());
       if (entity.kind == EntityKind::Bag) describeBag(entity.as<Bag>());
-      if (entity.kind == EntityKind::Input) describeTerminal(module_[entity.as<Input>()], "input");
-      if (entity.kind == EntityKind::Output) describeTerminal(module_[entity.as<Output>()], "output");
+      if (entity.kind == EntityKind::Input) describeTerminal(entity.as<Input>());
+      if (entity.kind == EntityKind::Output) describeTerminal(entity.as<Output>());
     } catch (const std::exception&) {
       card_.detail = "malformed";  // The verifier says how.
     }
@@ -219,7 +221,7 @@ private:
     card_.colour = colourOf(infoOf(op.kind).category);
     if (!rules_.showsValues() && calledModules(op.attributes).empty()) card_.detail = attributeSummary(module_, op);
     addKeywords({infoOf(op.kind).fileName});
-    for (const Attribute& attribute : op.attributes.all()) {
+    for (const Attribute& attribute : engine::shownAttributes(op.kind, op.attributes)) {
       if (std::holds_alternative<Bytes>(attribute.value)) continue;
       addKeywords({attribute.name + '=' + valueText(attribute.value)});
     }
@@ -309,12 +311,14 @@ private:
     addKeywords(bag.origins);
   }
 
-  void describeTerminal(const View& view, std::string_view role) {
+  template <class Claim>
+  void describeTerminal(Id<Claim> id) {
+    const View& view = module_[id];
     card_.style = Card::Style::Terminal;
-    if (!view.name.empty()) card_.title = shortName(view.name);
-    card_.tag = role;
+    card_.title = shortName(passes::callersName(model_, module_.id(), id));
+    card_.tag = passes::kClaimWord<Claim>;
     addKeywords(view);
-    addKeywords({role});
+    addKeywords({card_.tag});
     if (card_.entity.kind == EntityKind::Output) addOperand("value", {{}, view.bag});
   }
 

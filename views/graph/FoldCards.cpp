@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/support/Text.h"
+#include "engine/structure/ClaimGroups.h"
 #include "engine/structure/Repeats.h"
 
 namespace passlens::views {
@@ -47,26 +48,25 @@ std::vector<int> lookAlikeNumbers(const Scene& scene) {
   return result;
 }
 
-/// The name in a signature, if it has one: the tensors of outputs are often only numbered.
 template <class Claim>
-void nameBySignature(const std::vector<Signature::Entry<Claim>>& entries, const Scene& scene,
-                     std::map<int, std::string>& names) {
-  for (const auto& [name, arg] : entries) {
-    if (const auto found = names.find(scene.cardOf[arg]); found != names.end()) found->second = nameText(name);
+void foldClaims(const Scene& scene, const std::vector<Id<Claim>>& claims, const ScopeFolds& folding, Folds& folds) {
+  const engine::ClaimGroups<Claim> groups(scene.model, scene.module);
+  for (const engine::ClaimGroup& group : groups.all()) {
+    const std::string key = label(claims[group.positions[0]]);
+    if (folding.opened.contains(key)) continue;
+    std::vector<int> members;
+    for (const std::size_t position : group.positions) {
+      if (const int card = scene.cardOf[claims[position]]; !scene.cards[card].mark) members.push_back(card);
+    }
+    if (members.size() < 2) continue;
+    for (const int member : members) folds.foldOf[member] = static_cast<int>(folds.cards.size());
+    const Card& first = scene.cards[members[0]];
+    folds.cards.push_back({.style = Card::Style::Terminal,
+                           .colour = first.colour,
+                           .title = group.title,
+                           .tag = counted(members.size(), first.tag),
+                           .fold = key});
   }
-}
-
-/// A name without its numbers, and without the words that tell a key from a value. Empty if it has no number.
-std::string familyOf(std::string_view name) {
-  std::string family;
-  bool isNumbered = false;
-  while (!name.empty()) {
-    const std::string_view word = name.substr(0, name.find_first_of("0123456789_./:"));
-    if (word != "k" && word != "v" && word != "key" && word != "value") family.append(word);
-    isNumbered |= word.size() < name.size() && name[word.size()] >= '0' && name[word.size()] <= '9';
-    name.remove_prefix(std::min(name.size(), word.size() + 1));
-  }
-  return isNumbered ? family + '*' : "";
 }
 
 }  // namespace
@@ -112,7 +112,7 @@ void foldScopes(Scene& scene, const ScopeFolds& folding, Folds& folds) {
   const engine::ScopeTree& tree = scopes.tree.get();
   const std::size_t count = tree.scopes().size();
   scopes.scopeOf = tree.scopesIn(module);
-  scopes.figures = engine::figuresByScope(module, tree, scopes.scopeOf, folding.source.measurements());
+  scopes.figures = folding.source.costs->figuresByScope(module, tree, scopes.scopeOf, folding.source.measurements());
 
   const std::vector<EntityRef>& nodes = scene.moduleCards->wired.wiring.nodes;
   std::vector<int> cards(count);
@@ -121,7 +121,9 @@ void foldScopes(Scene& scene, const ScopeFolds& folding, Folds& folds) {
     if (nodes[card].kind != EntityKind::Instr) continue;
     const int scope = scopes.scopeOf[nodes[card].value];
     ++cards[scope];
-    if (!scene.moduleCards->marks.empty() && scene.cards[card].mark) isChanged[scope] = true;
+  }
+  for (const int card : scene.moduleCards->markedCards) {
+    if (nodes[card].kind == EntityKind::Instr) isChanged[scopes.scopeOf[nodes[card].value]] = true;
   }
   for (std::size_t scope = count; --scope > 0;) {
     const int parent = tree.scopes()[scope].parent;
@@ -152,42 +154,8 @@ void foldScopes(Scene& scene, const ScopeFolds& folding, Folds& folds) {
 }
 
 void foldTerminals(const Scene& scene, const ScopeFolds& folding, Folds& folds) {
-  constexpr std::size_t kFewestInGroup = 6;
-  const Module& module = scene.model[scene.module];
-  std::map<int, std::string> names;
-  const auto addName = [&](EntityRef terminal) {
-    if (const Card& card = scene.cards[scene.cardOf[terminal]]; !card.mark) names[scene.cardOf[terminal]] = card.title;
-  };
-  std::ranges::for_each(module.inputs(), addName);
-  std::ranges::for_each(module.outputs(), addName);
-  for (const Signature& signature : scene.model.info().signatures) {
-    if (signature.module != scene.module) continue;
-    nameBySignature(signature.inputs, scene, names);
-    nameBySignature(signature.outputs, scene, names);
-  }
-
-  std::map<std::string, std::vector<int>> groups;
-  for (const auto& [index, name] : names) {
-    const Card& card = scene.cards[index];
-    const View* view = module.find(card.entity.as<Input>());
-    if (!view) view = module.find(card.entity.as<Output>());
-    if (const std::string family = familyOf(name); view && !family.empty())
-      groups[fmt::format("{} {} {} {}", card.tag, family, nameOf(view->type), view->rank())].push_back(index);
-  }
-  for (const auto& [key, members] : groups) {
-    if (members.size() < kFewestInGroup || folding.opened.contains(key)) continue;
-    std::string_view start = names[members[0]];
-    for (const int member : members) {
-      start = start.substr(0, std::ranges::mismatch(start, names[member]).in1 - start.begin());
-      folds.foldOf[member] = static_cast<int>(folds.cards.size());
-    }
-    const Card& first = scene.cards[members[0]];
-    folds.cards.push_back({.style = Card::Style::Terminal,
-                           .colour = first.colour,
-                           .title = printable(start) + '*',
-                           .tag = counted(members.size(), first.tag),
-                           .fold = key});
-  }
+  foldClaims(scene, scene.model[scene.module].inputs(), folding, folds);
+  foldClaims(scene, scene.model[scene.module].outputs(), folding, folds);
 }
 
 }  // namespace passlens::views

@@ -238,7 +238,7 @@ void GraphPane::showMeasurements() {
 
 ScopeSource GraphPane::scopeSource() const {
   return {folding_.source.tree, folding_.source.run,
-          snapshot_ ? colours_->errorsOf(snapshot_->model, module_) : nullptr};
+          snapshot_ ? colours_->errorsOf(snapshot_->model, module_) : nullptr, folding_.source.costs};
 }
 
 bool GraphPane::renewScopes(bool isSameModule) {
@@ -284,7 +284,7 @@ void GraphPane::show(engine::SharedSnapshot snapshot, ModuleId module) {
     moduleBar_->forgetTrail();
     colours_->clearOutside();
     folding_.opened.clear();
-    folding_.source.tree = {};
+    folding_.source = {.run = folding_.source.run};
     opened_ = {};
     Q_EMIT scopeSourceChanged();
     return adopt(nullptr);

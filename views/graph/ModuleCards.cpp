@@ -29,7 +29,9 @@ void keepCards(ModuleCards& all, const ModuleCards& earlier, const EntitySet& af
     // Cards lie all over the heap, and waiting for each in turn would be most of this loop.
     constexpr std::size_t kAhead = 32;
     if (place + kAhead < earlier.cards.size()) __builtin_prefetch(earlier.cards.pointers[place + kAhead]);
-    if (!affected.contains(card.fusedInto)) all.cards.pointers[index] = &card;
+    if (affected.contains(card.fusedInto)) continue;
+    all.cards.pointers[index] = &card;
+    if (card.mark) all.markedCards.push_back(static_cast<int>(index));
   }
 }
 
@@ -60,7 +62,10 @@ void makeMissingCards(ModuleCards& all, const StageDiff& diff, const std::stop_t
   for (std::size_t index = 0; index < made.size(); ++index)
     storedCard(all, wired.wiring.nodes[missing[index]]) = std::move(made[index]);
   // A malformed module may list an Input or Output twice, and then only the last of its cards was stored.
-  for (const std::size_t index : missing) all.cards.pointers[index] = storedCard(all, wired.wiring.nodes[index]).get();
+  for (const std::size_t index : missing) {
+    all.cards.pointers[index] = storedCard(all, wired.wiring.nodes[index]).get();
+    if (all.cards[index].mark) all.markedCards.push_back(static_cast<int>(index));
+  }
 }
 
 }  // namespace

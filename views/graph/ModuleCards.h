@@ -27,7 +27,8 @@ struct ModuleCards {
   Model model;
   WiredModule wired;
   std::vector<std::pair<EntityRef, DiffKind>> marks;
-  Cards cards;  ///< One for each of the wiring's nodes.
+  Cards cards;                   ///< One for each of the wiring's nodes.
+  std::vector<int> markedCards;  ///< Those of them that have a mark.
   /// It owns the cards, by kind of entity and id. Stages share it but for the chunks in which they differ.
   std::array<SharedArray<SharedCard>, static_cast<std::size_t>(EntityKind::Output) + 1> store;
   /// If it is valid, the instructions have null in `cards`, and this makes the whole set when it is first asked.

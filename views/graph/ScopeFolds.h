@@ -25,6 +25,7 @@ struct ScopeSource {
   std::shared_future<engine::ScopeTree> tree;  ///< Without one, a scene has that of its own stage.
   std::shared_ptr<const engine::RunResult> run;
   std::shared_ptr<const std::map<Location, double>> errors;
+  std::shared_ptr<engine::CostTracker> costs = std::make_shared<engine::CostTracker>();
 
   engine::Measurements measurements() const { return {run.get(), errors.get()}; }
 };

@@ -1,5 +1,7 @@
 #include "views/panels/EntityPages.h"
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "core/formats/Archive.h"
@@ -9,6 +11,7 @@
 #include "core/ir/Queries.h"
 #include "core/ir/ShortNames.h"
 #include "core/ir/Statistics.h"
+#include "core/ir/Verifier.h"
 #include "core/ops/BuiltinOptions.h"
 #include "core/ops/FlexMap.h"
 #include "core/support/Error.h"
@@ -16,8 +19,11 @@
 #include "core/tensor/TensorValues.h"
 #include "core/text/Printer.h"
 #include "engine/facts/ArgMeanings.h"
+#include "engine/facts/ShownAttributes.h"
 #include "engine/inputs/Calls.h"
+#include "engine/structure/ClaimGroups.h"
 #include "engine/timeline/Stepping.h"
+#include "passes/Claims.h"
 #include "views/panels/NeedsPage.h"
 
 namespace passlens::views {
@@ -92,10 +98,8 @@ private:
 
   void writeAttributes(const Op& op) {
     const Attributes& attributes = op.attributes;
-    // Converters leave out a Cast's options, which then read as float to float. Its tensors have the real types.
-    if (op.kind == OpKind::Cast && statedAttributes(op.kind, attributes).empty()) return;
     page_.section("Attributes", Page::kLongKeys);
-    for (const Attribute& attribute : attributes.all()) {
+    for (const Attribute& attribute : engine::shownAttributes(op.kind, attributes)) {
       if (attribute.name == "fused_activation_function" && valueText(attribute.value) == "NONE")
         continue;  // It is an op of its own.
       const Bytes* bytes = std::get_if<Bytes>(&attribute.value);
@@ -325,24 +329,75 @@ void writeFileContents(Page& page, const ModelInfo& info) {
            [&](const ArchiveEntry& entry) { page.field(printable(entry.name), sizeText(entry.size)); });
 }
 
+/// Whether the model may be asked questions that a malformed one need not survive.
+bool hasSoundModel(const engine::Snapshot& snapshot) {
+  const std::vector<engine::Stage>& stages = snapshot.timeline->stages;
+  // A model is shown at once, before the timeline that verifies it is there.
+  if (stages.size() == 1) return !hasErrors(stages[0].diagnostics) && !hasErrors(verify(snapshot.model));
+  // Within a pass, the errors that it repairs may still be there.
+  return !hasErrors(snapshot.stage().diagnostics) &&
+         !(snapshot.rewrite() && hasErrors(stages[snapshot.step.stage - 1].diagnostics));
+}
+
+template <class Claim>
+void writeClaims(Page& page, const Model& model, const Module& module, std::span<const ArgNotes> notes,
+                 std::span<const engine::OutputRole> roles) {
+  const std::vector<Id<Claim>>& ids = passes::claimsOf<Claim>(module.outline());
+  const engine::ClaimGroups<Claim> groups(model, module.id());
+  page.section(passes::kIsInput<Claim> ? "Inputs" : "Outputs");
+  listSome(page, groups.listed(), [&](std::size_t position) {
+    const Id<Claim> id = ids[position];
+    if (const engine::ClaimGroup* group = groups.groupAt(position)) {
+      std::map<std::string, std::size_t> specs;
+      for (const std::size_t member : group->positions) ++specs[compactSpec(module[ids[member]])];
+      QString markup = page.link({module.id(), id}, shortened(group->title)) + ' ' +
+                       page.faint(counted(group->positions.size(), passes::kClaimWord<Claim>));
+      for (std::size_t shown = 0; const auto& [spec, count] : specs) {
+        if (shown++ < kMostListed) markup += "<br>" + page.faint(fmt::format("{} of {}", count, spec));
+      }
+      return page.paragraph(markup);
+    }
+    QString markup = viewLink(page, module, id, module[id]);
+    const std::string called = passes::callersName(model, module.id(), id);
+    if (called != module[id].name && called != label(id))
+      markup += "<br>" + page.faint(shortened(printable(called)) + " in the signature");
+    if (!roles.empty() && !roles[position].name.empty())
+      markup += "<br>" + Page::coloured(capitalised(roles[position].text()), page.theme().text);
+    for (const std::string& line : engine::notesText(notes[position])) markup += "<br>" + page.faint(line);
+    page.paragraph(markup);
+  });
+}
+
 void writeInterface(Page& page, const Model& model, const Module& module, bool isSound) {
   const DecodedMetadata metadata = decodeMetadata(model, module.id());
   const bool hasRoles = isSound && std::ranges::count(engine::entriesOf(model), module.id()) > 0;
-  const auto writeEnds = [&](std::string_view heading, const auto& ids, std::span<const ArgNotes> notes,
-                             const std::vector<engine::OutputRole>& roles) {
-    page.section(heading);
-    std::size_t position = 0;
-    listSome(page, ids, [&](auto id) {
-      QString markup = viewLink(page, module, id, module[id]);
-      if (!roles.empty() && !roles[position].name.empty())
-        markup += "<br>" + Page::coloured(capitalised(roles[position].text()), page.theme().text);
-      for (const std::string& line : engine::notesText(notes[position++])) markup += "<br>" + page.faint(line);
-      page.paragraph(markup);
-    });
-  };
-  writeEnds("Inputs", module.inputs(), metadata.inputs, {});
-  writeEnds("Outputs", module.outputs(), metadata.outputs,
-            hasRoles ? engine::outputRolesOf(model, module.id()) : std::vector<engine::OutputRole>());
+  writeClaims<Input>(page, model, module, metadata.inputs, {});
+  writeClaims<Output>(page, model, module, metadata.outputs,
+                      hasRoles ? engine::outputRolesOf(model, module.id()) : std::vector<engine::OutputRole>());
+}
+
+/// A group stands for all its members.
+template <class Claim>
+std::string entryNames(const Model& model, ModuleId module, const std::vector<Signature::Entry<Claim>>& entries) {
+  std::map<Id<Claim>, std::string> titles;
+  if (module.value < model.modules().size()) {
+    const engine::ClaimGroups<Claim> groups(model, module);
+    for (const engine::ClaimGroup& group : groups.all()) {
+      for (const std::size_t position : group.positions)
+        titles[passes::claimsOf<Claim>(model[module].outline())[position]] = group.title;
+    }
+  }
+  std::vector<std::string> names;
+  std::set<std::string> listedGroups;
+  for (const auto& [name, arg] : entries) {
+    const auto title = titles.find(arg);
+    if (title == titles.end()) {
+      names.push_back(printable(name));
+    } else if (listedGroups.insert(title->second).second) {
+      names.push_back(title->second);
+    }
+  }
+  return join(names, ", ");
 }
 
 void writeOperatorCounts(Page& page, const std::map<std::string, std::size_t>& byName) {
@@ -359,9 +414,7 @@ void writeOperatorCounts(Page& page, const std::map<std::string, std::size_t>& b
 void writeEntryPoints(Page& page, const Model& model) {
   page.section("Signatures");
   listSome(page, model.info().signatures, [&](const Signature& signature) {
-    const auto names = [](const auto& entries) {
-      return join(entries, ", ", [](const auto& each) { return printable(each.name); });
-    };
+    const auto names = [&](const auto& entries) { return entryNames(model, signature.module, entries); };
     page.paragraph(page.link(Location{signature.module}, printable(signature.key)) + "<br>" +
                    page.faint(fmt::format("({}) → ({})", names(signature.inputs), names(signature.outputs))));
   });
@@ -418,7 +471,7 @@ QString modelPage(const engine::Snapshot& snapshot, ModuleId module, const Theme
     page.field("MACs", countText(statistics.macs));
     page.field("Weights", sizeText(statistics.weightBytes));
     if (statistics.arenaBytes) page.field("PassLens's own arena", sizeText(statistics.arenaBytes));
-    const bool isSound = !hasErrors(snapshot.diagnostics());
+    const bool isSound = hasSoundModel(snapshot);
     const engine::RuntimeNeeds needs = isSound ? engine::runtimeNeedsOf(model) : engine::RuntimeNeeds();
     // Only saving gives the operators of a later stage their versions.
     const bool isAsOpened = snapshot.step.stage == 0;

@@ -14,12 +14,15 @@
 #include <QSpinBox>
 #include <QSplitter>
 #include <QThread>
+#include <QToolButton>
 
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "engine/inputs/PictureBatches.h"
 #include "engine/sequence/SequencePlan.h"
+#include "engine/structure/ClaimGroups.h"
 #include "runtime/BackendRegistry.h"
 #include "views/QtPaths.h"
 #include "views/answers/AnswerView.h"
@@ -34,6 +37,7 @@ namespace {
 /// Fields for thousands of inputs take seconds to make, so the later ones wait until they are asked for or given a
 /// file.
 constexpr std::size_t kInputsShownAtOnce = 256;
+constexpr int kNameWidth = 230;
 
 bool isNarrow(int panelWidth) { return panelWidth < 900; }
 
@@ -89,6 +93,13 @@ std::vector<Number> numbersIn(const QLineEdit& edit) {
     require(isNumber, "{} is not a fitting number", quote(word.toStdString()));
   }
   return numbers;
+}
+
+/// An empty field leaves the source as it is.
+void readSource(const QLineEdit& edit, engine::InputSource& source) {
+  if (edit.text().isEmpty()) return;
+  source.fill = wholeNumber<double>(edit.text().trimmed().toStdString());
+  source.file = source.fill ? std::filesystem::path() : toPath(edit.text());
 }
 
 std::string interfaceOf(const Model& model) {
@@ -201,10 +212,13 @@ void RunPanel::listEntries() {
 void RunPanel::listInputs() {
   while (inputForm_->rowCount() > 0) inputForm_->removeRow(0);
   inputs_.clear();
+  groups_.clear();
   moreInputs_->hide();
   sequence_->hide();
   if (!snapshot_ || entry().value >= opened().modules().size()) return;
   sequence_->offerFor(opened(), entry());
+  const engine::ClaimGroups<Input> groups(opened(), entry());
+  for (const auto& [title, positions] : groups.all()) groups_.push_back({positions, title});
   showInputs(kInputsShownAtOnce);
 }
 
@@ -215,24 +229,61 @@ void RunPanel::showInputs(std::size_t count) {
   moreInputs_->setVisible(inputs_.size() < all);
 }
 
+QLineEdit* RunPanel::addFileField(QFormLayout& form, const QString& placeholder) {
+  static const QString kFilter =
+      "Inputs (*.npy *.npz *.bin *.raw *.wav *.flac *." + pictureSuffixes().join(" *.") + ");;All files (*)";
+  QLineEdit* edit = field(placeholder);
+  form.addRow(fileField(edit, kFilter));
+  return edit;
+}
+
+void RunPanel::addGroup(GroupFields& group) {
+  group.opener = new QToolButton;
+  group.opener->setObjectName(QString("open-group%1").arg(group.positions[0]));
+  group.opener->setText(qt(counted(group.positions.size(), "input")) + "…");
+  group.opener->setToolTip("Show a field for each");
+  group.opener->setCheckable(true);
+  inputForm_->addRow(
+      row({plainLabel(fontMetrics().elidedText(qt(group.title), Qt::ElideMiddle, kNameWidth)), nullptr, group.opener}));
+  group.file = addFileField(*inputForm_, "Random; or a number or array for all");
+  group.file->setObjectName(QString("group%1").arg(group.positions[0]));
+  auto* members = new QWidget;
+  group.members = new QFormLayout(members);
+  group.members->setContentsMargins(12, 0, 0, 0);
+  group.members->setSpacing(4);
+  inputForm_->addRow(members);
+  members->hide();
+  connect(group.opener, &QToolButton::toggled, members, &QWidget::setVisible);
+}
+
 void RunPanel::addInput(std::size_t index) {
   const Model& model = opened();
   const InputId id = model[entry()].inputs()[index];
   const Input& input = model[entry()][id];
-  const bool isPicture = engine::takesPicture(input);
+  const bool isPicture = engine::takesPictures(input);
+  const auto group = std::ranges::find_if(
+      groups_, [&](const GroupFields& each) { return std::ranges::binary_search(each.positions, index); });
+  const bool isGrouped = group != groups_.end();
+  if (isGrouped && !group->file) addGroup(*group);
+  QFormLayout& form = isGrouped ? *group->members : *inputForm_;
+
+  const QString name =
+      fontMetrics().elidedText(qt(nameText(displayName(model[entry()], id))), Qt::ElideMiddle, kNameWidth);
+  form.addRow(row({plainLabel(name), nullptr, plainLabel(qt(compactSpec(input)), "faint")}));
   InputFields& fields = inputs_.emplace_back();
-  fields.file = field(isPicture ? "Random; or a number, picture or array" : "Random; or a number, array or sound");
-  connect(fields.file, &QLineEdit::textEdited, this, [this](const QString& file) { shareOut(file, false); });
+  fields.file = addFileField(form, isGrouped   ? "As for all"
+                                   : isPicture ? "Random; or a number, picture or array"
+                                               : "Random; or a number, array or sound");
   fields.file->setObjectName(QString("input%1").arg(index));
-  const QString name = fontMetrics().elidedText(qt(nameText(displayName(model[entry()], id))), Qt::ElideMiddle, 230);
-  inputForm_->addRow(row({plainLabel(name), nullptr, plainLabel(qt(compactSpec(input)), "faint")}));
-  static const QString kFilter =
-      "Inputs (*.npy *.npz *.bin *.raw *.wav *.flac *." + pictureSuffixes().join(" *.") + ");;All files (*)";
-  inputForm_->addRow(fileField(fields.file, kFilter));
+  connect(fields.file, &QLineEdit::textEdited, this, [this](const QString& file) { shareOut(file, false); });
+  // What an input is given must not be out of sight.
+  if (isGrouped)
+    connect(fields.file, &QLineEdit::textChanged, group->opener,
+            [opener = group->opener] { opener->setChecked(true); });
   if (!input.isStatic()) {
     fields.shape =
         field(qt(join(input.nominalShape(), ", ", [](std::int64_t extent) { return std::to_string(extent); })));
-    inputForm_->addRow(plainLabel("Shape", "faint"), fields.shape);
+    form.addRow(plainLabel("Shape", "faint"), fields.shape);
   }
   if (!isPicture) return;
   const Normalisation usual = engine::defaultNormalisation(model, entry(), index);
@@ -242,7 +293,7 @@ void RunPanel::addInput(std::size_t index) {
   fields.resizing->setObjectName(QString("resizing%1").arg(index));
   fields.resizing->addItems({"Stretch", "Centre crop", "Letterbox"});
   fields.resizing->setToolTip("How a picture gets the input's proportions");
-  inputForm_->addRow(row(
+  form.addRow(row(
       {fields.resizing, plainLabel(" (pixel −", "faint"), fields.mean, plainLabel(") ÷", "faint"), fields.deviation}));
 }
 
@@ -280,10 +331,13 @@ engine::RunRequest RunPanel::request() const {
                                                   {.seed = static_cast<std::uint64_t>(seed_->value())}),
       .labels = toPath(labels_->text()),
       .sequence = sequence_->sequence()};
+  for (const GroupFields& group : groups_) {
+    if (!group.file) continue;
+    for (const std::size_t position : group.positions) readSource(*group.file, request.sources[position]);
+  }
   for (std::size_t index = 0; const InputFields& fields : inputs_) {
     engine::InputSource& source = request.sources[index++];
-    source.fill = wholeNumber<double>(fields.file->text().trimmed().toStdString());
-    if (!source.fill) source.file = toPath(fields.file->text());
+    readSource(*fields.file, source);
     if (fields.resizing) source.resizing = static_cast<engine::Resizing>(fields.resizing->currentIndex());
     if (fields.shape && !fields.shape->text().isEmpty()) source.shape = numbersIn<std::int64_t>(*fields.shape);
     if (fields.mean && !(fields.mean->text() + fields.deviation->text()).isEmpty()) {
@@ -323,7 +377,7 @@ void RunPanel::refresh() {
   const bool hasReport = report_ && problem_.isEmpty();
   const AnswerPictures* answers = hasReport ? answers_->pictures().get() : nullptr;
   const bool showsAnswers = answers && answers->areWorthShowing();
-  const auto isPicture = [](const Tensor& input) { return engine::takesPicture(input); };
+  const auto isPicture = [](const Tensor& input) { return engine::takesPictures(input); };
   meaning_->setVisible(answers && (answers->answers()[0].meaning.kind != engine::AnswerKind::None ||
                                    std::ranges::any_of(report_->inputs, isPicture)));
   answers_->setVisible(showsAnswers);

@@ -10,6 +10,7 @@ class QFormLayout;
 class QLineEdit;
 class QPushButton;
 class QSpinBox;
+class QToolButton;
 
 namespace passlens::views {
 
@@ -51,6 +52,15 @@ protected:
   void resizeEvent(QResizeEvent* event) override;
 
 private:
+  /// Inputs that differ only in their numbers share a field, and have their own behind a button.
+  struct GroupFields {
+    std::vector<std::size_t> positions;
+    std::string title;
+    QLineEdit* file = nullptr;  ///< Null until its first member has fields.
+    QToolButton* opener = nullptr;
+    QFormLayout* members = nullptr;
+  };
+
   struct InputFields {
     QLineEdit* file = nullptr;
     QLineEdit* shape = nullptr;  ///< Only for a dynamic input.
@@ -68,6 +78,8 @@ private:
   /// Makes sure that the first `count` inputs have fields.
   void showInputs(std::size_t count);
   void addInput(std::size_t index);
+  void addGroup(GroupFields& group);
+  QLineEdit* addFileField(QFormLayout& form, const QString& placeholder);
   /// Gives a .npz file to the inputs that its arrays are named after. False if there are none.
   bool shareOut(const QString& file, bool replaces);
 
@@ -76,6 +88,7 @@ private:
   std::shared_ptr<const RunReport> report_;
   QString problem_;
   std::vector<InputFields> inputs_;
+  std::vector<GroupFields> groups_;
 
   QComboBox* entries_;
   QComboBox* backend_;

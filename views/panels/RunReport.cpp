@@ -1,11 +1,15 @@
 #include "views/panels/RunReport.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include <fmt/core.h>
 
 #include "core/ir/Naming.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "engine/sequence/Generator.h"
+#include "engine/structure/ClaimGroups.h"
 #include "views/answers/AnswerPictures.h"
 #include "views/panels/Page.h"
 
@@ -112,8 +116,13 @@ QString reportPage(const RunReport& report, const engine::Answer* answer, const 
   } else {
     for (const std::string& notice : report.labelNotices) page.paragraph(Page::coloured(notice, theme.error));
   }
-  for (std::size_t index = 0; index < std::min(kMostListed, result.outputs.size()); ++index)
-    writeOutput(page, report, index);
+  // The members of a group, such as a cache, come last, so that they do not bury the result.
+  const engine::ClaimGroups<Output> groups(result.lowered, report.request.options.entry);
+  std::vector<std::size_t> outputs(result.outputs.size());
+  std::iota(outputs.begin(), outputs.end(), 0);
+  std::ranges::stable_partition(outputs, [&](std::size_t position) { return !groups.groupAt(position); });
+  for (const std::size_t position : std::span(outputs).first(std::min(kMostListed, outputs.size())))
+    writeOutput(page, report, position);
   if (std::max({result.departures.size(), result.unsupported.size(), result.outputs.size()}) > kMostListed) {
     page.paragraph(page.faint(fmt::format("Only the first {} are listed.", kMostListed)));
   }

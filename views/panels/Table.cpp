@@ -140,7 +140,7 @@ Table changeTable(const engine::Snapshot& snapshot) {
                            : snapshot.step.stage ? "This step changed nothing in the graph."
                                                  : "What each pass or rewrite changes appears here. Press N to step.",
               .isCode = true};
-  if (snapshot.diff.entities.empty()) return table;
+  if (!snapshot.hasDiff()) return table;
   for (const DiffLine& line : diffLines(snapshot.diff.before, snapshot.model, snapshot.diff.entities)) {
     const auto tone = line.mark == '+'   ? Table::Tone::Added
                       : line.mark == '-' ? Table::Tone::Removed

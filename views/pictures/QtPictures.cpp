@@ -1,6 +1,7 @@
 #include "views/pictures/QtPictures.h"
 
 #include "core/formats/Files.h"
+#include "engine/inputs/PictureBatches.h"
 #include "views/pictures/PictureFile.h"
 
 namespace passlens::views {
@@ -63,7 +64,7 @@ public:
 
 QImage previewOf(const engine::InputSource& source, const Tensor& input) {
   constexpr int kSide = 320;
-  const std::optional<engine::PictureAxes> axes = engine::pictureAxes(input.shape);
+  const std::optional<engine::PictureAxes> axes = engine::pictureAxes(engine::oneOfBatch(input.shape));
   if (!axes || source.file.empty() || source.isRaw()) return {};
   const Bytes file = readFile(source.file);
   if (!isPicture(file)) return {};

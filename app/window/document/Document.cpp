@@ -66,7 +66,7 @@ Settings forAnotherModel(const Settings& settings) {
 
 Document::Document(QObject* parent) : QObject(parent) {
   views::installPictureDecoder();
-  for (Job* job : {&pipelineJob_, &stepJob_, &debugJob_, &saveJob_})
+  for (Job* job : {&pipelineJob_, &stepJob_, &profileJob_, &debugJob_, &saveJob_})
     connect(job, &Job::failed, this, &Document::failed);
   connect(&openJob_, &Job::failed, this, [this](const QString& message) {
     Q_EMIT failed(message.contains(opening_) ? message : "Cannot open " + opening_ + ": " + message);
@@ -325,7 +325,7 @@ void Document::withFreshTimeline(const std::function<void()>& then) {
 
 void Document::cancel() {
   waiting_ = {};
-  for (Job* job : {&openJob_, &pipelineJob_, &runJob_, &debugJob_, &editJob_}) job->cancel();
+  for (Job* job : {&openJob_, &pipelineJob_, &runJob_, &profileJob_, &debugJob_, &editJob_}) job->cancel();
 }
 
 }  // namespace passlens::app

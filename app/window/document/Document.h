@@ -114,7 +114,7 @@ public:
   bool canRevisit(int direction) const { return visit_ + direction < history_.size(); }
   bool canCancel() const {
     return openJob_.isBusy() || pipelineJob_.isBusy() || runJob_.isBusy() || debugJob_.isBusy() || saveJob_.isBusy() ||
-           editJob_.isBusy();
+           editJob_.isBusy() || profileJob_.isBusy();
   }
 
 Q_SIGNALS:
@@ -129,6 +129,8 @@ Q_SIGNALS:
   void selectionChanged();
   void settingsChanged();
   void runChanged();
+  /// The last run has got steadier times. Its values are as they were.
+  void profileSteadied();
   void runFailed(const QString& message);
   /// An edit was made or undone.
   void editsChanged();
@@ -161,6 +163,7 @@ private:
   void showMismatch(const engine::ValueMismatch& mismatch);
   void showNotJudged(const engine::Verdict& verdict);
   void runWith(engine::RunRequest request, const SharedInputs& inputs);
+  void steadyProfile();
   bool mayLoseEdits(const std::function<void()>& retry) const;
   void startEdit(const engine::EditRequest& request, bool checksShapes, const std::function<void()>& record);
   /// The snapshot is of the last stage of a timeline that has only edits.
@@ -199,6 +202,7 @@ private:
   views::Job pipelineJob_{this, kRunningPasses};
   views::Job stepJob_{this, "Stepping"};
   views::Job runJob_{this, "Running the model"};
+  views::Job profileJob_{this, "Steadying the profile"};
   views::Job debugJob_{this, "Checking the rewrites"};
   views::Job editJob_{this, "Editing"};
   views::Job saveJob_{this, "Saving"};

@@ -61,6 +61,7 @@ void Document::withInputs(views::Job& job, const engine::RunRequest& request,
 
 void Document::run() try {
   Q_EMIT runRequested();
+  profileJob_.cancel();
   const engine::RunRequest request = runRequest();
   withInputs(runJob_, request, [this, request](const SharedInputs& inputs) {
     if (step_.stage <= timeline_->edits) return runWith(request, inputs);
@@ -96,6 +97,19 @@ void Document::runWith(engine::RunRequest request, const SharedInputs& inputs) {
       lastRun_ = report;
       lastRunInputs_ = inputs;
       Q_EMIT runChanged();
+      steadyProfile();
+    };
+  });
+}
+
+void Document::steadyProfile() {
+  profileJob_.start([this, first = lastRun_](const std::stop_token& stop) {
+    const auto steadied = std::make_shared<views::RunReport>(*first);
+    engine::steadyProfileOf(*steadied, stop);
+    return [this, first, steadied] {
+      if (lastRun_ != first || steadied->profileRuns == 1) return;
+      lastRun_ = steadied;
+      Q_EMIT profileSteadied();
     };
   });
 }

@@ -19,7 +19,7 @@ QWidget* makeProfilePanel(Workbench& bench) {
     runs->setText(run && run->profileRuns > 1 ? QString("Median of\n%1 runs").arg(run->profileRuns) : "One run");
     chartRow->setVisible(run != nullptr);
   };
-  document.follow(panel, show, &Document::runChanged);
+  document.follow(panel, show, &Document::runChanged, &Document::profileSteadied);
   return panel;
 }
 

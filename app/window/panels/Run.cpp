@@ -12,7 +12,9 @@ QWidget* makeRunPanel(Workbench& bench) {
   auto* panel = new views::RunPanel(bench.actions().named("run"), bench.actions().named("cancel"));
   document.setRequestSource([panel] { return panel->request(); });
   document.follow(panel, [panel, &document] { panel->show(document.snapshot()); }, &Document::snapshotChanged);
-  document.follow(panel, [panel, &document] { panel->setReport(document.lastRun()); }, &Document::runChanged);
+  document.follow(
+      panel, [panel, &document] { panel->setReport(document.lastRun()); }, &Document::runChanged,
+      &Document::profileSteadied);
   document.follow(
       panel, [panel, &document] { panel->setBackend(document.settings().options.backend); },
       &Document::settingsChanged);

@@ -16,7 +16,7 @@ views::Table tableOfStage(const Model& model, ModuleId id, const views::ScopeSou
   if (byKind) return views::kindTable(stage, engine::figuresByKind(stage, source.measurements()));
   const engine::ScopeTree& tree = source.tree.get();
   return views::scopeTable(stage, tree,
-                           engine::figuresByScope(stage, tree, tree.scopesIn(stage), source.measurements()));
+                           source.costs->figuresByScope(stage, tree, tree.scopesIn(stage), source.measurements()));
 }
 
 }  // namespace

@@ -33,7 +33,9 @@ GraphPane* makeMainGraph(Document& document, Actions& actions, Jobs& jobs, const
     graph->setSelection(document.selection());
   };
   document.follow(graph, show, &Document::snapshotChanged, &Document::selectionChanged);
-  document.follow(graph, [graph, &document] { graph->setRun(document.lastRun()); }, &Document::runChanged);
+  document.follow(
+      graph, [graph, &document] { graph->setRun(document.lastRun()); }, &Document::runChanged,
+      &Document::profileSteadied);
   for (const auto change : {&Document::anotherFileOpened, &Document::pipelineRequested})
     QObject::connect(&document, change, graph, [graph] { graph->setFocus(); });
 
