@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ir/Module.h"
 #include "core/ops/OpCall.h"
 
 namespace passlens::runtime {
@@ -24,6 +25,13 @@ public:
 
   /// Whether a chain is worth fusing even if its tensors would stay in the cache anyway, since each launch costs time.
   virtual bool gainsOnSmallTensors() const { return false; }
+
+  /// Whether the call is a product that fetches its weights as fast as it uses them, even for a single strip.
+  virtual bool streamsWeights(const OpCall& /*call*/) const { return false; }
+
+  /// Whether the members, in the order in which they would run, are attention that can do without its Transposes, by
+  /// reading and writing the heads where they lie.
+  virtual bool attendsInPlace(const Module& /*module*/, std::span<const InstrId> /*members*/) const { return false; }
 };
 
 }  // namespace passlens::runtime

@@ -1,5 +1,5 @@
 // BatchMatMul(Softmax(BatchMatMul(q, k) * scale + mask), v) runs for a few queries at a time, so that the scores of all
-// queries against all keys are never stored.
+// queries against all keys are never stored. The Transposes that part and join the heads become strides of its products.
 #include "core/support/Text.h"
 #include "passes/lowering/Fusing.h"
 
@@ -17,10 +17,32 @@ public:
             Direction::Forwards) {}
 
   bool wants(OpKind kind, const Object& /*result*/, const runtime::FusionRules& /*rules*/) const override {
-    return kind == OpKind::BatchMatMul;
+    return kind == OpKind::BatchMatMul || kind == OpKind::Transpose;
   }
 
   void fuse(Grouping& grouping) const override {
+    grouping.has(OpKind::BatchMatMul) ? fuseScores(grouping) : fuseJoiningOfHeads(grouping);
+  }
+
+private:
+  /// Takes each unit that ends in this operator, if the group then still works on its heads in place.
+  static void growInPlace(Grouping& grouping, OpKind kind) {
+    grouping.grow(
+        [&](const Unit& unit) {
+          const bool suits = unit.last().kind == kind &&
+                             grouping.rules().attendsInPlace(grouping.site().module, grouping.membersWith(unit));
+          return suits ? Verdict::Take : Verdict::Leave;
+        },
+        [](const Unit&) { return std::nullopt; });
+  }
+
+  static void fuseJoiningOfHeads(Grouping& grouping) {
+    if (grouping.units()[0].calls.size() > 1) return;
+    growInPlace(grouping, OpKind::BatchMatMul);
+    grouping.commit("attention can write each head where the Transpose would put it");
+  }
+
+  static void fuseScores(Grouping& grouping) {
     const std::int64_t scores = grouping.units()[0].last().input(0).count();
     const std::int64_t bytes = bytesIn(grouping.units()[0].last().input(0));
     if (bytes < kLeastStreamedBytes || grouping.units()[0].calls.size() > 1) return;
@@ -34,6 +56,7 @@ public:
       return kind == OpKind::BatchMatMul && grouping.has(OpKind::Softmax) ? Verdict::Take : Verdict::Leave;
     });
     if (!hasScores()) return grouping.decline();
+    growInPlace(grouping, OpKind::Transpose);
     grouping.commit(sizeText(bytes) + " of attention scores need not be stored");
   }
 };

@@ -1,5 +1,6 @@
 // Elementwise operators, and the reductions along rows that make them a layer norm or a softmax, run a strip at a time
-// together with the light product or window that feeds them.
+// together with the light product or window that feeds them. So do products that stream their weights, and all that
+// lies between them, as in a transformer's feed-forward block.
 #include <algorithm>
 
 #include "passes/lowering/Fusing.h"
@@ -27,14 +28,17 @@ public:
             Direction::Backwards) {}
 
   bool wants(OpKind kind, const Object& result, const runtime::FusionRules& rules) const override {
-    return (rules.isElementwise(kind) || kind == OpKind::Softmax) &&
+    return (rules.isElementwise(kind) || kind == OpKind::Softmax || kind == OpKind::FullyConnected) &&
            (rules.gainsOnSmallTensors() || bytesIn(result) >= kLeastStreamedBytes);
   }
 
   void fuse(Grouping& grouping) const override {
     if (grouping.units()[0].calls.size() > 1) return;
+    const auto streams = [&](const Unit& unit) { return grouping.rules().streamsWeights(unit.last()); };
+    if (grouping.has(OpKind::FullyConnected) && !streams(grouping.units()[0])) return;
     grouping.growStrips([&](const Unit& unit) {
       const OpKind kind = unit.last().kind;
+      if (unit.calls.size() == 1 && streams(unit)) return Verdict::TakeWithItsFeeders;
       if (unit.calls.size() > 1 || sweeps(kind)) return Verdict::Take;
       return grouping.rules().isElementwise(kind) || foldsRows(kind) ? Verdict::TakeWithItsFeeders : Verdict::Leave;
     });

@@ -17,6 +17,8 @@ namespace {
 
 /// Each strip passes over all the weights of its group, so they should stay in the second level of cache.
 constexpr std::int64_t kMostWeightBytes = 512 << 10;
+/// Those that are streamed need only stay in the third level.
+constexpr std::int64_t kMostStreamedBytes = 8 << 20;
 
 bool endsItsUnit(const Module& module, InstrId instr) {
   const std::optional<std::int64_t> number = fusionOf(module, instr);
@@ -70,13 +72,16 @@ InstrId feederOf(const Module& module, ObjectId object) {
   return {};
 }
 
-std::int64_t weightBytesOf(const Unit& unit, const runtime::FusionRules& rules) {
-  std::int64_t bytes = 0;
-  for (const OpCall& call : unit.calls) {
-    if (!rules.isElementwise(call.kind) && call.input(1).constant) bytes += std::ssize(call.input(1).bytes);
+struct WeightBytes {
+  std::int64_t kept = 0, streamed = 0;
+
+  void add(const Unit& unit, const runtime::FusionRules& rules) {
+    for (const OpCall& call : unit.calls) {
+      if (!rules.isElementwise(call.kind) && call.input(1).constant)
+        (rules.streamsWeights(call) ? streamed : kept) += std::ssize(call.input(1).bytes);
+    }
   }
-  return bytes;
-}
+};
 
 }  // namespace
 
@@ -106,7 +111,7 @@ void Grouping::grow(const std::function<Verdict(const Unit&)>& wants,
       }
     }
   };
-  addFeedersOf(units_[0]);
+  std::ranges::for_each(units_, addFeedersOf);
   while (!feeders.empty()) {
     const InstrId last = feeders.extract(std::prev(feeders.end())).mapped();
     Unit unit = endsItsUnit(module, last) ? unitEndingAt(module, last) : Unit();
@@ -130,9 +135,10 @@ void Grouping::grow(const std::function<Verdict(const Unit&)>& wants,
 std::optional<std::string> Grouping::obstacleToStrips(const Unit& feeder) const {
   const Module& module = site_.module;
   const BagId passed = module[objectsWritten(module, feeder.instrs.back())[0]].bag;
-  std::int64_t weightBytes = weightBytesOf(feeder, rules_);
+  WeightBytes weights;
+  weights.add(feeder, rules_);
   for (const Unit& unit : units_) {
-    weightBytes += weightBytesOf(unit, rules_);
+    weights.add(unit, rules_);
     for (std::size_t i = 0; i < unit.instrs.size(); ++i) {
       const std::vector<ObjectId> inputs = matchOperation(module, unit.instrs[i])->inputs;
       for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
@@ -144,7 +150,7 @@ std::optional<std::string> Grouping::obstacleToStrips(const Unit& feeder) const 
       }
     }
   }
-  if (weightBytes > kMostWeightBytes) return sizeText(weightBytes) + " of weights would not stay in the cache";
+  if (weights.kept > kMostWeightBytes || weights.streamed > kMostStreamedBytes) return sizeText(weights.kept + weights.streamed) + " of weights would not stay in the cache";
 
   for (const Unit* unit : {&feeder, units_.size() == 1 ? units_.data() : nullptr}) {
     for (std::size_t i = 0; unit && i < unit->calls.size(); ++i) {
@@ -157,6 +163,13 @@ std::optional<std::string> Grouping::obstacleToStrips(const Unit& feeder) const 
 
 void Grouping::growStrips(const std::function<Verdict(const Unit&)>& wants) {
   grow(wants, [this](const Unit& feeder) { return obstacleToStrips(feeder); });
+}
+
+std::vector<InstrId> Grouping::membersWith(const Unit& feeder) const {
+  std::vector<InstrId> members = feeder.instrs;
+  for (auto unit = units_.rbegin(); unit != units_.rend(); ++unit)
+    std::ranges::copy(unit->instrs, std::back_inserter(members));
+  return members;
 }
 
 void Grouping::decline() const {

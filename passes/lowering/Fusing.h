@@ -32,6 +32,8 @@ public:
   /// The site's, and then those that were taken, from the latest to the earliest.
   std::span<const Unit> units() const { return units_; }
   bool has(OpKind kind) const;
+  /// In the order in which they would run, were the feeder taken.
+  std::vector<InstrId> membersWith(const Unit& feeder) const;
 
   /// Offers each unit that feeds the group, the latest first. One that is wanted is still left if others need its
   /// result, or if `obstacle` names one.

@@ -20,6 +20,10 @@ DynamicScale spanning(float min, float max) {
 
 }  // namespace
 
+DynamicScale dynamicScale(float min, float max, bool asymmetric) {
+  return asymmetric ? spanning(min, max) : DynamicScale{std::max(-min, max) / 127, 0};
+}
+
 DynamicScale quantizeDynamically(std::span<const float> values, bool asymmetric, std::int8_t* stored) {
   float min = 0;
   float max = 0;
@@ -32,9 +36,8 @@ DynamicScale quantizeDynamically(std::span<const float> values, bool asymmetric,
     return {};
   }
 
-  const float magnitude = std::max(-min, max);
-  const DynamicScale result = asymmetric ? spanning(min, max) : DynamicScale{magnitude / 127, 0};
-  const float inverse = asymmetric ? 1 / result.scale : 127 / magnitude;
+  const DynamicScale result = dynamicScale(min, max, asymmetric);
+  const float inverse = asymmetric ? 1 / result.scale : 127 / std::max(-min, max);
   std::ranges::transform(values, stored, [&](float value) {
     return roundWithin(static_cast<float>(result.zeroPoint) + std::round(value * inverse), asymmetric ? -128 : -127);
   });

@@ -11,6 +11,9 @@ struct DynamicScale {
   std::int32_t zeroPoint = 0;
 };
 
+/// For values from `min` to `max`, a range that holds zero and more.
+DynamicScale dynamicScale(float min, float max, bool asymmetric);
+
 /// Quantises one row or image to the range of its own values. `stored` has room for as many.
 DynamicScale quantizeDynamically(std::span<const float> values, bool asymmetric, std::int8_t* stored);
 

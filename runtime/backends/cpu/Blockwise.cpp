@@ -100,47 +100,79 @@ Routine oneRow(Machine machine, const Blocks& blocks, const Buffer& packed, Boun
   return {"blockwise 4-bit product", run, static_cast<std::size_t>(storedAt + scratchPart(blocks.depth))};
 }
 
+/// For each channel, of the weights times their scales.
+Buffer sumsOfWeights(const Blocks& blocks, const Buffer& packed) {
+  Buffer memory(4 * blocks.panels() * blocks.panelWidth);
+  const std::uint32_t* next = packed.as<std::uint32_t>().data();
+  std::vector<double> totals(blocks.panelWidth);
+  std::vector<std::int32_t> sums(blocks.panelWidth);
+  for (std::int64_t panel = 0; panel < blocks.panels(); ++panel) {
+    std::ranges::fill(totals, 0);
+    for (std::int64_t block = 0; block < blocks.count(); ++block) {
+      std::ranges::fill(sums, -8 * blocks.size);
+      for (std::int64_t step = 0; step < blocks.steps(); ++step) {
+        for (std::int32_t& sum : sums) {
+          const std::uint32_t nibbles = *next++;
+          sum += ((nibbles & 0x0F0F0F0F) + (nibbles >> 4 & 0x0F0F0F0F)) * 0x01010101 >> 24;
+        }
+      }
+      for (std::int64_t lane = 0; lane < blocks.panelWidth; ++lane)
+        totals[lane] += static_cast<double>(std::bit_cast<float>(*next++)) * sums[lane];
+    }
+    std::ranges::copy(totals, &memory.as<float>()[panel * blocks.panelWidth]);
+  }
+  return memory;
+}
+
+/// Each thread quantises a band of rows for itself, and multiplies it by all the panels or by a slice of them.
 Routine manyRows(Machine machine, const Blocks& blocks, const Buffer& packed, Bounds bounds, std::int64_t rows) {
   // So many rows of inputs stay in the second level of cache while the panels pass over them.
-  constexpr std::int64_t kBandBytes = 384 << 10;
+  constexpr std::int64_t kBandBytes = 256 << 10;
+  constexpr std::int64_t kTileRows = kPixelMultiple / 2;
   const std::int64_t steps = std::gcd(blocks.steps(), machine.simd.mostGroupSteps);
-  const std::int64_t groups = blocks.depth / (steps * kStep);
-  const std::int64_t bandRows = divideUp(kBandBytes, blocks.depth * kPixelMultiple) * kPixelMultiple;
-  const int threads = machine.pool.threadsFor(static_cast<double>(rows * blocks.depth * blocks.channels) / 64);
-  const std::int64_t offsetsAt = scratchPart(groups * 2 * (steps + 1) * blocks.panelWidth * 4);
-  const std::int64_t scalesAt = offsetsAt + scratchPart(rows * groups * 4);
-  const std::int64_t storedAt = scalesAt + scratchPart(rows * 4);
-  machine.pool.reserveScratch(threads, offsetsAt);
+  const double cycles = static_cast<double>(rows * blocks.depth * blocks.channels) / 64;
+  const int threads = machine.pool.threadsFor(cycles);
+  const std::int64_t slices = rows < kLeastStreamedRows * threads ? std::min<std::int64_t>(threads, blocks.panels()) : 1;
+  const std::int64_t parts = threads / slices;
+  const std::int64_t bands = divideUp(rows, parts * std::max(kBandBytes / blocks.depth, 2 * kLeastStreamedRows)) * parts;
+  const std::int64_t bandRows = std::min(divideUp(rows, bands * kTileRows) * kTileRows, rows);
+  const std::int64_t scalesAt = scratchPart(blocks.depth / (steps * kStep) * (2 * steps + 1) * blocks.panelWidth * 4);
+  const std::int64_t storedAt = scalesAt + scratchPart(bandRows * sizeof(RowScale));
+  const auto scratchBytes = static_cast<std::size_t>(storedAt + scratchPart(bandRows * blocks.depth));
+  machine.pool.reserveScratch(threads, scratchBytes);
+  const Buffer weightSums = machine.isTrial ? Buffer() : sumsOfWeights(blocks, packed);
 
-  const auto run = [=](const Memory& memory) {
-    auto* offsets = reinterpret_cast<std::int32_t*>(memory.scratch + offsetsAt);
-    auto* scales = reinterpret_cast<float*>(memory.scratch + scalesAt);
-    std::byte* stored = memory.scratch + storedAt;
-    machine.pool.forRanges(rows, blocks.depth, [&](std::int64_t row, std::int64_t end) {
-      for (; row < end; ++row) {
-        const std::int64_t at = row * blocks.depth;
-        const RowScale found =
-            quantizeRow(machine.simd, std::span(memory.input<float>() + at, blocks.depth), true, stored + at);
-        machine.simd.stageBlockRow(stored + at, groups, steps, found.zeroPoint - 128, offsets + row * groups);
-        scales[row] = found.scale;
-      }
-    });
+  const auto multiplyBand = [=](const Memory& memory, std::byte* scratch, std::int64_t row, std::int64_t count,
+                                std::int64_t panel, std::int64_t endPanel) {
+    auto* scales = reinterpret_cast<RowScale*>(scratch + scalesAt);
+    std::byte* stored = scratch + storedAt;
+    quantizeRows(machine.simd, memory.input<float>() + row * blocks.depth, blocks.depth, true, 0, stored,
+                 std::span(scales, count));
+    machine.simd.orderBlockInputs(stored, count * blocks.depth);
     const float* bias = memory.input<float>(2);
-    machine.pool.forEach(divideUp(rows, bandRows) * blocks.panels(), threads, [&](std::int64_t task, int thread) {
-      if (memory.stop.requested()) return;
-      const std::int64_t row = task / blocks.panels() * bandRows;
-      const std::int64_t panel = task % blocks.panels();
+    for (; panel < endPanel && !memory.stop.requested(); ++panel) {
       const std::int64_t first = panel * blocks.panelWidth;
       machine.simd.multiplyBlockRows(
-          {stored + row * blocks.depth, offsets + row * groups, scales + row, std::min(bandRows, rows - row),
-           packed.data() + panel * blocks.panelBytes(), blocks.count(), blocks.steps() / steps, steps,
-           std::min(blocks.panelWidth, blocks.channels - first), bias ? bias + first : nullptr, bounds,
-           memory.floatOutput() + row * blocks.channels + first, 4 * blocks.channels,
-           machine.pool.scratchOf(thread, memory.scratch)});
+          {stored, scales, count, packed.data() + panel * blocks.panelBytes(), blocks.count(), blocks.steps() / steps,
+           steps, std::min(blocks.panelWidth, blocks.channels - first), &weightSums.as<float>()[first],
+           bias ? bias + first : nullptr, bounds, memory.floatOutput() + row * blocks.channels + first,
+           4 * blocks.channels, scratch, packed.data() + (panel + 1) % blocks.panels() * blocks.panelBytes()});
+    }
+  };
+  const auto run = [=](const Memory& memory) {
+    machine.pool.forEach(divideUp(rows, bandRows) * slices, threads, [&](std::int64_t task, int thread) {
+      const std::int64_t row = task / slices * bandRows;
+      const std::int64_t slice = task % slices;
+      multiplyBand(memory, machine.pool.scratchOf(thread, memory.scratch), row, std::min(bandRows, rows - row),
+                   blocks.panels() * slice / slices, blocks.panels() * (slice + 1) / slices);
     });
   };
-  return {"blockwise 4-bit product in tiles", run,
-          static_cast<std::size_t>(storedAt + scratchPart(rows * blocks.depth))};
+  const auto runRows = [=](const Memory& memory, RowRange range) {
+    for (std::int64_t row = range.first; row < range.end; row += bandRows)
+      multiplyBand(memory, memory.scratch, row, std::min(bandRows, range.end - row), 0, blocks.panels());
+  };
+  return {"blockwise 4-bit product in tiles", run, scratchBytes,
+          RowWork{rows, kTileRows / 2, cycles, runRows, scratchBytes, true}};
 }
 
 }  // namespace

@@ -104,8 +104,11 @@ Convolver::Convolver(Machine machine, const ConvolutionShape& shape, ProductNume
   const std::int64_t stagedBytes = stagedRows(bandRows_) * stagedWidth_ * shape_.inputChannels * layout_.inputBytes();
   threadBytes_ = stages_ ? scratchPart(stagedBytes) : 0;
   if (numerics_.kind != Kind::Float) {
-    sumsBytes_ = scratchPart(kPiecePixels * layout_.widestPanel() * (segments_.size() > 1 ? 4 + 8 : 4));
-    threadBytes_ = std::max(threadBytes_ + sumsBytes_, scratchPart(layout_.panelBytes(layout_.widestPanel())));
+    // Before the staged rows lie the integer sums, or else the rows' scales and any bytes that are yet to be widened.
+    stagedAt_ = numerics_.quantizesRows()
+                    ? scratchPart(bandRows_ * (sizeof(RowScale) + (layout_.inputBytes() - 1) * shape_.inputChannels))
+                    : scratchPart(kPiecePixels * layout_.widestPanel() * (segments_.size() > 1 ? 4 + 8 : 4));
+    threadBytes_ = std::max(threadBytes_ + stagedAt_, scratchPart(layout_.panelBytes(layout_.widestPanel())));
   }
   machine.pool.reserveScratch(threads_, threadBytes_);
 }
@@ -122,7 +125,8 @@ void Convolver::planBands() {
                                   std::min(sweep.stride.vertical, sweep.window.height) *
                                   std::min(sweep.stride.horizontal, sweep.window.width);
   // Light weights pass again and again over a few pixels. Heavy ones come from afar, so each should meet many.
-  const std::int64_t fitting = (isHeavy() ? kFarBytes : kNearBytes) / pixelBytes / kPixelMultiple * kPixelMultiple;
+  const bool isFar = isHeavy() || streamsWeights();
+  const std::int64_t fitting = (isFar ? kFarBytes : kNearBytes) / pixelBytes / kPixelMultiple * kPixelMultiple;
   const std::int64_t wanted = std::max(fitting, kPiecePixels);
 
   std::int64_t rows = divideUp(wanted, sweep.outputWidth);
@@ -133,7 +137,8 @@ void Convolver::planBands() {
   // Threads divide whichever is larger, the pixels or the weights, and all read the other.
   const std::int64_t pixels = outputPixels(shape_);
   if (threads_ > 1 && shape_.images * bands < 4 * threads_) {
-    if (pixels < 8 * threads_ || (layout_.dividesAmong(threads_) && layout_.bytes() > 2 * pixels * pixelBytes)) {
+    const bool hasManyToQuantize = numerics_.quantizesRows() && pixels >= kLeastStreamedRows * threads_;
+    if (pixels < 8 * threads_ || (!hasManyToQuantize && layout_.dividesAmong(threads_) && layout_.bytes() > 2 * pixels * pixelBytes)) {
       slices_ = std::min<std::int64_t>(threads_, std::ssize(layout_.panels()));
     } else {
       bands = divideUp(bands, threads_) * threads_;
@@ -142,7 +147,7 @@ void Convolver::planBands() {
   bandRows_ = divideUp(sweep.outputHeight, bands);
   if (sweep.outputWidth == 1) bandRows_ = partLength(sweep.outputHeight, bands, threads_ / slices_);
   sweepPixels_ =
-      isHeavy() ? bandRows_ * sweep.outputWidth : std::clamp<std::int64_t>(fitting, kPixelMultiple, kPiecePixels);
+      isFar ? bandRows_ * sweep.outputWidth : std::clamp<std::int64_t>(fitting, kPixelMultiple, kPiecePixels);
 }
 
 void Convolver::tabulateOffsets() {
@@ -294,6 +299,16 @@ const std::byte* Convolver::stage(const Band& band, const std::byte* input, std:
   return staged;
 }
 
+const std::byte* Convolver::stageFloats(const Band& band, const std::byte* input, std::byte* scratch) const {
+  const std::int64_t depth = shape_.inputChannels;
+  std::byte* staged = scratch + stagedAt_;
+  std::byte* bytes = layout_.inputBytes() == 1 ? staged : scratch + band.rows * sizeof(RowScale);
+  quantizeRows(machine_.simd, reinterpret_cast<const float*>(input) + band.firstRow * depth, depth, numerics_.asymmetric,
+               0, bytes, std::span(reinterpret_cast<RowScale*>(scratch), band.rows));
+  if (bytes != staged) machine_.simd.stageBytes(layout_.arithmetic(), bytes, band.rows * depth, 0, staged);
+  return staged;
+}
+
 void Convolver::multiplyWide(const PanelProduct& whole, const Panel& panel, const SumBlock& sums) const {
   PanelProduct part = whole;
   for (const Segment& segment : segments_) {
@@ -316,10 +331,10 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
   const FlushSubnormals flushing;
   const Kind kind = numerics_.kind;
   const auto weightsOf = [&](const Panel& panel) { return memory.packed + (panel.offset - band.packedFrom); };
-  const RowScale* scales = memory.scales;
-  if (scales) scales += numerics_.scalesEachRow ? band.firstRow : band.image;
-  const std::byte* rows =
-      stage(band, memory.input, scales ? scales->zeroPoint : numerics_.input.zeroPoint, scratch + sumsBytes_);
+  const bool quantizes = numerics_.quantizesRows();
+  const RowScale* scales = memory.scales ? memory.scales + band.image : nullptr;
+  const std::byte* rows = quantizes ? stageFloats(band, memory.input, scratch)
+      : stage(band, memory.input, scales ? scales->zeroPoint : numerics_.input.zeroPoint, scratch + stagedAt_);
 
   const std::int64_t width = shape_.sweep.outputWidth;
   const int resultBytes = numerics_.resultBytes();
@@ -331,8 +346,14 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
 
   const auto multiply = [&](const Panel& panel, std::int64_t first, std::int64_t pixels, std::byte* results) {
     results += panel.firstChannel * resultBytes;
-    const bool fetches = isHeavy() && first == 0 && &panel != &band.panels.back();
-    const bool isFinal = kind == Kind::Float || kind == Kind::Sums;
+    const bool fetches = (isHeavy() || streamsWeights()) && first == 0 && &panel != &band.panels.back();
+    const bool isFinal = kind == Kind::Float || kind == Kind::Sums || kind == Kind::Hybrid;
+    HybridScaling hybrid{};
+    if (kind == Kind::Hybrid) {
+      hybrid = {quantizes ? reinterpret_cast<const RowScale*>(scratch) + first : scales, quantizes ? 1 : 0,
+                &weightSums_.as<std::int32_t>()[panel.firstChannel], &numerics_.weightScales.as<float>()[panel.firstChannel],
+                &numerics_.bias.as<float>()[panel.firstChannel]};
+    }
     const PanelProduct product{rows + panel.group * groupBytes,
                                &pixelOffsets_[first],
                                pixels,
@@ -345,18 +366,12 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
                                isFinal ? stride : 4 * panel.width,
                                numerics_.bounds,
                                fetches ? weightsOf(*(&panel + 1)) : nullptr,
-                               memory.addend ? memory.addend + (results - memory.output) : nullptr};
+                               memory.addend ? memory.addend + (results - memory.output) : nullptr, 0, kind == Kind::Hybrid ? &hybrid : nullptr};
     const SumBlock sums{
         reinterpret_cast<std::int32_t*>(scratch), pixels, panel.firstChannel, panel.channels, results, stride};
     if (kind == Kind::Wide) return multiplyWide(product, panel, sums);
     machine_.simd.multiply(layout_.arithmetic(), product);
     if (kind == Kind::Quantized) machine_.simd.rescale(sums, *numerics_.rescaling);
-    if (kind == Kind::Hybrid) {
-      const int step = numerics_.scalesEachRow ? 1 : 0;
-      machine_.simd.scaleHybrid(
-          sums, {scales + first * step, step, weightSums_.as<std::int32_t>().data(),
-                 numerics_.weightScales.as<float>().data(), numerics_.bias.as<float>().data(), numerics_.bounds});
-    }
   };
 
   // A line is as many pixels as lie evenly spaced in the output.

@@ -2,7 +2,8 @@
 //
 // The microkernel finds a pixel's inputs through two small tables of offsets, one of pixels and one of the runs within
 // a window, so no patches are copied. Work goes in bands of output rows. A band's input rows are first staged in the
-// thread's own memory if they need padding or are bytes, which are made unsigned and, for Words, widened.
+// thread's own memory if they need padding or are bytes, which are made unsigned and, for Words, widened. A hybrid
+// matrix product quantises its rows as it stages them.
 //
 // Sums of int16 inputs outgrow 32 bits, so they are taken in segments that cannot, and those are added in 64 bits.
 #pragma once
@@ -30,7 +31,7 @@ struct ProductMemory {
   std::byte* output;
   std::byte* scratch;
   Stop stop;
-  const RowScale* scales = nullptr;   ///< Of a hybrid product, whose input is int8.
+  const RowScale* scales = nullptr;   ///< Of a hybrid product whose input is int8, with a scale for each image.
   const std::byte* addend = nullptr;  ///< Floats that lie as the output does, to add before the activation.
 };
 
@@ -63,8 +64,11 @@ public:
   std::int64_t rows() const { return shape_.images * shape_.sweep.outputHeight; }
   /// So many rows make whole tiles, and repay a pass over the weights.
   std::int64_t rowMultiple() const {
+    if (streamsWeights()) return kPixelMultiple / 4;
     return isHeavy() ? bandRows_ : divideUp(kPixelMultiple, shape_.sweep.outputWidth);
   }
+  /// As in a RowWork.
+  bool streamsWeights() const { return numerics_.quantizesRows() && layout_.bytes() > kLeastStreamedWeightBytes; }
   /// On the calling thread.
   void runRows(const ProductMemory& memory, RowRange rows) const;
 
@@ -96,6 +100,8 @@ private:
   void planSegments();
   std::int64_t stagedRows(std::int64_t outputRows) const;
   const std::byte* stage(const Band& band, const std::byte* input, std::int32_t zeroPoint, std::byte* staged) const;
+  /// Leaves the scales at the start of the scratch memory.
+  const std::byte* stageFloats(const Band& band, const std::byte* input, std::byte* scratch) const;
   /// Multiplies segment by segment, and rescales. The totals lie after the product's sums.
   void multiplyWide(const PanelProduct& whole, const Panel& panel, const SumBlock& sums) const;
   void runBand(const Band& band, const ProductMemory& memory, std::byte* scratch) const;
@@ -110,7 +116,7 @@ private:
   std::int64_t stagedWidth_;
   std::int64_t bandRows_ = 0, slices_ = 1;
   std::int64_t sweepPixels_ = 0;  ///< So many stay in the cache while all panels pass over them.
-  std::int64_t sumsBytes_ = 0, threadBytes_ = 0;
+  std::int64_t stagedAt_ = 0, threadBytes_ = 0;
   std::vector<std::int64_t> pixelOffsets_, runOffsets_;
   std::vector<Segment> segments_;
   Buffer weightSums_;

@@ -289,17 +289,18 @@ std::optional<Routine> tuneConversion(const OpCall& call, Machine machine) {
                  });
 }
 
+std::function<void(const BinaryBlock&)> floatArithmetic(const OpCall& call, const Microkernels& simd) {
+  return [binary = simd.binary, op = binaryOpOf(call.kind), bounds = boundsOf(call.activation)](const BinaryBlock& block) {
+    // A sum is the same here as in the store of a product.
+    std::optional<FlushSubnormals> flushing;
+    if (op == BinaryOp::Add) flushing.emplace();
+    binary(op, block, bounds);
+  };
+}
+
 std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {
   const auto allAre = [&](auto test) { return test(call.input(0)) && test(call.input(1)) && test(call.output()); };
-  if (allAre(isFloat32)) {
-    return broadcasting(call, machine, 0, 0.3,
-                        [=, op = binaryOpOf(call.kind), bounds = boundsOf(call.activation)](const BinaryBlock& block) {
-                          // A sum is the same here as in the store of a product.
-                          std::optional<FlushSubnormals> flushing;
-                          if (op == BinaryOp::Add) flushing.emplace();
-                          machine.simd.binary(op, block, bounds);
-                        });
-  }
+  if (allAre(isFloat32)) return broadcasting(call, machine, 0, 0.3, floatArithmetic(call, machine.simd));
   if (allAre(isQuantizedWord)) return wordArithmetic(call, machine);
   if (!allAre(isQuantizedByte) || call.kind == OpKind::BiasAdd) return std::nullopt;
   for (std::size_t slot = 0; slot < 2; ++slot) {

@@ -1,6 +1,7 @@
 #include "runtime/backends/cpu/FusedRoutines.h"
 
 #include "core/support/Error.h"
+#include "runtime/backends/cpu/AttentionStrips.h"
 #include "runtime/backends/cpu/InstructionSets.h"
 #include "runtime/backends/cpu/Quantized.h"
 #include "runtime/backends/cpu/Strips.h"
@@ -36,6 +37,17 @@ public:
   }
 
   bool readsInOrder(const OpCall& call, std::size_t slot) const override { return Reach::of(call, slot).has_value(); }
+
+  bool streamsWeights(const OpCall& call) const override {
+    const TensorRef& weights = call.input(1);
+    return call.kind == OpKind::FullyConnected && isFloat32(call.input(0)) && !isFloat(weights.type) &&
+           call.input(0).count() / weights.dim(-1) >= 2 * kLeastStreamedRows;
+  }
+
+  bool attendsInPlace(const Module& module, std::span<const InstrId> members) const override {
+    const std::optional<std::vector<FusedCall>> calls = fusedCallsOf(module, members);
+    return calls && fuseAttention(*calls, Trial(defaultInstructionSet()).machine());
+  }
 };
 
 /// The slot in which the next call reads a call's result, if nothing else does.
@@ -138,7 +150,9 @@ private:
         if (!sources[slot]) continue;
         const std::optional<Reach> reach = Reach::of(call, slot);
         if (!reach) return false;
-        link.sources.push_back({slot, linkOf(*sources[slot]), *reach});
+        const bool liesAlike = isElementwise(call.kind) && isFloat32(call.input(slot)) && isFloat32(call.output()) &&
+                               call.input(slot).count() == call.output().count();
+        link.sources.push_back({slot, linkOf(*sources[slot]), *reach, liesAlike});
       }
     }
     if (!machine.isTrial) strips_.emplace(machine.pool, std::move(links));
@@ -160,6 +174,7 @@ const FusionRules& stripRules() {
 }
 
 std::unique_ptr<FusedKernel> fuseRoutines(std::vector<FusedCall> calls, Machine machine) {
+  if (std::unique_ptr<FusedKernel> attention = fuseAttention(calls, machine)) return attention;
   auto fused = std::make_unique<FusedRoutines>(std::move(calls));
   return fused->prepare(machine) ? std::move(fused) : nullptr;
 }

@@ -44,6 +44,11 @@ void PanelLayout::packFloats(const Panel& panel, const FilterView& filter, std::
         simd_->transpose(4, {tap, 4 * filter.channelStride, packed, stride, panel.channels, shape_.depth});
         continue;
       }
+      // Constants have no slack for a partial vector to read into.
+      if (panel.channels == panel.width) {
+        simd_->copyRows({tap, 4 * filter.depthStride, packed, stride, shape_.depth, stride});
+        continue;
+      }
       for (std::int64_t k = 0; k < shape_.depth; ++k) {
         std::memcpy(packed + k * stride, tap + 4 * k * filter.depthStride, 4 * panel.channels);
       }

@@ -58,7 +58,7 @@ public:
     const auto run = [product](const Memory& memory, RowRange rows) {
       product->convolver_.runRows(product->productMemory(memory, memory.input(), nullptr), rows);
     };
-    return RowWork{convolver.rows(), convolver.rowMultiple(), convolver.cycles(), run, product->scratchBytes()};
+    return RowWork{convolver.rows(), convolver.rowMultiple(), convolver.cycles(), run, product->scratchBytes(), convolver.streamsWeights()};
   }
 
 private:
@@ -93,35 +93,22 @@ FilterView denseFilter(const TensorSpec& filter) {
   return {.channelStride = strides[0], .rowStride = strides[1], .columnStride = strides[2]};
 }
 
-/// A hybrid product's input, once each of its rows has been quantised to its own range.
-struct HybridInput {
-  std::int64_t rows, length;
-  bool asymmetric;
-
-  std::int64_t bytes() const { return scratchPart(rows * sizeof(RowScale)) + scratchPart(rows * length); }
-  static RowScale* scalesIn(std::byte* room) { return reinterpret_cast<RowScale*>(room); }
-  std::byte* storedIn(std::byte* room) const { return room + scratchPart(rows * sizeof(RowScale)); }
-
-  void quantize(Machine machine, const float* input, std::byte* room) const {
-    machine.pool.forRanges(rows, length, [&](std::int64_t row, std::int64_t end) {
-      for (; row < end; ++row) {
-        scalesIn(room)[row] = quantizeRow(machine.simd, std::span(input + row * length, length), asymmetric,
-                                          storedIn(room) + row * length);
-      }
-    });
-  }
-};
-
-/// Quantises each of the input's `rows` to its own range, and then runs the product.
+/// Quantises each image of the input to its own range, and then runs the product.
 Routine hybridRoutine(std::string description, const OpCall& call, Machine machine, const PackedProduct& product,
-                      std::int64_t rows, bool asymmetric) {
-  const HybridInput input{rows, call.input(0).count() / rows, asymmetric};
+                      bool asymmetric) {
+  const std::int64_t images = call.input(0).dim(0);
+  const std::int64_t length = call.input(0).count() / images;
+  const std::int64_t storedAt = product.scratchBytes() + scratchPart(images * sizeof(RowScale));
   const auto run = [=](const Memory& memory) {
-    std::byte* room = memory.scratch + product.scratchBytes();
-    input.quantize(machine, memory.input<float>(), room);
-    product(memory, input.storedIn(room), HybridInput::scalesIn(room));
+    auto* scales = reinterpret_cast<RowScale*>(memory.scratch + product.scratchBytes());
+    std::byte* stored = memory.scratch + storedAt;
+    machine.pool.forRanges(images, length, [&](std::int64_t first, std::int64_t end) {
+      quantizeRows(machine.simd, memory.input<float>() + first * length, length, asymmetric, 128,
+                   stored + first * length, {scales + first, scales + end});
+    });
+    product(memory, stored, scales);
   };
-  return {std::move(description), run, product.scratchBytes() + input.bytes()};
+  return {std::move(description), run, static_cast<std::size_t>(storedAt + scratchPart(images * length))};
 }
 
 Routine plainRoutine(std::string description, PackedProduct packed) {
@@ -156,7 +143,7 @@ std::optional<Routine> tuneDirectConvolution(const OpCall& call, Machine machine
   PackedProduct product(call, machine, {0, 1, 2}, shape, *numerics, denseFilter(filter));
   const std::string description = describe("direct convolution", *numerics);
   if (numerics->kind != Kind::Hybrid) return plainRoutine(description, std::move(product));
-  return hybridRoutine(description, call, machine, product, shape.images,
+  return hybridRoutine(description, call, machine, product,
                        convolvesAsymmetrically(call.input(0), filter));
 }
 
@@ -176,12 +163,11 @@ std::optional<Routine> tuneFullyConnected(const OpCall& call, Machine machine) {
   std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, weights.dim(0));
   if (!numerics) return std::nullopt;
   numerics->scalesEachRow = true;
+  numerics->asymmetric = call.attributes.flag("asymmetric_quantize_inputs");
   const std::int64_t rows = call.input(0).count() / weights.dim(1);
   PackedProduct product(call, machine, {0, 1, 2}, ConvolutionShape::matrixProduct(rows, weights.dim(1), weights.dim(0)),
                         *numerics, denseFilter(weights));
-  const std::string description = describe("packed product", *numerics);
-  if (numerics->kind != Kind::Hybrid) return plainRoutine(description, std::move(product));
-  return hybridRoutine(description, call, machine, product, rows, call.attributes.flag("asymmetric_quantize_inputs"));
+  return plainRoutine(describe("packed product", *numerics), std::move(product));
 }
 
 std::optional<Routine> tuneTransposedConvolution(const OpCall& call, Machine machine) {
@@ -232,8 +218,8 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
   std::optional<ProductNumerics> numerics = productNumerics(call, {0, 1, 2}, columns);
   if (!numerics) return std::nullopt;
   numerics->scalesEachRow = true;
+  numerics->asymmetric = call.attributes.flag("asymmetric_quantize_inputs");
   const bool isHybrid = numerics->kind == Kind::Hybrid;
-  const bool asymmetric = call.attributes.flag("asymmetric_quantize_inputs");
 
   const bool transposesLhs = call.attributes.flag("adj_x");
   const bool adjointRhs = call.attributes.flag("adj_y");
@@ -245,9 +231,7 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
   if (rhs.count() == depth * columns && !transposesLhs && !transposesRhs) {
     const auto shape = ConvolutionShape::matrixProduct(lhs.count() / depth, depth, columns);
     PackedProduct product(call, machine, {0, 1, 2}, shape, *numerics, filter);
-    const std::string description = describe("packed product", *numerics);
-    if (!isHybrid) return plainRoutine(description, std::move(product));
-    return hybridRoutine(description, call, machine, product, shape.height, asymmetric);
+    return plainRoutine(describe("packed product", *numerics), std::move(product));
   }
 
   // The threads divide either the batches or each one of them. A hybrid convolver holds the sums of one batch's
@@ -269,9 +253,7 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
   const std::int64_t packedAt = convolver->scratchBytes();
   const std::int64_t lhsAt = packedAt + scratchPart(convolver->packedBytes());
   const std::int64_t rhsAt = lhsAt + (transposesLhs ? scratchPart(rows * depth * size) : 0);
-  const std::int64_t hybridAt = rhsAt + (transposesRhs ? scratchPart(depth * columns * rhsSize) : 0);
-  const HybridInput hybrid{rows, depth, asymmetric};
-  const std::int64_t threadBytes = hybridAt + (isHybrid ? hybrid.bytes() : 0);
+  const std::int64_t threadBytes = rhsAt + (transposesRhs ? scratchPart(depth * columns * rhsSize) : 0);
   machine.pool.reserveScratch(threads, threadBytes);
 
   // Transposes and packs one batch's operands, unless that is done already.
@@ -288,14 +270,8 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
     FilterView weights = filter;
     weights.data = operand(1, columns, transposesRhs, scratch + rhsAt);
     if (!isPacked) convolver->pack(weights, scratch + packedAt, scratch);
-    ProductMemory product{operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
+    return ProductMemory{operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
                           memory.output + batch * rows * columns * size, scratch, memory.stop};
-    if (isHybrid) {
-      hybrid.quantize(machine, reinterpret_cast<const float*>(product.input), scratch + hybridAt);
-      product.input = hybrid.storedIn(scratch + hybridAt);
-      product.scales = HybridInput::scalesIn(scratch + hybridAt);
-    }
-    return product;
   };
   const auto run = [=](const Memory& memory) {
     machine.pool.forEach(batches, threads, [&](std::int64_t batch, int thread) {

@@ -123,15 +123,28 @@ std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots 
   return numerics;
 }
 
-RowScale quantizeRow(const Microkernels& simd, std::span<const float> values, bool asymmetric, std::byte* stored) {
-  // The extremes alone settle the scale.
-  const auto [min, max] = simd.range(values.data(), std::ssize(values));
-  std::array<std::int8_t, 2> unused{};
-  const auto [scale, zeroPoint] = quantizeDynamically(std::array{min, max}, asymmetric, unused.data());
-  const float factor = min == max ? 0 : asymmetric ? 1 / scale : 127 / std::max(-min, max);
-  simd.quantizeHybrid(values.data(), std::ssize(values), factor, static_cast<float>(zeroPoint),
-                      asymmetric ? -128 : -127, stored);
-  return {scale, zeroPoint + 128};
+void quantizeRows(const Microkernels& simd, const float* values, std::int64_t length, bool asymmetric, std::uint8_t flip,
+                  std::byte* stored, std::span<RowScale> scales) {
+  // Each step of a row waits for the one before, so the rows that fit in the nearest cache take each step together.
+  constexpr std::int64_t kMostTogether = 16;
+  constexpr std::int64_t kNearFloats = 6144;
+  const std::int64_t together = std::clamp<std::int64_t>(kNearFloats / length, 1, kMostTogether);
+  for (std::int64_t first = 0; first < std::ssize(scales); first += together) {
+    const std::int64_t count = std::min(together, std::ssize(scales) - first);
+    std::array<Bounds, kMostTogether> ranges;
+    std::array<float, kMostTogether> factors;
+    for (std::int64_t i = 0; i < count; ++i) ranges[i] = simd.range(values + (first + i) * length, length);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const auto [min, max] = ranges[i];
+      const auto [scale, zeroPoint] = min == max ? DynamicScale{0, 0} : dynamicScale(min, max, asymmetric);
+      factors[i] = min == max ? 0 : asymmetric ? 1 / scale : 127 / std::max(-min, max);
+      scales[first + i] = {scale, zeroPoint + 128};
+    }
+    for (std::int64_t i = 0, at = first * length; i < count; ++i, at += length) {
+      simd.quantizeHybrid(values + at, length, factors[i], {flip, scales[first + i].zeroPoint}, asymmetric ? 0 : 1,
+                          stored + at);
+    }
+  }
 }
 
 }  // namespace passlens::runtime::cpu

@@ -75,9 +75,12 @@ struct ProductNumerics {
   RescalingTable rescaling;          ///< If quantised.
   Buffer weightScales, bias;         ///< If hybrid.
   bool scalesEachRow = false;        ///< If hybrid; otherwise each image has one scale.
+  bool asymmetric = false;           ///< If each row has a scale: so is its range.
   WideRescalingTable wideRescaling;  ///< If wide, with the bias in it.
   bool hasWordWeights = false;       ///< If wide: they are int16 too.
 
+  /// Whether the product takes floats and quantises them itself, a few rows at a time.
+  bool quantizesRows() const { return kind == Kind::Hybrid && scalesEachRow; }
   /// As the product reads them, which for a hybrid one is after they have been quantised.
   int inputBytes() const { return kind == Kind::Float ? 4 : kind == Kind::Wide ? 2 : 1; }
   int weightBytes() const { return kind == Kind::Float ? 4 : hasWordWeights ? 2 : 1; }
@@ -87,7 +90,16 @@ struct ProductNumerics {
 /// Nothing for a combination of types that has no microkernel.
 std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots slots, std::int64_t channels);
 
-/// quantizeDynamically(), a vector at a time.
-RowScale quantizeRow(const Microkernels& simd, std::span<const float> values, bool asymmetric, std::byte* stored);
+/// quantizeDynamically() for each of some consecutive rows, a vector at a time. The flip is 128 for int8 and 0 for
+/// unsigned values. A row of zeros gets the scale 0.
+void quantizeRows(const Microkernels& simd, const float* values, std::int64_t length, bool asymmetric, std::uint8_t flip,
+                  std::byte* stored, std::span<RowScale> scales);
+
+/// To int8.
+inline RowScale quantizeRow(const Microkernels& simd, std::span<const float> values, bool asymmetric, std::byte* stored) {
+  RowScale row{};
+  quantizeRows(simd, values.data(), std::ssize(values), asymmetric, 128, stored, {&row, 1});
+  return row;
+}
 
 }  // namespace passlens::runtime::cpu

@@ -18,7 +18,10 @@ bool repeatsOnlyInRows(const TensorRef& input, const TensorRef& output) {
 bool reducesOnlyRows(const OpCall& call) {
   if (!call.input(1).constant || call.input(0).rank() == 0) return false;
   const std::vector<bool> listed = shapes::listedAxes(call);
-  return listed.back() && std::ranges::count(listed, true) == 1;
+  for (std::size_t axis = 0; axis + 1 < listed.size(); ++axis) {
+    if (listed[axis] && call.input(0).shape[axis] > 1) return false;
+  }
+  return listed.back();
 }
 
 }  // namespace

@@ -77,7 +77,13 @@ struct RowWork {
   /// On the calling thread. Of an input, it needs only what its Reach says.
   std::function<void(const Memory&, RowRange)> run;
   std::size_t scratchBytes = 0;
+  bool streamsWeights = false;  ///< Each call reads them from afar, so it should get kLeastStreamedRows or more.
 };
+
+/// Fewer weights than this stay in the first level of cache.
+constexpr std::int64_t kLeastStreamedWeightBytes = 32 << 10;
+/// The products of so many rows of bytes take longer than it does to fetch their weights.
+constexpr std::int64_t kLeastStreamedRows = 48;
 
 struct Routine {
   std::string description;
@@ -132,6 +138,9 @@ std::optional<Routine> tuneAsFloats(const OpCall& call, Machine machine, std::si
 /// The table for second(first(x), x), where `second` reads the result of `first` in `slot`. It takes the inputs of
 /// `first`. Nothing unless all tensors are integers of one size and count.
 std::optional<Routine> tuneAsOneTable(const OpCall& first, const OpCall& second, std::size_t slot, Machine machine);
+
+/// What a binary operator does to floats.
+std::function<void(const BinaryBlock&)> floatArithmetic(const OpCall& call, const Microkernels& simd);
 
 inline std::byte* addressOf(const TensorRef& tensor) { return tensor ? tensor.bytes.data() : nullptr; }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -26,8 +27,10 @@ std::byte* shifted(std::byte* buffer, std::int64_t bytesBefore) {
 }  // namespace
 
 StripRunner::StripRunner(ThreadPool& pool, std::vector<Link> links) : pool_(pool), links_(std::move(links)) {
-  // Strips end where the rows of the link with the fewest and largest pieces do.
-  const auto pieces = [](const Link& link) { return static_cast<double>(link.work.rows) / link.work.multiple; };
+  // Strips end where the rows of a link that streams weights do, or else of that with the fewest and largest pieces.
+  const auto pieces = [](const Link& link) {
+    return std::pair(!link.work.streamsWeights, static_cast<double>(link.work.rows) / link.work.multiple);
+  };
   const RowWork& leader = std::ranges::min_element(links_, {}, pieces)->work;
   double cycles = 0;
   double bytes = 0;
@@ -37,21 +40,29 @@ StripRunner::StripRunner(ThreadPool& pool, std::vector<Link> links) : pool_(pool
   }
   const auto fitting = static_cast<std::int64_t>(static_cast<double>(leader.rows) * kStripBytes / bytes);
   const std::int64_t stripRows = std::max(fitting / leader.multiple, std::int64_t{1}) * leader.multiple;
+  const auto addTask = [&](std::int64_t first, std::int64_t end) {
+    std::int64_t rows = stripRows;
+    if (leader.streamsWeights) {
+      // A short last strip would not repay its pass over the weights.
+      const std::int64_t strips = std::max<std::int64_t>((end - first) / std::max(rows, getenv("SR")?atol(getenv("SR")):kLeastStreamedRows), 1);
+      rows = divideUp(end - first, strips * leader.multiple) * leader.multiple;
+    }
+    tasks_.push_back(planTask(first, end, rows, leader.rows));
+  };
 
-  tasks_.push_back(planTask(0, leader.rows, stripRows, leader.rows));
+  addTask(0, leader.rows);
   // More tasks even out the threads' loads, but each computes again the rows that it shares with the one before.
   const bool overlaps = sharesRows(tasks_.front());
   threads_ = static_cast<int>(std::clamp<std::int64_t>(leader.rows / (overlaps ? 2 : 1), 1, pool.threadsFor(cycles)));
   if (threads_ > 1) {
-    const std::int64_t each = leader.rows / threads_ / (overlaps ? kRowsToOverlap : 2 * stripRows);
+    const std::int64_t each = leader.rows / threads_ / (overlaps ? kRowsToOverlap : 2 * std::max(stripRows, leader.streamsWeights ? kLeastStreamedRows : 0));
     const std::int64_t count = threads_ * std::clamp<std::int64_t>(each, 1, 4);
     const std::int64_t unit = leader.rows >= 8 * count * leader.multiple ? leader.multiple : 1;
     const auto start = [&](std::int64_t task) {
       return task == count ? leader.rows : leader.rows * task / count / unit * unit;
     };
     tasks_.clear();
-    for (std::int64_t task = 0; task < count; ++task)
-      tasks_.push_back(planTask(start(task), start(task + 1), stripRows, leader.rows));
+    for (std::int64_t task = 0; task < count; ++task) addTask(start(task), start(task + 1));
   }
   planRooms();
   pool.reserveScratch(threads_, threadBytes_);
@@ -97,19 +108,41 @@ bool StripRunner::sharesRows(std::span<const Piece> task) const {
   return std::ranges::any_of(task, [](const Piece& piece) { return piece.firstKept < piece.rows.first; });
 }
 
+bool StripRunner::keepsRows(std::size_t link) const {
+  for (const std::vector<Piece>& task : tasks_) {
+    for (std::size_t at = link; at < task.size(); at += links_.size()) {
+      if (sharesRows({&task[at], 1})) return true;
+    }
+  }
+  return false;
+}
+
+std::optional<std::size_t> StripRunner::linkToOverwrite(std::size_t link) const {
+  if (link + 1 == links_.size() || keepsRows(link)) return std::nullopt;
+  for (const Link::Source& source : links_[link].sources) {
+    const auto readsIt = [&](const Link& later) {
+      return std::ranges::count(later.sources, source.link, &Link::Source::link) > 0;
+    };
+    if (source.mayBeOverwritten && !keepsRows(source.link) &&
+        std::ranges::none_of(std::span(links_).subspan(link + 1), readsIt))
+      return source.link;
+  }
+  return std::nullopt;
+}
+
 void StripRunner::planRooms() {
   rooms_.resize(links_.size());
   for (std::size_t index = 0; index < links_.size(); ++index) {
     const Link& link = links_[index];
     Room& room = rooms_[index];
-    bool keepsRows = false;
-    for (const std::vector<Piece>& task : tasks_) {
-      for (std::size_t at = index; at < task.size() && index + 1 < links_.size(); at += links_.size()) {
-        room.bufferRows = std::max(room.bufferRows, task[at].rows.end - task[at].firstKept);
-        keepsRows |= sharesRows({&task[at], 1});
+    room.overwrites = linkToOverwrite(index);
+    if (index + 1 < links_.size() && !room.overwrites) {
+      for (const std::vector<Piece>& task : tasks_) {
+        for (std::size_t at = index; at < task.size(); at += links_.size())
+          room.bufferRows = std::max(room.bufferRows, task[at].rows.end - task[at].firstKept);
       }
+      if (keepsRows(index)) room.bufferRows = std::min(room.bufferRows + kSpareBytes / link.rowBytes, link.work.rows);
     }
-    if (keepsRows) room.bufferRows = std::min(room.bufferRows + kSpareBytes / link.rowBytes, link.work.rows);
     room.bufferAt = threadBytes_;
     room.scratchAt = room.bufferAt + scratchPart(room.bufferRows * link.rowBytes);
     threadBytes_ = room.scratchAt + scratchPart(static_cast<std::int64_t>(link.work.scratchBytes));
@@ -128,7 +161,9 @@ void StripRunner::runTask(std::span<const Piece> task, std::byte* output, std::b
     if (rows.first == rows.end) continue;
     const Link& link = links_[index];
     const Room& room = rooms_[index];
-    if (index + 1 < links_.size()) {
+    if (room.overwrites) {
+      tensors[index] = tensors[*room.overwrites];
+    } else if (index + 1 < links_.size()) {
       std::byte* buffer = scratch + room.bufferAt;
       if (firstKept == rows.first || rows.end - firstHeld[index] > room.bufferRows) {
         if (firstKept < rows.first)

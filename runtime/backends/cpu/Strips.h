@@ -17,6 +17,7 @@ struct Link {
   struct Source {
     std::size_t slot, link;
     Reach reach;
+    bool mayBeOverwritten = false;  ///< Each element of the result can take the place of the one that it comes from.
   };
 
   RowWork work;
@@ -46,10 +47,14 @@ private:
   /// Where a link's buffer and its routine's scratch memory lie in that of a thread.
   struct Room {
     std::int64_t bufferAt = 0, bufferRows = 0, scratchAt = 0;
+    std::optional<std::size_t> overwrites;  ///< The link in whose buffer this one works, for want of its own.
   };
 
   std::vector<Piece> planTask(std::int64_t first, std::int64_t end, std::int64_t stripRows, std::int64_t ofRows) const;
   bool sharesRows(std::span<const Piece> task) const;
+  /// Whether any strip of the link leaves rows for the next.
+  bool keepsRows(std::size_t link) const;
+  std::optional<std::size_t> linkToOverwrite(std::size_t link) const;
   void planRooms();
   void runTask(std::span<const Piece> task, std::byte* output, std::byte* scratch, Stop stop,
                std::span<double> seconds) const;

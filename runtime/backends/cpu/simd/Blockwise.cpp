@@ -43,47 +43,41 @@ constexpr std::int32_t kLowNibbles = 0x0F0F0F0F;
 constexpr std::int64_t kTileStepBytes = kTileVectors * kVectorBytes;
 
 /// Lays out a tile's width of the panel in the scratch memory. Each group has the low and the high nibbles of each of
-/// its steps as bytes, then its corrections, and then its scales.
-///
-/// The products are of weights plus 8 and of inputs with a zero point. A correction is the two int16 that, times a
-/// row's offsets, take both off again: the sum of the weights, and -8.
+/// its steps as signed bytes, and then its scales.
 void unpackGroups(const BlockwiseRows product, int firstVector) {
   const std::byte* panel = product.panel + firstVector * kVectorBytes;
   std::byte* unpacked = product.scratch;
-  const auto excess = static_cast<std::int32_t>(8 * 8 * product.steps);
   for (std::int64_t block = 0; block < product.blocks; ++block, panel += kPanelStepBytes) {
     const std::byte* scales = panel + product.groups * product.steps * kPanelStepBytes;
-    for (; panel != scales; unpacked += 2 * kTileStepBytes) {
-      Ints sums[kTileVectors] = {};
+    for (; panel != scales; unpacked += kTileStepBytes) {
       for (std::int64_t step = 0; step < product.steps;
            ++step, panel += kPanelStepBytes, unpacked += 2 * kTileStepBytes) {
         PASSLENS_UNROLL
         for (int v = 0; v < kTileVectors; ++v) {
           const auto weights = load<Ints>(panel + v * kVectorBytes);
-          const Ints low = weights & kLowNibbles;
-          const Ints high = weights >> 4 & kLowNibbles;
-          store(unpacked + v * kVectorBytes, low);
-          store(unpacked + kTileStepBytes + v * kVectorBytes, high);
-          sums[v] = addNibbleProducts(sums[v], low + high, splat(0x01010101));
+          store(unpacked + v * kVectorBytes, as<Bytes>(weights & kLowNibbles) - 8);
+          store(unpacked + kTileStepBytes + v * kVectorBytes, as<Bytes>(weights >> 4 & kLowNibbles) - 8);
         }
       }
-      PASSLENS_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) {
-        store(unpacked + v * kVectorBytes, ((totalOfNibbleProducts(sums[v]) - excess) & 0xFFFF) | -8 * 0x10000);
-        store(unpacked + kTileStepBytes + v * kVectorBytes, load(scales + v * kVectorBytes));
-      }
+      std::memcpy(unpacked, scales, kTileStepBytes);
     }
   }
 }
 
-/// The integer sums of a group take all the registers, so the totals wait in memory.
+/// Walks over the upcoming panel, by the same distance for each group of each tile.
+struct Fetching {
+  const std::byte* next;
+  std::int64_t distance;
+};
+
+/// The integer sums of a group take all the registers, so the totals wait in memory. The share of a row's zero point
+/// comes off only at the end.
 template <int kRows>
-[[gnu::noinline]] void multiplyBlockTile(const BlockwiseRows& product, std::int64_t firstRow, int firstVector) {
+[[gnu::noinline]] void multiplyBlockTile(const BlockwiseRows& product, std::int64_t firstRow, int firstVector, Fetching fetching) {
   const std::int64_t groupBytes = 8 * product.steps;
   const std::int64_t groups = product.blocks * product.groups;
   const std::int64_t depth = groups * groupBytes;
   const std::byte* input = product.input + firstRow * depth;
-  const std::int32_t* offsets = product.offsets + firstRow * groups;
   const std::byte* unpacked = product.scratch;
   const std::int64_t stride = product.outputStride / 4;
   float* output = product.output + firstRow * stride + firstVector * kLanes;
@@ -93,7 +87,8 @@ template <int kRows>
     totals[i / kTileVectors][i % kTileVectors] = Floats{};
     __builtin_prefetch(output + i / kTileVectors * stride + i % kTileVectors * kLanes, 1);
   }
-  for (std::int64_t group = 0; group < groups; ++group, unpacked += 2 * kTileStepBytes) {
+  for (std::int64_t group = 0; group < groups; ++group, unpacked += kTileStepBytes, fetching.next += fetching.distance) {
+    for (std::int64_t at = 0; at < fetching.distance; at += 64) __builtin_prefetch(fetching.next + at, 0, 2);
     Ints sums[kRows][kTileVectors];
     PASSLENS_UNROLL
     for (int i = 0; i < kRows * kTileVectors; ++i) sums[i / kTileVectors][i % kTileVectors] = Ints{};
@@ -107,7 +102,7 @@ template <int kRows>
       for (int row = 0; row < kRows; ++row) {
         const Ints values = splat(load<std::int32_t>(input + row * depth));
         PASSLENS_UNROLL
-        for (int v = 0; v < kTileVectors; ++v) sums[row][v] = addNibbleProducts(sums[row][v], weights[v], values);
+        for (int v = 0; v < kTileVectors; ++v) sums[row][v] = addNibbleProducts(sums[row][v], values, weights[v]);
       }
     } while ((input += 4) != end);
 
@@ -115,17 +110,16 @@ template <int kRows>
     for (int i = 0; i < kRows * kTileVectors; ++i) {
       const int row = i / kTileVectors;
       const int v = i % kTileVectors;
-      const std::byte* corrections = unpacked + v * kVectorBytes;
-      const Ints sum = addWordProducts(totalOfNibbleProducts(sums[row][v]), load<Ints>(corrections),
-                                       splat(offsets[row * groups + group]));
-      totals[row][v] = pmadd(toFloats(sum), load(corrections + kTileStepBytes), totals[row][v]);
+      totals[row][v] = pmadd(toFloats(totalOfNibbleProducts(sums[row][v])), load(unpacked + v * kVectorBytes), totals[row][v]);
     }
   }
   for (int v = 0; v < kTileVectors && (firstVector + v) * kLanes < product.channels; ++v) {
     const std::int64_t first = (firstVector + v) * kLanes;
     const Floats bias = product.bias ? load(product.bias + first) : splat(0.F);
     for (int row = 0; row < kRows; ++row) {
-      const Floats results = pmadd(totals[row][v], splat(product.scales[firstRow + row]), bias);
+      const RowScale scale = product.scales[firstRow + row];
+      const Floats centred = pmadd(load(product.weightSums + first), toFloats(splat(-scale.zeroPoint)), totals[row][v]);
+      const Floats results = pmadd(centred, splat(scale.scale), bias);
       storeUpTo(output + row * stride + v * kLanes, clamp(results, product.bounds),
                 (product.channels - first) * sizeof(float));
     }
@@ -133,37 +127,27 @@ template <int kRows>
 }
 
 void multiplyBlockRows(const BlockwiseRows& product) {
+  const std::int64_t groups = product.blocks * product.groups;
+  const std::int64_t tiles = std::max<std::int64_t>(product.rows / kTileRows, 1) * kPanelStepBytes / kTileStepBytes;
+  const std::int64_t panelBytes = product.blocks * (product.groups * product.steps + 1) * kPanelStepBytes;
+  Fetching fetching{product.upcoming, (panelBytes + tiles * groups - 1) / (tiles * groups)};
   for (int vector = 0; vector * kLanes < product.channels; vector += kTileVectors) {
     unpackGroups(product, vector);
     std::int64_t row = 0;
-    for (; row + kTileRows <= product.rows; row += kTileRows) multiplyBlockTile<kTileRows>(product, row, vector);
-    for (; row + 2 <= product.rows; row += 2) multiplyBlockTile<2>(product, row, vector);
-    if (row < product.rows) multiplyBlockTile<1>(product, row, vector);
+    for (; row + kTileRows <= product.rows; row += kTileRows, fetching.next += groups * fetching.distance)
+      multiplyBlockTile<kTileRows>(product, row, vector, fetching);
+    for (; row + 2 <= product.rows; row += 2) multiplyBlockTile<2>(product, row, vector, {});
+    if (row < product.rows) multiplyBlockTile<1>(product, row, vector, {});
   }
 }
 
-void stageBlockRow(std::byte* row, std::int64_t groups, std::int64_t steps, std::int32_t zeroPoint,
-                   std::int32_t* offsets) {
-  const std::int64_t count = 8 * groups * steps;
+void orderBlockInputs(std::byte* values, std::int64_t count) {
   const auto exchange = [](Longs bytes, std::uint64_t mask, int distance) {
     const Longs differences = (bytes ^ bytes >> distance) & mask;
     return bytes ^ differences ^ differences << distance;
   };
-  std::int32_t sum = 0;
-  std::int64_t left = steps;
-  for (std::int64_t at = 0; at < count; at += kVectorBytes) {
-    const auto values = load<Longs>(row + at);
-    storeUpTo(row + at, exchange(exchange(values, 0x0000FF000000FF00, 8), 0xFFFF0000, 16), count - at);
-    std::int32_t fours[kLanes];
-    store(fours, totalOfNibbleProducts(addNibbleProducts(Ints{}, splat(0x01010101), as<Ints>(values))));
-    for (int lane = 0; lane < kLanes && at + 4 * lane < count; lane += 2) {
-      sum += fours[lane] + fours[lane + 1];
-      if (--left > 0) continue;
-      *offsets++ = sum * 0x10000 | (-zeroPoint & 0xFFFF);
-      sum = 0;
-      left = steps;
-    }
-  }
+  for (std::int64_t at = 0; at < count; at += kVectorBytes)
+    storeUpTo(values + at, exchange(exchange(load<Longs>(values + at), 0x0000FF000000FF00, 8), 0xFFFF0000, 16), count - at);
 }
 
 void widenNibbles(const std::byte* from, std::int64_t count, std::byte* to) {
@@ -182,7 +166,7 @@ void addBlockwise(Microkernels& table) {
   table.mostGroupSteps = kMostNibbleAdditions / 2;
   table.multiplyBlocks = multiplyBlocks;
   table.multiplyBlockRows = multiplyBlockRows;
-  table.stageBlockRow = stageBlockRow;
+  table.orderBlockInputs = orderBlockInputs;
   table.widenNibbles = widenNibbles;
 }
 

@@ -7,10 +7,27 @@
 
 namespace passlens::runtime::cpu::simd {
 
+/// From here down, exp(x) is a plain zero. That suits the masked scores of attention, since an underflow is slow.
+constexpr float kVanishing = -104;
+
+#ifdef PASSLENS_SCALES_BY_POWERS
+/// exp(x) for x <= 89, as a power of two times a polynomial, which is fitted to within 1e-7 of its value.
+PASSLENS_INLINE Floats decay(Floats x) {
+  constexpr float kRounder = 0x1.8p23F;
+  const Floats steps = pmadd(x, splat(1.44269504F), splat(kRounder)) - kRounder;
+  const Floats rest = pmadd(steps, splat(-0.693147181F), x);
+  Floats series = splat(0.00829029769F);
+  PASSLENS_UNROLL
+  for (const float factor : {0.0418980222F, 0.16667637F, 0.499991488F, 0.999999707F, 1.0F})
+    series = pmadd(series, rest, splat(factor));
+  return scaledUnlessBelow(series, steps, x, kVanishing);
+}
+
+PASSLENS_INLINE Floats exponential(Floats x) { return decay(pmin(x, splat(89.0F))); }
+#else
 /// exp(x) as a short series times a power of two. That power must be a normal float even where the result is subnormal
 /// or infinite, so a `share` of it, 2^shift, goes into the series. The shift is -32 for x <= 0, and 32 from 0 to 89.
 PASSLENS_INLINE Floats splitExponential(Floats x, Floats shift, Floats share) {
-  constexpr float kVanishing = -104;
   const Floats bounded = pmax(x, splat(kVanishing));
   // This sum has round(x / ln 2) - shift + 127 in its lowest bits, which is the exponent field of the power of two.
   const Floats rounder = 0x1.8p23F + 127 - shift;
@@ -22,7 +39,6 @@ PASSLENS_INLINE Floats splitExponential(Floats x, Floats shift, Floats share) {
   const Floats high = pmadd(square, share * (1.0F / 720), pmadd(rest, share * (1.0F / 120), share * (1.0F / 24)));
   const Floats middle = pmadd(square, high, pmadd(rest, share * (1.0F / 6), share * 0.5F));
   const Floats series = pmadd(square, middle, pmadd(rest, share, share));
-  // A plain zero for the masked scores of attention, since an underflow is slow.
   return series * as<Floats>((as<Unsigneds>(shifted) << 23) & ~as<Unsigneds>(x < kVanishing));
 }
 
@@ -34,6 +50,7 @@ PASSLENS_INLINE Floats exponential(Floats x) {
   return splitExponential(pmin(x, splat(89.0F)), grows ? splat(32.0F) : splat(-32.0F),
                           grows ? splat(0x1p32F) : splat(0x1p-32F));
 }
+#endif
 
 PASSLENS_INLINE Floats logistic(Floats x) {
   const Floats small = decay(-Eigen::internal::pabs(x));

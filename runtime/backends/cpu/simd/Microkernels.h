@@ -84,6 +84,20 @@ enum class Arithmetic {
   Bytes,        ///< Four unsigned 8-bit inputs by four signed 8-bit weights.
 };
 
+struct RowScale {
+  float scale;
+  std::int32_t zeroPoint;  ///< Of the unsigned values.
+};
+
+/// How a hybrid product's sums become floats. The arrays but `rows` have an entry for each channel of the panel.
+struct HybridScaling {
+  const RowScale* rows;
+  int rowStep;  ///< 0 if all pixels share one scale.
+  const std::int32_t* weightSums;
+  const float* weightScales;
+  const float* bias;
+};
+
 /// Some pixels times one panel of weights. A pixel's input is several runs, each of `steps` 32-bit units.
 struct PanelProduct {
   const std::byte* input;
@@ -100,6 +114,7 @@ struct PanelProduct {
   const std::byte* upcoming = nullptr;  ///< Weights of the same size to fetch meanwhile, if they are likely to be far.
   const std::byte* addend = nullptr;    ///< Floats that lie as the output does, to add before the bounds apply.
   std::int64_t skippedSteps = 0;        ///< Of the panel's weights.
+  const HybridScaling* hybrid = nullptr;  ///< If there is one, integer sums are written as floats.
 };
 
 /// Integer sums of some pixels, and where their results go.
@@ -110,21 +125,6 @@ struct SumBlock {
   std::int64_t channels;
   std::byte* output;
   std::int64_t outputStride;
-};
-
-struct RowScale {
-  float scale;
-  std::int32_t zeroPoint;  ///< Of the unsigned values.
-};
-
-/// How a hybrid product's sums become floats. The arrays but `rows` have an entry for each channel.
-struct HybridScaling {
-  const RowScale* rows;
-  int rowStep;  ///< 0 if all pixels share one scale.
-  const std::int32_t* weightSums;
-  const float* weightScales;
-  const float* bias;
-  Bounds bounds;
 };
 
 /// One row times a panel of kMostPanelVectors vectors of 4-bit weights. Every product is taken 16 times, so that the
@@ -142,17 +142,18 @@ struct BlockwiseProduct {
 
 /// Several rows times the same panel, with the inputs in bytes. A block is summed in groups of a few steps.
 struct BlockwiseRows {
-  const std::byte* input;       ///< int8, with the even ones of each eight before the odd ones.
-  const std::int32_t* offsets;  ///< For each row and group, two int16: minus the zero point, and the sum of the inputs.
-  const float* scales;          ///< One for each row.
+  const std::byte* input;  ///< Unsigned, with the even ones of each eight before the odd ones.
+  const RowScale* scales;
   std::int64_t rows;
   const std::byte* panel;
   std::int64_t blocks, groups, steps, channels;  ///< The groups of a block, and the steps of a group.
+  const float* weightSums;  ///< For each channel, of the weights times their scales.
   const float* bias;                             ///< May be null.
   Bounds bounds;
   float* output;
   std::int64_t outputStride;
-  std::byte* scratch;  ///< For each group of a row, 2 * (steps + 1) times kMostPanelVectors vectors.
+  std::byte* scratch;  ///< For each group of a row, 2 * steps + 1 times kMostPanelVectors vectors.
+  const std::byte* upcoming;  ///< A panel to fetch meanwhile.
 };
 
 /// One row of results of a depthwise convolution.
@@ -325,7 +326,6 @@ struct Microkernels {
   /// Subtracts the zero point, and returns the sum of what it stored.
   std::int32_t (*centreWeights)(Arithmetic, const std::byte* from, std::int64_t count, ByteCoding, std::byte* to);
   void (*rescale)(const SumBlock&, const Rescaling&);
-  void (*scaleHybrid)(const SumBlock&, const HybridScaling&);
 
   // Winograd.cpp
   /// Fills in the gains of a WinogradFilter, which start as zeros. Says whether any weight has over 7 significant bits.
@@ -341,9 +341,8 @@ struct Microkernels {
   // Blockwise.cpp
   void (*multiplyBlocks)(const BlockwiseProduct&);
   void (*multiplyBlockRows)(const BlockwiseRows&);
-  /// Puts one row of int8 values in the order of BlockwiseRows, and writes its offsets.
-  void (*stageBlockRow)(std::byte* row, std::int64_t groups, std::int64_t steps, std::int32_t zeroPoint,
-                        std::int32_t* offsets);
+  /// Puts bytes in the order of BlockwiseRows.
+  void (*orderBlockInputs)(std::byte* values, std::int64_t count);
   /// From int4 to int8. Reads nothing past the end.
   void (*widenNibbles)(const std::byte* from, std::int64_t count, std::byte* to);
 
@@ -371,8 +370,8 @@ struct Microkernels {
   void (*binary)(BinaryOp, const BinaryBlock&, Bounds);
   void (*binaryBytes)(const ByteArithmetic&, const BinaryBlock&, const Rescaling&);
   void (*reduceRows)(Reduction, const float* input, std::int64_t rows, std::int64_t columns, float divisor, float* out);
-  /// Beta must be positive.
-  void (*softmax)(const float* input, std::int64_t rows, std::int64_t columns, float beta, float* output);
+  /// Beta must be positive. The rows of both input and output are `pitch` floats apart.
+  void (*softmax)(const float* input, std::int64_t rows, std::int64_t columns, std::int64_t pitch, float beta, float*);
   /// The sum wraps, and is of the unsigned values.
   std::int32_t (*sumByteRow)(const std::byte* input, std::int64_t count, std::uint8_t flip);
   /// For a softmax of bytes, in which x has the weight table[the row's greatest - x]. Returns the sum of the weights,
@@ -388,8 +387,8 @@ struct Microkernels {
   Bounds (*range)(const float* input, std::int64_t count);
   /// round(x / scale) + the zero point.
   void (*quantize)(const float* input, std::int64_t count, float scale, ByteCoding, std::byte* output);
-  /// round(x * factor + offset) as int8, but no less than `least`.
-  void (*quantizeHybrid)(const float* input, std::int64_t count, float factor, float offset, float least, std::byte*);
+  /// round(x * factor) + the zero point, but as an unsigned value no less than `least`.
+  void (*quantizeHybrid)(const float* input, std::int64_t count, float factor, ByteCoding, int least, std::byte*);
   void (*dequantize)(const std::byte* input, std::int64_t count, float scale, ByteCoding, float* output);
 
   // Words.cpp, for int16 values

@@ -34,6 +34,29 @@ struct Step {
   }
 };
 
+/// Writes the integer sums of a hybrid product's tile, which starts at pixel `first`, as floats.
+template <int kRows, int kVectors>
+PASSLENS_INLINE void storeScaled(const Ints (&sums)[kRows][kVectors], const PanelProduct& product, std::int64_t first) {
+  const HybridScaling scaling = *product.hybrid;
+  const Bounds bounds = product.bounds;
+  const std::int64_t stride = product.outputStride;
+  const std::int64_t lastBytes = 4 * std::int64_t{product.channels - (kVectors - 1) * kLanes};
+  std::byte* output = product.output + first * stride;
+  PASSLENS_UNROLL
+  for (int row = 0; row < kRows; ++row, output += stride) {
+    const RowScale input = scaling.rows[(first + row) * scaling.rowStep];
+    PASSLENS_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const int at = v * kLanes;
+      const Unsigneds centred = as<Unsigneds>(sums[row][v]) -
+                                load<Unsigneds>(scaling.weightSums + at) * static_cast<std::uint32_t>(input.zeroPoint);
+      const Floats results =
+          toFloats(as<Ints>(centred)) * (load(scaling.weightScales + at) * input.scale) + load(scaling.bias + at);
+      storeUpTo(output + 4 * at, clamp(results, bounds), v + 1 < kVectors ? kVectorBytes : lastBytes);
+    }
+  }
+}
+
 /// Computes as many whole tiles of kRows pixels as remain from `first` on, and returns where it stopped. A tile's sums
 /// stay in registers from the bias to the store.
 template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = false>
@@ -70,6 +93,7 @@ template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = 
     }
     weights += kVectors * (kVectorBytes + (kIsFloat ? 0 : product.skippedSteps * Step::kWeightBytes));
     if (addend) forEachSum([&](Vector&, std::int64_t at) { __builtin_prefetch(addend + at); });
+    if (!kIsFloat && product.hybrid) forEachSum([&](Vector&, std::int64_t at) { __builtin_prefetch(output + at, 1); });
 
     std::int64_t run = 0;
     do {
@@ -105,6 +129,9 @@ template <Arithmetic kArithmetic, int kRows, int kVectors, bool kFetchesAhead = 
         });
         continue;
       }
+    } else if (product.hybrid) {
+      storeScaled(sums, product, first);
+      continue;
     }
     forEachSum([&](Vector& sum, std::int64_t at) { store(output + at, sum); });
   }
@@ -172,25 +199,6 @@ std::int32_t centreWeights(Arithmetic arithmetic, const std::byte* from, std::in
   return static_cast<std::int32_t>(sum);
 }
 
-void scaleHybrid(const SumBlock& givenBlock, const HybridScaling& givenScaling) {
-  const SumBlock block = givenBlock;
-  const HybridScaling scaling = givenScaling;
-  const std::int32_t* next = block.sums;
-  // Pixel by pixel, since the output is far and is quickest to write in order.
-  for (std::int64_t pixel = 0; pixel < block.pixels; ++pixel) {
-    const RowScale row = scaling.rows[pixel * scaling.rowStep];
-    std::byte* output = block.output + pixel * block.outputStride;
-    for (std::int64_t channel = 0; channel < block.channels; channel += kLanes, next += kLanes) {
-      const std::int64_t at = block.firstChannel + channel;
-      const Unsigneds sums =
-          load<Unsigneds>(next) - load<Unsigneds>(scaling.weightSums + at) * static_cast<std::uint32_t>(row.zeroPoint);
-      const Floats results =
-          toFloats(as<Ints>(sums)) * (load(scaling.weightScales + at) * row.scale) + load(scaling.bias + at);
-      storeUpTo(output + 4 * channel, clamp(results, scaling.bounds), 4 * (block.channels - channel));
-    }
-  }
-}
-
 }  // namespace
 
 [[gnu::flatten]] void rescale(const SumBlock& given, const Rescaling& rescaling) {
@@ -225,7 +233,6 @@ void addProducts(Microkernels& table) {
   table.stageBytes = stageBytes;
   table.centreWeights = centreWeights;
   table.rescale = rescale;
-  table.scaleHybrid = scaleHybrid;
 }
 
 }  // namespace passlens::runtime::cpu::simd

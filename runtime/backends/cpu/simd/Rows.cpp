@@ -139,23 +139,49 @@ void reduceRows(Reduction reduction, const float* input, std::int64_t rows, std:
   }
 }
 
-[[gnu::flatten]] void softmax(const float* input, std::int64_t rows, std::int64_t columns, float beta, float* output) {
-  for (std::int64_t row = 0; row < rows; ++row, input += columns, output += columns) {
-    const Floats most = splat(rowMax(input, columns, -INFINITY));
-    const std::int64_t whole = columns / kLanes * kLanes;
-    // The partial vector stays in a register, since what follows the row in the output is not ours to read.
-    Floats last{};
-    if (whole < columns)
-      last = decay(firstLanes(columns - whole) ? (load(input + whole) - most) * beta : splat(-INFINITY));
-    Floats sums = last;
-    for (std::int64_t i = 0; i < whole; i += kLanes) {
-      const Floats weights = decay((load(input + i) - most) * beta);
-      store(output + i, weights);
-      sums += weights;
+/// Each step of a row waits for the one before, so a few rows take each step together.
+template <bool kHasBeta>
+[[gnu::flatten]] void softmaxRows(const float* input, std::int64_t rows, std::int64_t columns, std::int64_t pitch,
+                                  float beta, float* output) {
+  constexpr std::int64_t kMostTogether = 8;
+  constexpr std::int64_t kNearFloats = 2560;
+  const std::int64_t together = std::clamp<std::int64_t>(kNearFloats / columns, 1, kMostTogether);
+  const std::int64_t whole = columns / kLanes * kLanes;
+  for (; rows > 0; rows -= together, input += together * pitch, output += together * pitch) {
+    const std::int64_t count = std::min(rows, together);
+    float greatest[kMostTogether];
+    Floats sums[kMostTogether];
+    // A partial vector waits here, since what follows its row in the output is not ours to read.
+    Floats lasts[kMostTogether];
+    for (std::int64_t row = 0; row < count; ++row) greatest[row] = rowMax(input + row * pitch, columns, -INFINITY);
+    for (std::int64_t row = 0; row < count; ++row) {
+      const auto exponent = [=, from = input + row * pitch, most = splat(greatest[row])](std::int64_t i) {
+        return kHasBeta ? (load(from + i) - most) * beta : load(from + i) - most;
+      };
+      Floats sum{};
+      if (whole < columns) sum = decay(firstLanes(columns - whole) ? exponent(whole) : splat(-INFINITY));
+      lasts[row] = sum;
+      for (std::int64_t i = 0; i < whole; i += kLanes) {
+        const Floats weights = decay(exponent(i));
+        store(output + row * pitch + i, weights);
+        sum += weights;
+      }
+      sums[row] = sum;
     }
-    const float share = 1 / eigen::predux(sums);
-    fill(output, columns, [&](std::int64_t i) { return (i < whole ? load(output + i) : last) * share; });
+    float shares[kMostTogether];
+    for (std::int64_t row = 0; row < count; ++row) shares[row] = 1 / eigen::predux(sums[row]);
+    for (std::int64_t row = 0; row < count; ++row) {
+      float* weights = output + row * pitch;
+      const Floats share = splat(shares[row]);
+      for (std::int64_t i = 0; i < whole; i += kLanes) store(weights + i, load(weights + i) * share);
+      if (whole < columns) storeUpTo(weights + whole, lasts[row] * share, 4 * (columns % kLanes));
+    }
   }
+}
+
+void softmax(const float* input, std::int64_t rows, std::int64_t columns, std::int64_t pitch, float beta,
+             float* output) {
+  (beta == 1 ? softmaxRows<false> : softmaxRows<true>)(input, rows, columns, pitch, beta, output);
 }
 
 /// The greatest of rank(index) * kMostSearched - index, as its index. Floats hold such keys exactly.
@@ -179,8 +205,19 @@ std::int64_t findGreatestByte(const std::byte* input, std::int64_t count, std::u
 }
 
 Bounds range(const float* input, std::int64_t count) {
-  const Floats least = foldRow(input, count, 0, [](Floats a, Floats b) { return b < a ? b : a; });
-  return {eigen::predux_min(least), rowMax(input, count, 0)};
+  Floats least[2] = {};
+  Floats most[2] = {};
+  const auto take = [&](int side, Floats values) {
+    least[side] = lesser(least[side], values);
+    most[side] = greater(most[side], values);
+  };
+  std::int64_t i = 0;
+  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    take(0, load(input + i));
+    take(1, load(input + i + kLanes));
+  }
+  for (; i < count; i += kLanes) take(0, firstLanes(count - i) ? load(input + i) : Floats{});
+  return {eigen::predux_min(lesser(least[0], least[1])), eigen::predux_max(greater(most[0], most[1]))};
 }
 
 void quantize(const float* input, std::int64_t count, float scale, ByteCoding coding, std::byte* output) {
@@ -190,11 +227,18 @@ void quantize(const float* input, std::int64_t count, float scale, ByteCoding co
   });
 }
 
-void quantizeHybrid(const float* input, std::int64_t count, float factor, float offset, float least,
+[[gnu::flatten]] void quantizeHybrid(const float* input, std::int64_t count, float factor, ByteCoding coding, int least,
                     std::byte* output) {
-  fill(output, count, [=](std::int64_t i) {
-    return lowBytes(roundWithin(load(input + i) * factor, {least - offset, 127 - offset}) + static_cast<int>(offset));
-  });
+  const Bounds steps{static_cast<float>(least - coding.zeroPoint), static_cast<float>(255 - coding.zeroPoint)};
+  const auto stepsAt = [=](std::int64_t i) { return roundWithin(load(input + i) * factor, steps); };
+  const Shorts zeroPoint = Shorts{} + static_cast<std::int16_t>(coding.zeroPoint);
+  std::int64_t done = 0;
+  for (; done + kVectorBytes <= count; done += kVectorBytes) {
+    store(output + done, narrowFour(stepsAt(done), stepsAt(done + kLanes), stepsAt(done + 2 * kLanes),
+                                    stepsAt(done + 3 * kLanes), zeroPoint) ^ coding.flip);
+  }
+  fill(output + done, count - done,
+       [=](std::int64_t i) { return lowBytes(stepsAt(done + i) + (coding.zeroPoint - coding.flip)); });
 }
 
 void dequantize(const std::byte* input, std::int64_t count, float scale, ByteCoding coding, float* output) {

@@ -121,6 +121,15 @@ PASSLENS_INLINE Floats greater(Floats a, Floats b) {
 #endif
 }
 
+/// The same for std::min.
+PASSLENS_INLINE Floats lesser(Floats a, Floats b) {
+#if defined(__aarch64__)
+  return b < a ? b : a;
+#else
+  return pmin(a, b);
+#endif
+}
+
 PASSLENS_INLINE Ints laneIndices() {
   static constexpr std::int32_t kIndices[kMostLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return load<Ints>(kIndices);
@@ -293,21 +302,21 @@ PASSLENS_INLINE Ints addByteProducts(Ints sums, Ints a, Ints b) {
 #if defined(__AVX2__) && !defined(__AVX512VNNI__)
 /// These sums are two of 16 bits in each lane, which hold so many calls of addNibbleProducts().
 constexpr int kMostNibbleAdditions = 8;
-PASSLENS_INLINE Ints addNibbleProducts(Ints sums, Ints nibbles, Ints values) {
-  return as<Ints>(_mm256_add_epi16(as<__m256i>(sums), _mm256_maddubs_epi16(as<__m256i>(nibbles), as<__m256i>(values))));
+PASSLENS_INLINE Ints addNibbleProducts(Ints sums, Ints values, Ints nibbles) {
+  return as<Ints>(_mm256_add_epi16(as<__m256i>(sums), _mm256_maddubs_epi16(as<__m256i>(values), as<__m256i>(nibbles))));
 }
 PASSLENS_INLINE Ints totalOfNibbleProducts(Ints sums) { return addWordProducts(Ints{}, sums, splat(0x10001)); }
 #else
 constexpr int kMostNibbleAdditions = 64;
-/// Adds four products of a byte below 16 and a signed byte to each lane. Only totalOfNibbleProducts() can read the
+/// Adds four products of an unsigned byte and one from -8 to 7 to each lane. Only totalOfNibbleProducts() can read the
 /// sums.
-PASSLENS_INLINE Ints addNibbleProducts(Ints sums, Ints nibbles, Ints values) {
+PASSLENS_INLINE Ints addNibbleProducts(Ints sums, Ints values, Ints nibbles) {
 #ifdef PASSLENS_BYTE_PRODUCTS
-  return addByteProducts(sums, nibbles, values);
+  return addByteProducts(sums, values, nibbles);
 #else
-  const auto even = as<Ints>(as<Shorts>(as<Unsigneds>(values) << 8) >> 8);
-  sums = addWordProducts(sums, nibbles & 0x00FF00FF, even);
-  return addWordProducts(sums, as<Ints>(as<Shorts>(nibbles) >> 8), as<Ints>(as<Shorts>(values) >> 8));
+  const auto even = as<Ints>(as<Shorts>(as<Unsigneds>(nibbles) << 8) >> 8);
+  sums = addWordProducts(sums, values & 0x00FF00FF, even);
+  return addWordProducts(sums, values >> 8 & 0x00FF00FF, as<Ints>(as<Shorts>(nibbles) >> 8));
 #endif
 }
 PASSLENS_INLINE Ints totalOfNibbleProducts(Ints sums) { return sums; }
@@ -346,6 +355,14 @@ PASSLENS_INLINE Bytes lookUpBytes(const std::byte* table, Bytes indices) {
 }
 #endif
 
+#if defined(__AVX512VNNI__)
+#define PASSLENS_SCALES_BY_POWERS
+/// values * 2^powers, but zero where `test` is below `least`.
+PASSLENS_INLINE Floats scaledUnlessBelow(Floats values, Floats powers, Floats test, float least) {
+  return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(test, splat(least), _CMP_NLT_UQ), values, powers);
+}
+#endif
+
 /// The sum wraps.
 PASSLENS_INLINE std::int32_t sumOfLanes(Unsigneds lanes) {
   std::uint32_t sum = 0;
@@ -368,7 +385,7 @@ PASSLENS_INLINE void fill(Element* output, std::int64_t count, Compute compute) 
 
 /// Ties go away from zero, and a NaN becomes the lower bound.
 PASSLENS_INLINE Ints roundWithin(Floats values, Bounds bounds) {
-  values = values > bounds.min ? pmin(values, splat(bounds.max)) : splat(bounds.min);
+  values = pmin(greater(splat(bounds.min), values), splat(bounds.max));
   const Ints justBelowHalf = (as<Ints>(values) & INT32_MIN) | as<std::int32_t>(0.49999997F);
   return truncate(values + as<Floats>(justBelowHalf));
 }
