@@ -1,5 +1,6 @@
 // BatchMatMul(Softmax(BatchMatMul(q, k) * scale + mask), v) runs for a few queries at a time, so that the scores of all
-// queries against all keys are never stored. The Transposes that part and join the heads become strides of its products.
+// queries against all keys are never stored. The Transposes that part and join the heads become strides of its
+// products.
 #include "core/support/Text.h"
 #include "passes/lowering/Fusing.h"
 

@@ -150,7 +150,8 @@ std::optional<std::string> Grouping::obstacleToStrips(const Unit& feeder) const 
       }
     }
   }
-  if (weights.kept > kMostWeightBytes || weights.streamed > kMostStreamedBytes) return sizeText(weights.kept + weights.streamed) + " of weights would not stay in the cache";
+  if (weights.kept > kMostWeightBytes || weights.streamed > kMostStreamedBytes)
+    return sizeText(weights.kept + weights.streamed) + " of weights would not stay in the cache";
 
   for (const Unit* unit : {&feeder, units_.size() == 1 ? units_.data() : nullptr}) {
     for (std::size_t i = 0; unit && i < unit->calls.size(); ++i) {

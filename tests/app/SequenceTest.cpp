@@ -68,10 +68,11 @@ private slots:
     QTest::newRow("a window") << update + "%y: f32[4] = Add(%x, %b)" + outputs << true;
     QTest::newRow("the old value is read later") << update + "%y: f32[4] = Sub(%x, %a)" + outputs << false;
     QTest::newRow("the old value is an output") << update + "output %x output %a" << false;
-    QTest::newRow("the old value is done with")
-        << "%y: f32[4] = Sin(%a) %x: f32[4] = Add(%y, %b)" + outputs << true;
+    QTest::newRow("the old value is done with") << "%y: f32[4] = Sin(%a) %x: f32[4] = Add(%y, %b)" + outputs << true;
     QTest::newRow("a reversal") << "object %axis: i32[1] = [0] %x: f32[4] = ReverseV2(%a, %axis) "
-                                   "%y: f32[4] = Add(%x, %b)" + outputs << false;
+                                   "%y: f32[4] = Add(%x, %b)" +
+                                       outputs
+                                << false;
     QTest::newRow("a swap") << "output %b output %a" << false;
     QTest::newRow("one result for both") << "%x: f32[4] = Add(%a, %b) output %x output %x" << false;
   }
@@ -137,8 +138,10 @@ private slots:
     VERIFY_CONTAINS(batch({"run", model, "--tokens", "Hello"}).err, "is no token id");
     VERIFY_CONTAINS(batch({"run", model, "--tokens", "1,2", "--new-tokens", "1024"}).err, "cache of 1024");
     VERIFY_CONTAINS(batch({"run", sample("shapes_float.tflite"), "--tokens", "1"}).err, "no signature \"decode\"");
-    const QString local = write("local.coco", QString(text.c_str()).replace("\"mask\"", "\"mask_local\"").toStdString());
-    VERIFY_CONTAINS(batch({"run", local, "--tokens", "1"}).err, "\"mask_local\" of its signature \"decode\" is none of");
+    const QString local =
+        write("local.coco", QString(text.c_str()).replace("\"mask\"", "\"mask_local\"").toStdString());
+    VERIFY_CONTAINS(batch({"run", local, "--tokens", "1"}).err,
+                    "\"mask_local\" of its signature \"decode\" is none of");
   }
 
   void namesTheFirstStepThatDeparts() {
@@ -149,8 +152,8 @@ private slots:
     QCOMPARE(same["coverage"]["steps"].get<int>(), 7);
     QCOMPARE(batch(QStringList{"bisect", model} + prompt).status, 0);
 
-    for (const auto& [position, step] : {std::pair(2, "step 1 (\"prefill_4\" at position 0)"),
-                                         std::pair(7, "step 5 (\"decode\" at position 7)")}) {
+    for (const auto& [position, step] :
+         {std::pair(2, "step 1 (\"prefill_4\" at position 0)"), std::pair(7, "step 5 (\"decode\" at position 7)")}) {
       const QString spoilt = write("spoilt.coco", TinyLanguageModel{.spoiltPosition = position}.text());
       const std::string departure = std::string(step) + " is the first to depart, at operator 1 (Gather)";
       const Json compared = batch(QStringList{"compare", model, spoilt} + prompt).json();
@@ -165,7 +168,8 @@ private slots:
     const auto counter = [&](const char* name, const char* limit) {
       return write(name, carrying(fmt::format("object %one: f32[] = [1] object %limit: f32[] = [{}] "
                                               "%n: f32[4] = Add(%a, %one) %x: f32[4] = Minimum(%n, %limit) "
-                                              "output %x output %b", limit)));
+                                              "output %x output %b",
+                                              limit)));
     };
     const QStringList both{"compare", counter("a.coco", "100"), counter("b.coco", "3")};
     QCOMPARE(batch(both).status, 0);
@@ -175,8 +179,10 @@ private slots:
 
   void signaturesShareTheirPackedWeights() {
     const auto module = [](int rows) {
-      return fmt::format("module {{ input %x: f32[{0},256] object %w: f32[48,256] = [1, 2, 3, ...] "
-                         "%y: f32[{0},48] = FullyConnected(%x, %w, _) output %y }}", rows);
+      return fmt::format(
+          "module {{ input %x: f32[{0},256] object %w: f32[48,256] = [1, 2, 3, ...] "
+          "%y: f32[{0},48] = FullyConnected(%x, %w, _) output %y }}",
+          rows);
     };
     const Model model = parseSound("coco 1 " + module(2) + module(5));
     Session session(model, {});

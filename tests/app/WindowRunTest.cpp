@@ -119,8 +119,9 @@ private slots:
   }
 
   void carriesOutputsAndDecodesAPrompt() {
-    openText("coco 1 signature \"count\" module 0 (\"n\" in0) -> (\"n\" out0) "
-             "module { input %n: f32[1] object %one: f32[1] = [1] %m: f32[1] = Add(%n, %one) output %m }");
+    openText(
+        "coco 1 signature \"count\" module 0 (\"n\" in0) -> (\"n\" out0) "
+        "module { input %n: f32[1] object %one: f32[1] = [1] %m: f32[1] = Add(%n, %one) output %m }");
     window_->findChild<QSpinBox*>("runs")->setValue(3);
     window_->findChild<QCheckBox*>("carry")->setChecked(true);
     click(window_->findChild<QPushButton*>("run"));

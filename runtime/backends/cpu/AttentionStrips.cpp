@@ -39,7 +39,9 @@ public:
     return matrices;
   }
 
-  std::byte* operator[](std::int64_t head) const { return data + offsetsAt(batchAxes_, offsetsAt(headAxes_, head)[0])[0]; }
+  std::byte* operator[](std::int64_t head) const {
+    return data + offsetsAt(batchAxes_, offsetsAt(headAxes_, head)[0])[0];
+  }
 
   std::byte* data = nullptr;
   std::int64_t rowStride = 0, columnStride = 0;  ///< In floats.
@@ -113,11 +115,13 @@ private:
     const TensorRef& scores = calls_[first_].call.output();
     for (std::size_t index = 0; index < calls_.size(); ++index) {
       const auto& [call, sources] = calls_[index];
-      if (!isFloat32(call.output()) || (call.kind == OpKind::BatchMatMul && call.attributes.flag("adj_x"))) return false;
+      if (!isFloat32(call.output()) || (call.kind == OpKind::BatchMatMul && call.attributes.flag("adj_x")))
+        return false;
       const auto isInside = [](const std::optional<std::size_t>& source) { return source.has_value(); };
       if (index < first_ && std::ranges::any_of(sources, isInside)) return false;
       if (index > first_ && std::ranges::count(sources, index - 1) != 1) return false;
-      if (index > first_ && index < second_ && (call.output().count() != scores.count() || call.output().rank() == 0 ||
+      if (index > first_ && index < second_ &&
+          (call.output().count() != scores.count() || call.output().rank() == 0 ||
            call.output().dim(-1) != scores.dim(-1) || std::ranges::count_if(sources, isInside) != 1))
         return false;
     }
@@ -145,8 +149,8 @@ private:
     const std::optional<std::size_t> source = sources[slot];
     if (!isFloat32(operand) || source >= first_) return std::nullopt;
     const Shape& walk = source ? calls_[*source].call.output().shape : operand.shape;
-    std::optional<HeadMatrices> matrices = HeadMatrices::of(operand, headsOf(call), walk,
-        source ? transposedStrides(calls_[*source].call) : denseStrides(walk));
+    std::optional<HeadMatrices> matrices = HeadMatrices::of(
+        operand, headsOf(call), walk, source ? transposedStrides(calls_[*source].call) : denseStrides(walk));
     if (matrices) matrices->data = source ? addressOfInput(*source, 0) : addressOfInput(product, slot);
     return matrices;
   }
@@ -180,7 +184,8 @@ private:
     FilterView filter{.channelStride = weights->columnStride, .depthStride = weights->rowStride};
     if (call.attributes.flag("adj_y")) std::swap(filter.channelStride, filter.depthStride);
     const FilterShape shape{.channels = call.output().dim(-1), .depth = call.input(0).dim(-1)};
-    return HeadProduct{*weights, filter, PanelLayout(machine_.simd, Arithmetic::Float, shape), boundsOf(call.activation)};
+    return HeadProduct{*weights, filter, PanelLayout(machine_.simd, Arithmetic::Float, shape),
+                       boundsOf(call.activation)};
   }
 
   bool planOperands() {
@@ -198,7 +203,8 @@ private:
       const auto strides = shapes::broadcastStrides(reference::numeric::operandShape(call, slot), shape);
       std::vector<Axis> axes = leadingAxes(shape, strides, 1, sizeof(float));
       axes.push_back({keyCount_, {4 * strides.back()}});
-      steps_.push_back({index, 1 - slot, addressOfInput(index, slot), std::move(axes), floatArithmetic(call, machine_.simd)});
+      steps_.push_back(
+          {index, 1 - slot, addressOfInput(index, slot), std::move(axes), floatArithmetic(call, machine_.simd)});
     }
     beta_ = calls_[second_ - 1].call.attributes.real("beta");
     return true;
@@ -207,12 +213,13 @@ private:
   void planStrips() {
     const std::int64_t packedBytes = scoring_->layout.bytes() + weighing_->layout.bytes();
     pitch_ = divideUp(keyCount_, machine_.simd.lanes) * machine_.simd.lanes;
-    stripRows_ = std::min<std::int64_t>(getenv("AR")?atol(getenv("AR")):kPixelMultiple, queryCount_);
+    stripRows_ = std::min<std::int64_t>(getenv("AR") ? atol(getenv("AR")) : kPixelMultiple, queryCount_);
     for (std::int64_t row = 0; row < stripRows_; ++row) {
       queryOffsets_.push_back(4 * row * queries_->rowStride);
       scoreOffsets_.push_back(4 * row * pitch_);
     }
-    threads_ = machine_.pool.threadsFor(static_cast<double>(heads_ * queryCount_) * packedBytes / (8 * machine_.simd.lanes));
+    threads_ =
+        machine_.pool.threadsFor(static_cast<double>(heads_ * queryCount_) * packedBytes / (8 * machine_.simd.lanes));
     // A part of a head's queries packs its keys again, so heads are parted only to even out the threads' loads.
     if (heads_ < 4 * threads_)
       parts_ = std::min(threads_ / std::gcd<std::int64_t>(heads_, threads_), divideUp(queryCount_, stripRows_));
@@ -227,10 +234,10 @@ private:
     static constexpr std::int64_t kOneRun = 0;
     const FlushSubnormals flushing;
     for (const Panel& panel : product.layout.panels()) {
-      machine_.simd.multiply(Arithmetic::Float,
-                             {input, rowOffsets.data(), std::ssize(rowOffsets), &kOneRun, 1, product.layout.stepsPerRun(),
-                              packed + panel.offset, isPadded ? panel.width : panel.channels,
-                              output + 4 * panel.firstChannel, 4 * pitch, product.bounds});
+      machine_.simd.multiply(Arithmetic::Float, {input, rowOffsets.data(), std::ssize(rowOffsets), &kOneRun, 1,
+                                                 product.layout.stepsPerRun(), packed + panel.offset,
+                                                 isPadded ? panel.width : panel.channels,
+                                                 output + 4 * panel.firstChannel, 4 * pitch, product.bounds});
     }
   }
 
@@ -239,8 +246,11 @@ private:
     const std::int64_t rowStride = step.axes.end()[-2].strides[0];
     const bool repeats = step.axes.back().strides[0] == 0;
     forEachBlockWithin(step.axes, firstQuery * keyCount_, (firstQuery + count) * keyCount_, [&](const Block& block) {
-      BinaryBlock operands{{scores, 4 * pitch_, false}, {step.operand + block.offsets[0], rowStride, repeats},
-                           block.rows, pitch_, scores};
+      BinaryBlock operands{{scores, 4 * pitch_, false},
+                           {step.operand + block.offsets[0], rowStride, repeats},
+                           block.rows,
+                           pitch_,
+                           scores};
       if (step.scoreSlot == 1) std::swap(operands.lhs, operands.rhs);
       step.combine(operands);
       scores += 4 * block.rows * pitch_;
@@ -269,7 +279,8 @@ private:
     const std::int64_t end = queryCount_ * (part + 1) / parts_;
     for (std::int64_t row = queryCount_ * part / parts_; row < end && !stop.requested(); row += stripRows_) {
       const std::int64_t count = std::min(stripRows_, end - row);
-      multiply(*scoring_, keys, queries + 4 * row * queries_->rowStride, std::span(queryOffsets_).first(count), scores, pitch_, true);
+      multiply(*scoring_, keys, queries + 4 * row * queries_->rowStride, std::span(queryOffsets_).first(count), scores,
+               pitch_, true);
       chargeTo(first_);
       for (const ScoreStep& step : steps_) {
         apply(step, head * queryCount_ + row, count, scores);
@@ -277,8 +288,8 @@ private:
       }
       machine_.simd.softmax(floats, count, keyCount_, pitch_, beta_, floats);
       chargeTo(second_ - 1);
-      multiply(*weighing_, values, scores, std::span(scoreOffsets_).first(count), results + 4 * row * results_->rowStride,
-               results_->rowStride, false);
+      multiply(*weighing_, values, scores, std::span(scoreOffsets_).first(count),
+               results + 4 * row * results_->rowStride, results_->rowStride, false);
       chargeTo(second_);
     }
   }

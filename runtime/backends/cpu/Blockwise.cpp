@@ -132,9 +132,11 @@ Routine manyRows(Machine machine, const Blocks& blocks, const Buffer& packed, Bo
   const std::int64_t steps = std::gcd(blocks.steps(), machine.simd.mostGroupSteps);
   const double cycles = static_cast<double>(rows * blocks.depth * blocks.channels) / 64;
   const int threads = machine.pool.threadsFor(cycles);
-  const std::int64_t slices = rows < kLeastStreamedRows * threads ? std::min<std::int64_t>(threads, blocks.panels()) : 1;
+  const std::int64_t slices =
+      rows < kLeastStreamedRows * threads ? std::min<std::int64_t>(threads, blocks.panels()) : 1;
   const std::int64_t parts = threads / slices;
-  const std::int64_t bands = divideUp(rows, parts * std::max(kBandBytes / blocks.depth, 2 * kLeastStreamedRows)) * parts;
+  const std::int64_t bands =
+      divideUp(rows, parts * std::max(kBandBytes / blocks.depth, 2 * kLeastStreamedRows)) * parts;
   const std::int64_t bandRows = std::min(divideUp(rows, bands * kTileRows) * kTileRows, rows);
   const std::int64_t scalesAt = scratchPart(blocks.depth / (steps * kStep) * (2 * steps + 1) * blocks.panelWidth * 4);
   const std::int64_t storedAt = scalesAt + scratchPart(bandRows * sizeof(RowScale));

@@ -138,7 +138,8 @@ void Convolver::planBands() {
   const std::int64_t pixels = outputPixels(shape_);
   if (threads_ > 1 && shape_.images * bands < 4 * threads_) {
     const bool hasManyToQuantize = numerics_.quantizesRows() && pixels >= kLeastStreamedRows * threads_;
-    if (pixels < 8 * threads_ || (!hasManyToQuantize && layout_.dividesAmong(threads_) && layout_.bytes() > 2 * pixels * pixelBytes)) {
+    if (pixels < 8 * threads_ ||
+        (!hasManyToQuantize && layout_.dividesAmong(threads_) && layout_.bytes() > 2 * pixels * pixelBytes)) {
       slices_ = std::min<std::int64_t>(threads_, std::ssize(layout_.panels()));
     } else {
       bands = divideUp(bands, threads_) * threads_;
@@ -303,8 +304,8 @@ const std::byte* Convolver::stageFloats(const Band& band, const std::byte* input
   const std::int64_t depth = shape_.inputChannels;
   std::byte* staged = scratch + stagedAt_;
   std::byte* bytes = layout_.inputBytes() == 1 ? staged : scratch + band.rows * sizeof(RowScale);
-  quantizeRows(machine_.simd, reinterpret_cast<const float*>(input) + band.firstRow * depth, depth, numerics_.asymmetric,
-               0, bytes, std::span(reinterpret_cast<RowScale*>(scratch), band.rows));
+  quantizeRows(machine_.simd, reinterpret_cast<const float*>(input) + band.firstRow * depth, depth,
+               numerics_.asymmetric, 0, bytes, std::span(reinterpret_cast<RowScale*>(scratch), band.rows));
   if (bytes != staged) machine_.simd.stageBytes(layout_.arithmetic(), bytes, band.rows * depth, 0, staged);
   return staged;
 }
@@ -334,7 +335,8 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
   const bool quantizes = numerics_.quantizesRows();
   const RowScale* scales = memory.scales ? memory.scales + band.image : nullptr;
   const std::byte* rows = quantizes ? stageFloats(band, memory.input, scratch)
-      : stage(band, memory.input, scales ? scales->zeroPoint : numerics_.input.zeroPoint, scratch + stagedAt_);
+                                    : stage(band, memory.input, scales ? scales->zeroPoint : numerics_.input.zeroPoint,
+                                            scratch + stagedAt_);
 
   const std::int64_t width = shape_.sweep.outputWidth;
   const int resultBytes = numerics_.resultBytes();
@@ -351,7 +353,8 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
     HybridScaling hybrid{};
     if (kind == Kind::Hybrid) {
       hybrid = {quantizes ? reinterpret_cast<const RowScale*>(scratch) + first : scales, quantizes ? 1 : 0,
-                &weightSums_.as<std::int32_t>()[panel.firstChannel], &numerics_.weightScales.as<float>()[panel.firstChannel],
+                &weightSums_.as<std::int32_t>()[panel.firstChannel],
+                &numerics_.weightScales.as<float>()[panel.firstChannel],
                 &numerics_.bias.as<float>()[panel.firstChannel]};
     }
     const PanelProduct product{rows + panel.group * groupBytes,
@@ -366,7 +369,9 @@ void Convolver::runBand(const Band& band, const ProductMemory& memory, std::byte
                                isFinal ? stride : 4 * panel.width,
                                numerics_.bounds,
                                fetches ? weightsOf(*(&panel + 1)) : nullptr,
-                               memory.addend ? memory.addend + (results - memory.output) : nullptr, 0, kind == Kind::Hybrid ? &hybrid : nullptr};
+                               memory.addend ? memory.addend + (results - memory.output) : nullptr,
+                               0,
+                               kind == Kind::Hybrid ? &hybrid : nullptr};
     const SumBlock sums{
         reinterpret_cast<std::int32_t*>(scratch), pixels, panel.firstChannel, panel.channels, results, stride};
     if (kind == Kind::Wide) return multiplyWide(product, panel, sums);

@@ -290,12 +290,13 @@ std::optional<Routine> tuneConversion(const OpCall& call, Machine machine) {
 }
 
 std::function<void(const BinaryBlock&)> floatArithmetic(const OpCall& call, const Microkernels& simd) {
-  return [binary = simd.binary, op = binaryOpOf(call.kind), bounds = boundsOf(call.activation)](const BinaryBlock& block) {
-    // A sum is the same here as in the store of a product.
-    std::optional<FlushSubnormals> flushing;
-    if (op == BinaryOp::Add) flushing.emplace();
-    binary(op, block, bounds);
-  };
+  return
+      [binary = simd.binary, op = binaryOpOf(call.kind), bounds = boundsOf(call.activation)](const BinaryBlock& block) {
+        // A sum is the same here as in the store of a product.
+        std::optional<FlushSubnormals> flushing;
+        if (op == BinaryOp::Add) flushing.emplace();
+        binary(op, block, bounds);
+      };
 }
 
 std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {

@@ -58,7 +58,8 @@ public:
     const auto run = [product](const Memory& memory, RowRange rows) {
       product->convolver_.runRows(product->productMemory(memory, memory.input(), nullptr), rows);
     };
-    return RowWork{convolver.rows(), convolver.rowMultiple(), convolver.cycles(), run, product->scratchBytes(), convolver.streamsWeights()};
+    return RowWork{convolver.rows(),        convolver.rowMultiple(),   convolver.cycles(), run,
+                   product->scratchBytes(), convolver.streamsWeights()};
   }
 
 private:
@@ -143,8 +144,7 @@ std::optional<Routine> tuneDirectConvolution(const OpCall& call, Machine machine
   PackedProduct product(call, machine, {0, 1, 2}, shape, *numerics, denseFilter(filter));
   const std::string description = describe("direct convolution", *numerics);
   if (numerics->kind != Kind::Hybrid) return plainRoutine(description, std::move(product));
-  return hybridRoutine(description, call, machine, product,
-                       convolvesAsymmetrically(call.input(0), filter));
+  return hybridRoutine(description, call, machine, product, convolvesAsymmetrically(call.input(0), filter));
 }
 
 }  // namespace
@@ -271,7 +271,7 @@ std::optional<Routine> tuneBatchMatMul(const OpCall& call, Machine machine) {
     weights.data = operand(1, columns, transposesRhs, scratch + rhsAt);
     if (!isPacked) convolver->pack(weights, scratch + packedAt, scratch);
     return ProductMemory{operand(0, rows, transposesLhs, scratch + lhsAt), scratch + packedAt,
-                          memory.output + batch * rows * columns * size, scratch, memory.stop};
+                         memory.output + batch * rows * columns * size, scratch, memory.stop};
   };
   const auto run = [=](const Memory& memory) {
     machine.pool.forEach(batches, threads, [&](std::int64_t batch, int thread) {

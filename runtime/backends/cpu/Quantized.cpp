@@ -123,8 +123,8 @@ std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots 
   return numerics;
 }
 
-void quantizeRows(const Microkernels& simd, const float* values, std::int64_t length, bool asymmetric, std::uint8_t flip,
-                  std::byte* stored, std::span<RowScale> scales) {
+void quantizeRows(const Microkernels& simd, const float* values, std::int64_t length, bool asymmetric,
+                  std::uint8_t flip, std::byte* stored, std::span<RowScale> scales) {
   // Each step of a row waits for the one before, so the rows that fit in the nearest cache take each step together.
   constexpr std::int64_t kMostTogether = 16;
   constexpr std::int64_t kNearFloats = 6144;

@@ -92,11 +92,12 @@ std::optional<ProductNumerics> productNumerics(const OpCall& call, ProductSlots 
 
 /// quantizeDynamically() for each of some consecutive rows, a vector at a time. The flip is 128 for int8 and 0 for
 /// unsigned values. A row of zeros gets the scale 0.
-void quantizeRows(const Microkernels& simd, const float* values, std::int64_t length, bool asymmetric, std::uint8_t flip,
-                  std::byte* stored, std::span<RowScale> scales);
+void quantizeRows(const Microkernels& simd, const float* values, std::int64_t length, bool asymmetric,
+                  std::uint8_t flip, std::byte* stored, std::span<RowScale> scales);
 
 /// To int8.
-inline RowScale quantizeRow(const Microkernels& simd, std::span<const float> values, bool asymmetric, std::byte* stored) {
+inline RowScale quantizeRow(const Microkernels& simd, std::span<const float> values, bool asymmetric,
+                            std::byte* stored) {
   RowScale row{};
   quantizeRows(simd, values.data(), std::ssize(values), asymmetric, 128, stored, {&row, 1});
   return row;

@@ -200,8 +200,8 @@ std::optional<Routine> tuneSoftmax(const OpCall& call, Machine machine) {
   const std::int64_t columns = call.output().dim(-1);
   return rowRoutine("softmax along rows", machine, call.output().count() / columns, 2.0 * columns + 30,
                     [=](const Memory& memory, RowRange rows) {
-                      machine.simd.softmax(memory.input<float>() + rows.first * columns, rows.end - rows.first, columns, columns,
-                                           beta, memory.floatOutput() + rows.first * columns);
+                      machine.simd.softmax(memory.input<float>() + rows.first * columns, rows.end - rows.first, columns,
+                                           columns, beta, memory.floatOutput() + rows.first * columns);
                     });
 }
 

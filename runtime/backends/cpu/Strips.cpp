@@ -1,8 +1,8 @@
 #include "runtime/backends/cpu/Strips.h"
 
 #include <chrono>
-#include <cstring>
 #include <cstdlib>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -44,7 +44,8 @@ StripRunner::StripRunner(ThreadPool& pool, std::vector<Link> links) : pool_(pool
     std::int64_t rows = stripRows;
     if (leader.streamsWeights) {
       // A short last strip would not repay its pass over the weights.
-      const std::int64_t strips = std::max<std::int64_t>((end - first) / std::max(rows, getenv("SR")?atol(getenv("SR")):kLeastStreamedRows), 1);
+      const std::int64_t strips = std::max<std::int64_t>(
+          (end - first) / std::max(rows, getenv("SR") ? atol(getenv("SR")) : kLeastStreamedRows), 1);
       rows = divideUp(end - first, strips * leader.multiple) * leader.multiple;
     }
     tasks_.push_back(planTask(first, end, rows, leader.rows));
@@ -55,7 +56,9 @@ StripRunner::StripRunner(ThreadPool& pool, std::vector<Link> links) : pool_(pool
   const bool overlaps = sharesRows(tasks_.front());
   threads_ = static_cast<int>(std::clamp<std::int64_t>(leader.rows / (overlaps ? 2 : 1), 1, pool.threadsFor(cycles)));
   if (threads_ > 1) {
-    const std::int64_t each = leader.rows / threads_ / (overlaps ? kRowsToOverlap : 2 * std::max(stripRows, leader.streamsWeights ? kLeastStreamedRows : 0));
+    const std::int64_t each =
+        leader.rows / threads_ /
+        (overlaps ? kRowsToOverlap : 2 * std::max(stripRows, leader.streamsWeights ? kLeastStreamedRows : 0));
     const std::int64_t count = threads_ * std::clamp<std::int64_t>(each, 1, 4);
     const std::int64_t unit = leader.rows >= 8 * count * leader.multiple ? leader.multiple : 1;
     const auto start = [&](std::int64_t task) {

@@ -73,7 +73,8 @@ struct Fetching {
 /// The integer sums of a group take all the registers, so the totals wait in memory. The share of a row's zero point
 /// comes off only at the end.
 template <int kRows>
-[[gnu::noinline]] void multiplyBlockTile(const BlockwiseRows& product, std::int64_t firstRow, int firstVector, Fetching fetching) {
+[[gnu::noinline]] void multiplyBlockTile(const BlockwiseRows& product, std::int64_t firstRow, int firstVector,
+                                         Fetching fetching) {
   const std::int64_t groupBytes = 8 * product.steps;
   const std::int64_t groups = product.blocks * product.groups;
   const std::int64_t depth = groups * groupBytes;
@@ -87,7 +88,8 @@ template <int kRows>
     totals[i / kTileVectors][i % kTileVectors] = Floats{};
     __builtin_prefetch(output + i / kTileVectors * stride + i % kTileVectors * kLanes, 1);
   }
-  for (std::int64_t group = 0; group < groups; ++group, unpacked += kTileStepBytes, fetching.next += fetching.distance) {
+  for (std::int64_t group = 0; group < groups;
+       ++group, unpacked += kTileStepBytes, fetching.next += fetching.distance) {
     for (std::int64_t at = 0; at < fetching.distance; at += 64) __builtin_prefetch(fetching.next + at, 0, 2);
     Ints sums[kRows][kTileVectors];
     PASSLENS_UNROLL
@@ -110,7 +112,8 @@ template <int kRows>
     for (int i = 0; i < kRows * kTileVectors; ++i) {
       const int row = i / kTileVectors;
       const int v = i % kTileVectors;
-      totals[row][v] = pmadd(toFloats(totalOfNibbleProducts(sums[row][v])), load(unpacked + v * kVectorBytes), totals[row][v]);
+      totals[row][v] =
+          pmadd(toFloats(totalOfNibbleProducts(sums[row][v])), load(unpacked + v * kVectorBytes), totals[row][v]);
     }
   }
   for (int v = 0; v < kTileVectors && (firstVector + v) * kLanes < product.channels; ++v) {
@@ -147,7 +150,8 @@ void orderBlockInputs(std::byte* values, std::int64_t count) {
     return bytes ^ differences ^ differences << distance;
   };
   for (std::int64_t at = 0; at < count; at += kVectorBytes)
-    storeUpTo(values + at, exchange(exchange(load<Longs>(values + at), 0x0000FF000000FF00, 8), 0xFFFF0000, 16), count - at);
+    storeUpTo(values + at, exchange(exchange(load<Longs>(values + at), 0x0000FF000000FF00, 8), 0xFFFF0000, 16),
+              count - at);
 }
 
 void widenNibbles(const std::byte* from, std::int64_t count, std::byte* to) {

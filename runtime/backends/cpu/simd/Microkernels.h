@@ -147,12 +147,12 @@ struct BlockwiseRows {
   std::int64_t rows;
   const std::byte* panel;
   std::int64_t blocks, groups, steps, channels;  ///< The groups of a block, and the steps of a group.
-  const float* weightSums;  ///< For each channel, of the weights times their scales.
+  const float* weightSums;                       ///< For each channel, of the weights times their scales.
   const float* bias;                             ///< May be null.
   Bounds bounds;
   float* output;
   std::int64_t outputStride;
-  std::byte* scratch;  ///< For each group of a row, 2 * steps + 1 times kMostPanelVectors vectors.
+  std::byte* scratch;         ///< For each group of a row, 2 * steps + 1 times kMostPanelVectors vectors.
   const std::byte* upcoming;  ///< A panel to fetch meanwhile.
 };
 

@@ -228,14 +228,15 @@ void quantize(const float* input, std::int64_t count, float scale, ByteCoding co
 }
 
 [[gnu::flatten]] void quantizeHybrid(const float* input, std::int64_t count, float factor, ByteCoding coding, int least,
-                    std::byte* output) {
+                                     std::byte* output) {
   const Bounds steps{static_cast<float>(least - coding.zeroPoint), static_cast<float>(255 - coding.zeroPoint)};
   const auto stepsAt = [=](std::int64_t i) { return roundWithin(load(input + i) * factor, steps); };
   const Shorts zeroPoint = Shorts{} + static_cast<std::int16_t>(coding.zeroPoint);
   std::int64_t done = 0;
   for (; done + kVectorBytes <= count; done += kVectorBytes) {
     store(output + done, narrowFour(stepsAt(done), stepsAt(done + kLanes), stepsAt(done + 2 * kLanes),
-                                    stepsAt(done + 3 * kLanes), zeroPoint) ^ coding.flip);
+                                    stepsAt(done + 3 * kLanes), zeroPoint) ^
+                             coding.flip);
   }
   fill(output + done, count - done,
        [=](std::int64_t i) { return lowBytes(stepsAt(done + i) + (coding.zeroPoint - coding.flip)); });
