@@ -187,10 +187,7 @@ struct QuantizeCommand {
                                     join(result.shortfalls, "; ")));
     }
     if (output.empty()) return;
-    // New operator versions are what quantising is expected to bring.
-    for (const std::string& text : passes::saveStage(result.chosen.model, output)) {
-      if (text.find("rises from") == std::string::npos) notice(text);
-    }
+    for (const std::string& text : passes::saveStage(result.chosen.model, output)) notice(text);
     report.json["saved"] = true;
   }
 };

@@ -5,6 +5,7 @@
 
 #include "core/ir/Naming.h"
 #include "core/ir/Verifier.h"
+#include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
 #include "core/support/LowerCase.h"
 #include "core/support/Parsing.h"
@@ -43,6 +44,20 @@ WorkshopSettings settingsFor(const QuantizeRequest& request, const Dataset& data
   return settings;
 }
 
+/// A quantised model often has a few float operators at its ends, and there is nothing to gain from those.
+void requireFloatLayers(const Workshop& workshop) {
+  if (std::ranges::any_of(workshop.choices().nodes, &Node::isLayer)) return;
+  for (const Module& module : workshop.choices().stage.modules()) {
+    for (const InstrId instr : module.program()) {
+      const std::optional<Operation> operation = matchOperation(module, instr);
+      const auto slot = operation ? infoOf(operation->kind).kernelSlot() : std::nullopt;
+      require(
+          !slot || !operation->input(*slot) || !module[operation->input(*slot)].isQuantized(),
+          "the model's layers are quantised already; give the float model, and this one as the model to start from");
+    }
+  }
+}
+
 void tryOnItsTarget(const QuantizeRequest& request, QuantizeReport& report, const std::stop_token& stop) {
   const std::string title = request.target->title();
   try {
@@ -74,6 +89,7 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   report.workshop = std::make_shared<Workshop>(request.model, std::move(dataset), std::move(settings), progress, stop);
   const Workshop& workshop = *report.workshop;
 
+  if (!request.recipe && !workshop.settings().integersOnly) requireFloatLayers(workshop);
   if (workshop.splitsOutputs())
     report.notes.emplace_back(
         "an output whose parts have unlike ranges is split into one for each, which the caller must join");
@@ -89,6 +105,8 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   for (std::size_t node = 0; start && node < start->size(); ++node)
     report.departures = report.departures.value_or(0) + ((*start)[node] != report.chosen.assignment[node]);
   report.shortfalls = shortfallsOf(workshop, report.chosen, request.goal);
+  if (report.chosen.bytes >= workshop.sourceBytes())
+    report.notes.emplace_back("the result is no smaller than the source, whose weights are few or compressed already");
   report.exceptions = findExceptions(workshop, report.chosen, kMeasuredExceptions, progress, stop);
   if (request.target) {
     if (progress) progress("Trying it on " + request.target->title());

@@ -170,7 +170,6 @@ private slots:
         if (!isCarriedOut) faults += title + ": no operator has that precision\n";
       }
       if (test::hasTargets()) faults += faultsOn(target, trials);
-      std::fputs(faults.c_str(), stderr);
       VERIFY_EMPTY(faults);
     } catch (const std::exception& error) {
       QFAIL(error.what());

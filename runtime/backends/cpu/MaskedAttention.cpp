@@ -198,7 +198,8 @@ private:
                     bounds);
       }
       chargeTo(maskCall_);
-      simd.softmax(reinterpret_cast<const float*>(spare), rows, plan.keys, 1, reinterpret_cast<float*>(scores));
+      simd.softmax(reinterpret_cast<const float*>(spare), rows, plan.keys, plan.keys, 1,
+                   reinterpret_cast<float*>(scores));
       chargeTo(maskCall_ + 1);
       std::byte* results = mixing_.output() + 4 * firstRow * mixing_.columns();
       plan.mixing.runRows({scores, scratch + plan.valuesAt, results, scratch, stop}, {0, rows});

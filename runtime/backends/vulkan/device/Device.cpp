@@ -2,6 +2,7 @@
 
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "core/support/Error.h"
 #include "runtime/backends/vulkan/EmbeddedShaders.h"

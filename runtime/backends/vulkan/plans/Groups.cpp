@@ -63,7 +63,8 @@ public:
 };
 
 Plan planResidual(const OpCall& product, const FusedCall& sum, const Traits& traits) {
-  if (std::ranges::count(sum.sources, std::nullopt) != 1) unsupported("the sum has no operand from outside the group");
+  if (std::ranges::count(sum.sources, std::optional<std::size_t>()) != 1)
+    unsupported("the sum has no operand from outside the group");
   Plan plan = planCall(product, traits);
   if (plan.dispatches.empty()) unsupported("it has nothing to compute");
   Dispatch& dispatch = plan.dispatches.back();
