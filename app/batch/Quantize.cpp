@@ -132,7 +132,7 @@ struct QuantizeCommand {
     command
         .add_option("--threads", stage.device.threads, "The result is the same for any number (default: all, up to 8)")
         ->check(CLI::Range(1, 1024));
-    command.add_flag("--quiet", isQuiet, "Show no progress");
+    command.add_flag("--quiet", isQuiet, "Show neither progress nor the new versions of operators");
     command.add_option("-o,--output", output, "Save the result as .tflite or .circle, if it meets the goal");
   }
 
@@ -187,7 +187,8 @@ struct QuantizeCommand {
                                     join(result.shortfalls, "; ")));
     }
     if (output.empty()) return;
-    for (const std::string& text : passes::saveStage(result.chosen.model, output)) notice(text);
+    const std::vector<std::string> changes = passes::saveStage(result.chosen.model, output);
+    if (!isQuiet) std::ranges::for_each(changes, notice);
     report.json["saved"] = true;
   }
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/ir/Casting.h"
+#include "core/ir/FusedGroups.h"
 #include "core/ir/Naming.h"
 #include "core/ir/Queries.h"
 #include "core/support/Error.h"
@@ -79,6 +80,17 @@ private:
     }
   }
 
+  /// A Permute between the members of a group would part them.
+  InstrId startOfProposedGroup(InstrId instr) const {
+    const std::optional<std::int64_t> group = proposedFusionOf(module_, instr);
+    while (group) {
+      const InstrId previous = module_.position(instr)->previous;
+      if (proposedFusionOf(module_, previous) != group || module_[previous].backend != module_[instr].backend) break;
+      instr = previous;
+    }
+    return instr;
+  }
+
   /// One Permute serves this instruction and all later readers on its back end.
   void permuteOperand(InstrId instr, ObjectId object, BackendId backend) {
     const BagId bag = module_[object].bag;
@@ -93,7 +105,7 @@ private:
       const bool readsItStill = std::ranges::count(edgesFrom(module_, consumer), Edge{EdgeKind::Use, object}) > 0;
       if (!readsItStill) lowerInfo_.removeRead(change, bag, backend);
     }
-    change.insertBefore(instr, addPermute(change, object, twin));
+    change.insertBefore(startOfProposedGroup(instr), addPermute(change, object, twin));
     lowerInfo_.commit(change);
   }
 

@@ -35,4 +35,12 @@ std::pair<Operation, OpCall> Phase::acceptedCall(InstrId eval, const Backend& by
   return {*std::move(operation), std::move(call)};
 }
 
+bool isOnDevice(const Bag& bag) {
+  if (bag.slot) return !usesHostMemory(bag.slot->backend);
+  const auto makesIt = [&](BackendId backend) {
+    return !usesHostMemory(backend) && bag.lowerInfo->def_backends().contains(backend);
+  };
+  return bag.role == BagRole::Temporary && bag.lowerInfo && bag.bytes() && std::ranges::any_of(allBackends(), makesIt);
+}
+
 }  // namespace passlens::runtime

@@ -82,6 +82,7 @@ struct Phase {
   std::pair<Operation, OpCall> acceptedCall(InstrId eval, const Backend& by) const;
 };
 
-inline bool isOnDevice(const Bag& bag) { return bag.slot && !usesHostMemory(bag.slot->backend); }
+/// What a fused group passes on has no slot, and is with the back end that makes it if the group runs one by one.
+bool isOnDevice(const Bag& bag);
 
 }  // namespace passlens::runtime

@@ -26,9 +26,9 @@ using namespace passlens::views;
 namespace {
 
 /// Declines with the value that the sample gives the first result.
-class Calibrate final : public passes::Pass {
+class SeeSamples final : public passes::Pass {
 public:
-  Calibrate() : Pass({"calibrate", "", passes::Exactness::Exact}) {}
+  SeeSamples() : Pass({"see-samples", "", passes::Exactness::Exact}) {}
   void run(passes::PassContext& context) const override {
     std::string seen = "random";
     const std::array watch{Location{{0}, objectsWritten(context.model()[{0}], InstrId{0})[0]}};
@@ -230,15 +230,15 @@ private slots:
   }
 
   void passesGetTheGivenInputsAsSamples() {
-    static const Calibrate kCalibrate;
-    passes::addPass(kCalibrate);
-    document().setPipeline("calibrate");
+    static const SeeSamples kSeeSamples;
+    passes::addPass(kSeeSamples);
+    document().setPipeline("see-samples");
     openText("module { input %a: f32[1] %b: f32[1] = Neg(%a) output %b }");
     const auto seen = [&] { return document().timeline()->stages.at(1).journal.declines.at(0).reason; };
     QCOMPARE(seen(), "random");
     auto* input = window_->findChild<QLineEdit*>("input0");
     input->setText("2");
-    document().setPipeline("calibrate,remove-dead");
+    document().setPipeline("see-samples,remove-dead");
     settle();
     QCOMPARE(seen(), "-2");
 

@@ -40,9 +40,9 @@ public:
 };
 
 /// Declines with the greatest value that each sample gives the first result.
-class Calibrate final : public Pass {
+class SeeSamples final : public Pass {
 public:
-  Calibrate() : Pass({"calibrate", "", Exactness::Exact}) {}
+  SeeSamples() : Pass({"see-samples", "", Exactness::Exact}) {}
   void run(PassContext& context) const override {
     std::string seen = context.samples->areGiven() ? "given" : "random";
     const std::array watch{Location{{0}, test::objectNamed(context.model()[{0}], "a")}};
@@ -91,7 +91,7 @@ class PassInterfaceTest : public QObject {
 private slots:
   void initTestCase() {
     addPass(instanceOf<Echo>());
-    addPass(instanceOf<Calibrate>());
+    addPass(instanceOf<SeeSamples>());
     addPass(instanceOf<AddSignature>());
   }
 
@@ -159,13 +159,13 @@ private slots:
 
   void aPassSeesEachSample() {
     PipelineOptions options;
-    VERIFY_CONTAINS(declineOf("calibrate"), "random 0:");
+    VERIFY_CONTAINS(declineOf("see-samples"), "random 0:");
     const auto load = [](std::size_t index) {
       return std::vector{makeTensor<float>(ElementType::Float32, {2}, {1, -2 - static_cast<float>(index)})};
     };
     options.samples = std::make_shared<SampleInputs>(SampleInputs{3, load});
-    QCOMPARE(declineOf("calibrate", options), "given 0:2 1:3 2:4");
-    QCOMPARE(declineOf("lower,calibrate", options), "given 0:2 1:3 2:4");
+    QCOMPARE(declineOf("see-samples", options), "given 0:2 1:3 2:4");
+    QCOMPARE(declineOf("lower,see-samples", options), "given 0:2 1:3 2:4");
   }
 
   void aRewriteAddsAModuleAndASignature() {

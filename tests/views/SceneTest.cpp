@@ -478,7 +478,7 @@ private slots:
   }
 
   void anInputHasItsCallersNameAndACastNoAbsentOptions() {
-    const Model model = parseModel(R"(signature "run" module 0 ("ids" in0) -> ()
+    const Model model = test::parse(R"(coco 1 signature "run" module 0 ("ids" in0) -> ()
         module { input %x "run_ids:0": i32[2] %y: bool[2] = Cast(%x) output %y })");
     const Scene scene = buildScene(model, {0}, GraphView::Op);
     QCOMPARE(titlesOf(scene, findMatches(scene, "run_ids").byCard), "ids");

@@ -111,7 +111,10 @@ private:
     const Bag& bag = module_[id];
     if (bag.isConstant() && !bag.sparsity) return constants_.place(bag.data, bag.dataOffset);
     if (!isOnDevice(bag)) unsupported("it is not lowered: {} is not on the device", describe(module_, id));
-    return arena_.slice(bag.slot->offset, *bag.bytes());
+    if (bag.slot) return arena_.slice(bag.slot->offset, *bag.bytes());
+    const auto [place, isNew] = unplanned_.try_emplace(id);
+    if (isNew) place->second = memory_.allocate(*bag.bytes());
+    return place->second;
   }
 
   /// Nothing unless the elements of the view are contiguous.
@@ -229,6 +232,7 @@ private:
   ConstantStore& constants_;
   Pool memory_;
   Region arena_;
+  std::map<BagId, Region> unplanned_;  ///< What a fused group passes on, if that runs one by one.
 };
 
 }  // namespace

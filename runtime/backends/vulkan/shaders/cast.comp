@@ -16,7 +16,8 @@ int floatOf(uvec2 magnitude) {
 
 // Rounds towards zero. What does not fit 32 or 64 bits becomes the least such integer, as it does on x86-64.
 uvec2 integerOf(float x) {
-  const bool viaLong = longOut || (typeOut == kWord && meaningOut == kUnsigned);
+  // glslc writes a broken module for a local const that depends only on specialization constants.
+  bool viaLong = longOut || (typeOut == kWord && meaningOut == kUnsigned);
   const int bits = longOut && meaningOut == kUnsigned && !hasMinus(x) ? 64 : viaLong ? 63 : 31;
   if (magnitudeBits(x) >= (127 + bits) << 23) return viaLong ? uvec2(0, 0x80000000u) : uvec2(0x80000000u, 0);
   if (magnitudeBits(x) < 127 << 23) return uvec2(0);
