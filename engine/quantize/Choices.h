@@ -42,6 +42,7 @@ using Assignment = std::vector<Precision>;
 struct Choices {
   Model stage;
   KernelSet target = KernelSet::Litert;
+  double macs = 0;          ///< Of one run of each module.
   std::vector<Node> nodes;  ///< In the order in which they run.
   /// For each tensor, the cost of converting it into each domain, which all readers in that domain share.
   std::vector<std::array<Cost, kDomains>> conversions;

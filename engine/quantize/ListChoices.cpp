@@ -93,6 +93,7 @@ private:
                 tensorsAmong(module, operation->inputs),
                 tensorsAmong(module, operation->outputs),
                 passes::quantize::layerOf(module, *operation).has_value()};
+      choices_.macs += workOf(module, *operation).macs;
       if (!node.reads.empty() || !node.writes.empty()) choices_.nodes.push_back(std::move(node));
     }
     for (const OutputId output : module.outputs()) addBoundary(module[output].bag, recipe_.outputs, false);

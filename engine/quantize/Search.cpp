@@ -17,6 +17,8 @@ constexpr double kEqualDecibels = 1;
 constexpr double kEnoughSqnr = 32;
 /// Enough is also at least half the error of plain rounding, with a little to spare.
 constexpr double kGainOverPlain = 7;
+/// So many take about a millisecond even on a microcontroller, which is not worth any fidelity.
+constexpr double kNegligibleMacs = 50'000;
 /// Few inputs are held back, so a least SQNR is met with so much to spare where that is possible.
 constexpr double kSqnrMargin = 1;
 /// The search stops at a model that passes by no more than this.
@@ -84,7 +86,8 @@ private:
 
   /// The least SQNR that is as good as this one.
   double equalTo(double sqnr) {
-    if (sqnr - kEqualDecibels <= kEnoughSqnr) return sqnr - kEqualDecibels;
+    if (sqnr - kEqualDecibels <= kEnoughSqnr || (choices_.macs < kNegligibleMacs && !start_))
+      return sqnr - kEqualDecibels;
     Recipe plain = workshop_.settings().base;
     plain.rules = {{plainPrecision()}};
     for (const char* remedy : {"smooth-outliers", "choose-ranges", "compensate-rounding", "correct-biases"})
