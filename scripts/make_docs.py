@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+# These need arguments or calibration, so they do nothing by themselves.
+FOLDERS_OF_COMMANDS = ("quantize", "edit")
 MARK = "<!-- scripts/make_docs.py writes the rest of this page. -->\n"
 
 
@@ -26,6 +28,13 @@ def count_rewrites(models: list[Path], pipeline: str, *options: str) -> Counter[
         for stage in passes(model, "--pipeline", pipeline, *options)["passes"]:
             counts[stage["name"]] += stage["rewrites"]
     return counts
+
+
+def count_alone(models: list[Path], name: str) -> str:
+    for folder in FOLDERS_OF_COMMANDS:
+        if any(f'"{name}"' in source.read_text() for source in (ROOT / "passes" / folder).glob("*.cpp")):
+            return f"see [{folder}]({folder}.md)"
+    return f"{count_rewrites(models, f'onert,{name}' if name.startswith('trainable') else name)[name]} (alone)"
 
 
 def pass_reference(models: list[Path]) -> str:
@@ -48,10 +57,11 @@ def pass_reference(models: list[Path]) -> str:
     for entry in listing["passes"]:
         name = entry["name"]
         pipeline = next((pipeline for pipeline, seen in counts.items() if name in seen), None)
-        alone = f"onert,{name}" if name.startswith("trainable") else name
-        count = counts[pipeline][name] if pipeline else count_rewrites(models, alone)[name]
-        where = " (`enco`)" if pipeline == "enco" else "" if pipeline else " (alone)"
-        lines.append(f"| `{name}` | {entry['exactness']} | {entry['summary']} | {count}{where} |")
+        if pipeline:
+            count = f"{counts[pipeline][name]}{' (`enco`)' if pipeline == 'enco' else ''}"
+        else:
+            count = count_alone(models, name)
+        lines.append(f"| `{name}` | {entry['exactness']} | {entry['summary']} | {count} |")
     return "\n".join(lines) + "\n"
 
 

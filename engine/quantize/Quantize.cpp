@@ -105,6 +105,10 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   for (std::size_t node = 0; start && node < start->size(); ++node)
     report.departures = report.departures.value_or(0) + ((*start)[node] != report.chosen.assignment[node]);
   report.shortfalls = shortfallsOf(workshop, report.chosen, request.goal);
+  if (report.chosen.forgoneSqnr > 0) {
+    report.notes.push_back(fmt::format("a slower model within the size reaches {:.1f} dB; a least SQNR asks for that",
+                                       report.chosen.sqnr + report.chosen.forgoneSqnr));
+  }
   if (report.chosen.bytes >= workshop.sourceBytes())
     report.notes.emplace_back("the result is no smaller than the source, whose weights are few or compressed already");
   report.exceptions = findExceptions(workshop, report.chosen, kMeasuredExceptions, progress, stop);

@@ -136,7 +136,10 @@ private:
     if (static_cast<double>(best.bytes) > mostBytes || best.sqnr < leastSqnr.value_or(-INFINITY)) return best;
     const double floor = leastSqnr ? std::min(*leastSqnr + kSqnrMargin, best.sqnr) : equalTo(best.sqnr);
     const auto plan = [&](double mostError) { return solver_.quickest(mostBytes - fixedBytes_, mostError); };
-    return refine(std::move(best), floor, mostBytes, plan, [&](const Candidate& each) { return effortOf(each); });
+    const double highest = best.sqnr;
+    best = refine(std::move(best), floor, mostBytes, plan, [&](const Candidate& each) { return effortOf(each); });
+    if (!leastSqnr && !start_ && highest > best.sqnr + kEqualDecibels) best.forgoneSqnr = highest - best.sqnr;
+    return best;
   }
 
   /// Plans for the estimated error that the measurements so far suggest, until a model just passes. Of those that pass,

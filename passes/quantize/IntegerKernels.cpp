@@ -18,7 +18,7 @@ namespace {
 constexpr auto kKernelSetNames = std::to_array<std::string_view>({"litert", "litert-gpu", "micro", "ethos-u", "onert"});
 
 /// The operators that a runtime has in int8 and int16, and those that it has in int8 alone. `spell-out-for-integers`
-/// supplies what no kernel does: Square, and HardSwish and SquaredDifference in int16.
+/// supplies what no kernel does: Square, and HardSwish, PReLU and SquaredDifference in int16.
 struct IntegerOperators {
   KernelSet kernels;
   std::string_view both, int8Only;
@@ -27,19 +27,20 @@ constexpr auto kIntegerOperators = std::to_array<IntegerOperators>({
     {KernelSet::Litert,
      "Abs Add AvgPool2D BatchMatMul BatchToSpaceND BroadcastTo Cast Concatenation Conv2D DepthwiseConv2D Div Equal Exp "
      "ExpandDims FullyConnected GELU Gather GatherND GreaterEqual HardSwish LeakyReLU Less Log Logistic MaxPool2D "
-     "Maximum Mean Minimum MirrorPad Mul NotEqual Pack Pad PadV2 ReLU ReLU6 ReduceMax ReduceMin Reshape ResizeBilinear "
+     "Maximum Mean Minimum MirrorPad Mul NotEqual Pack Pad PadV2 PReLU ReLU ReLU6 ReduceMax ReduceMin Reshape "
+     "ResizeBilinear "
      "ResizeNearestNeighbor ReverseV2 Rsqrt Select SelectV2 Shape Slice Softmax SpaceToBatchND Split SplitV Sqrt "
      "Square "
      "SquaredDifference Squeeze StridedSlice Sub Sum Tanh TopKV2 Transpose TransposeConv Unpack",
-     "ArgMax ArgMin DepthToSpace ELU EmbeddingLookup Greater L2Normalization LessEqual LogSoftmax PReLU ReLU0To1 "
+     "ArgMax ArgMin DepthToSpace ELU EmbeddingLookup Greater L2Normalization LessEqual LogSoftmax ReLU0To1 "
      "ReLUN1To1 SpaceToDepth Tile"},
     {KernelSet::Micro,
      "Abs Add AvgPool2D BatchMatMul BroadcastTo Cast Concatenation Conv2D DepthwiseConv2D ExpandDims FullyConnected "
-     "HardSwish LeakyReLU Logistic MaxPool2D Maximum Mean Minimum Mul Pack Pad PadV2 ReLU ReLU6 Reshape "
+     "HardSwish LeakyReLU Logistic MaxPool2D Maximum Mean Minimum Mul Pack Pad PadV2 PReLU ReLU ReLU6 Reshape "
      "ResizeNearestNeighbor Rsqrt SelectV2 Shape Slice Softmax Split SplitV Square SquaredDifference Squeeze "
      "StridedSlice Sub Sum Tanh Transpose TransposeConv Unpack",
      "ArgMax ArgMin BatchToSpaceND DepthToSpace ELU EmbeddingLookup Equal Gather GatherND Greater GreaterEqual "
-     "L2Normalization Less LessEqual LogSoftmax MirrorPad NotEqual PReLU ReduceMax ReduceMin ResizeBilinear "
+     "L2Normalization Less LessEqual LogSoftmax MirrorPad NotEqual ReduceMax ReduceMin ResizeBilinear "
      "SpaceToBatchND SpaceToDepth"},
     // It has some, but its Quantize writes uint8 whatever the type of its result.
     {KernelSet::Onert, "", ""},

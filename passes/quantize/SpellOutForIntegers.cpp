@@ -1,4 +1,5 @@
-// No runtime has Square in integers, nor HardSwish or SquaredDifference in int16. Add, Sub and Mul can stand for them.
+// No runtime has Square in integers, nor HardSwish, PReLU or SquaredDifference in int16. Simpler operators can stand
+// for them.
 // An int16 Rsqrt is a table that is far off for small arguments, so it gets a second round where there are any.
 #include "core/ops/OperatorTable.h"
 #include "core/support/Error.h"
@@ -15,14 +16,16 @@ public:
       : OperationPass(
             {"spell-out-for-integers", "Writes operators that lack their integer kernel with ones that have it.",
              Exactness::WithinRounding},
-            {OpKind::HardSwish, OpKind::Rsqrt, OpKind::Square, OpKind::SquaredDifference}) {}
+            {OpKind::HardSwish, OpKind::PReLU, OpKind::Rsqrt, OpKind::Square, OpKind::SquaredDifference}) {}
 
   void callback(const Site<Instr>& site, const Operation& operation) const override {
     const Precision precision = assignedPrecision(operation);
     if (!isStatic(precision) || (precision == Precision::Int8 && operation.kind != OpKind::Square)) return;
     const Object result = site.module[operation.outputs[0]];
     const std::optional<Range> range = notedRange(result);
-    if (!range) return site.decline("its result has no range: `calibrate` must come first, and must reach it");
+    const std::optional<Range> inputRange = notedRange(site.module[operation.input(0)]);
+    if (!range || (operation.kind == OpKind::PReLU && !inputRange))
+      return site.decline("its result has no range: `calibrate` must come first, and must reach it");
 
     // The table has so many segments for positive arguments, and is good from the fourth on.
     constexpr float kSegments = 256;
@@ -40,6 +43,13 @@ public:
       noteRange(change, value, ofPart);
       return value;
     };
+    if (operation.kind == OpKind::PReLU) {
+      const ObjectId above = emit(operationOf(OpKind::ReLU, {operation.input(0)}), {0, inputRange->high});
+      const ObjectId below = emit(operationOf(OpKind::Sub, {operation.input(0), above}), {inputRange->low, 0});
+      const ObjectId sloped = emit(operationOf(OpKind::Mul, {below, operation.input(1)}), *range);
+      builder.finish(withPrecision(operationOf(OpKind::Add, {above, sloped}), precision));
+      return change.commit();
+    }
     std::vector<ObjectId> factors(2, operation.input(0));
     if (operation.kind == OpKind::SquaredDifference) {
       const float peak = std::sqrt(range->peak());

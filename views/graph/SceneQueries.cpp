@@ -54,7 +54,9 @@ Heat precisionHeat(const Scene& scene) {
   for (const auto& ofCard : work) levels[usualIn(ofCard)];
   Heat heat;
   for (auto& [precision, level] : levels) {
-    level = static_cast<float>(heat.levels.size()) / static_cast<float>(std::max<std::size_t>(levels.size() - 1, 1));
+    // In the order of the enum. A precision keeps its colour, and those that often meet lie far apart.
+    constexpr std::array kLevels{0.0F, 0.15F, 0.3F, 0.62F, 0.88F, 0.46F, 1.0F};
+    level = kLevels[static_cast<std::size_t>(precision)];
     heat.levels.emplace_back(precision == Precision::Float32 ? "float32 or none" : nameOf(precision), level);
   }
   for (const auto& ofCard : work) heat.byCard.push_back(levels[usualIn(ofCard)]);

@@ -280,7 +280,10 @@ void TimelinePanel::setSettings(const std::vector<Setting>& settings) {
   }
 }
 
-void TimelinePanel::setPipeline(const QString& pipeline) { pipeline_->setCurrentText(pipeline); }
+void TimelinePanel::setPipeline(const QString& pipeline) {
+  pipeline_->setCurrentText(pipeline);
+  pipeline_->lineEdit()->setCursorPosition(0);
+}
 
 void TimelinePanel::show(engine::SharedSnapshot snapshot) {
   const engine::SharedSnapshot old = std::exchange(snapshot_, std::move(snapshot));

@@ -17,9 +17,9 @@ namespace {
 
 Table exceptionTable(const engine::quantize::Choices& choices, const QuantizedModels::Version& version) {
   const std::string_view usual = nameOf(choices.usualPrecision(version.candidate.assignment));
-  Table table{.columns = {{fmt::format("Exceptions to {}", usual), 330},
-                          {"Precision", 100},
-                          {"Gain", 90, true},
+  Table table{.columns = {{fmt::format("Exceptions to {}", usual), 400},
+                          {"Precision", 95},
+                          {"Gain", 85, true},
                           {"Size", 80, true},
                           {"Time", 60, true}},
               .whenEmpty = fmt::format("All operators are {}, as far as they can be.", usual)};
