@@ -33,6 +33,7 @@ const std::vector<std::vector<std::string>> kOfOneInput{
     {"f32[1,4,4,4]", "LogSoftmax"},
     {"f32[1,4,4,4]", "L2Normalization"},
     {"f32[1,4,4,4]", "ReLU"},
+    {"f32[1,4,4,4]", "PReLU", "f32[4] = [0.1, -0.3, 0.5, 0.25]"},
     {"f32[1,4,4,4]", "ReLU6"},
     {"f32[1,4,4,4]", "ReLU0To1"},
     {"f32[1,4,4,4]", "ReLUN1To1"},
