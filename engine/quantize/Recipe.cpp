@@ -15,8 +15,7 @@ constexpr int kRecipeVersion = 1;
 /// The norms that `optimize` would fuse have no integer kernels, so they stay spelt out.
 std::vector<std::string> simplifyingSteps() {
   std::vector<std::string> steps = passes::expandPipeline(
-      "densify-weights,dequantize-weights,decompose-circle-operators,optimize,fold-constant-subgraphs,"
-      "gathers-to-lookups,cancel-reshapes");
+      "densify-weights,dequantize-weights,decompose-circle-operators,optimize,gathers-to-lookups,cancel-reshapes");
   std::erase_if(steps, [](const std::string& step) {
     return step == "fuse-instance-norm" || step == "fuse-rms-norm" || step == "fuse-rope";
   });

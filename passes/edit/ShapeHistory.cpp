@@ -55,7 +55,7 @@ std::optional<Shape> ShapeHistory::newImageSize(const Shape& oldSize) const {
 std::optional<Shape> ShapeHistory::newParts(const Shape& parts, std::int64_t product) const {
   for (auto entry = entries_.rbegin(); parts.size() > 1 && entry != entries_.rend(); ++entry) {
     for (std::size_t first = 0; first + parts.size() <= entry->before.size(); ++first) {
-      const Shape now = shapes::axesOf(entry->after, first, first + parts.size());
+      Shape now = shapes::axesOf(entry->after, first, first + parts.size());
       if (shapes::axesOf(entry->before, first, first + parts.size()) == parts && elementCount(now) == product)
         return now;
     }

@@ -52,9 +52,9 @@ std::optional<Producer> soleReader(const Module& module, ObjectId object) {
 void editTensor(Editor& editor, ObjectId object, const std::function<void(View&)>& edit) {
   const Module& module = editor.module();
   const BagId bag = module[object].bag;
-  editor.update(object, edit);
-  for (const InputId input : inputsOn(module, bag)) editor.update(input, edit);
-  for (const OutputId output : outputsOn(module, bag)) editor.update(output, edit);
+  editor.update(object, std::cref(edit));
+  for (const InputId input : inputsOn(module, bag)) editor.update(input, std::cref(edit));
+  for (const OutputId output : outputsOn(module, bag)) editor.update(output, std::cref(edit));
   editor.update(bag, [&](Bag& storage) {
     storage.type = module[object].type;
     storage.size = module[object].count();

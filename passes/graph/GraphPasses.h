@@ -11,6 +11,7 @@ const Pass& sortOperators();
 const Pass& removeDead();
 const Pass& shapeInference();
 const Pass& foldConstants();
+const Pass& foldConstantSubgraphs();
 const Pass& mergeConstants();
 const Pass& commonSubexpressions();
 const Pass& removeNeedlessMoves();
@@ -44,7 +45,8 @@ const Pass& quantizeWeights();
 
 // clang-format off
 inline constexpr std::array kGraphPasses{
-    sortOperators, removeDead, shapeInference, foldConstants, mergeConstants, commonSubexpressions,
+    sortOperators, removeDead, shapeInference, foldConstants, foldConstantSubgraphs, mergeConstants,
+    commonSubexpressions,
     removeNeedlessMoves, removeNeedlessArithmetic, removeRedundantQuantize, bypassConcatenation,
     cancelTransposes, nchwToNhwc, mergeMeans, fuseTransposeIntoMean, movesToReshapes, cancelReshapes,
     fuseDilation, fusePadding, fuseGelu, fusePrelu, fuseMinMax, fuseHardSwish,
@@ -57,7 +59,7 @@ inline constexpr std::array kGraphPasses{
 /// Dead and repeated readers go first, because they would keep fusions from firing, and so do the moves between
 /// operators. Longer patterns come before the fusions that would take their last Mul or Add.
 constexpr std::string_view kOptimizeSteps =
-    "remove-dead,shape-inference,fold-constants,merge-constants,common-subexpressions,"
+    "remove-dead,shape-inference,fold-constants,fold-constant-subgraphs,merge-constants,common-subexpressions,"
     "remove-needless-moves,remove-needless-arithmetic,remove-redundant-quantize,bypass-concatenation,"
     "cancel-transposes,nchw-to-nhwc,cancel-transposes,merge-means,fuse-transpose-into-mean,moves-to-reshapes,"
     "cancel-reshapes,fuse-dilation,fuse-padding,"

@@ -9,6 +9,7 @@ namespace passlens::passes {
 
 const Pass& shapeSpecialisation();
 const Pass& flexLowering();
+const Pass& inlineComposites();
 const Pass& treeBuilding();
 const Pass& treeSplitting();
 const Pass& densifyWeights();
@@ -36,6 +37,7 @@ const Pass& globalDataGeneration();
 inline constexpr std::array kLoweringPasses{
     shapeSpecialisation,
     flexLowering,
+    inlineComposites,
     treeBuilding,
     treeSplitting,
     densifyWeights,
@@ -63,8 +65,8 @@ inline constexpr std::array kLoweringPasses{
 
 /// Static shapes and expanded weights give folding and fusion more to do.
 constexpr std::string_view kLowerSteps =
-    "flex-lowering,shape-specialisation,tree-splitting,densify-weights,dequantize-weights,fold-constants,"
-    "fuse-scale-and-shift,fuse-activation,fuse-explicit-padding,storage,fusion,plan";
+    "flex-lowering,shape-specialisation,tree-splitting,inline-composites,densify-weights,dequantize-weights,"
+    "fold-constants,fuse-scale-and-shift,fuse-activation,fuse-explicit-padding,storage,fusion,plan";
 
 /// The narrow patterns come first, and the chains take in what they made.
 constexpr std::string_view kFusionSteps = "fuse-residual-add,fuse-attention,fuse-convolution-blocks,fuse-elementwise";

@@ -158,6 +158,7 @@ private:
     if (operation.kind == OpKind::Shape || operation.kind == OpKind::Rank) return;
 
     std::vector<bool> wanted;
+    wanted.reserve(operation.inputs.size());
     for (const ObjectId operand : operation.inputs)
       wanted.push_back(operand && !isConstant(module, operand) && module[operand].type == ElementType::Float32);
     const std::optional<OpCall> call = recordedCall(module, operation);

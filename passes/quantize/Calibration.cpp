@@ -105,6 +105,7 @@ public:
     for (const auto& [tensor, range] : earlierRanges_) widenRepeated(tensor, range);
 
     std::vector<std::function<void()>> tasks;
+    tasks.reserve(observations_.size());
     for (auto& entry : observations_) {
       tasks.emplace_back([this, &entry, &into = statistics_.layers[entry.first]] {
         Calculator calculator(context_.stop);

@@ -8,7 +8,6 @@
 namespace passlens::passes {
 
 // These keep the model's results.
-const Pass& foldConstantSubgraphs();
 const Pass& gathersToLookups();
 const Pass& shrinkMasks();
 const Pass& splitConcatenations();
@@ -35,7 +34,7 @@ inline constexpr std::string_view kEqualizedSuffix = "/equalized";
 
 // clang-format off
 inline constexpr std::array kQuantizingPasses{
-    foldConstantSubgraphs, gathersToLookups, shrinkMasks, splitConcatenations, equalizeChannels,
+    gathersToLookups, shrinkMasks, splitConcatenations, equalizeChannels,
     calibrate, assignPrecision,
     smoothOutliers, chooseRanges, quantizeTables, compensateRounding, roundWeights, correctBiases, fitScalesToBiases,
     spellOutForIntegers, quantizeOperators, quantizeInterface,

@@ -17,8 +17,8 @@ namespace {
 
 Table exceptionTable(const engine::quantize::Choices& choices, const QuantizedModels::Version& version) {
   const std::string_view usual = nameOf(choices.usualPrecision(version.candidate.assignment));
-  Table table{.columns = {{fmt::format("Exceptions to {}", usual), 400},
-                          {"Precision", 95},
+  Table table{.columns = {{fmt::format("Exceptions to {}", usual), 375},
+                          {"Precision", 105},
                           {"Gain", 85, true},
                           {"Size", 80, true},
                           {"Time", 60, true}},

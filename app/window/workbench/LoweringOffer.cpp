@@ -18,7 +18,7 @@ LoweringOffer::LoweringOffer(Document& document, std::string_view pass, const QS
   auto* label = new views::ElidedLabel;
   label->setText(text);
   auto* button = new QPushButton("Go to the lowered model");
-  button->setObjectName("go-past-" + QString::fromUtf8(pass.data(), std::ssize(pass)));
+  button->setObjectName("go-past-" + QString::fromStdString(std::string(pass)));
   connect(button, &QPushButton::clicked, this, &LoweringOffer::jump);
   views::lineUp(this, {label, button}, "step");
   hide();

@@ -213,7 +213,7 @@ private:
   void planStrips() {
     const std::int64_t packedBytes = scoring_->layout.bytes() + weighing_->layout.bytes();
     pitch_ = divideUp(keyCount_, machine_.simd.lanes) * machine_.simd.lanes;
-    stripRows_ = std::min<std::int64_t>(getenv("AR") ? atol(getenv("AR")) : kPixelMultiple, queryCount_);
+    stripRows_ = std::min<std::int64_t>(kPixelMultiple, queryCount_);
     for (std::int64_t row = 0; row < stripRows_; ++row) {
       queryOffsets_.push_back(4 * row * queries_->rowStride);
       scoreOffsets_.push_back(4 * row * pitch_);

@@ -1,4 +1,5 @@
 // Functions of one or two operands, element by element.
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -196,6 +197,25 @@ std::optional<Routine> byteArithmetic(const OpCall& call, Machine machine) {
                       [=](const BinaryBlock& block) { machine.simd.binaryBytes(arithmetic, block, *rescaling); });
 }
 
+/// A LogicalAnd or LogicalOr, such as makes an attention mask. It takes eight bools at a time.
+Routine logic(const OpCall& call, Machine machine) {
+  return broadcasting(call, machine, 0, 0.2, [isAnd = call.kind == OpKind::LogicalAnd](const BinaryBlock& block) {
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      for (std::int64_t column = 0; column < block.columns; column += 8) {
+        const auto eightOf = [&](const BinaryOperand& operand) {
+          std::uint64_t bools = 0;
+          std::memcpy(&bools, operand.data + row * operand.rowStride + (operand.repeats ? 0 : column), 8);
+          return operand.repeats ? (bools & 0xFF) * 0x0101010101010101 : bools;
+        };
+        const std::uint64_t results =
+            isAnd ? eightOf(block.lhs) & eightOf(block.rhs) : eightOf(block.lhs) | eightOf(block.rhs);
+        std::memcpy(block.output + row * block.columns + column, &results,
+                    std::min<std::int64_t>(block.columns - column, 8));
+      }
+    }
+  });
+}
+
 WordScaling wordScaling(AlignedInput input) {
   return {input.zeroPoint, input.leftShift, input.multiplier.mantissa, input.multiplier.exponent};
 }
@@ -301,6 +321,10 @@ std::function<void(const BinaryBlock&)> floatArithmetic(const OpCall& call, cons
 
 std::optional<Routine> tuneBinary(const OpCall& call, Machine machine) {
   const auto allAre = [&](auto test) { return test(call.input(0)) && test(call.input(1)) && test(call.output()); };
+  if (call.kind == OpKind::LogicalAnd || call.kind == OpKind::LogicalOr) {
+    const auto isBool = [](const TensorRef& tensor) { return tensor.type == ElementType::Bool; };
+    return allAre(isBool) ? std::optional(logic(call, machine)) : std::nullopt;
+  }
   if (allAre(isFloat32)) return broadcasting(call, machine, 0, 0.3, floatArithmetic(call, machine.simd));
   if (allAre(isQuantizedWord)) return wordArithmetic(call, machine);
   if (!allAre(isQuantizedByte) || call.kind == OpKind::BiasAdd) return std::nullopt;

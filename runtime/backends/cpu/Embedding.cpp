@@ -12,7 +12,7 @@ namespace {
 /// Calls write(memory, where a picked row starts in the table, where in the output) on the calling thread, since a bad
 /// index throws. Both count elements.
 template <class Write>
-Routine pickingRows(std::string description, const OpCall& call, std::size_t scratchBytes, Write write) {
+Routine pickingRows(std::string description, const OpCall& call, std::size_t scratchBytes, const Write& write) {
   const std::int64_t length = call.input(1).count() / call.input(1).dim(0);
   const auto run = [=, ids = call.input(0), shape = call.input(1).shape](const Memory& memory) {
     TensorRef given = ids;

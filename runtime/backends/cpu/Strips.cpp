@@ -1,7 +1,6 @@
 #include "runtime/backends/cpu/Strips.h"
 
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -17,6 +16,8 @@ constexpr std::int64_t kStripBytes = 128 << 10;
 constexpr std::int64_t kSpareBytes = 192 << 10;
 /// A task of so many rows repays those that it computes a second time.
 constexpr std::int64_t kRowsToOverlap = 28;
+/// Each strip fetches or unpacks streamed weights again, and with so many rows that hardly counts.
+constexpr std::int64_t kStreamedStripRows = 128;
 
 /// Only addresses within the buffer are ever read or written through this one.
 std::byte* shifted(std::byte* buffer, std::int64_t bytesBefore) {
@@ -44,8 +45,7 @@ StripRunner::StripRunner(ThreadPool& pool, std::vector<Link> links) : pool_(pool
     std::int64_t rows = stripRows;
     if (leader.streamsWeights) {
       // A short last strip would not repay its pass over the weights.
-      const std::int64_t strips = std::max<std::int64_t>(
-          (end - first) / std::max(rows, getenv("SR") ? atol(getenv("SR")) : kLeastStreamedRows), 1);
+      const std::int64_t strips = std::max<std::int64_t>((end - first) / std::max(rows, kStreamedStripRows), 1);
       rows = divideUp(end - first, strips * leader.multiple) * leader.multiple;
     }
     tasks_.push_back(planTask(first, end, rows, leader.rows));

@@ -20,6 +20,7 @@ Tuner* tunerOf(OpKind kind) {
     case DepthwiseConv2D: return tuneDepthwise;
     case AvgPool2D: case MaxPool2D: return tunePool;
     case Add: case BiasAdd: case Div: case Maximum: case Minimum: case Mul: case PReLU: case SquaredDifference: case Sub:
+    case LogicalAnd: case LogicalOr:
       return tuneBinary;
     case Abs: case ELU: case Exp: case GELU: case HardSwish: case LeakyReLU: case Log: case Logistic: case Neg:
     case ReLU: case ReLU0To1: case ReLU6: case ReLUN1To1: case Rsqrt: case Sqrt: case Square: case Tanh:

@@ -38,7 +38,8 @@ void multiplyBlocks(const BlockwiseProduct& product) {
 
 constexpr std::int64_t kPanelStepBytes = kMostPanelVectors * kVectorBytes;
 constexpr int kTileRows = kRegisters == 32 ? 6 : 4;
-constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
+constexpr int kTileVectors = 2;
+constexpr int kUsualSteps = 4;  ///< Of a block of 32.
 constexpr std::int32_t kLowNibbles = 0x0F0F0F0F;
 constexpr std::int64_t kTileStepBytes = kTileVectors * kVectorBytes;
 
@@ -70,12 +71,11 @@ struct Fetching {
   std::int64_t distance;
 };
 
-/// The integer sums of a group take all the registers, so the totals wait in memory. The share of a row's zero point
-/// comes off only at the end.
-template <int kRows>
+/// The share of a row's zero point comes off only at the end. If kSteps is 0, the product says how many there are.
+template <int kRows, int kSteps = 0>
 [[gnu::noinline]] void multiplyBlockTile(const BlockwiseRows& product, std::int64_t firstRow, int firstVector,
                                          Fetching fetching) {
-  const std::int64_t groupBytes = 8 * product.steps;
+  const std::int64_t groupBytes = 8 * (kSteps > 0 ? kSteps : product.steps);
   const std::int64_t groups = product.blocks * product.groups;
   const std::int64_t depth = groups * groupBytes;
   const std::byte* input = product.input + firstRow * depth;
@@ -94,8 +94,8 @@ template <int kRows>
     Ints sums[kRows][kTileVectors];
     PASSLENS_UNROLL
     for (int i = 0; i < kRows * kTileVectors; ++i) sums[i / kTileVectors][i % kTileVectors] = Ints{};
-    const std::byte* end = input + groupBytes;
-    do {
+#pragma GCC unroll 8
+    for (std::int64_t done = 0; done < groupBytes; done += 4, input += 4) {
       Ints weights[kTileVectors];
       PASSLENS_UNROLL
       for (int v = 0; v < kTileVectors; ++v) weights[v] = load<Ints>(unpacked + v * kVectorBytes);
@@ -106,7 +106,7 @@ template <int kRows>
         PASSLENS_UNROLL
         for (int v = 0; v < kTileVectors; ++v) sums[row][v] = addNibbleProducts(sums[row][v], values, weights[v]);
       }
-    } while ((input += 4) != end);
+    }
 
     PASSLENS_UNROLL
     for (int i = 0; i < kRows * kTileVectors; ++i) {
@@ -116,9 +116,12 @@ template <int kRows>
           pmadd(toFloats(totalOfNibbleProducts(sums[row][v])), load(unpacked + v * kVectorBytes), totals[row][v]);
     }
   }
-  for (int v = 0; v < kTileVectors && (firstVector + v) * kLanes < product.channels; ++v) {
+  PASSLENS_UNROLL
+  for (int v = 0; v < kTileVectors; ++v) {
     const std::int64_t first = (firstVector + v) * kLanes;
+    if (first >= product.channels) break;
     const Floats bias = product.bias ? load(product.bias + first) : splat(0.F);
+    PASSLENS_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const RowScale scale = product.scales[firstRow + row];
       const Floats centred = pmadd(load(product.weightSums + first), toFloats(splat(-scale.zeroPoint)), totals[row][v]);
@@ -138,7 +141,8 @@ void multiplyBlockRows(const BlockwiseRows& product) {
     unpackGroups(product, vector);
     std::int64_t row = 0;
     for (; row + kTileRows <= product.rows; row += kTileRows, fetching.next += groups * fetching.distance)
-      multiplyBlockTile<kTileRows>(product, row, vector, fetching);
+      (product.steps == kUsualSteps ? multiplyBlockTile<kTileRows, kUsualSteps>
+                                    : multiplyBlockTile<kTileRows>)(product, row, vector, fetching);
     for (; row + 2 <= product.rows; row += 2) multiplyBlockTile<2>(product, row, vector, {});
     if (row < product.rows) multiplyBlockTile<1>(product, row, vector, {});
   }

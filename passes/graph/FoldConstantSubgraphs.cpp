@@ -83,6 +83,7 @@ public:
   void run(PassContext& context) const override {
     for (const Module& module : context.model().modules()) {
       std::set<InstrId> pending = constantOperators(module);
+      if (pending.empty()) continue;
       std::set<InstrId> folded;
       forEachInstr(context, module, [&](const Site<Instr>& site) {
         if (pending.contains(site.id)) {
