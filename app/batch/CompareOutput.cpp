@@ -102,6 +102,25 @@ std::string rankingText(const compare::CompareReport& report, std::size_t top) {
                             withCause ? fmt::format(" ({} with a cause)", withCause) : "");
 }
 
+constexpr std::size_t kMostListedOutputs = 16;
+
+/// A language model has an output for each of its caches, so only the worst are listed, in their own order.
+std::string outputsText(const compare::CompareReport& report, std::size_t most) {
+  std::vector<const engine::OutputError*> listed;
+  listed.reserve(report.result.outputs.size());
+  for (const engine::OutputError& output : report.result.outputs) listed.push_back(&output);
+  std::ranges::stable_sort(listed, {}, &engine::OutputError::lowestSqnr);
+  listed.resize(std::min(listed.size(), most));
+  std::ranges::sort(listed);
+  std::string text;
+  for (const engine::OutputError* output : listed)
+    text += fmt::format("output {} {}: {}\n", output->position, views::outputName(report, *output),
+                        views::outputText(*output));
+  if (const std::size_t rest = report.result.outputs.size() - listed.size(); rest > 0)
+    text += fmt::format("and {} with less error, which --top 0 lists\n", counted(rest, "output"));
+  return text;
+}
+
 }  // namespace
 
 void writeComparisonJson(const compare::CompareReport& report, Json& json) {
@@ -155,9 +174,7 @@ std::string comparisonText(const compare::CompareReport& report, std::size_t top
                         side == result.reference ? " (the reference)" : "");
   }
   text += views::scopeText(report) + "\n\n";
-  for (const engine::OutputError& output : result.outputs)
-    text += fmt::format("output {} {}: {}\n", output.position, views::outputName(report, output),
-                        views::outputText(output));
+  text += outputsText(report, top == SIZE_MAX ? top : kMostListedOutputs);
 
   const bool agree = std::ranges::none_of(result.tensors, &compare::TensorComparison::differs) && !result.outputsDiffer;
   const std::string ranking = rankingText(report, agree && top != SIZE_MAX ? 0 : top);

@@ -5,7 +5,7 @@ float arithmetic(int function, float x, float y, float least, float most) {
     case kAdd: result = clampTo(x + y, least, most); break;
     case kSub: result = clampTo(x - y, least, most); break;
     case kMul: result = clampTo(x * y, least, most); break;
-    case kDiv: result = clampTo(quotient(x, y), least, most); break;
+    case kDiv: result = clampBits(quotient(x, y), least, most); break;
     case kSquaredDifference: result = (x - y) * (x - y); break;
     case kSquare: result = x * x; break;
     case kSqrt: result = squareRoot(x); break;

@@ -17,6 +17,8 @@ bool isEqual(float x, float y) { return !isNan(x) && orderOf(x) == orderOf(y); }
 
 // A NaN passes through.
 float clampTo(float x, float least, float most) { return isNan(x) ? x : clamp(x, least, most); }
+// The same, but it keeps a subnormal, which clamp() may take for zero.
+float clampBits(float x, float least, float most) { return isLess(x, least) ? least : isLess(most, x) ? most : x; }
 
 // The bits of the float nearest to significand * 2^(exponent - 157), with ties to even. The significand's highest bit
 // is bit 30, and its lowest is set if any beyond it would be.
