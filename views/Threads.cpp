@@ -5,6 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include <unistd.h>
+
 namespace passlens::views {
 namespace {
 
@@ -26,6 +28,12 @@ auto received(std::function<void()> work) {
 void runIn(QThreadPool& pool, std::function<void()> work) {
   const std::lock_guard lock(handover);
   pool.start(received(std::move(work)));
+}
+
+void giveWayToOtherThreads() {
+  // On Linux this applies to one thread, and Qt's own priorities do nothing short of starving it.
+  constexpr int kNiceness = 8;
+  [[maybe_unused]] thread_local const int kOnce = nice(kNiceness);
 }
 
 void waitFor(QThreadPool& pool) {

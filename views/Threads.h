@@ -12,6 +12,9 @@ namespace passlens::views {
 void runIn(QThreadPool& pool, std::function<void()> work);
 void waitFor(QThreadPool& pool);
 
+/// From now on the calling thread gets less of a busy processor than the others, which then draw the window sooner.
+void giveWayToOtherThreads();
+
 /// Runs in a later event of the receiver's thread, unless the receiver is destroyed first.
 void post(QObject* receiver, std::function<void()> work);
 

@@ -20,7 +20,7 @@ constexpr auto kPipelines = std::to_array<PipelineInfo>({
     {"lower", "Makes the plan that the executor runs.", kLowerSteps},
     {"storage", "Turns data movement into views, Copies and Shuffles, and removes what it can. A part of `lower`.",
      kStorageSteps},
-    {"fusion", "Groups the operators that `cpu` runs together. A part of `lower`.", kFusionSteps},
+    {"fusion", "Groups the operators that a back end runs together. A part of `lower`.", kFusionSteps},
     {"enco", "Splits float operators as enco's importer does, and runs enco's passes in their own order.", kEncoSteps},
     {"onert", "onert's passes in its own order, with no optimisation.", kOnertSteps},
     {"plan", "The end of `lower` and `onert`: back ends, Permutes, phases, arenas and GlobalData.", kPlanSteps},

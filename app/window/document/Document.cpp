@@ -251,6 +251,7 @@ void Document::computeTimeline() {
   if (timelineSamples_ && !options.samples) options.samples = timelineSamples_->asSamples();
   pipelineJob_.start([this, edited = timeline_, pipeline = withoutSkippedPasses(pipeline_.toStdString(), settings_),
                       options](const std::stop_token& stop) {
+    views::giveWayToOtherThreads();
     const Model& model = edited->source();
     return [this, timeline = std::make_shared<const engine::Timeline>(engine::continuedBy(
                       *edited, engine::runPipeline(model, pipeline, options, verificationFor(model), stop)))] {
