@@ -1,5 +1,5 @@
 passlens_layer(runtime USES passlens_core EXCLUDE "^backends/cpu/simd/" BATCH 10
-               ORDER . agreement quantization memory phases executor backends/reference backends)
+               ORDER loops . agreement quantization memory phases executor backends/reference backends)
 
 # A back end that needs libraries or tools says so in a CMakeLists.txt of its own.
 file(GLOB backend_lists CONFIGURE_DEPENDS backends/*/CMakeLists.txt)

@@ -11,6 +11,7 @@
 #include "core/ir/Statistics.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
+#include "engine/emit/Project.h"
 
 namespace passlens::app {
 namespace {
@@ -107,15 +108,46 @@ Json moduleJson(const GlobalData& globalData, const Module& module) {
 struct EmitCommand {
   ModelOptions source;
   StageOptions stage;
-  std::string output;
+  std::string output, folder, name;
 
   void declare(CLI::App& command) {
     addModelOptions(command, source);
     addStageOptions(command, stage);
-    command.add_option("-o,--output", output, "NAME gives NAME.bin and NAME.json")->required();
+    command.add_option("-o,--output", output, "NAME gives NAME.bin and NAME.json");
+    CLI::Option* cpp = command.add_option("--cpp", folder, "Write C++ that needs no interpreter into this folder")
+                           ->excludes("--output");
+    command.add_option("--name", name, "Of its namespace and its files (default: after the model's file)")->needs(cpp);
   }
 
   void run(Report& report) const {
+    require(!output.empty() || !folder.empty(), "give -o NAME for the blob and its map, or --cpp FOLDER for C++");
+    folder.empty() ? writeBlob(report) : writeCpp(report);
+  }
+
+  void writeCpp(Report& report) const {
+    const Model model = openModel(source);
+    const passes::PipelineOptions options = pipelineOptionsOf(stage, model);
+    const engine::Timeline timeline = runTimeline(stage, model, "optimize", options);
+    reportDiagnostics(timeline.stages.front().diagnostics, report);
+    const engine::emitter::Program program = engine::emitter::writeProgram(timeline.result(), options);
+    for (const Diagnostic& refusal : program.refusals) {
+      report.json["unsupported"].push_back(
+          {{"what", describe(program.lowered[program.entry], refusal.where.entity)}, {"reason", refusal.message}});
+    }
+    const std::string chosenName = name.empty() ? engine::emitter::projectNameFor(source.path) : name;
+    const std::vector<engine::emitter::ProjectFile> files = projectFilesOf(program, chosenName);
+    saveProject(files, folder);
+    const std::uint64_t blobBytes = GlobalData(program.lowered).size();
+    report.json.update({{"name", chosenName},
+                        {"arena_bytes", program.arenaBytes},
+                        {"state_bytes", program.stateBytes},
+                        {"blob_bytes", blobBytes}});
+    for (const engine::emitter::ProjectFile& file : files) report.json["files"].push_back(file.path);
+    report.text = fmt::format("wrote {} for {} into {}\n{} GlobalData takes {}.\n", counted(files.size(), "file"),
+                              chosenName, printable(folder), summaryOf(program), sizeText(blobBytes));
+  }
+
+  void writeBlob(Report& report) const {
     std::filesystem::path blobPath = output;
     require(blobPath.has_filename(), "{} is a folder; -o takes a name, such as net for net.bin and net.json",
             quote(output));
@@ -145,7 +177,7 @@ struct EmitCommand {
 }  // namespace
 
 void addEmitCommand(CommandLine& line) {
-  line.add<EmitCommand>("emit", "Write GlobalData, and a map of offsets, phases and arenas");
+  line.add<EmitCommand>("emit", "Write the model as C++, or GlobalData with a map of the plan");
 }
 
 }  // namespace passlens::app

@@ -8,7 +8,7 @@ KernelSet kernelSetOf(const Target& target) {
   // clang-format off
   switch (target.family) {
     case TargetFamily::LitertGpu: return KernelSet::LitertGpu;
-    case TargetFamily::Micro: return KernelSet::Micro;
+    case TargetFamily::Cpp: case TargetFamily::Micro: return KernelSet::Micro;
     case TargetFamily::EthosU: return KernelSet::EthosU;
     case TargetFamily::Onert: return KernelSet::Onert;
     default: return KernelSet::Litert;

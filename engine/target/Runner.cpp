@@ -12,6 +12,7 @@
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
 #include "engine/outside/Process.h"
+#include "engine/target/EmittedRunner.h"
 #include "engine/target/RunnerScripts.h"
 #include "engine/target/ShippedForm.h"
 
@@ -238,6 +239,7 @@ RunnerReply readReply(const JobFolder& job) try { return job.read(); } catch (co
 }  // namespace
 
 RunnerAnswers askRunner(const Target& target, std::span<const RunnerJob> jobs, const std::stop_token& stop) try {
+  if (target.family == TargetFamily::Cpp) return askEmittedProgram(target, jobs, stop);
   const ScratchFolder scratch;
   RunnerProcess runner(target, scratch.path());
   std::vector<JobFolder> folders;

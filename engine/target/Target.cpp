@@ -21,6 +21,7 @@ constexpr auto kKnownTargets = std::to_array<KnownTarget>({
     {"litert-gpu", TargetFamily::LitertGpu, "LiteRT's GPU accelerator", "litert_gpu_runner.py", "fit-gpu-float16"},
     {"micro", TargetFamily::Micro, "TFLite Micro", "micro_runner.py", "fit-micro"},
     {"onert", TargetFamily::Onert, "Samsung ONE's runtime", "onert_runner.py", "fit-common"},
+    {"cpp", TargetFamily::Cpp, "The C++ that `emit` writes", "", "fit-common"},
     ethosU("ethos-u55-32"),
     ethosU("ethos-u55-64"),
     ethosU("ethos-u55-128"),

@@ -8,14 +8,14 @@
 
 namespace passlens::engine {
 
-enum class TargetFamily : std::uint8_t { Litert, LitertGpu, Micro, EthosU, Onert, Own };
+enum class TargetFamily : std::uint8_t { Litert, LitertGpu, Micro, EthosU, Onert, Cpp, Own };
 
 /// What PassLens knows of one of the targets that it has a runner for.
 struct KnownTarget {
   std::string_view name;
   TargetFamily family;
   std::string_view summary;
-  std::string_view script;       ///< In resources/runners/.
+  std::string_view script;       ///< In resources/runners/. `cpp` needs none.
   std::string_view fitPipeline;  ///< Rewrites what such a runtime refuses.
 };
 std::span<const KnownTarget> knownTargets();

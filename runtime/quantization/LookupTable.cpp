@@ -46,10 +46,4 @@ InterpolatedTable::InterpolatedTable(Scale input, Scale output, const std::funct
 template InterpolatedTable::InterpolatedTable(Scale, Scale, const std::function<float(float)>&);
 template InterpolatedTable::InterpolatedTable(Scale, Scale, const std::function<double(double)>&);
 
-std::int16_t InterpolatedTable::operator()(std::int16_t stored) const {
-  const int piece = 256 + (stored >> 7);
-  const auto slope = static_cast<std::int16_t>(knots_[piece + 1] - knots_[piece]);
-  return static_cast<std::int16_t>(knots_[piece] + ((slope * (stored & 127) + 64) >> 7));
-}
-
 }  // namespace passlens::runtime

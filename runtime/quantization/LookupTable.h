@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/tensor/Tensor.h"
+#include "runtime/loops/FixedPoint.h"
 
 namespace passlens::runtime {
 
@@ -28,7 +29,8 @@ public:
   template <class Real>
   InterpolatedTable(Scale input, Scale output, const std::function<Real(Real)>& function);
 
-  std::int16_t operator()(std::int16_t stored) const;
+  loops::Interpolation pieces() const { return {knots_.data()}; }
+  std::int16_t operator()(std::int16_t stored) const { return pieces()(stored); }
 
 private:
   std::array<std::int16_t, 513> knots_{};

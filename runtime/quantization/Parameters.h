@@ -10,31 +10,11 @@
 
 namespace passlens::runtime {
 
-template <class T>
-struct Clamp {
-  T min;
-  T max;
-
-  /// A NaN passes through.
-  T operator()(T value) const { return std::min(std::max(value, min), max); }
-};
-
 /// Where the activation sets no bound, the largest finite float is one: LiteRT saturates infinities.
 Clamp<float> floatClamp(Activation activation);
 
 /// Of ReLU, ReLU0To1, ReLU6 and ReLUN1To1 as operators of their own. ReLU lets an infinity through.
 Clamp<float> reluBounds(OpKind kind);
-
-/// The last step of a quantised operator: add the zero point and clamp.
-struct OutputStage {
-  std::int32_t zeroPoint = 0;
-  std::int32_t min = 0;
-  std::int32_t max = 0;
-
-  std::int32_t operator()(std::int32_t rescaled) const {
-    return static_cast<std::int32_t>(std::clamp<std::int64_t>(std::int64_t{rescaled} + zeroPoint, min, max));
-  }
-};
 
 /// The stored values of `output` that lie within real bounds, such as a floatClamp().
 OutputStage outputStage(const TensorSpec& output, Clamp<float> bounds);
@@ -51,15 +31,6 @@ std::int32_t checkedZeroPoint(const TensorSpec& tensor, std::size_t channel = 0)
 /// For a convolution, FullyConnected or BatchMatMul: one multiplier for each of the output's channels.
 std::vector<Multiplier> productMultipliers(OpKind kind, const TensorSpec& input, const TensorSpec& weights,
                                            const TensorSpec& output, std::int64_t channels);
-
-/// One input of an addition or comparison, brought to a scale that it shares with the other.
-struct AlignedInput {
-  std::int32_t zeroPoint = 0;
-  int leftShift = 0;
-  Multiplier multiplier;
-
-  std::int32_t operator()(std::int32_t stored) const { return rescale((stored - zeroPoint) << leftShift, multiplier); }
-};
 
 /// y = output(rescale(lhs(a) + rhs(b), multiplier)), or with a minus for Sub.
 struct AddParameters {

@@ -10,6 +10,7 @@
 #include "runtime/Evaluate.h"
 #include "runtime/agreement/Tolerance.h"
 #include "runtime/backends/reference/numeric/FixedPointFunctions.h"
+#include "runtime/loops/Sigmoid.h"
 #include "tests/support/Backends.h"
 
 using namespace passlens;
@@ -95,7 +96,8 @@ private slots:
       QVERIFY(std::abs(valueOf(fixedReciprocal(x)) * x - 1) < 1e-6);
       QVERIFY(std::abs(valueOf(fixedInverseRoot(x)) * std::sqrt(x) - 1) < 1e-4);
       QVERIFY(std::abs(std::ldexp(fixedExp(-x), -31) - std::exp(std::ldexp(-x, -26))) < 1e-6);
-      QVERIFY(std::abs(std::ldexp(fixedTanh(-x), -15) - std::tanh(-x / 12288.0)) < 2e-4);
+      QVERIFY(std::abs(std::ldexp(loops::ShortSigmoid{logisticKnots().data(), true}.at(-x), -15) -
+                       std::tanh(-x / 12288.0)) < 2e-4);
       QVERIFY(x < 1 << 19 || std::abs(std::ldexp(fixedLog(x), -26) - std::log(std::ldexp(x, -19))) < 1e-5);
     }
   }

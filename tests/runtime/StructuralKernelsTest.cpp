@@ -8,7 +8,7 @@
 #include "core/tensor/TensorValues.h"
 #include "runtime/Evaluate.h"
 #include "runtime/RandomTensor.h"
-#include "runtime/backends/reference/recurrent/ShortFixedPoint.h"
+#include "runtime/loops/ShortFixedPoint.h"
 #include "tests/support/Backends.h"
 
 using namespace passlens;
@@ -104,9 +104,9 @@ private slots:
 
   void shortFunctionsAreAccurate() {
     for (int x = INT16_MIN; x <= INT16_MAX; x += 7) {
-      QVERIFY(std::abs(reference::recurrent::shortLogistic(x) - 32768 / (1 + std::exp(-x / 4096.0))) < 16);
+      QVERIFY(std::abs(loops::shortLogistic(x) - 32768 / (1 + std::exp(-x / 4096.0))) < 16);
       for (int bits = 0; bits <= 6; ++bits) {
-        QVERIFY(std::abs(reference::recurrent::shortTanh(x, bits) - 32768 * std::tanh(std::ldexp(x, bits - 15))) < 16);
+        QVERIFY(std::abs(loops::shortTanh(x, bits) - 32768 * std::tanh(std::ldexp(x, bits - 15))) < 16);
       }
     }
   }

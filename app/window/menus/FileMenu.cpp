@@ -1,7 +1,10 @@
 #include <QApplication>
+#include <QFileDialog>
 
 #include "app/window/menus/Menus.h"
 #include "app/window/workbench/FileDialogs.h"
+#include "engine/emit/Project.h"
+#include "views/QtPaths.h"
 #include "views/graph/GraphExport.h"
 #include "views/graph/GraphPane.h"
 
@@ -47,6 +50,18 @@ void exportGraph(Workbench& bench) {
   });
 }
 
+void exportCpp(Workbench& bench) {
+  Document& document = bench.document();
+  const QString folder = QFileDialog::getExistingDirectory(&bench.window(), "The folder for the C++ files",
+                                                           QFileInfo(document.file()).path());
+  if (folder.isEmpty()) return;
+  bench.jobs().exportTo(folder, [snapshot = document.snapshot(), options = document.settings().options,
+                                 name = engine::emitter::projectNameFor(views::toPath(document.file()))](
+                                    const std::filesystem::path& path, const std::stop_token& stop) {
+    saveProject(projectFilesOf(engine::emitter::writeProgram(snapshot->model, options, stop), name), path);
+  });
+}
+
 }  // namespace
 
 void fillFileMenu(QMenu* menu, Workbench& bench) {
@@ -67,6 +82,7 @@ void fillFileMenu(QMenu* menu, Workbench& bench) {
        actions.addForModel("export", "&Export graph…",
                            {Qt::CTRL | Qt::SHIFT | Qt::Key_E, Qt::CTRL | Qt::ALT | Qt::Key_E},
                            [&bench] { exportGraph(bench); }),
+       actions.addForModel("export-cpp", "Export as C&++…", {}, [&bench] { exportCpp(bench); }),
        actions.addForModel("close", "&Close model", {Qt::CTRL | Qt::Key_W}, [&document] { document.close(); })});
   menu->addSeparator();
   menu->addAction("&Quit", Qt::CTRL | Qt::Key_Q, qApp, &QApplication::closeAllWindows);

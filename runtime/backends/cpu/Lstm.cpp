@@ -7,13 +7,16 @@
 #include "runtime/backends/cpu/Convolver.h"
 #include "runtime/backends/reference/recurrent/LstmParameters.h"
 #include "runtime/backends/reference/recurrent/Sequence.h"
-#include "runtime/backends/reference/recurrent/ShortFixedPoint.h"
+#include "runtime/loops/ShortFixedPoint.h"
 
 namespace passlens::runtime::cpu {
 namespace {
 
 using namespace reference::recurrent;
-using Short = std::int16_t;
+using loops::saturated;
+using loops::Short;
+using loops::shortLogistic;
+using loops::shortTanh;
 
 /// The order of the gates in a row of sums, in which those that end in a logistic function are neighbours.
 constexpr std::array kGateOrder{kInputGate, kForgetGate, kOutputGate, kCellGate};

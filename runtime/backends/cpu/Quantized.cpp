@@ -4,7 +4,7 @@
 
 #include "runtime/backends/cpu/Routine.h"
 #include "runtime/backends/reference/numeric/Product.h"
-#include "runtime/quantization/DynamicRange.h"
+#include "runtime/loops/Hybrid.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -136,7 +136,8 @@ void quantizeRows(const Microkernels& simd, const float* values, std::int64_t le
     for (std::int64_t i = 0; i < count; ++i) ranges[i] = simd.range(values + (first + i) * length, length);
     for (std::int64_t i = 0; i < count; ++i) {
       const auto [min, max] = ranges[i];
-      const auto [scale, zeroPoint] = min == max ? DynamicScale{0, 0} : dynamicScale(min, max, asymmetric);
+      const auto [scale, zeroPoint] =
+          min == max ? loops::DynamicScale{0, 0} : loops::dynamicScale(min, max, asymmetric);
       factors[i] = min == max ? 0 : asymmetric ? 1 / scale : 127 / std::max(-min, max);
       scales[first + i] = {scale, zeroPoint + 128};
     }

@@ -109,7 +109,7 @@ Routine byteSoftmax(const OpCall& call, Machine machine) {
                       for (std::int64_t at = rows.first * columns; at < rows.end * columns; at += columns) {
                         const auto [sum, greatest] =
                             machine.simd.weighBytes(memory.input() + at, columns, flip, weights);
-                        Multiplier share = ByteExponentials::shareOf(std::min<std::int64_t>(sum, INT32_MAX), 8);
+                        Multiplier share = loops::ByteSoftmax::shareOf(std::min<std::int64_t>(sum, INT32_MAX), 8);
                         // A shift of more than 31 bits leaves nothing.
                         if (share.exponent < -31) share = {0, -1};
                         machine.simd.shareBytes(memory.input() + at, columns, flip, weights, greatest,
@@ -120,19 +120,19 @@ Routine byteSoftmax(const OpCall& call, Machine machine) {
 }
 
 std::optional<Routine> wordSoftmax(const OpCall& call, Machine machine) {
-  using reference::numeric::Int16Exponentials;
   // A weight has 15 bits, and their sum must fit in 31.
   constexpr std::int64_t kMostColumns = 1 << 16;
   constexpr std::int32_t kDifferences = 1 << 16;
   const std::int64_t columns = call.output().dim(-1);
   if (columns > kMostColumns) return std::nullopt;
-  const Int16Exponentials exp(call);
+  const loops::ShortSoftmax softmax = reference::numeric::shortSoftmaxOf(call);
   const Buffer table(machine.isTrial ? 0 : 2 * kDifferences);
-  std::ranges::generate(table.as<std::int16_t>(), [&, difference = 0]() mutable { return exp(difference--); });
+  std::ranges::generate(table.as<std::int16_t>(),
+                        [&, difference = 0]() mutable { return softmax.weightOf(difference--); });
   return rowRoutine("softmax along rows", machine, call.output().count() / columns, 2.0 * columns + 50,
                     [=](const Memory& memory, RowRange rows) {
                       for (std::int64_t at = 2 * rows.first * columns; at < 2 * rows.end * columns; at += 2 * columns) {
-                        const auto [inverse, shift] = Int16Exponentials::shareOf(machine.simd.weighWords(
+                        const auto [inverse, shift] = softmax.shareOf(machine.simd.weighWords(
                             memory.input() + at, columns, table.as<std::int16_t>().data(), memory.output + at));
                         machine.simd.scaleWords(memory.output + at, columns, inverse, shift);
                       }

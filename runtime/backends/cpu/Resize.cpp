@@ -1,14 +1,14 @@
 // Resampling of images, with the positions worked out ahead.
 #include "runtime/backends/cpu/Quantized.h"
 #include "runtime/backends/cpu/Routine.h"
-#include "runtime/backends/reference/numeric/Sampler.h"
+#include "runtime/backends/reference/LoopParameters.h"
 
 namespace passlens::runtime::cpu {
 namespace {
 
 /// The neighbours of every output position along an axis whose inputs are `stride` bytes apart.
 std::vector<Neighbours> neighboursAlong(const OpCall& call, int axis, std::int64_t stride) {
-  const reference::numeric::Sampler sampler(call, axis);
+  const loops::Sampler sampler = reference::samplerOf(call, axis);
   std::vector<Neighbours> all;
   const auto add = [&](auto sample) {
     all.push_back({sample.lower * stride, sample.upper * stride, static_cast<float>(sample.weight)});

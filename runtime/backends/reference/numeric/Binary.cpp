@@ -1,12 +1,12 @@
 // Elementwise functions of two operands, which broadcast.
-#include <bit>
 #include <cmath>
 #include <complex>
 
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/reference/numeric/Elements.h"
-#include "runtime/backends/reference/numeric/FixedPointFunctions.h"
+#include "runtime/backends/reference/numeric/Functions.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
 #include "runtime/quantization/Parameters.h"
 #include "runtime/quantization/SquaredDifference.h"
@@ -20,18 +20,19 @@ using Integer = std::int64_t;
 template <class T>
 using Operation = std::function<T(T, T)>;
 
-template <class Visit>
-void forEachPair(const OpCall& call, Visit visit) {
-  forEachBroadcast(call.output().shape, operandShape(call, 0), operandShape(call, 1), visit);
+using loops::Operator;
+
+template <class Function, class T, class Result>
+void combine(const OpCall& call, const Function& function, const T* lhs, const T* rhs, Result* results) {
+  loops::combine(function, broadcastSteps(call.output().shape, operandShape(call, 0), operandShape(call, 1)), lhs, rhs,
+                 results);
 }
 
 template <class T>
 void combine(const OpCall& call, const Operation<T>& operation) {
   const Values<T> lhs = readStored<T>(call.input(0));
   const Values<T> rhs = readStored<T>(call.input(1));
-  writeStored<T>(call.output(), [&](std::span<T> y) {
-    forEachPair(call, [&](Integer at, Integer a, Integer b) { y[at] = operation(lhs[a], rhs[b]); });
-  });
+  writeStored<T>(call.output(), [&](std::span<T> y) { combine(call, operation, lhs.data(), rhs.data(), y.data()); });
 }
 
 /// The operator that computes the same under another name.
@@ -63,18 +64,18 @@ Operation<T> floatOperation(OpKind kind, Activation activation) {
   const Clamp<T> clamp{bounds.min, bounds.max};
   // clang-format off
   switch (plainKind(kind)) {
-    case Add: return [clamp](T a, T b) { return clamp(a + b); };
-    case Sub: return [clamp](T a, T b) { return clamp(a - b); };
-    case Mul: return [clamp](T a, T b) { return clamp(a * b); };
-    case Div: return [clamp](T a, T b) { return clamp(a / b); };
+    case Add: return loops::RealArithmetic<Operator::Add, T>{clamp};
+    case Sub: return loops::RealArithmetic<Operator::Sub, T>{clamp};
+    case Mul: return loops::RealArithmetic<Operator::Mul, T>{clamp};
+    case Div: return loops::RealArithmetic<Operator::Div, T>{clamp};
     case Atan2: return [](T a, T b) { return std::atan2(a, b); };
-    case FloorDiv: return [](T a, T b) { return static_cast<T>(std::floor(double{a} / b)); };
+    case FloorDiv: return loops::RealArithmetic<Operator::FloorDiv, T>();
     case FloorMod: return [](T a, T b) { return flooredRemainder(std::fmod(a, b), b); };
-    case Maximum: return [](T a, T b) { return a > b ? a : b; };
-    case Minimum: return [](T a, T b) { return a < b ? a : b; };
-    case Pow: return [](T a, T b) { return std::pow(a, b); };
-    case PReLU: return [](T a, T b) { return a >= 0 ? a : a * b; };
-    default: return [](T a, T b) { return (a - b) * (a - b); };
+    case Maximum: return loops::RealArithmetic<Operator::Maximum, T>();
+    case Minimum: return loops::RealArithmetic<Operator::Minimum, T>();
+    case Pow: return loops::RealArithmetic<Operator::Pow, T>();
+    case PReLU: return loops::RealArithmetic<Operator::PReLU, T>();
+    default: return loops::RealArithmetic<Operator::SquaredDifference, T>();
   }
   // clang-format on
 }
@@ -90,22 +91,16 @@ void realArithmetic(const OpCall& call) {
   const Values<float> lhs = readReals(call.input(0));
   const Values<float> rhs = readReals(call.input(1));
   const Operation<float> operation = floatOperation<float>(call.kind, call.activation);
-  writeReals(call.output(), [&](std::span<float> y) {
-    forEachPair(call, [&](Integer at, Integer a, Integer b) { y[at] = operation(lhs[a], rhs[b]); });
-  });
+  writeReals(call.output(), [&](std::span<float> y) { combine(call, operation, lhs.data(), rhs.data(), y.data()); });
 }
 
+template <Operator kOperator>
 Integer quotientOf(Integer a, Integer b) {
   require(b != 0, "division by zero");
-  return b == -1 ? productOf(a, b) : a / b;
+  return loops::integerArithmetic<kOperator>(a, b);
 }
 
-Integer remainderOf(Integer a, Integer b) { return differenceOf(a, productOf(quotientOf(a, b), b)); }
-
-Integer flooredQuotient(Integer a, Integer b) {
-  const Integer remainder = remainderOf(a, b);
-  return quotientOf(a, b) - (flooredRemainder(remainder, b) != remainder);
-}
+Integer remainderOf(Integer a, Integer b) { return differenceOf(a, productOf(quotientOf<Operator::Div>(a, b), b)); }
 
 Integer powerOf(Integer base, Integer exponent) {
   require(exponent >= 0, "an integer cannot be raised to the negative power {}", exponent);
@@ -128,8 +123,8 @@ Operation<Integer> integerOperation(const OpCall& call) {
     case Add: return sumOf<T>;
     case Sub: return differenceOf<T>;
     case Mul: return productOf<T>;
-    case Div: return quotientOf;
-    case FloorDiv: return flooredQuotient;
+    case Div: return quotientOf<Operator::Div>;
+    case FloorDiv: return quotientOf<Operator::FloorDiv>;
     case FloorMod: return [](T a, T b) { return flooredRemainder(remainderOf(a, b), b); };
     case Maximum: return [flip](T a, T b) { return std::max(a ^ flip, b ^ flip) ^ flip; };
     case Minimum: return [flip](T a, T b) { return std::min(a ^ flip, b ^ flip) ^ flip; };
@@ -139,7 +134,7 @@ Operation<Integer> integerOperation(const OpCall& call) {
     case StablehloAnd: return std::bit_and<T>();
     case RightShift: return [bits](T a, T b) { return a >> std::clamp<T>(b, 0, bits - 1); };
     case StablehloShiftLeft: return [bits](T a, T b) { return b < 0 || b >= bits ? 0 : a << b; };
-    default: return [](T a, T b) { return productOf(differenceOf(a, b), differenceOf(a, b)); };
+    default: return loops::integerArithmetic<Operator::SquaredDifference>;
   }
   // clang-format on
 }
@@ -161,9 +156,8 @@ void integerArithmetic(const OpCall& call) {
 
 void complexProduct(const OpCall& call) {
   using Complex = std::complex<float>;
-  forEachPair(call, [&](Integer at, Integer a, Integer b) {
-    call.output().data<Complex>()[at] = call.input(0).data<Complex>()[a] * call.input(1).data<Complex>()[b];
-  });
+  combine(call, std::multiplies(), call.input(0).data<Complex>(), call.input(1).data<Complex>(),
+          call.output().data<Complex>());
 }
 
 template <class T>
@@ -176,25 +170,16 @@ void addAll(const OpCall& call) {
   });
 }
 
-void quantizedAdd(const OpCall& call) {
-  const AddParameters add = addParameters(call);
-  const int sign = call.kind == Sub ? -1 : 1;
-  combine<Integer>(call, [&](Integer a, Integer b) {
-    return add.output(rescale(add.lhs(a) + sign * Integer{add.rhs(b)}, add.multiplier));
-  });
+template <Operator kOperator>
+void alignedArithmetic(const OpCall& call) {
+  const auto [lhs, rhs, multiplier, output] =
+      kOperator == Operator::SquaredDifference ? squaredDifferenceParameters(call) : addParameters(call);
+  combine<Integer>(call, loops::AlignedArithmetic<kOperator>{lhs, rhs, multiplier, output});
 }
 
-/// `operation` takes and gives values less their zero points.
-void combineCentred(const OpCall& call, const Operation<Integer>& operation) {
-  const Integer lhsZeroPoint = checkedZeroPoint(call.input(0));
-  const Integer rhsZeroPoint = checkedZeroPoint(call.input(1));
-  const OutputStage output = outputStage(call.output(), call.activation);
-  combine<Integer>(call, [&](Integer a, Integer b) { return output(operation(a - lhsZeroPoint, b - rhsZeroPoint)); });
-}
-
-void quantizedMul(const OpCall& call) {
-  combineCentred(call,
-                 [factor = mulParameters(call).multiplier](Integer a, Integer b) { return rescale(a * b, factor); });
+template <Operator kOperator>
+void centredArithmetic(const OpCall& call) {
+  combine<Integer>(call, centredArithmeticOf<kOperator>(call));
 }
 
 bool narrowsInt16(const OpCall& call) {
@@ -203,37 +188,16 @@ bool narrowsInt16(const OpCall& call) {
 
 /// The product of an old LSTM cell, which takes all three tensors to span [-1, 1) whatever their scales.
 void narrowingMul(const OpCall& call) {
-  combineCentred(call, [](Integer a, Integer b) { return roundingShift((a * b + (1 << 14)) >> 15, 8); });
-}
-
-void quantizedDiv(const OpCall& call) {
-  const Multiplier factor = splitMultiplier(call.input(0).scale() / (call.input(1).scale() * call.output().scale()));
-  combineCentred(call, [&](Integer a, Integer b) -> Integer {
-    if (b == 0) return a == 0 ? 0 : a > 0 ? INT32_MAX : INT32_MIN;
-    const std::int32_t dividend = b < 0 ? -a : a;
-    const Multiplier inverse = fixedReciprocal(std::abs(b));
-    const int headroom = std::countl_zero(static_cast<std::uint32_t>(dividend < 0 ? ~dividend : dividend)) - 1;
-    return rescale(highProduct(dividend << headroom, inverse.mantissa),
-                   {factor.mantissa, std::max(factor.exponent + inverse.exponent - headroom, -62)});
-  });
-}
-
-void quantizedSquaredDifference(const OpCall& call) {
-  const AddParameters square = squaredDifferenceParameters(call);
+  const Integer lhsZeroPoint = checkedZeroPoint(call.input(0));
+  const Integer rhsZeroPoint = checkedZeroPoint(call.input(1));
+  const OutputStage output = outputStage(call.output(), call.activation);
   combine<Integer>(call, [&](Integer a, Integer b) {
-    const Integer difference = Integer{square.lhs(a)} - square.rhs(b);
-    return square.output(rescale(productOf(difference, difference), square.multiplier));
+    return output(roundingShift(((a - lhsZeroPoint) * (b - rhsZeroPoint) + (1 << 14)) >> 15, 8));
   });
 }
 
 /// The slopes of an int16 input are int8.
 bool takesQuantizedSlopes(const OpCall& call) { return keeps<holdsQuantized>(call) && holdsQuantized(call.input(1)); }
-
-void quantizedPReLU(const OpCall& call) {
-  const Multiplier above = splitMultiplier(call.input(0).scale() / call.output().scale());
-  const Multiplier below = mulParameters(call).multiplier;
-  combineCentred(call, [&](Integer a, Integer b) { return a >= 0 ? rescale(a, above) : rescale(a * b, below); });
-}
 
 bool satisfies(OpKind comparison, std::partial_ordering order) {
   // clang-format off
@@ -278,9 +242,8 @@ void compareStrings(const OpCall& call) {
   const std::vector<std::string_view> rhs = unpackStrings(call.input(1).bytes);
   require(std::ssize(lhs) == call.input(0).count() && std::ssize(rhs) == call.input(1).count(),
           "the number of strings does not fit the shape");
-  forEachPair(call, [&](Integer at, Integer a, Integer b) {
-    call.output().data<std::uint8_t>()[at] = satisfies(call.kind, lhs[a] <=> rhs[b]);
-  });
+  const auto compare = [&](std::string_view a, std::string_view b) { return satisfies(call.kind, a <=> b); };
+  combine(call, compare, lhs.data(), rhs.data(), call.output().data<std::uint8_t>());
 }
 
 bool holdsComplex64(const TensorRef& tensor) { return tensor.type == ElementType::Complex64; }
@@ -290,13 +253,14 @@ bool addsQuantizedBias(const OpCall& call) { return keeps<holdsQuantized>(call) 
 }  // namespace
 
 void addBinaryKernels(KernelTable& table) {
-  table.add({Add, Sub}, allAre<holdsQuantized>, kernel<quantizedAdd>);
-  table.add(Mul, allAre<holdsQuantized>, kernel<quantizedMul>);
+  table.add(Add, allAre<holdsQuantized>, kernel<alignedArithmetic<Operator::Add>>);
+  table.add(Sub, allAre<holdsQuantized>, kernel<alignedArithmetic<Operator::Sub>>);
+  table.add(Mul, allAre<holdsQuantized>, kernel<centredArithmetic<Operator::Mul>>);
   table.add(Mul, narrowsInt16, kernel<narrowingMul>);
   table.add(Mul, allAre<holdsComplex64>, kernel<complexProduct>);
-  table.add(Div, allAre<holdsQuantized>, kernel<quantizedDiv>);
-  table.add(PReLU, takesQuantizedSlopes, kernel<quantizedPReLU>);
-  table.add(SquaredDifference, allAre<holdsQuantized>, kernel<quantizedSquaredDifference>);
+  table.add(Div, allAre<holdsQuantized>, kernel<centredArithmetic<Operator::Div>>);
+  table.add(PReLU, takesQuantizedSlopes, kernel<centredArithmetic<Operator::PReLU>>);
+  table.add(SquaredDifference, allAre<holdsQuantized>, kernel<alignedArithmetic<Operator::SquaredDifference>>);
   table.add({Atan2, Pow}, allAre<holdsQuantized>, kernel<realArithmetic>);
   table.add(BiasAdd, addsQuantizedBias, kernel<realArithmetic>);
 

@@ -6,6 +6,7 @@
 #include "core/ops/OpCall.h"
 #include "core/support/Error.h"
 #include "runtime/backends/reference/numeric/FixedPointFunctions.h"
+#include "runtime/loops/Softmax.h"
 
 namespace passlens::runtime::reference::numeric {
 
@@ -29,17 +30,10 @@ public:
   /// In Q0.
   std::int32_t operator()(std::int64_t difference) const { return table_[-difference]; }
 
-  /// In Q12.
-  std::int32_t sum(std::span<const std::int64_t> differences) const {
-    std::int64_t total = 0;
-    for (const std::int64_t difference : differences) total += roundingShift((*this)(difference), 12);
-    return static_cast<std::int32_t>(std::min<std::int64_t>(total, INT32_MAX));
-  }
-
-  /// Turns an exponential into its share of the sum, in units of 2^-bits.
-  static Multiplier shareOf(std::int32_t sum, int bits) {
-    const Multiplier inverse = fixedReciprocal(sum);
-    return {inverse.mantissa, inverse.exponent + bits - 12};
+  /// It refers to this object.
+  loops::ByteSoftmax softmaxInto(ElementType type) const {
+    return {table_.data(), static_cast<int>(bitsOf(type)), static_cast<std::int32_t>(rangeOf(type).min),
+            static_cast<std::int32_t>(rangeOf(type).max)};
   }
 
 private:

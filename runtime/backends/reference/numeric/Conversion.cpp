@@ -3,6 +3,7 @@
 
 #include "core/support/Error.h"
 #include "runtime/backends/reference/numeric/Elements.h"
+#include "runtime/backends/reference/numeric/Functions.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
 #include "runtime/quantization/Parameters.h"
 
@@ -21,12 +22,7 @@ void convertReals(const OpCall& call) {
   writeReals(call.output(), [&](std::span<float> y) { std::ranges::copy(x, y.begin()); });
 }
 
-void requantize(const OpCall& call) {
-  const std::int64_t zeroPoint = checkedZeroPoint(call.input(0));
-  const Multiplier factor = requantizeMultiplier(call.input(0), call.output());
-  const OutputStage output = outputStage(call.output());
-  mapStored<std::int64_t>(call, [&](std::int64_t x) { return output(rescale(x - zeroPoint, factor)); });
-}
+void requantize(const OpCall& call) { mapStored<std::int64_t>(call, slopesOf(call)); }
 
 template <class T>
 void castThrough(const OpCall& call) {

@@ -1,3 +1,5 @@
+#include "runtime/loops/Convolution.h"
+
 #include "runtime/backends/reference/numeric/NumericKernels.h"
 #include "runtime/backends/reference/numeric/Product.h"
 #include "runtime/backends/reference/numeric/Windows.h"
@@ -9,15 +11,47 @@ namespace {
 using enum OpKind;
 using Integer = std::int64_t;
 
-bool isVolumetric(OpKind kind) { return kind == Conv3D || kind == Conv3DTranspose; }
-bool isTransposed(OpKind kind) {
-  return kind == TransposeConv || kind == Conv3DTranspose || kind == Convolution2DTransposeBias;
+void convolve(const OpCall& call, const std::stop_token& stop) {
+  const Product product = convolutionOperands(call);
+  const Integer groups = call.kind == Conv2D ? product.input.dim(3) / product.weights.dim(3) : 1;
+  runProduct(call, product, [&](const auto& factors) {
+    slide(loops::Convolution<decltype(factors.products)>{windowOf(call), groups, factors.products},
+          call.output().dim(0), stop, factors.input, factors.output, factors.weights, factors.bias);
+  });
 }
 
-shapes::Sweep3D anySweepOf(const OpCall& call) {
-  if (isVolumetric(call.kind)) return shapes::sweep3DOf(call);
-  return withDepth(isTransposed(call.kind) ? shapes::transposedSweepOf(call) : sweepOf(call));
+void convolveDepthwise(const OpCall& call, const std::stop_token& stop) {
+  runProduct(call, convolutionOperands(call), [&](const auto& factors) {
+    slide(loops::DepthwiseConvolution<decltype(factors.products)>{windowOf(call), factors.products},
+          call.output().dim(0), stop, factors.input, factors.output, factors.weights, factors.bias);
+  });
 }
+
+/// Weights are [tap, output, input]. In a transposed convolution, a window's position and its taps exchange their
+/// roles.
+void convolveVolume(const OpCall& call, const std::stop_token& stop) {
+  const Product product = convolutionOperands(call);
+  const bool transposed = call.kind == Conv3DTranspose;
+  const auto& positions = transposed ? product.input.shape : call.output().shape;
+  const auto& image = transposed ? call.output().shape : product.input.shape;
+  const Integer inputs = product.input.dim(-1);
+  const Integer outputs = call.output().dim(-1);
+  runProduct(call, product, [&](const auto& factors) {
+    std::fill_n(factors.output, call.output().count(), 0);
+    forEachWindow(shapes::sweep3DOf(call), positions, image, stop, [&](Integer position, std::span<const Tap> taps) {
+      for (const Tap& tap : taps) {
+        const auto* x = factors.input + (transposed ? position : tap.pixel) * inputs;
+        auto* sums = factors.output + (transposed ? tap.pixel : position) * outputs;
+        for (Integer c = 0; c < outputs; ++c)
+          sums[c] += factors.products.dot(x, factors.weights, (tap.index * outputs + c) * inputs, inputs);
+      }
+    });
+    for (Integer i = 0, count = call.output().count(); i < count; ++i)
+      factors.output[i] = factors.products.finish(factors.output[i], factors.bias, i % outputs);
+  });
+}
+
+}  // namespace
 
 /// A hybrid convolution quantises each image by itself.
 Product convolutionOperands(const OpCall& call) {
@@ -29,63 +63,9 @@ Product convolutionOperands(const OpCall& call) {
   return product;
 }
 
-/// A transposed convolution is an ordinary one with the roles of its window's position and taps exchanged.
-void convolve(const OpCall& call, const std::stop_token& stop) {
-  const Product product = convolutionOperands(call);
-  const shapes::Sweep3D sweep = anySweepOf(call);
-  const bool transposed = isTransposed(call.kind);
-  const auto& positions = transposed ? product.input.shape : call.output().shape;
-  const auto& image = transposed ? call.output().shape : product.input.shape;
-
-  const Integer inputs = product.input.dim(-1);
-  const Integer outputs = call.output().dim(-1);
-  const Integer depth = call.kind == Conv2D ? product.weights.dim(3) : inputs;
-  const Integer groups = call.kind == Conv2D ? inputs / depth : 1;
-  const Integer groupOutputs = outputs / groups;
-  // Weights are [output, tap, input] in two dimensions, and [tap, output, input] in three.
-  const Integer outputStep = isVolumetric(call.kind) ? depth : product.weights.count() / outputs;
-  const Integer tapStep = isVolumetric(call.kind) ? outputs * depth : depth;
-
-  runProduct(call, product, [&](const auto& factors) {
-    forEachWindow(sweep, positions, image, stop, [&](Integer position, std::span<const Tap> taps) {
-      for (const Tap& tap : taps) {
-        const Integer from = (transposed ? position : tap.pixel) * inputs;
-        auto* sums = factors.sums + (transposed ? tap.pixel : position) * outputs;
-        for (Integer group = 0; group < groups; ++group) {
-          for (Integer c = group * groupOutputs; c < (group + 1) * groupOutputs; ++c) {
-            sums[c] += factors.dot(from + group * depth, c * outputStep + tap.index * tapStep, depth);
-          }
-        }
-      }
-    });
-  });
-}
-
-void convolveDepthwise(const OpCall& call, const std::stop_token& stop) {
-  const Product product = convolutionOperands(call);
-  const Integer inputs = product.input.dim(3);
-  const Integer outputs = call.output().dim(3);
-  const Integer multiplier = outputs / inputs;
-  runProduct(call, product, [&](const auto& factors) {
-    const auto visit = [&](Integer position, std::span<const Tap> taps) {
-      auto* sums = factors.sums + position * outputs;
-      for (const Tap& tap : taps) {
-        const auto* x = factors.input + tap.pixel * inputs;
-        const auto* w = factors.weights + tap.index * outputs;
-        for (Integer k = 0; k < multiplier; ++k) {
-          for (Integer c = 0; c < inputs; ++c) sums[c * multiplier + k] += x[c] * w[c * multiplier + k];
-        }
-      }
-    };
-    forEachWindow(anySweepOf(call), call.output().shape, product.input.shape, stop, visit);
-  });
-}
-
-}  // namespace
-
 void addConvolutionKernels(KernelTable& table) {
-  table.add({Conv2D, Conv3D, Conv3DTranspose, Convolution2DTransposeBias, TransposeConv}, acceptsProduct,
-            kernel<convolve>);
+  table.add({Conv2D, Convolution2DTransposeBias, TransposeConv}, acceptsProduct, kernel<convolve>);
+  table.add({Conv3D, Conv3DTranspose}, acceptsProduct, kernel<convolveVolume>);
   table.add(DepthwiseConv2D, acceptsProduct, kernel<convolveDepthwise>);
 }
 

@@ -36,18 +36,7 @@ std::int64_t valueCount(const TensorSpec& tensor) {
   return tensor.count() * (tensor.type == ElementType::Complex64 || tensor.type == ElementType::Complex128 ? 2 : 1);
 }
 
-/// static_cast, but defined for every value. A float that no integer holds gives what x86-64 gives.
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    if (std::is_same_v<To, std::uint64_t> && value >= 0 && value < 0x1p64) return static_cast<To>(value);
-    using Via = std::conditional_t<sizeof(To) < 4 || std::is_same_v<To, std::int32_t>, std::int32_t, std::int64_t>;
-    constexpr Via kLeast = std::numeric_limits<Via>::min();
-    return static_cast<To>(std::abs(value) < -static_cast<From>(kLeast) ? static_cast<Via>(value) : kLeast);
-  } else {
-    return static_cast<To>(value);
-  }
-}
+using loops::convert;
 
 /// Calls visit(first, length, channel) for each run of elements that share a scale.
 template <class Visit>
@@ -123,7 +112,7 @@ void writeStored(const TensorRef& tensor, const Fill<T>& fill) {
 template <class T>
 void mapStored(const OpCall& call, const std::function<T(T)>& function) {
   const Values<T> x = readStored<T>(call.input(0));
-  writeStored<T>(call.output(), [&](std::span<T> y) { std::transform(x.begin(), x.end(), y.begin(), function); });
+  writeStored<T>(call.output(), [&](std::span<T> y) { loops::map(function, std::ssize(y), x.data(), y.data()); });
 }
 
 template Values<float> readStored(const TensorRef&);
@@ -144,9 +133,8 @@ Values<float> readReals(const TensorRef& tensor) {
     undoBlocks(*tensor.blocks, values);
   } else {
     forEachChannel(tensor, [&](std::int64_t first, std::int64_t length, std::int64_t channel) {
-      const float scale = tensor.scale(channel);
-      const auto zeroPoint = static_cast<float>(tensor.zeroPoint(channel));
-      for (float& value : values.subspan(first, length)) value = scale * (value - zeroPoint);
+      const loops::Dequantizer dequantize{tensor.scale(channel), static_cast<float>(tensor.zeroPoint(channel))};
+      loops::map(dequantize, length, values.data() + first, values.data() + first);
     });
   }
   return Values<float>::of(std::move(buffer));
@@ -163,64 +151,27 @@ Values<std::int16_t> readCentred(const TensorRef& tensor) {
   return Values<std::int16_t>::of(std::move(buffer));
 }
 
+loops::Quantizer quantizerOf(const TensorSpec& tensor, std::int64_t channel) {
+  const IntegerRange range = rangeOf(tensor.type);
+  return {tensor.scale(channel), static_cast<double>(tensor.zeroPoint(channel)), static_cast<double>(range.min),
+          static_cast<double>(range.max)};
+}
+
 void writeReals(const TensorRef& tensor, const Fill<float>& fill) {
   if (!tensor.isQuantized()) return writeStored<float>(tensor, fill);
   const Buffer buffer = bufferOf<float>(tensor.count());
   const std::span<float> reals = buffer.as<float>();
   fill(reals);
-  const IntegerRange range = rangeOf(tensor.type);
   writeStored<double>(tensor, [&](std::span<double> stored) {
     forEachChannel(tensor, [&](std::int64_t first, std::int64_t length, std::int64_t channel) {
-      const float scale = tensor.scale(channel);
-      const double zeroPoint = tensor.zeroPoint(channel);
-      for (std::int64_t i = first; i < first + length; ++i) {
-        // In this order a NaN becomes the least value.
-        stored[i] = std::min<double>(std::max<double>(range.min, std::round(reals[i] / scale) + zeroPoint), range.max);
-      }
+      loops::map(quantizerOf(tensor, channel), length, reals.data() + first, stored.data() + first);
     });
   });
 }
 
 void mapReals(const OpCall& call, const std::function<float(float)>& function) {
   const Values<float> x = readReals(call.input(0));
-  writeReals(call.output(), [&](std::span<float> y) { std::transform(x.begin(), x.end(), y.begin(), function); });
-}
-
-void forEachRun(const Shape& whole, const Shape& lhs, const Shape& rhs,
-                const std::function<void(const BroadcastRun&)>& visit) {
-  const std::int64_t count = elementCount(whole);
-  if (count == 0) return;
-
-  // Innermost first, with neighbours merged where both operands allow it.
-  struct Axis {
-    std::int64_t extent, lhsStep, rhsStep, position = 0;
-  };
-  std::vector<Axis> axes;
-  const std::vector<std::int64_t> lhsSteps = shapes::broadcastStrides(lhs, whole);
-  const std::vector<std::int64_t> rhsSteps = shapes::broadcastStrides(rhs, whole);
-  for (std::size_t i = whole.size(); i-- > 0;) {
-    const Axis axis{whole[i], lhsSteps[i], rhsSteps[i]};
-    if (axis.extent == 1) continue;
-    if (!axes.empty() && axis.lhsStep == axes.back().lhsStep * axes.back().extent &&
-        axis.rhsStep == axes.back().rhsStep * axes.back().extent) {
-      axes.back().extent *= axis.extent;
-    } else {
-      axes.push_back(axis);
-    }
-  }
-  if (axes.empty()) return visit({});
-
-  BroadcastRun run{.length = axes[0].extent, .lhsStep = axes[0].lhsStep, .rhsStep = axes[0].rhsStep};
-  for (; run.first < count; run.first += run.length) {
-    visit(run);
-    for (Axis& axis : std::span(axes).subspan(1)) {
-      const std::int64_t move = axis.position + 1 < axis.extent ? 1 : -axis.position;
-      axis.position += move;
-      run.lhs += move * axis.lhsStep;
-      run.rhs += move * axis.rhsStep;
-      if (move == 1) break;
-    }
-  }
+  writeReals(call.output(), [&](std::span<float> y) { loops::map(function, std::ssize(y), x.data(), y.data()); });
 }
 
 }  // namespace passlens::runtime::reference::numeric

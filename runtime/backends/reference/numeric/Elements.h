@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/ops/OpCall.h"
+#include "runtime/loops/Unary.h"
 
 namespace passlens::runtime::reference::numeric {
 
@@ -39,6 +40,8 @@ Values<float> readReals(const TensorRef& tensor);
 /// The elements of a tensor of at most 16 bits, less their zero points.
 Values<std::int16_t> readCentred(const TensorRef& tensor);
 
+loops::Quantizer quantizerOf(const TensorSpec& tensor, std::int64_t channel = 0);
+
 /// Quantises if the tensor has scales.
 void writeReals(const TensorRef& tensor, const Fill<float>& fill);
 
@@ -55,45 +58,9 @@ inline Shape operandShape(const OpCall& call, std::size_t slot) {
   return call.kind == OpKind::BiasAdd && slot == 1 ? Shape{call.input(1).count()} : call.input(slot).shape;
 }
 
-/// Consecutive elements of a shape, and where two shapes that broadcast to it have theirs. A step is 0 or 1.
-struct BroadcastRun {
-  std::int64_t first = 0, length = 1;
-  std::int64_t lhs = 0, lhsStep = 0;
-  std::int64_t rhs = 0, rhsStep = 0;
-};
-void forEachRun(const Shape& whole, const Shape& lhs, const Shape& rhs,
-                const std::function<void(const BroadcastRun&)>& visit);
-
-/// Calls visit(index in `whole`, index in `lhs`, index in `rhs`) in row-major order.
-template <class Visit>
-void forEachBroadcast(const Shape& whole, const Shape& lhs, const Shape& rhs, Visit visit) {
-  forEachRun(whole, lhs, rhs, [&](const BroadcastRun& run) {
-    for (std::int64_t i = 0; i < run.length; ++i) {
-      visit(run.first + i, run.lhs + i * run.lhsStep, run.rhs + i * run.rhsStep);
-    }
-  });
-}
-
-// Integer arithmetic that wraps instead of overflowing.
-template <class T>
-T sumOf(T a, T b) {
-  if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<std::uint64_t>(a) + b);
-  return a + b;
-}
-template <class T>
-T differenceOf(T a, T b) {
-  if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<std::uint64_t>(a) - b);
-  return a - b;
-}
-template <class T>
-T productOf(T a, T b) {
-  if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<std::uint64_t>(a) * b);
-  return a * b;
-}
-
-/// The quotient with ties rounded away from zero. The divisor is positive.
-inline std::int64_t roundedQuotient(std::int64_t dividend, std::int64_t divisor) {
-  return (dividend + (dividend > 0 ? divisor : -divisor) / 2) / divisor;
-}
+using loops::differenceOf;
+using loops::productOf;
+using loops::roundedQuotient;
+using loops::sumOf;
 
 }  // namespace passlens::runtime::reference::numeric

@@ -1,49 +1,16 @@
 #include "runtime/backends/reference/numeric/FixedPointFunctions.h"
 
 #include <array>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
 namespace passlens::runtime::reference::numeric {
-namespace {
 
-constexpr std::int32_t fixed(double value, int integerBits = 0) {
-  return static_cast<std::int32_t>(value * static_cast<double>(1U << (31 - integerBits)) + (value < 0 ? -0.5 : 0.5));
-}
-
-constexpr std::int32_t kRootOfHalf = fixed(std::numbers::sqrt2 / 2);
-
-std::int32_t saturatingShift(std::int32_t x, int bits) {
-  return static_cast<std::int32_t>(std::clamp<std::int64_t>(std::int64_t{x} << bits, INT32_MIN, INT32_MAX));
-}
-
-int leadingZeros(std::int32_t x) { return std::countl_zero(static_cast<std::uint32_t>(x)); }
-
-/// 1 / (1 + x) for x in [0, 1), both in Q0, by three steps of Newton's method.
-std::int32_t reciprocalOfOnePlus(std::int32_t x) {
-  const auto half = static_cast<std::int32_t>((std::int64_t{x} - INT32_MIN) / 2);
-  std::int32_t estimate = fixed(48.0 / 17, 2) + highProduct(half, fixed(-32.0 / 17, 2));
-  for (int step = 0; step < 3; ++step) {
-    estimate += saturatingShift(highProduct(estimate, fixed(1, 2) - highProduct(half, estimate)), 2);
-  }
-  return saturatingShift(estimate, 1);
-}
-
-/// The logistic function of position / 2^bits / 24, times 2^(16 + bits). Nothing is known from knot 255 on.
-std::int32_t interpolateLogistic(std::int32_t position, int bits) {
-  static const std::array<std::int32_t, 256> kKnots = [] {
-    const auto at = [](double knot) { return 65536 / (1 + std::exp(-knot / 24)); };
-    std::array<std::int32_t, 256> knots{};
-    for (int i = 0; i < 255; ++i) knots[i] = std::lround(at(i) + (at(i + 0.5) - (at(i) + at(i + 1)) / 2) / 2);
-    knots[255] = 65535;
-    return knots;
-  }();
-  const int knot = position >> bits;
-  return (kKnots[knot] << bits) + (position & ((1 << bits) - 1)) * (kKnots[knot + 1] - kKnots[knot]);
-}
-
-}  // namespace
+using loops::fixed;
+using loops::kRootOfHalf;
+using loops::leadingZeros;
+using loops::reciprocalOfOnePlus;
+using loops::saturatingShift;
 
 std::int32_t fixedExp(std::int32_t x) {
   if (x == 0) return INT32_MAX;
@@ -89,32 +56,15 @@ std::int32_t fixedLog(std::int32_t x) {
                          1);
 }
 
-Multiplier fixedReciprocal(std::int32_t x) {
-  const int zeros = leadingZeros(x);
-  return {reciprocalOfOnePlus((x << zeros) & INT32_MAX), zeros - 31};
-}
-
-Multiplier fixedInverseRoot(std::int32_t x) {
-  if (x <= 1) return {INT32_MAX, 0};
-  // Scale by a power of 4 into [2^27, 2^29), then take five steps of Newton's method in Q3.
-  const int pairs = (leadingZeros(x) - 1) / 2 - 1;
-  const std::int32_t half = roundingShift((pairs < 0 ? x >> 2 : x << 2 * pairs) >> 1, 1);
-  std::int32_t root = fixed(1, 3);
-  for (int step = 0; step < 5; ++step) {
-    const std::int32_t cube = saturatingShift(highProduct(highProduct(root, root), root), 6);
-    root = saturatingShift(highProduct(fixed(1.5, 3), root) - highProduct(half, cube), 3);
-  }
-  return {highProduct(root, kRootOfHalf) << std::max(pairs - 11, 0), std::min(pairs - 11, 0)};
-}
-
-std::int32_t fixedLogistic(std::int32_t x) {
-  const std::int32_t value = std::abs(x) >> 9 >= 255 ? 32767 << 10 : interpolateLogistic(std::abs(x), 9);
-  return (x >= 0 ? value + 512 : (1 << 25) - value + 511) >> 10;
-}
-
-std::int32_t fixedTanh(std::int32_t x) {
-  const std::int32_t value = std::abs(x) >> 8 >= 255 ? 65535 << 8 : interpolateLogistic(std::abs(x), 8);
-  return (x >= 0 ? value - (1 << 23) + 128 : (1 << 23) - value + 127) >> 8;
+const std::array<std::uint16_t, 256>& logisticKnots() {
+  static const std::array<std::uint16_t, 256> kKnots = [] {
+    const auto at = [](double knot) { return 65536 / (1 + std::exp(-knot / 24)); };
+    std::array<std::uint16_t, 256> knots{};
+    for (int i = 0; i < 255; ++i) knots[i] = std::lround(at(i) + (at(i + 0.5) - (at(i) + at(i + 1)) / 2) / 2);
+    knots[255] = 65535;
+    return knots;
+  }();
+  return kKnots;
 }
 
 }  // namespace passlens::runtime::reference::numeric

@@ -2,6 +2,9 @@
 // bits. Their rounding errors are part of the numeric contract.
 #pragma once
 
+#include <array>
+
+#include "runtime/loops/Reciprocals.h"
 #include "runtime/quantization/FixedPoint.h"
 
 namespace passlens::runtime::reference::numeric {
@@ -12,14 +15,10 @@ std::int32_t fixedExp(std::int32_t x);
 /// log(x) in Q5, for x >= 1 in Q12.
 std::int32_t fixedLog(std::int32_t x);
 
-/// 1 / x, for x > 0.
-Multiplier fixedReciprocal(std::int32_t x);
+using loops::fixedInverseRoot;
+using loops::fixedReciprocal;
 
-/// 1 / sqrt(x). Anything below 1 counts as 1.
-Multiplier fixedInverseRoot(std::int32_t x);
-
-/// Of an argument in units of 1 / 12288, with a result in units of 2^-15.
-std::int32_t fixedLogistic(std::int32_t x);
-std::int32_t fixedTanh(std::int32_t x);
+/// For a loops::ShortSigmoid.
+const std::array<std::uint16_t, 256>& logisticKnots();
 
 }  // namespace passlens::runtime::reference::numeric

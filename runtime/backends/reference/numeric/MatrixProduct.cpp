@@ -1,8 +1,11 @@
+#include "runtime/loops/MatrixProduct.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "core/ops/shapes/Axes.h"
 #include "core/support/Error.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
 #include "runtime/backends/reference/numeric/Product.h"
 
@@ -10,28 +13,6 @@ namespace passlens::runtime::reference::numeric {
 namespace {
 
 using Integer = std::int64_t;
-
-/// Batches of [rows, depth] inputs times [columns, depth] weights. The batch shapes broadcast.
-struct Matrices {
-  Integer rows = 0, columns = 0, depth = 0;
-  Shape batches, inputBatches, weightBatches;
-};
-
-void multiply(const OpCall& call, Product product, const Matrices& m, const std::stop_token& stop) {
-  product.hybridRun = m.depth;
-  product.hybridAsymmetric = product.weights.blocks || call.attributes.flag("asymmetric_quantize_inputs");
-  runProduct(call, product, [&](const auto& factors) {
-    forEachBroadcast(m.batches, m.inputBatches, m.weightBatches, [&](Integer batch, Integer input, Integer weights) {
-      for (Integer row = 0; row < m.rows; ++row) {
-        throwIfStopped(stop);
-        for (Integer column = 0; column < m.columns; ++column) {
-          factors.sums[(batch * m.rows + row) * m.columns + column] =
-              factors.dot((input * m.rows + row) * m.depth, (weights * m.columns + column) * m.depth, m.depth);
-        }
-      }
-    });
-  });
-}
 
 /// Undoes the layouts in which some runtimes want their weights.
 void unshuffle(std::string_view format, Product& product) {
@@ -60,34 +41,54 @@ void applyOtherActivation(const OpCall& call) {
   }
 }
 
+void multiply(const OpCall& call, const std::stop_token& stop) {
+  const Matrices m = matricesOf(call);
+  runProduct(call, m.product, [&](const auto& factors) {
+    loops::multiply(loops::MatrixProduct<decltype(factors.products)>{m.rows, m.columns, m.depth, factors.products},
+                    broadcastSteps(m.batches, m.inputBatches, m.weightBatches), factors.input, factors.weights,
+                    factors.bias, factors.output, [&] { throwIfStopped(stop); });
+  });
+}
+
 void fullyConnected(const OpCall& call, const std::stop_token& stop) {
-  Product product = productOperands(call);
-  unshuffle(call.attributes.text("weights_format"), product);
-  const Integer columns = product.weights.dim(0);
-  const Integer depth = product.weights.dim(1);
-  multiply(call, std::move(product), {call.output().count() / columns, columns, depth}, stop);
+  multiply(call, stop);
   applyOtherActivation(call);
   std::ranges::fill(call.output(1).bytes, std::byte{});
 }
 
-void batchMatMul(const OpCall& call, const std::stop_token& stop) {
-  Product product = productOperands(call);
-  const bool adjointInput = call.attributes.flag("adj_x");
-  const auto batchesOf = [](const TensorSpec& x) { return shapes::axesOf(x.shape, 0, x.rank() - 2); };
-  const Matrices m{call.output().dim(-2),    call.output().dim(-1),    product.input.dim(adjointInput ? -2 : -1),
-                   batchesOf(call.output()), batchesOf(product.input), batchesOf(product.weights)};
-  // LiteRT leaves the zero points out of sums that it does not rescale.
-  if (call.output().type == ElementType::Int32) product.input.quantization = product.weights.quantization = nullptr;
-  if (adjointInput) product.inputExchange = {m.depth, m.rows};
-  if (!call.attributes.flag("adj_y")) product.weightsExchange = {m.depth, m.columns};
-  multiply(call, std::move(product), m, stop);
-}
-
 }  // namespace
+
+Matrices matricesOf(const OpCall& call) {
+  Matrices m{productOperands(call)};
+  Product& product = m.product;
+  if (call.kind == OpKind::FullyConnected) {
+    unshuffle(call.attributes.text("weights_format"), product);
+    m.columns = product.weights.dim(0);
+    m.depth = product.weights.dim(1);
+    m.rows = call.output().count() / m.columns;
+  } else {
+    const bool adjointInput = call.attributes.flag("adj_x");
+    const auto batchesOf = [](const TensorSpec& x) { return shapes::axesOf(x.shape, 0, x.rank() - 2); };
+    m = {product,
+         call.output().dim(-2),
+         call.output().dim(-1),
+         product.input.dim(adjointInput ? -2 : -1),
+         batchesOf(call.output()),
+         batchesOf(product.input),
+         batchesOf(product.weights)};
+    // LiteRT leaves the zero points out of sums that it does not rescale.
+    if (call.output().type == ElementType::Int32) product.input.quantization = product.weights.quantization = nullptr;
+    if (adjointInput) product.inputExchange = {m.depth, m.rows};
+    if (!call.attributes.flag("adj_y")) product.weightsExchange = {m.depth, m.columns};
+  }
+  product.hybridRun = m.depth;
+  product.hybridAsymmetric = product.weights.blocks || call.attributes.flag("asymmetric_quantize_inputs");
+  return m;
+}
 
 void addMatrixProductKernels(KernelTable& table) {
   table.add(OpKind::FullyConnected, acceptsProduct, kernel<fullyConnected>);
-  table.add(OpKind::BatchMatMul, acceptsProduct, kernel<batchMatMul>);
+  table.add(OpKind::BatchMatMul, acceptsProduct, kernel<multiply>);
 }
 
 }  // namespace passlens::runtime::reference::numeric

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/support/Error.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/reference/numeric/Elements.h"
 #include "runtime/backends/reference/numeric/FixedPointFunctions.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
@@ -115,10 +116,12 @@ void rotate(const OpCall& call) {
   const Values<float> cosines = readReals(call.input(2));
   const Integer gap = call.attributes.text("mode") == "GPT_J" ? 1 : rowLength(call.output()) / 2;
   writeReals(call.output(), [&](std::span<float> y) {
-    const auto visit = [&](Integer at, Integer sine, Integer cosine) {
+    Integer at = 0;
+    const auto visit = [&](Integer sine, Integer cosine) {
       y[at] = x[at] * cosines[cosine] + (at / gap % 2 == 0 ? -x[at + gap] : x[at - gap]) * sines[sine];
+      ++at;
     };
-    forEachBroadcast(call.output().shape, call.input(1).shape, call.input(2).shape, visit);
+    loops::forEachElement(broadcastSteps(call.output().shape, call.input(1).shape, call.input(2).shape), visit);
   });
 }
 

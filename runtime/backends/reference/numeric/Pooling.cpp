@@ -1,3 +1,5 @@
+#include "runtime/loops/Pooling.h"
+
 #include <cmath>
 
 #include "core/support/Error.h"
@@ -12,61 +14,25 @@ namespace {
 using enum OpKind;
 using Integer = std::int64_t;
 
-/// Folds each window with `step`. finish() also gets the number of taps inside the image.
-template <class T, class Step, class Finish>
-void foldWindows(const OpCall& call, const std::stop_token& stop, T start, Step step, Finish finish) {
+template <class T, class Pool>
+void pool(const OpCall& call, const std::stop_token& stop, const Pool& layer) {
   const Values<T> x = readStored<T>(call.input(0));
-  const Integer channels = call.output().dim(3);
-  writeStored<T>(call.output(), [&](std::span<T> y) {
-    const auto visit = [&](Integer position, std::span<const Tap> taps) {
-      const std::span<T> pixel = y.subspan(position * channels, channels);
-      std::ranges::fill(pixel, start);
-      for (const Tap& tap : taps) {
-        for (Integer c = 0; c < channels; ++c) pixel[c] = step(pixel[c], x[tap.pixel * channels + c]);
-      }
-      for (T& value : pixel) value = finish(value, std::ssize(taps));
-    };
-    forEachWindow(withDepth(sweepOf(call)), call.output().shape, call.input(0).shape, stop, visit);
-  });
-}
-
-/// The least that an average divides by. With `divisor` = Static the padding counts as zeros.
-Integer leastDivisor(const OpCall& call) {
-  const Window2D window = sweepOf(call).window;
-  return call.attributes.text("divisor") == "Static" ? window.height * window.width : 1;
-}
-
-template <class T>
-void maxPool(const OpCall& call, const std::stop_token& stop, Clamp<T> clamp) {
-  foldWindows<T>(
-      call, stop, clamp.min, [](T a, T b) { return std::max(a, b); }, [&](T max, Integer) { return clamp(max); });
+  writeStored<T>(call.output(), [&](std::span<T> y) { slide(layer, call.output().dim(0), stop, x.data(), y.data()); });
 }
 
 void floatPool(const OpCall& call, const std::stop_token& stop) {
   const Clamp<float> clamp = floatClamp(call.activation);
-  if (call.kind == MaxPool2D) return maxPool(call, stop, clamp);
-  const bool squares = call.kind == L2Pool2D;
-  const Integer least = leastDivisor(call);
-  foldWindows<float>(
-      call, stop, 0, [squares](float sum, float x) { return sum + (squares ? x * x : x); },
-      [&](float sum, Integer count) {
-        const float mean = sum / static_cast<float>(std::max(count, least));
-        return clamp(squares ? std::sqrt(mean) : mean);
-      });
+  if (call.kind == MaxPool2D) return pool<float>(call, stop, loops::MaxPool<float>{windowOf(call), clamp});
+  pool<float>(call, stop, loops::FloatAveragePool{windowOf(call), leastDivisorOf(call), call.kind == L2Pool2D, clamp});
 }
 
-/// Works on the stored values and never rescales.
 void integerPool(const OpCall& call, const std::stop_token& stop) {
   const OutputStage output = outputStage(call.output(), call.activation);
   const Clamp<Integer> clamp{output.min, output.max};
-  if (call.kind == MaxPool2D) return maxPool(call, stop, clamp);
-  // Any greater divisor gives the same results, and could overflow.
-  const Integer least = std::min(leastDivisor(call), Integer{1} << 46);
-  const Integer zeroPoint = checkedZeroPoint(call.input(0));
-  foldWindows<Integer>(call, stop, 0, std::plus(), [&](Integer sum, Integer count) {
-    const Integer divisor = std::max(count, least);
-    return clamp(roundedQuotient(sum + (divisor - count) * zeroPoint, divisor));
-  });
+  if (call.kind == MaxPool2D) return pool<Integer>(call, stop, loops::MaxPool<Integer>{windowOf(call), clamp});
+  pool<Integer>(
+      call, stop,
+      loops::IntegerAveragePool{windowOf(call), leastDivisorOf(call), checkedZeroPoint(call.input(0)), clamp});
 }
 
 bool holdsFloat32(const TensorRef& tensor) { return tensor.type == ElementType::Float32; }

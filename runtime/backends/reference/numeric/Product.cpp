@@ -1,7 +1,7 @@
 #include "runtime/backends/reference/numeric/Product.h"
 
 #include "runtime/backends/reference/numeric/NumericKernels.h"
-#include "runtime/quantization/DynamicRange.h"
+#include "runtime/loops/Hybrid.h"
 #include "runtime/quantization/Parameters.h"
 
 namespace passlens::runtime::reference::numeric {
@@ -26,53 +26,36 @@ Values<T> exchanged(Values<T> values, const Exchange& exchange) {
 /// The values that remain of a hybrid operator's input once it has been quantised.
 Values<float> coarsened(const Values<float>& values, std::size_t run, bool asymmetric) {
   Buffer buffer = bufferOf<float>(values.size());
-  const std::span<float> result = buffer.as<float>();
-  std::vector<std::int8_t> stored(std::min(run, values.size()));
-  for (std::size_t first = 0; first < values.size(); first += run) {
-    const auto [scale, zeroPoint] = quantizeDynamically(values.subspan(first, run), asymmetric, stored.data());
-    for (std::size_t i = 0; i < run; ++i) result[first + i] = static_cast<float>(stored[i] - zeroPoint) * scale;
-  }
+  loops::coarsen(std::ssize(values), run, asymmetric, values.data(), buffer.as<float>().data());
   return Values<float>::of(std::move(buffer));
 }
 
-void runFloats(const OpCall& call, const Product& product, const ProductLoop<float>& loop) {
+void runFloats(const OpCall& call, const Product& product, const std::function<void(const FloatFactors&)>& loop) {
   Values<float> input = exchanged(readReals(product.input), product.inputExchange);
   if (holdsIntegers(product.weights) && bitsOf(product.weights.type) <= 8) {
     input = coarsened(input, product.hybridRun, product.hybridAsymmetric);
   }
   const Values<float> weights = exchanged(readReals(product.weights), product.weightsExchange);
   const Values<float> bias = product.bias ? readReals(product.bias) : Values<float>();
-  const Clamp<float> clamp = floatClamp(call.activation);
-  const std::size_t channels = rowLength(call.output());
   writeStored<float>(call.output(), [&](std::span<float> y) {
-    std::ranges::fill(y, 0);
-    loop({input.data(), weights.data(), y.data()});
-    for (std::size_t first = 0; first < y.size(); first += channels) {
-      for (std::size_t c = 0; c < channels; ++c) y[first + c] = clamp(y[first + c] + (bias.empty() ? 0 : bias[c]));
-    }
+    loop({{floatClamp(call.activation)}, input.data(), weights.data(), bias.empty() ? nullptr : bias.data(), y.data()});
   });
 }
 
-void runIntegers(const OpCall& call, const Product& product, const ProductLoop<std::int16_t>& loop) {
+void runIntegers(const OpCall& call, const Product& product, const std::function<void(const IntegerFactors&)>& loop) {
   const Values<std::int16_t> input = exchanged(readCentred(product.input), product.inputExchange);
   const Values<std::int16_t> weights = exchanged(readCentred(product.weights), product.weightsExchange);
   const std::size_t channels = rowLength(call.output());
   const std::vector<std::int64_t> bias = product.bias ? product.bias.integers() : std::vector<std::int64_t>(channels);
+  loops::IntegerProducts<std::int64_t> products{0, 0, nullptr, 1, sumsIn64Bits(call, product)};
+  std::vector<Multiplier> factors;
+  if (holdsQuantized(call.output())) {
+    factors = productMultipliers(call.kind, product.input, product.weights, call.output(), channels);
+    products.multipliers = factors.data();
+    products.output = outputStage(call.output(), call.activation);
+  }
   writeStored<std::int64_t>(call.output(), [&](std::span<std::int64_t> y) {
-    std::ranges::fill(y, 0);
-    loop({input.data(), weights.data(), y.data()});
-    if (!holdsQuantized(call.output())) return;
-
-    const std::vector<Multiplier> factors =
-        productMultipliers(call.kind, product.input, product.weights, call.output(), channels);
-    const OutputStage output = outputStage(call.output(), call.activation);
-    const bool wide = sumsIn64Bits(call, product);
-    for (std::size_t first = 0; first < y.size(); first += channels) {
-      for (std::size_t c = 0; c < channels; ++c) {
-        const std::int64_t sum = sumOf(y[first + c], bias[c]);
-        y[first + c] = output(wide ? rescaleWide(sum, factors[c]) : rescale(sum, factors[c]));
-      }
-    }
+    loop({products, input.data(), weights.data(), bias.data(), y.data()});
   });
 }
 
@@ -112,8 +95,8 @@ bool acceptsProduct(const OpCall& call) {
          (!bias || holdsIntegers(bias));
 }
 
-void runProduct(const OpCall& call, const Product& product, const ProductLoop<float>& floatLoop,
-                const ProductLoop<std::int16_t>& integerLoop) {
+void runProduct(const OpCall& call, const Product& product, const std::function<void(const FloatFactors&)>& floatLoop,
+                const std::function<void(const IntegerFactors&)>& integerLoop) {
   if (holdsFloats(call.output())) return runFloats(call, product, floatLoop);
   runIntegers(call, product, integerLoop);
 }

@@ -1,34 +1,22 @@
 // What convolutions and matrix products share: everything but the loop that pairs inputs with weights.
 #pragma once
 
-#include <array>
-
 #include "runtime/backends/reference/numeric/Elements.h"
+#include "runtime/loops/Products.h"
 
 namespace passlens::runtime::reference::numeric {
 
-/// What a loop works on: real values, or stored integers less their zero points. The sums start at zero.
-template <class T>
+/// What a loop works on: real values, or stored integers less their zero points.
+template <class Products, class Factor, class Result>
 struct Factors {
-  using Sum = std::conditional_t<std::is_integral_v<T>, std::int64_t, float>;
-
-  const T* input;
-  const T* weights;
-  Sum* sums;
-
-  /// Of `length` consecutive inputs and weights.
-  Sum dot(std::int64_t inputAt, std::int64_t weightsAt, std::int64_t length) const {
-    const T* x = input + inputAt;
-    const T* w = weights + weightsAt;
-    // Separate partial sums let the compiler use vector instructions.
-    std::array<Sum, 4> lanes{};
-    for (; length >= 4; length -= 4, x += 4, w += 4) {
-      for (int lane = 0; lane < 4; ++lane) lanes[lane] += x[lane] * w[lane];
-    }
-    for (int lane = 0; lane < length; ++lane) lanes[0] += x[lane] * w[lane];
-    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
-  }
+  Products products;
+  const Factor* input;
+  const Factor* weights;
+  const Result* bias;  ///< May be null.
+  Result* output;
 };
+using FloatFactors = Factors<loops::FloatProducts, float, float>;
+using IntegerFactors = Factors<loops::IntegerProducts<std::int64_t>, std::int16_t, std::int64_t>;
 
 /// Reads a tensor as [any, rows, columns, inner] and exchanges its rows and columns.
 struct Exchange {
@@ -52,12 +40,21 @@ Product productOperands(const OpCall& call);
 /// Whether the sums are rescaled by rescaleWide(). Otherwise they wrap to 32 bits, for rescale().
 bool sumsIn64Bits(const OpCall& call, const Product& product);
 
-template <class T>
-using ProductLoop = std::function<void(const Factors<T>&)>;
-void runProduct(const OpCall& call, const Product& product, const ProductLoop<float>& floatLoop,
-                const ProductLoop<std::int16_t>& integerLoop);
+/// With how a hybrid one quantises its input.
+Product convolutionOperands(const OpCall& call);
 
-/// Reads the operands, runs the loop in their arithmetic, then adds the bias, rescales and clamps.
+/// A FullyConnected or BatchMatMul: batches of [rows, depth] inputs times [columns, depth] weights.
+struct Matrices {
+  Product product;
+  std::int64_t rows = 0, columns = 0, depth = 0;
+  Shape batches, inputBatches, weightBatches;  ///< They broadcast.
+};
+Matrices matricesOf(const OpCall& call);
+
+void runProduct(const OpCall& call, const Product& product, const std::function<void(const FloatFactors&)>& floatLoop,
+                const std::function<void(const IntegerFactors&)>& integerLoop);
+
+/// Reads the operands, and runs the loop in their arithmetic.
 template <class GenericLoop>
 void runProduct(const OpCall& call, const Product& product, const GenericLoop& loop) {
   runProduct(call, product, loop, loop);

@@ -3,6 +3,7 @@
 
 #include "core/ops/shapes/Axes.h"
 #include "core/support/Error.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/reference/numeric/Elements.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
 #include "runtime/quantization/Parameters.h"
@@ -16,27 +17,20 @@ using Integer = std::int64_t;
 /// How many elements go into each result.
 Integer foldedCount(const OpCall& call) { return call.input(0).count() / call.output().count(); }
 
-/// The input's shape with 1 for each reduced axis.
-Shape keptShape(const OpCall& call) {
-  Shape shape = call.input(0).shape;
-  const std::vector<bool> reduced = shapes::listedAxes(call);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (reduced[axis]) shape[axis] = 1;
-  }
-  return shape;
+template <class T, class Folder>
+void fold(const OpCall& call, const Folder& folder) {
+  const Values<T> x = readStored<T>(call.input(0));
+  const ReductionSteps steps = reductionStepsOf(call);
+  writeStored<T>(call.output(),
+                 [&](std::span<T> y) { loops::reduce(folder, steps.kept, steps.folded, x.data(), y.data()); });
 }
 
-/// Each result is finish(step(... step(step(start, x0), x1) ...)), with the elements in row-major order.
 template <class T, class Step, class Finish = std::identity>
-void fold(const OpCall& call, T start, Step step, Finish finish = {}) {
-  const Values<T> x = readStored<T>(call.input(0));
-  writeStored<T>(call.output(), [&](std::span<T> y) {
-    std::ranges::fill(y, start);
-    forEachBroadcast(call.input(0).shape, keptShape(call), {},
-                     [&](Integer from, Integer to, Integer) { y[to] = step(y[to], x[from]); });
-    for (T& value : y) value = finish(value);
-  });
-}
+struct FolderOf {
+  T start;
+  Step step;
+  Finish finish = {};
+};
 
 template <class T>
 Clamp<T> limitsOf(ElementType type) {
@@ -46,48 +40,30 @@ Clamp<T> limitsOf(ElementType type) {
 
 template <class T>
 void reduce(const OpCall& call) {
-  const auto add = [](T a, T b) { return sumOf(a, b); };
   const Clamp<T> limits = limitsOf<T>(call.output().type);
   switch (call.kind) {
     case OpKind::Sum:
-      return fold<T>(call, 0, add);
+      return fold<T>(call, loops::Mean<T>{0, 1});
     case OpKind::Mean: {
       // The mean of nothing is NaN, or 0 for integers.
       const auto count = static_cast<T>(std::max<Integer>(foldedCount(call), std::is_integral_v<T>));
-      return fold<T>(call, 0, add, [count](T sum) { return sum / count; });
+      return fold<T>(call, loops::Mean<T>{0, count});
     }
     case OpKind::ReduceProd:
-      return fold<T>(call, 1, [](T a, T b) { return productOf(a, b); });
+      return fold<T>(call, FolderOf<T, T (*)(T, T)>{1, productOf<T>});
     case OpKind::ReduceMax:
     case OpKind::ReduceAny:
-      return fold<T>(call, limits.min, [](T a, T b) { return std::max(a, b); });
+      return fold<T>(call, loops::Extreme<T, true>{limits.min});
     default:
-      return fold<T>(call, limits.max, [](T a, T b) { return std::min(a, b); });
+      return fold<T>(call, loops::Extreme<T, false>{limits.max});
   }
 }
 
-void quantizedSum(const OpCall& call) {
-  const Integer count = foldedCount(call);
-  const Multiplier factor = meanMultiplier(call.input(0), call.output(), call.kind == OpKind::Mean ? count : 1);
-  const OutputStage output = outputStage(call.output());
-  fold<Integer>(call, -count * checkedZeroPoint(call.input(0)), std::plus(),
-                [&](Integer sum) { return output(rescale(sum, factor)); });
-}
+void quantizedSum(const OpCall& call) { fold<Integer>(call, quantizedMeanOf(call)); }
 
 bool sumsInt8(const OpCall& call) { return keeps<holdsQuantized>(call) && call.output().type == ElementType::Int8; }
 
-/// Rescales in float like LiteRT's default kernel, since its reference kernel reads these bytes as unsigned.
-void int8Sum(const OpCall& call) {
-  const float factor = call.input(0).scale() / call.output().scale();
-  require(std::isfinite(factor), "a quantisation scale is zero or not finite");
-  const float offset =
-      static_cast<float>(-checkedZeroPoint(call.input(0))) * factor * static_cast<float>(foldedCount(call));
-  const OutputStage output = outputStage(call.output());
-  fold<Integer>(call, 0, std::plus(), [&](Integer sum) {
-    return output(static_cast<std::int32_t>(
-        std::fmin(std::fmax(std::round(static_cast<float>(sum) * factor + offset), -256), 256)));
-  });
-}
+void int8Sum(const OpCall& call) { fold<Integer>(call, int8SumOf(call)); }
 
 /// Every factor brings an equal share of the rescaling with it, which keeps the running product within 32 bits.
 void quantizedProduct(const OpCall& call) {
@@ -97,12 +73,11 @@ void quantizedProduct(const OpCall& call) {
   const Integer one = rescale(1, splitMultiplier(1.0 / call.output().scale()));
   const Integer zeroPoint = checkedZeroPoint(call.input(0));
   const OutputStage output = outputStage(call.output());
-  fold<Integer>(
-      call, kNoFactor,
-      [&](Integer product, Integer x) {
-        return product == kNoFactor ? x - zeroPoint : rescaleWide(product * (x - zeroPoint), share);
-      },
-      [&](Integer product) { return output(product == kNoFactor ? one : rescaleWide(product, share)); });
+  const auto step = [&](Integer product, Integer x) {
+    return product == kNoFactor ? x - zeroPoint : rescaleWide(product * (x - zeroPoint), share);
+  };
+  const auto finish = [&](Integer product) { return output(product == kNoFactor ? one : rescaleWide(product, share)); };
+  fold<Integer>(call, FolderOf<Integer, decltype(step), decltype(finish)>{kNoFactor, step, finish});
 }
 
 AxisSplit splitAtOperand(const OpCall& call) {
@@ -114,16 +89,7 @@ void findExtreme(const OpCall& call) {
   const Values<T> x = readStored<T>(call.input(0));
   const AxisSplit axis = splitAtOperand(call);
   writeStored<Integer>(call.output(), [&](std::span<Integer> y) {
-    for (Integer at = 0; at < std::ssize(y); ++at) {
-      const T* line = &x[at / axis.inner * axis.extent * axis.inner + at % axis.inner];
-      Integer best = 0;
-      for (Integer i = 1; i < axis.extent; ++i) {
-        const T candidate = line[i * axis.inner];
-        if (call.kind == OpKind::ArgMax ? candidate > line[best * axis.inner] : candidate < line[best * axis.inner])
-          best = i;
-      }
-      y[at] = best;
-    }
+    loops::findExtreme(call.kind == OpKind::ArgMax, axis.outer, axis.extent, axis.inner, x.data(), y.data());
   });
 }
 

@@ -28,14 +28,15 @@ void mapShiftedRows(const OpCall& call, const Fill<T>& finish) {
   });
 }
 
-void floatSoftmax(const OpCall& call) {
-  const float beta = betaOf(call);
-  mapShiftedRows<float>(call, [&](std::span<float> row) {
-    float sum = 0;
-    for (float& value : row) sum += value = std::exp(value * beta);
-    for (float& value : row) value /= sum;
-  });
+template <class T, class Form>
+void softmax(const OpCall& call, const Form& form) {
+  const Values<T> x = readStored<T>(call.input(0));
+  const std::int64_t length = rowLength(call.output());
+  writeStored<T>(call.output(),
+                 [&](std::span<T> y) { loops::softmax(form, std::ssize(y) / length, length, x.data(), y.data()); });
 }
+
+void floatSoftmax(const OpCall& call) { softmax<float>(call, loops::FloatSoftmax{betaOf(call)}); }
 
 void floatLogSoftmax(const OpCall& call) {
   mapShiftedRows<float>(call, [&](std::span<float> row) {
@@ -48,21 +49,15 @@ void floatLogSoftmax(const OpCall& call) {
 // The integer kernels fix what their outputs mean and ignore the output's scale, as LiteRT's do.
 
 void byteSoftmax(const OpCall& call) {
-  const ByteExponentials exp(call);
-  const IntegerRange range = rangeOf(call.output().type);
-  mapShiftedRows<std::int64_t>(call, [&](Row row) {
-    const Multiplier share = ByteExponentials::shareOf(exp.sum(row), bitsOf(call.output().type));
-    for (std::int64_t& value : row) {
-      value = std::min(roundingShift(highProduct(share.mantissa, exp(value)), -share.exponent) + range.min, range.max);
-    }
-  });
+  softmax<std::int64_t>(call, ByteExponentials(call).softmaxInto(call.output().type));
 }
 
 void byteLogSoftmax(const OpCall& call) {
   const ByteExponentials exp(call);
   const IntegerRange range = rangeOf(call.output().type);
   mapShiftedRows<std::int64_t>(call, [&](Row row) {
-    const std::int64_t logSum = fixedLog(exp.sum(row));
+    const std::int64_t logSum =
+        fixedLog(exp.softmaxInto(call.output().type).sum(row.data(), std::int64_t{0}, std::ssize(row)));
     for (std::int64_t& value : row) {
       const std::int64_t result =
           exp.counts(value) ? std::max<std::int64_t>(exp.exponent(value) - logSum, INT32_MIN) : INT32_MIN;
@@ -71,16 +66,7 @@ void byteLogSoftmax(const OpCall& call) {
   });
 }
 
-void int16Softmax(const OpCall& call) {
-  const Int16Exponentials exp(call);
-  mapShiftedRows<std::int64_t>(call, [&](Row row) {
-    std::int64_t sum = 0;
-    for (std::int64_t& value : row) sum += value = exp(value);
-    const auto [inverse, shift] = Int16Exponentials::shareOf(sum);
-    const std::int64_t half = std::int64_t{1} << (shift - 1);
-    for (std::int64_t& value : row) value = std::clamp<std::int64_t>((value * inverse + half) >> shift, 0, INT16_MAX);
-  });
-}
+void int16Softmax(const OpCall& call) { softmax<std::int64_t>(call, shortSoftmaxOf(call)); }
 
 }  // namespace
 

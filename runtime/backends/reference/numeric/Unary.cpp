@@ -1,10 +1,10 @@
 // Elementwise functions of one operand, activations among them.
 #include <cmath>
-#include <numbers>
 
 #include "core/support/Error.h"
 #include "runtime/backends/reference/numeric/Elements.h"
 #include "runtime/backends/reference/numeric/FixedPointFunctions.h"
+#include "runtime/backends/reference/numeric/Functions.h"
 #include "runtime/backends/reference/numeric/NumericKernels.h"
 #include "runtime/quantization/LookupTable.h"
 #include "runtime/quantization/Parameters.h"
@@ -14,43 +14,16 @@ namespace {
 
 using enum OpKind;
 
-float gelu(float x) { return 0.5F * x * std::erfc(x * -static_cast<float>(std::numbers::sqrt2 / 2)); }
-
-float approximateGelu(float x) {
-  constexpr auto kRootOfTwoByPi = static_cast<float>(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
-  return 0.5F * x * (1 + std::tanh(kRootOfTwoByPi * (x + 0.044715F * x * x * x)));
-}
-
 template <class T>
 T signOf(T x) {
   return static_cast<T>((x > 0) - (x < 0));
 }
 
 RealFunction realFunction(const OpCall& call) {
-  // clang-format off
-  switch (call.kind) {
-    case Abs: return [](float x) { return std::abs(x); };
-    case Ceil: return [](float x) { return std::ceil(x); };
-    case Cos: return [](float x) { return std::cos(x); };
-    case ELU: return [](float x) { return x < 0 ? std::expm1(x) : x; };
-    case Exp: return [](float x) { return std::exp(x); };
-    case Floor: return [](float x) { return std::floor(x); };
-    case GELU: return call.attributes.flag("approximate") ? approximateGelu : gelu;
-    case HardSwish: return [](float x) { return x * std::clamp(x + 3, 0.0F, 6.0F) / 6; };
-    case LeakyReLU: return [alpha = call.attributes.real("alpha")](float x) { return x > 0 ? x : x * alpha; };
-    case Log: return [](float x) { return std::log(x); };
-    case Logistic: return [](float x) { return 1 / (1 + std::exp(-x)); };
-    case Neg: return [](float x) { return -x; };
-    case Round: return [](float x) { return std::nearbyint(x); };
-    case Rsqrt: return [](float x) { return 1 / std::sqrt(x); };
-    case Sign: return signOf<float>;
-    case Sin: return [](float x) { return std::sin(x); };
-    case Sqrt: return [](float x) { return std::sqrt(x); };
-    case Square: return [](float x) { return x * x; };
-    case Tanh: return [](float x) { return std::tanh(x); };
-    default: return reluBounds(call.kind);
-  }
-  // clang-format on
+  if (const std::optional<NamedFunction> named = namedFunctionOf(call)) return named->function;
+  if (call.kind == LeakyReLU) return loops::LeakyReLU{call.attributes.real("alpha")};
+  if (call.kind == Sign) return signOf<float>;
+  return reluBounds(call.kind);
 }
 
 void mapFunction(const OpCall& call) { mapReals(call, realFunction(call)); }
@@ -77,15 +50,11 @@ RealFunction tabulatedFunction(const OpCall& call) {
 
 void lookUpBytes(const OpCall& call) {
   const ByteTable table = byteTable(call.input(0), call.output(), tabulatedFunction(call));
-  std::ranges::transform(call.input(0).bytes.first(call.output().count()), call.output().bytes.begin(),
-                         [&](std::byte x) { return std::byte{table[std::to_integer<int>(x)]}; });
+  loops::map(loops::Table<std::uint8_t>{table.data()}, call.output().count(), call.input(0).data<const std::uint8_t>(),
+             call.output().data<std::uint8_t>());
 }
 
-void interpolateInt16(const OpCall& call) {
-  const auto scaleOf = [](const TensorSpec& x) { return InterpolatedTable::Scale{x.scale(), checkedZeroPoint(x)}; };
-  mapStored<std::int64_t>(call,
-                          InterpolatedTable(scaleOf(call.input(0)), scaleOf(call.output()), tabulatedFunction(call)));
-}
+void interpolateInt16(const OpCall& call) { mapStored<std::int64_t>(call, interpolationOf(call)); }
 
 /// `function` takes and gives values less their zero points.
 void mapCentred(const OpCall& call, const OutputStage& output,
@@ -94,25 +63,11 @@ void mapCentred(const OpCall& call, const OutputStage& output,
   mapStored<std::int64_t>(call, [&](std::int64_t x) { return output(function(x - zeroPoint)); });
 }
 
-/// The rescaling of a function that is a straight line with this slope.
-Multiplier slopeMultiplier(const OpCall& call, float slope) {
-  return splitMultiplier(call.input(0).scale() * slope / call.output().scale());
-}
-
-void quantizedClamp(const OpCall& call) {
-  mapCentred(call, outputStage(call.output(), reluBounds(call.kind)),
-             [factor = slopeMultiplier(call, 1)](std::int32_t x) { return rescale(x, factor); });
-}
+void applySlopes(const OpCall& call) { mapStored<std::int64_t>(call, slopesOf(call)); }
 
 void quantizedAbs(const OpCall& call) {
-  mapCentred(call, outputStage(call.output()),
-             [factor = slopeMultiplier(call, 1)](std::int32_t x) { return rescale(std::abs(x), factor); });
-}
-
-void quantizedLeakyReLU(const OpCall& call) {
-  const Multiplier above = slopeMultiplier(call, 1);
-  const Multiplier below = slopeMultiplier(call, call.attributes.real("alpha"));
-  mapCentred(call, outputStage(call.output()), [&](std::int32_t x) { return rescale(x, x >= 0 ? above : below); });
+  const loops::Slopes slopes = slopesOf(call);
+  mapCentred(call, slopes.output, [&](std::int32_t x) { return rescale(std::abs(x), slopes.above); });
 }
 
 void quantizedRsqrt(const OpCall& call) {
@@ -149,23 +104,7 @@ void quantizedHardSwish(const OpCall& call) {
   });
 }
 
-/// The fixed-point Logistic and Tanh have one output scale. With any other, they are computed in float.
-bool isUnitInt16(const OpCall& call) {
-  return keeps<holdsQuantizedInt16>(call) && powerOfTwo(call.output().scale()) == -15;
-}
-
-void int16Sigmoid(const OpCall& call) {
-  const std::optional<int> exponent = powerOfTwo(call.input(0).scale());
-  const bool snaps = exponent == -12 || (exponent == -11 && call.kind == Tanh);
-  double factor = 12288 * (snaps ? std::ldexp(1.0, *exponent) : call.input(0).scale());
-  require(factor > 0 && factor < INT32_MAX, "the input's scale is {}", call.input(0).scale());
-  int shift = 0;
-  for (; factor <= 16383.5 && shift <= 30; ++shift) factor *= 2;
-  mapCentred(call, outputStage(call.output()), [&](std::int32_t x) {
-    const std::int64_t argument = (x * static_cast<std::int64_t>(factor) + (std::int64_t{1} << shift >> 1)) >> shift;
-    return (call.kind == Tanh ? fixedTanh : fixedLogistic)(std::clamp<std::int64_t>(argument, -INT32_MAX, INT32_MAX));
-  });
-}
+void int16Sigmoid(const OpCall& call) { mapStored<std::int64_t>(call, sigmoidOf(call)); }
 
 void complexPart(const OpCall& call) {
   const Values<double> parts = readStored<double>(call.input(0));
@@ -181,14 +120,77 @@ bool holdsNarrowReals(const TensorRef& tensor) { return holdsReals(tensor) && !h
 
 }  // namespace
 
+std::optional<NamedFunction> namedFunctionOf(const OpCall& call) {
+  // clang-format off
+  switch (call.kind) {
+    case Abs: return {{loops::absolute, "absolute"}};
+    case Ceil: return {{loops::ceiling, "ceiling"}};
+    case Cos: return {{loops::cosine, "cosine"}};
+    case ELU: return {{loops::elu, "elu"}};
+    case Exp: return {{loops::exponential, "exponential"}};
+    case Floor: return {{loops::floored, "floored"}};
+    case GELU:
+      return call.attributes.flag("approximate") ? NamedFunction{loops::tanhGelu, "tanhGelu"}
+                                                 : NamedFunction{loops::gelu, "gelu"};
+    case HardSwish: return {{loops::hardSwish, "hardSwish"}};
+    case Log: return {{loops::logarithm, "logarithm"}};
+    case Logistic: return {{loops::logistic, "logistic"}};
+    case Neg: return {{loops::negative, "negative"}};
+    case Round: return {{loops::rounded, "rounded"}};
+    case Rsqrt: return {{loops::inverseRoot, "inverseRoot"}};
+    case Sin: return {{loops::sine, "sine"}};
+    case Sqrt: return {{loops::squareRoot, "squareRoot"}};
+    case Square: return {{loops::square, "square"}};
+    case Tanh: return {{loops::hyperbolicTangent, "hyperbolicTangent"}};
+    default: return std::nullopt;
+  }
+  // clang-format on
+}
+
+loops::Slopes slopesOf(const OpCall& call) {
+  const TensorRef& input = call.input(0);
+  const TensorRef& output = call.output();
+  if (call.kind == Quantize || call.kind == Requantize) {
+    const Multiplier factor = requantizeMultiplier(input, output);
+    return {checkedZeroPoint(input), factor, factor, outputStage(output)};
+  }
+  const auto multiplierFor = [&](float slope) { return splitMultiplier(input.scale() * slope / output.scale()); };
+  const bool isLeaky = call.kind == LeakyReLU;
+  return {checkedZeroPoint(input), multiplierFor(1), multiplierFor(isLeaky ? call.attributes.real("alpha") : 1),
+          isLeaky || call.kind == Abs ? outputStage(output) : outputStage(output, reluBounds(call.kind))};
+}
+
+InterpolatedTable interpolationOf(const OpCall& call) {
+  const auto scaleOf = [](const TensorSpec& x) { return InterpolatedTable::Scale{x.scale(), checkedZeroPoint(x)}; };
+  return {scaleOf(call.input(0)), scaleOf(call.output()), tabulatedFunction(call)};
+}
+
+bool isUnitInt16(const OpCall& call) {
+  return keeps<holdsQuantizedInt16>(call) && powerOfTwo(call.output().scale()) == -15;
+}
+
+loops::ShortSigmoid sigmoidOf(const OpCall& call) {
+  const std::optional<int> exponent = powerOfTwo(call.input(0).scale());
+  const bool snaps = exponent == -12 || (exponent == -11 && call.kind == Tanh);
+  double factor = 12288 * (snaps ? std::ldexp(1.0, *exponent) : call.input(0).scale());
+  require(factor > 0 && factor < INT32_MAX, "the input's scale is {}", call.input(0).scale());
+  int shift = 0;
+  for (; factor <= 16383.5 && shift <= 30; ++shift) factor *= 2;
+  return {logisticKnots().data(),
+          call.kind == Tanh,
+          checkedZeroPoint(call.input(0)),
+          static_cast<std::int32_t>(factor),
+          shift,
+          outputStage(call.output())};
+}
+
 void addUnaryKernels(KernelTable& table) {
   table.add({ELU, Exp, GELU, Log, Logistic, Tanh}, keeps<holdsQuantizedBytes>, kernel<lookUpBytes>);
   table.add({Exp, GELU, Log, Rsqrt}, keeps<holdsQuantizedInt16>, kernel<interpolateInt16>);
   table.add({Logistic, Tanh}, isUnitInt16, kernel<int16Sigmoid>);
-  table.add({ReLU, ReLU0To1, ReLU6, ReLUN1To1}, keeps<holdsQuantized>, kernel<quantizedClamp>);
+  table.add({LeakyReLU, ReLU, ReLU0To1, ReLU6, ReLUN1To1}, keeps<holdsQuantized>, kernel<applySlopes>);
   table.add(Abs, keeps<holdsQuantized>, kernel<quantizedAbs>);
   table.add(HardSwish, keeps<holdsQuantizedBytes>, kernel<quantizedHardSwish>);
-  table.add(LeakyReLU, keeps<holdsQuantized>, kernel<quantizedLeakyReLU>);
   table.add(Sqrt, keeps<holdsQuantized>, kernel<quantizedSqrt>);
   table.add(Rsqrt, keeps<holdsQuantizedBytes>, kernel<quantizedRsqrt>);
   table.add({Abs,  Ceil,     Cos,   ELU,       Exp,   Floor, GELU, HardSwish, LeakyReLU, Log,    Logistic, Neg,

@@ -12,20 +12,14 @@ void runPass(const OpCall& call, const Recurrence& pass, RunContext& context, co
   const TensorRef& output = pass.backward ? call.outputs.back() : call.output();
   const std::int64_t width = bytesOf(output.type);
   const std::int64_t column = pass.backward ? output.dim(-1) - pass.units() : 0;
-  const std::int64_t steps = pass.steps();
-  const std::int64_t batches = pass.batches();
   if (pass.hidden->count() == 0) return;
 
-  for (std::int64_t done = 0; done < steps; ++done) {
-    const std::int64_t time = pass.backward ? steps - 1 - done : done;
-    for (std::int64_t batch = 0; batch < batches; ++batch) {
-      throwIfStopped(context.stopToken());
-      const std::int64_t row = pass.timeMajor ? time * batches + batch : batch * steps + time;
-      step(row, batch);
-      std::ranges::copy(rowOf<std::byte>(*pass.hidden, batch, pass.units() * width),
-                        output.bytes.data() + (row * output.dim(-1) + column) * width);
-    }
-  }
+  sequenceOf(pass).forEachStep([&](std::int64_t row, std::int64_t batch) {
+    throwIfStopped(context.stopToken());
+    step(row, batch);
+    std::ranges::copy(rowOf<std::byte>(*pass.hidden, batch, pass.units() * width),
+                      output.bytes.data() + (row * output.dim(-1) + column) * width);
+  });
 }
 
 bool hasType(const TensorRef* tensor, ElementType type) {
@@ -60,10 +54,5 @@ bool hasTypes(const OpCall& call, const OperandTypes& types) {
 }
 
 void requireVariable(const TensorRef& state) { require(!state.constant, "its state is a constant, not a variable"); }
-
-void ageMemory(const TensorRef& state) {
-  requireVariable(state);
-  std::shift_left(state.bytes.begin(), state.bytes.end(), bytesOf(state.type));
-}
 
 }  // namespace passlens::runtime::reference::recurrent

@@ -6,13 +6,22 @@
 
 #include "core/ops/shapes/Recurrence.h"
 #include "runtime/Backend.h"
+#include "runtime/backends/reference/recurrent/RecurrentParameters.h"
 
 namespace passlens::runtime::reference::recurrent {
 
 using shapes::Gate;
 using shapes::Recurrence;
 
-enum GateIndex : std::uint8_t { kInputGate, kForgetGate, kCellGate, kOutputGate };
+using loops::GateIndex;
+using enum loops::GateIndex;
+
+/// Null only for an operand that is left out.
+template <class T>
+const T* dataOf(const TensorRef* tensor) {
+  static constexpr T kEmpty{};
+  return !tensor || !*tensor ? nullptr : tensor->bytes.empty() ? &kEmpty : tensor->data<const T>();
+}
 
 /// One of the equal rows of `length` elements that make up a tensor.
 template <class T>
@@ -51,8 +60,5 @@ bool haveTypes(std::span<const TensorRef> tensors, std::initializer_list<Element
 
 /// Throws InvalidInput for a constant, which a kernel may not change.
 void requireVariable(const TensorRef& state);
-
-/// Drops the oldest value from each filter's memory in an SVDF's state, leaving its last place free for the newest.
-void ageMemory(const TensorRef& state);
 
 }  // namespace passlens::runtime::reference::recurrent

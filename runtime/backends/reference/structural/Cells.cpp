@@ -4,6 +4,7 @@
 
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
+#include "runtime/backends/reference/LoopParameters.h"
 
 namespace passlens::runtime::reference::structural {
 namespace {
@@ -29,11 +30,13 @@ void Cells::fill(Cells value, std::int64_t count) const {
 }
 
 void Cells::gatherFrom(Cells source, const shapes::View& view) const {
-  gather({view.layout}, view.walk, width, source.first, first);
+  loops::move(stepsOf(view.walk, view.layout.strides, denseStrides(view.walk)), width,
+              (source + view.layout.offset).first, first);
 }
 
 void Cells::scatterTo(Cells target, const shapes::View& view) const {
-  scatter({view.layout}, view.walk, width, first, target.first);
+  loops::move(stepsOf(view.walk, denseStrides(view.walk), view.layout.strides), width, first,
+              (target + view.layout.offset).first);
 }
 
 Cells CellAccess::input(std::size_t slot) {

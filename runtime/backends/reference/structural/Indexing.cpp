@@ -6,6 +6,7 @@
 #include "core/ops/shapes/Axes.h"
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/reference/structural/Cells.h"
 #include "runtime/backends/reference/structural/IndexVectors.h"
 #include "runtime/backends/reference/structural/Signature.h"
@@ -14,44 +15,16 @@
 namespace passlens::runtime::reference::structural {
 namespace {
 
-using shapes::axesOf;
-
 std::int64_t rowLength(const TensorRef& table) { return shapes::splitAt(table.shape, 0).inner; }
 
-void gatherAlongAxis(const OpCall& call, CellAccess& cells) {
-  const auto [batchAxes, axis] = shapes::gatherAxesOf(call);
-  const auto [outer, extent, inner] = shapes::splitAt(call.input(0).shape, axis);
-  const std::int64_t batches = elementCount(axesOf(call.input(0).shape, 0, batchAxes));
-  const std::vector<std::int64_t> indices = call.input(1).integers();
-  const std::size_t perBatch = indices.size() / batches;
-
-  const Cells data = cells.input(0);
-  Cells output = cells.output();
-  for (std::int64_t slab = 0; slab < outer; ++slab) {
-    for (const std::int64_t index : std::span(indices).subspan(slab / (outer / batches) * perBatch, perBatch)) {
-      output.copyFrom(data + (slab * extent + checkedIndex(index, extent)) * inner, inner);
-      output = output + inner;
-    }
-  }
+void gatherSlices(const OpCall& call, CellAccess& cells) {
+  const Cells output = cells.output();
+  const auto [gathering, dataSlot, indexSlot] = gatherParametersOf(call, output.width);
+  const std::vector<std::int64_t> indices = call.input(indexSlot).integers();
+  for (std::size_t i = 0; i < indices.size(); ++i)
+    checkedIndex(indices[i], gathering.extents[i % gathering.vectorLength]);
+  loops::gather(gathering, cells.input(dataSlot).first, indices.data(), output.first);
 }
-
-void gatherSlices(const OpCall& call, CellAccess& cells, std::size_t dataSlot, const TensorRef& indices,
-                  std::int64_t vectorLength) {
-  const Shape& shape = call.input(dataSlot).shape;
-  const std::int64_t length = elementCount(axesOf(shape, vectorLength));
-  const Cells data = cells.input(dataSlot);
-  Cells output = cells.output();
-  for (const std::int64_t start : sliceStarts(indices, call.output().count() / length, shape)) {
-    output.copyFrom(data + start, length);
-    output = output + length;
-  }
-}
-
-void gatherND(const OpCall& call, CellAccess& cells) {
-  gatherSlices(call, cells, 0, call.input(1), call.input(1).dim(-1));
-}
-
-void embed(const OpCall& call, CellAccess& cells) { gatherSlices(call, cells, 1, call.input(0), 1); }
 
 void gatherWindows(const OpCall& call, CellAccess& cells) {
   const Cells data = cells.input(0);
@@ -199,10 +172,10 @@ void reverseSequence(const OpCall& call, CellAccess& cells) {
 
 void addIndexing(KernelTable& table) {
   using enum OpKind;
-  table.add(Gather, takes<"vi", "v">, onCells<gatherAlongAxis>);
-  table.add(GatherND, takes<"vi", "v">, onCells<gatherND>);
+  table.add(Gather, takes<"vi", "v">, onCells<gatherSlices>);
+  table.add(GatherND, takes<"vi", "v">, onCells<gatherSlices>);
   table.add(StablehloGather, takes<"vi", "v">, onCells<gatherWindows>);
-  table.add(EmbeddingLookup, takes<"iv", "v">, onCells<embed>);
+  table.add(EmbeddingLookup, takes<"iv", "v">, onCells<gatherSlices>);
   table.add(EmbeddingLookup, takesQuantizedTable, embedQuantized);
   table.add(EmbeddingLookupSparse, takes<"iiif", "f">, embedSparse);
   table.add(HashtableLookup, takes<"iiv", "vi">, onCells<lookUpSorted>);

@@ -1,12 +1,13 @@
 // Operators that rearrange elements in a pattern which their shapes and attributes fix.
-#include <cmath>
 #include <utility>
 
 #include "core/ops/shapes/Axes.h"
 #include "core/ops/shapes/Sweeps.h"
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/reference/structural/Cells.h"
+#include "runtime/backends/reference/structural/Placements.h"
 #include "runtime/backends/reference/structural/Signature.h"
 #include "runtime/backends/reference/structural/StructuralKernels.h"
 #include "runtime/quantization/Parameters.h"
@@ -39,18 +40,9 @@ void copyViews(const OpCall& call, CellAccess& cells) {
 Cells partOf(const OpCall& call, CellAccess& cells, std::size_t slot) {
   if (!rescalesPart(call, slot)) return cells.input(slot);
   const TensorRef& input = call.input(slot);
-  const TensorRef& output = call.output();
-  const float ratio = input.scale() * (1.0F / output.scale());
-  const float offset = -static_cast<float>(input.zeroPoint()) * ratio;
-  std::array<std::byte, 256> rescaled{};
-  const IntegerRange range = rangeOf(input.type);
-  for (std::int64_t value = range.min; value <= range.max; ++value) {
-    storeValue(input.type, rescaled.data(), value & 255,
-               double{std::round(value * ratio + offset)} + output.zeroPoint());
-  }
   const Cells part = cells.temporary(input.type, input.count());
-  std::ranges::transform(input.bytes, part.first,
-                         [&](std::byte value) { return rescaled[std::to_integer<int>(value)]; });
+  loops::map(loops::Table<std::uint8_t>{rescalingOfPart(call, slot).data()}, input.count(),
+             input.data<const std::uint8_t>(), reinterpret_cast<std::uint8_t*>(part.first));
   return part;
 }
 
@@ -59,15 +51,9 @@ bool takesParts(const OpCall& call) {
 }
 
 void join(const OpCall& call, CellAccess& cells) {
-  const TensorRef& result = call.output();
-  const auto [outer, extent, inner] =
-      shapes::splitAt(result.shape, shapes::resolveAxis(call.attributes.integer("axis"), result.rank()));
-  Cells output = cells.output();
-  for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
-    const std::int64_t length = call.input(slot).count() / outer;
-    partOf(call, cells, slot).scatterTo(output, {.walk = {outer, length}, .layout = {0, {extent * inner, 1}}});
-    output = output + length;
-  }
+  const Cells output = cells.output();
+  const std::vector<View> places = placesOfParts(call);
+  for (std::size_t slot = 0; slot < places.size(); ++slot) partOf(call, cells, slot).scatterTo(output, places[slot]);
 }
 
 /// The operand's value, or else what stands for zero in the output.
@@ -82,20 +68,9 @@ Cells paddingValue(const OpCall& call, CellAccess& cells, std::optional<std::siz
 /// Writes the elements that survive any cropping to their places in the padded tensor.
 void placePadded(const OpCall& call, CellAccess& cells, Cells padded, const Shape& paddedShape) {
   const TensorRef& input = call.input(0);
-  const std::vector<AxisPadding> paddings = shapes::paddingsOf(call);
-  View from{.layout = {0, denseStrides(input.shape)}};
-  View into{.layout = {0, denseStrides(paddedShape)}};
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    const auto [before, after, step] = paddings[axis];
-    const auto cropped = [&, step = step](std::int64_t amount) { return amount < 0 ? (step - 1 - amount) / step : 0; };
-    const std::int64_t kept = input.shape[axis] - cropped(before) - cropped(after);
-    if (kept <= 0) return;
-    from.walk.push_back(kept);
-    from.layout.offset += cropped(before) * from.layout.strides[axis];
-    into.layout.offset += (before + cropped(before) * step) * into.layout.strides[axis];
-    if (kept > 1) into.layout.strides[axis] *= step;
-  }
-  into.walk = from.walk;
+  const std::optional<Placement> placement = paddedPlacementOf(call, paddedShape);
+  if (!placement) return;
+  const auto& [from, into] = *placement;
 
   Cells source = cells.input(0);
   if (from.walk != input.shape) {
@@ -205,24 +180,11 @@ void setDiagonal(const OpCall& call, CellAccess& cells) {
 
 void select(const OpCall& call, CellAccess& cells) {
   const Shape& shape = call.output().shape;
-  const std::int64_t count = call.output().count();
-  const auto expanded = [&](std::size_t slot) {
-    const TensorRef& input = call.input(slot);
-    if (input.count() == count) return cells.input(slot);
-    // The condition of the older operator lines up with the first axis.
-    Shape aligned = input.shape;
-    if (call.kind == OpKind::Select) aligned.resize(shape.size(), 1);
-    const Cells repeated = cells.temporary(input.type, count);
-    repeated.gatherFrom(cells.input(slot), {.walk = shape, .layout = {0, shapes::broadcastStrides(aligned, shape)}});
-    return repeated;
-  };
-  const std::byte* condition = expanded(0).first;
-  const std::array choices{expanded(2), expanded(1)};
   const Cells output = cells.output();
-  for (std::int64_t begin = 0, end = 0; begin < count; begin = end) {
-    while (end < count && condition[end] == condition[begin]) ++end;
-    (output + begin).copyFrom(choices[condition[begin] != std::byte{0}] + begin, end - begin);
-  }
+  output.gatherFrom(cells.input(2),
+                    {.walk = shape, .layout = {0, shapes::broadcastStrides(selectOperandShape(call, 2), shape)}});
+  loops::moveWhere(broadcastSteps(shape, selectOperandShape(call, 0), selectOperandShape(call, 1)), output.width,
+                   call.input(0).data<const std::uint8_t>(), cells.input(1).first, output.first);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "core/ops/shapes/Views.h"
 #include "core/support/Error.h"
 #include "core/tensor/TensorValues.h"
-#include "runtime/backends/reference/numeric/Sampler.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/vulkan/plans/Planner.h"
 
 namespace passlens::runtime::vulkan {
@@ -285,7 +285,7 @@ void planNearestResize(Planner& planner) {
   std::vector<Remapping> remappings(1);
   for (const int axis : {1, 2}) {
     remappings.emplace_back(
-        [sampler = reference::numeric::Sampler(planner.call, axis)](Integer i) { return sampler.nearest(i); });
+        [sampler = reference::samplerOf(planner.call, axis)](Integer i) { return sampler.nearest(i); });
   }
   addRemapping(planner, std::move(remappings));
   planner.plan.description = "nearest resize";

@@ -101,12 +101,11 @@ constexpr Integer kMostShortsInSum = 65535;
 constexpr int kShortValues = 65536;
 
 Bytes shortSoftmaxTable(const OpCall& call) {
-  const reference::numeric::Int16Exponentials exponential(call);
+  const loops::ShortSoftmax softmax = reference::numeric::shortSoftmaxOf(call);
   std::vector<std::int16_t> table(2 * kShortValues);
   for (int i = 0; i < kShortValues; ++i) {
-    table[i] = exponential(-i);
-    table[kShortValues + i] =
-        static_cast<std::int16_t>(reference::numeric::Int16Exponentials::shareOf(kShortValues + i).inverse);
+    table[i] = softmax.weightOf(-i);
+    table[kShortValues + i] = static_cast<std::int16_t>(softmax.shareOf(kShortValues + i).inverse);
   }
   return Bytes::copyOf(table);
 }

@@ -3,8 +3,8 @@
 
 #include "core/ops/shapes/Sweeps.h"
 #include "core/support/Error.h"
+#include "runtime/backends/reference/LoopParameters.h"
 #include "runtime/backends/reference/numeric/Product.h"
-#include "runtime/backends/reference/numeric/Sampler.h"
 #include "runtime/backends/vulkan/plans/Planner.h"
 
 namespace passlens::runtime::vulkan {
@@ -38,7 +38,7 @@ Bytes sampleTable(const OpCall& call) {
     table.push_back({static_cast<int>(lower), static_cast<int>(upper), static_cast<int>(weight)});
   };
   for (const int axis : {1, 2}) {
-    const reference::numeric::Sampler sampler(call, axis);
+    const loops::Sampler sampler = reference::samplerOf(call, axis);
     for (Integer i = 0; i < call.output().dim(axis); ++i) {
       if (call.output().type == ElementType::Int8) {
         const auto [lower, upper, weight] = sampler.fixedLinear(i);
