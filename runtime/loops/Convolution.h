@@ -54,7 +54,8 @@ struct DepthwiseConvolution {
         Sum sums[size] = {};
         const Index first = inputStep == 1 ? channel : channel / multiplier;
         window.forEachTap(patch, [&](const Input* x, Index tap) {
-          for (Index i = 0; i < size; ++i) {
+#pragma GCC unroll 8
+          for (Index i = 0; i < decltype(size)::value; ++i) {
             sums[i] += static_cast<Sum>(
                 products.product(x[first + i * inputStep], weights, tap * window.outputChannels + channel + i));
           }
@@ -64,6 +65,7 @@ struct DepthwiseConvolution {
       }
     };
     using std::integral_constant;
+    if (multiplier == 1) addBlocks(integral_constant<Index, 16>(), integral_constant<Index, 1>());
     if (multiplier == 1) addBlocks(integral_constant<Index, 8>(), integral_constant<Index, 1>());
     if (multiplier % 8 == 0) addBlocks(integral_constant<Index, 8>(), integral_constant<Index, 0>());
     addBlocks(integral_constant<Index, 1>(), integral_constant<Index, 0>());

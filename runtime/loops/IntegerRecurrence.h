@@ -135,8 +135,12 @@ struct IntegerSvdf {
     for (Index unit = 0; unit < units; ++unit) {
       const Index length = filters / units * memory;
       std::int64_t sum = bias ? bias[unit] : 0;
-      for (Index i = unit * length; i < (unit + 1) * length; ++i)
-        sum += std::int64_t{timeWeights[i]} * (state[i] - stateZeroPoint);
+      if constexpr (sizeof(T) == 1) {
+        sum += rowProduct(timeWeights, unit, state + unit * length, length, stateZeroPoint);
+      } else {
+        for (Index i = unit * length; i < (unit + 1) * length; ++i)
+          sum += std::int64_t{timeWeights[i]} * (state[i] - stateZeroPoint);
+      }
       output[unit] = saturated<std::int8_t>(rescaled(sum, toOutput) + outputZeroPoint);
     }
   }

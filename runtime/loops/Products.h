@@ -55,7 +55,8 @@ struct IntegerProducts {
     const auto addBlocks = [&](auto size) {
       for (; done + size <= length; done += size) {
         std::conditional_t<sizeof(Input) + sizeof(Weight) < 4, std::int32_t, std::int64_t> block = 0;
-        for (Index i = 0; i < size; ++i) block += product(x[done + i], weights, at + done + i);
+#pragma GCC unroll 8
+        for (Index i = 0; i < decltype(size)::value; ++i) block += product(x[done + i], weights, at + done + i);
         sum += static_cast<Sum>(block);
       }
     };

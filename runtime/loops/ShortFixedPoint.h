@@ -13,8 +13,8 @@ using Short = std::int16_t;
 constexpr Short kShortOne = INT16_MAX;
 constexpr Short kOneInQ2 = 1 << 13;
 
-/// Qm times Qn gives Q(m + n).
-inline Short shortProduct(Short a, Short b) { return saturated<Short>((a * b + (1 << 14)) >> 15); }
+/// Qm times Qn gives Q(m + n). They are never both -32768, so the result fits.
+inline Short shortProduct(int a, int b) { return static_cast<Short>((a * b + (1 << 14)) >> 15); }
 
 /// exp(x) in Q0, for x <= 0.
 inline Short shortExponential(int x, int integerBits) {
@@ -34,11 +34,9 @@ inline Short shortExponential(int x, int integerBits) {
   const Short cubeAndFourth = shortProduct(square, offset) + roundingShift(shortProduct(square, square), 2);
   const Short series = offset + roundingShift(shortProduct(cubeAndFourth, kThird) + square, 1);
   auto result = saturated<Short>(kCentre + shortProduct(kCentre, series));
-  int quarters = (rest - x) / quarter;
-  for (const Short factor : kFactors) {
-    if (quarters % 2 != 0) result = shortProduct(result, factor);
-    quarters /= 2;
-  }
+  // Multiplying by one where a bit is clear saves a branch that cannot be predicted.
+  for (int quarters = (rest - x) >> (13 - integerBits), bit = 0; quarters != 0; quarters >>= 1, ++bit)
+    result = shortProduct(result, quarters & 1 ? kFactors[bit] : 1 << 15);
   return result;
 }
 

@@ -265,6 +265,17 @@ private slots:
     QCOMPARE(map["subgraphs"][0]["arenas"][0]["backend"], "cpu");
   }
 
+  void emitWritesCppOrListsWhatItCannot() {
+    const Json report = batch({"emit", unoptimised_, "--cpp", file("code"), "--name", "net", "--json"}).json();
+    VERIFY_CONTAINS(std::string(readFile(path("code/net.h")).text()), "kArenaBytes = " + report["arena_bytes"].dump());
+
+    const QString sign = write("sign.coco", "module { input %x: f32[2] %y: f32[2] = Sign(%x) output %y }");
+    const Outcome refused = batch({"emit", sign, "--cpp", file("none"), "--json"});
+    QCOMPARE(refused.status, 3);
+    VERIFY_CONTAINS(refused.json()["unsupported"][0]["what"].get<std::string>(), "Sign");
+    QVERIFY(!exists(path("none")));
+  }
+
   void bisectNamesTheWrongPluginsExactRewrite() {
     const QString model = write("arithmetic.coco", R"(module {
       input %x: f32[8] input %y: f32[8]

@@ -3,6 +3,7 @@
 #include <QPlainTextEdit>
 #include <QTableView>
 #include <QTest>
+#include <QTextBlock>
 
 #include "core/formats/Files.h"
 #include "core/ir/Statistics.h"
@@ -30,6 +31,20 @@ class WindowLoweringTest : public QObject, WindowDriver {
 private slots:
   void init() { showNewWindow(); }
   void cleanup() { window_.reset(); }
+
+  void marksTheCallOfTheSelectionAndExportsIt() {
+    open(sample("shapes_int8.tflite"));
+    window_->showPanel("code");
+    settle();
+    selectFirst("Softmax");
+    const QList<QTextEdit::ExtraSelection> marks = window_->findChild<QPlainTextEdit*>("code-text")->extraSelections();
+    QVERIFY(marks.size() >= 2);
+    QVERIFY(marks[0].cursor.block().text().contains("Softmax"));
+
+    answerWith(folder_.path());
+    choose({"File", "Export as C++"});
+    QVERIFY(contentOf("model_shapes_int8.cpp").contains(marks[1].cursor.block().text().toUtf8()));
+  }
 
   void placesOperatorsAndRunsThemThere() {
     open(sample("shapes_float.tflite"));

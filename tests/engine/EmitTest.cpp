@@ -1,8 +1,9 @@
 // Emits models as C++, builds them with warnings as errors under ASan and UBSan, and holds them to `reference`.
-// PASSLENS_EMIT_EVERY=1 takes every case of the operator sweep, in place of a few of each archive.
 #include <QDir>
 #include <QtTest>
 #include <random>
+
+#include <fmt/format.h>
 
 #include "core/formats/Files.h"
 #include "core/formats/ModelFile.h"
@@ -143,22 +144,19 @@ const std::string kStreaming = R"(coco 1
     input %x: f32[1,2]
     object %from: i32[2] = [0, 2]
     object %size: i32[2] = [1, 4]
-    CallOnce{init_subgraph_index=1}()
+    = CallOnce{init_subgraph_index=1}()
     %handle: resource[] = VarHandle{shared_name="past"}()
     %past: f32[1,4] = ReadVariable(%handle)
     %all: f32[1,6] = Concatenation{axis=1}(%past, %x)
     %kept: f32[1,4] = Slice(%all, %from, %size)
-    AssignVariable(%handle, %kept)
+    = AssignVariable(%handle, %kept)
     output %all
   }
   module {
     object %first: f32[1,4] = [1, 2, 3, 4]
     %handle: resource[] = VarHandle{shared_name="past"}()
-    AssignVariable(%handle, %first)
+    = AssignVariable(%handle, %first)
   })";
-
-const std::string kOddNames =
-    R"(input %x "a\"*/\n#error ??/\\": f32[2] %y "\xe2\x80\xae@name@\xff\\": f32[2] = Neg(%x) output %y)";
 
 const std::string kChain = R"(
   input %x: f32[1,64,8,1]
@@ -167,6 +165,11 @@ const std::string kChain = R"(
   %a: f32[1,64,8,16] = Conv2D{padding=SAME, stride_h=1, stride_w=1}(%x, %wide)
   %y: f32[1,64,8,1] = Conv2D{padding=SAME, stride_h=1, stride_w=1}(%a, %narrow)
   output %y)";
+
+/// Names that would end a comment or a string, or go on to the next line.
+const std::string kOddNames =
+    "input %x \"a\\\"*/\\n#error ?\?/\\\\\": f32[2] "
+    "%y \"\\xe2\\x80\\xae@name@\\xff\\\\\": f32[2] = Neg(%x) output %y";
 
 Model sampleModel(const char* name) { return loadModel(test::sourcePath(std::string("resources/samples/") + name)); }
 
@@ -177,20 +180,18 @@ class EmitTest : public QObject {
 
 private Q_SLOTS:
   void operatorsAgreeWithTheReference() {
-    const int every =
-        qEnvironmentVariableIsSet("PASSLENS_EMIT_EVERY") ? qEnvironmentVariableIntValue("PASSLENS_EMIT_EVERY") : 9;
     Bundle bundle;
     int emitted = 0;
     for (const QFileInfo& archive : QDir(test::sourcePath("tests/data/sweep").c_str()).entryInfoList({"*.zip"})) {
       for (const auto& [name, sweepCase] : test::readCases(archive.filePath().toStdString())) {
         const Model model = readModel(sweepCase.model);
         const emitter::Program program = emitter::writeProgram(model, pipelineOptionsFor({}, sweepCase.inputs));
-        if (program.refusals.empty() && emitted++ % every == 0)
-          bundle.add(name, model, program, {sweepCase.inputs, sweepCase.inputs});
+        if (!program.refusals.empty()) continue;
+        bundle.add(name, model, program, {sweepCase.inputs, sweepCase.inputs});
+        ++emitted;
       }
     }
-    qInfo("%d cases can be emitted", emitted);
-    QVERIFY(emitted > 500);
+    QVERIFY(emitted > 900);
     VERIFY_EMPTY(bundle.faults());
   }
 
