@@ -4,11 +4,15 @@
 
 namespace passlens::engine {
 
-/// All of an operator's, but none for a Cast whose options are absent. Converters leave those out, and they would read
-/// as float to float, while its tensors have the real types.
-inline std::span<const Attribute> shownAttributes(OpKind kind, const Attributes& attributes) {
+/// All of an operator's, but for types that are absent, which would read as FLOAT32. Converters leave out a Cast's
+/// options, whose tensors have the real types, and mostly the type of a quantised bias.
+inline std::vector<Attribute> shownAttributes(OpKind kind, const Attributes& attributes) {
   if (kind == OpKind::Cast && statedAttributes(kind, attributes).empty()) return {};
-  return attributes.all();
+  std::vector<Attribute> shown(attributes.all().begin(), attributes.all().end());
+  std::erase_if(shown, [&](const Attribute& each) {
+    return each.name == "quantized_bias_type" && attributes.text(each.name) == "FLOAT32";
+  });
+  return shown;
 }
 
 }  // namespace passlens::engine

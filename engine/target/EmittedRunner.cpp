@@ -63,7 +63,7 @@ private:
     for (const Diagnostic& refusal : program_.refusals) {
       if (reply_.failure.empty()) reply_.failure = refusal.message;
       if (job_.model[refusal.where.module].position(refusal.where.entity.as<Instr>()))
-        reply_.refusals.push_back({refusal.where, "", refusal.message});
+        reply_.refusals.push_back({refusal.where, "", refusal.message, true});
     }
   }
 

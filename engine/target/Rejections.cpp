@@ -82,6 +82,9 @@ public:
                return std::ranges::count(callees, other.first.module);
              });
     });
+    for (const RunnerReply::Refusal& refusal : whole_.refusals) {
+      if (refusal.isOfTheKind) reasons_.emplace(refusal.instr, refusal.reason);
+    }
     return std::move(reasons_);
   }
 

@@ -29,6 +29,7 @@ struct RunnerReply {
     Location instr;    ///< No entity if only the kind is known.
     std::string kind;  ///< As a file spells it: GATHER_ND.
     std::string reason;
+    bool isOfTheKind = false;  ///< A loop or a branch would be refused whatever it called.
   };
   struct Partition {
     ModuleId module;

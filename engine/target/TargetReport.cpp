@@ -97,7 +97,9 @@ TargetReport askTarget(const Model& stage, const Target& target, ModuleId entry,
   report.takesAll = report.runs && reply.refusals.empty() && !leavesAll;
   if (report.runs && target.computesValues() && report.outputs.empty() && !shipped[entry].outputs().empty())
     report.notes.emplace_back("the target loaded the model, but did not run this signature");
-  if (report.figures.contains("arena_bytes")) report.peak = peakTensorsOf(shipped[{0}]);
+  // Emitted code holds only some rows of its largest tensors.
+  if (report.figures.contains("arena_bytes") && target.family != TargetFamily::Cpp)
+    report.peak = peakTensorsOf(shipped[{0}]);
   if (target.family == TargetFamily::Micro) report.opResolver = opResolverFor(shipped);
   return report;
 }

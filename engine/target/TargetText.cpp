@@ -13,6 +13,7 @@ std::string runtimeText(const TargetReport& report) {
 
 std::pair<std::string, std::string> figureText(const std::string& name, double value) {
   static const std::map<std::string, std::string> kTitles{{"arena_bytes", "least arena"},
+                                                          {"global_data_bytes", "GlobalData"},
                                                           {"sram_bytes", "SRAM"},
                                                           {"flash_bytes", "flash"},
                                                           {"dram_bytes", "DRAM"},

@@ -45,12 +45,10 @@ void CodePanel::markSelection() {
   QList<QTextEdit::ExtraSelection> marks;
   if (found != program.lines.end()) {
     const auto [first, count] = found->second;
-    QColor colour = palette().highlight().color();
-    colour.setAlphaF(0.2F);
     for (std::size_t line = first; line < first + count; ++line) {
       QTextEdit::ExtraSelection& mark = marks.emplace_back();
       mark.cursor = QTextCursor(text_->document()->findBlockByNumber(static_cast<int>(line)));
-      mark.format.setBackground(colour);
+      mark.format.setBackground(palette().highlight());
       mark.format.setProperty(QTextFormat::FullWidthSelection, true);
     }
     text_->verticalScrollBar()->setValue(static_cast<int>(first) - 1);

@@ -24,7 +24,7 @@ void writeRejections(Page& page, const Model& model, std::span<const engine::Rej
 
 void writeArena(Page& page, const engine::TargetReport& report) {
   constexpr std::size_t kMostTensorsShown = 5;
-  if (!report.figures.contains("arena_bytes")) return;
+  if (!report.figures.contains("arena_bytes") || (report.arenaParts.empty() && !report.peak)) return;
   const auto addBar = [&, all = report.figures.at("arena_bytes")](const QString& key, std::uint64_t bytes) {
     page.bar(key, static_cast<double>(bytes) / all, sizeText(bytes), page.theme().accent);
   };
