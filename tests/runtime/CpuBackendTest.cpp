@@ -305,6 +305,16 @@ private slots:
   void lstms() { compareWithReference(lstm, 100); }
   void pools() { compareWithReference(pool, 200); }
   void resizes() { compareWithReference(resize, 150); }
+  void gatesOfManyShortRows() {
+    compareWithReference(
+        [](Dice& dice) {
+          const auto channels = dice.among({8, 12, 24, 32, 40, 96});
+          std::vector operands{dice.data(Int8, {2, dice.between(30, 90), channels}), dice.data(Int8, {2, 1, channels})};
+          if (dice.oneIn(2)) std::swap(operands[0], operands[1]);
+          return callOf(dice.among({OpKind::Mul, OpKind::Sub}), operands, dice.result(Int8, 0.04F));
+        },
+        60);
+  }
   void binaryFunctions() { compareWithReference(binary, 600); }
   void unaryFunctions() { compareWithReference(unary, 400); }
   void conversions() { compareWithReference(conversion, 150); }

@@ -161,6 +161,36 @@ Routine broadcasting(const OpCall& call, Machine machine, std::size_t lhsSlot, d
   return walking("broadcasting rows", call, machine, axes, cyclesPerElement, visit);
 }
 
+/// A short row of bytes leaves much of its last vector empty. Where one computed row meets all the rows of the other
+/// operand, as a squeeze-and-excite gate does, some copies of it make rows that are whole vectors.
+template <class Combine>
+void combineInWholeVectors(BinaryBlock block, const Combine& combine) {
+  constexpr std::int64_t kWidestVector = 64;
+  constexpr std::int64_t kMostBytes = 2048;
+  const bool gatesLeft = block.lhs.rowStride == 0;
+  BinaryOperand& gate = gatesLeft ? block.lhs : block.rhs;
+  BinaryOperand& other = gatesLeft ? block.rhs : block.lhs;
+  const std::int64_t copies = kWidestVector / std::gcd(kWidestVector, block.columns);
+  if (gate.rowStride != 0 || gate.repeats || other.repeats || other.rowStride != block.columns || copies == 1 ||
+      copies * block.columns > kMostBytes || block.rows < 4 * copies)
+    return combine(block);
+
+  const BinaryBlock whole = block;
+  std::array<std::byte, kMostBytes> longRow;
+  for (std::int64_t i = 0; i < copies; ++i) std::memcpy(&longRow[i * block.columns], gate.data, block.columns);
+  gate.data = longRow.data();
+  block.rows /= copies;
+  other.rowStride = block.columns *= copies;
+  combine(block);
+
+  const std::int64_t done = block.rows * block.columns;
+  other.data += done;
+  block.output += done;
+  block.rows = whole.rows % copies;
+  other.rowStride = block.columns = whole.columns;
+  combine(block);
+}
+
 std::optional<Routine> byteArithmetic(const OpCall& call, Machine machine) {
   ByteArithmetic arithmetic{binaryOpOf(call.kind), codingOf(call.input(0)), codingOf(call.input(1))};
   RescalingTable rescaling;
@@ -193,8 +223,10 @@ std::optional<Routine> byteArithmetic(const OpCall& call, Machine machine) {
   } else {
     return std::nullopt;
   }
-  return broadcasting(call, machine, lhsSlot, 1,
-                      [=](const BinaryBlock& block) { machine.simd.binaryBytes(arithmetic, block, *rescaling); });
+  return broadcasting(call, machine, lhsSlot, 1, [=](const BinaryBlock& block) {
+    combineInWholeVectors(block,
+                          [&](const BinaryBlock& part) { machine.simd.binaryBytes(arithmetic, part, *rescaling); });
+  });
 }
 
 /// A LogicalAnd or LogicalOr, such as makes an attention mask. It takes eight bools at a time.
