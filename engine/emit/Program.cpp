@@ -12,6 +12,8 @@ namespace {
 
 /// The indices of a 32-bit processor reach no further.
 constexpr std::int64_t kMostBytes = INT32_MAX;
+/// Strips are planned row by row, which for more would take minutes.
+constexpr std::int64_t kMostRowsInStrips = 1 << 18;
 
 class ProgramWriter {
 public:
@@ -25,6 +27,9 @@ public:
     listStorages();
     const Needs needs = learnNeeds();
     if (!program_.refusals.empty()) return std::move(program_);
+    for (const Storage& storage : needs.storages) {
+      if (storage.bytes > kMostBytes) unsupported("a tensor takes {}, and the limit is 2 GiB", sizeText(storage.bytes));
+    }
     plan_ = planArena(needs, stop_);
     if (plan_.bytes > kMostBytes) unsupported("its arena would take {}, and the limit is 2 GiB", sizeText(plan_.bytes));
     listing_.plan = &plan_;
@@ -78,6 +83,10 @@ private:
         writeInstr(writer);
         if (writer.call.kind == OpKind::CallOnce) learnFirstValues(writer.call);
       });
+      if (writer.needs.rows > kMostRowsInStrips) {
+        writer.needs.rows = 1;
+        for (Use& use : writer.needs.reads) use.rows = 0;
+      }
       needs.calls.push_back(std::move(writer.needs));
     }
     for (const InputId id : module_.inputs()) noteRefusal(id, [&] { checkPort(module_[id]); });

@@ -252,6 +252,19 @@ private Q_SLOTS:
     VERIFY_CONTAINS(message, "(LogSoftmax)");
   }
 
+  void hugeTensorsAreNotPlannedRowByRow() {
+    const auto emitRows = [](int rows) {
+      return emitter::writeProgram(
+          test::parseSound(fmt::format(
+              "input %x: f32[1,{0},1,1] %y: f32[1,{0},1,1] = MaxPool2D{{padding=SAME, stride_h=1, stride_w=1, "
+              "filter_height=3, filter_width=1}}(%x) output %y",
+              rows)),
+          {});
+    };
+    QCOMPARE(emitRows(200'000'000).arenaBytes, 1'600'000'000);
+    VERIFY_CONTAINS(test::errorOf([&] { emitRows(600'000'000); }), "the limit is 2 GiB");
+  }
+
   void theProgramServesAsATarget() {
     const Model model = test::parseSound(kStreaming);
     const std::vector<std::vector<Tensor>> runs = randomRuns(model, 2);
