@@ -1,12 +1,12 @@
 #include "runtime/backends/cpu/AttentionStrips.h"
 
-#include <chrono>
 #include <numeric>
 #include <utility>
 
 #include "core/ops/shapes/Axes.h"
 #include "core/ops/shapes/Views.h"
 #include "core/support/Error.h"
+#include "runtime/backends/cpu/LapTimer.h"
 #include "runtime/backends/cpu/Panels.h"
 #include "runtime/backends/cpu/Quantized.h"
 #include "runtime/backends/cpu/Strides.h"
@@ -258,20 +258,14 @@ private:
   }
 
   void attend(std::int64_t head, std::int64_t part, std::byte* scratch, Stop stop, std::span<double> seconds) const {
-    using Clock = std::chrono::steady_clock;
-    Clock::time_point time = seconds.empty() ? Clock::time_point() : Clock::now();
-    const auto chargeTo = [&](std::size_t call) {
-      if (seconds.empty()) return;
-      const Clock::time_point before = std::exchange(time, Clock::now());
-      seconds[call] += std::chrono::duration<double>(time - before).count();
-    };
+    LapTimer timer(seconds);
     if (stop.requested()) return;
     std::byte* keys = scratch;
     std::byte* values = scratch + scoring_->layout.bytes();
     std::byte* scores = scratch + scoresAt_;
     auto* floats = reinterpret_cast<float*>(scores);
     weighing_->pack(head, values);
-    chargeTo(second_);
+    timer.chargeTo(second_);
     scoring_->pack(head, keys);
 
     const std::byte* queries = (*queries_)[head];
@@ -281,16 +275,16 @@ private:
       const std::int64_t count = std::min(stripRows_, end - row);
       multiply(*scoring_, keys, queries + 4 * row * queries_->rowStride, std::span(queryOffsets_).first(count), scores,
                pitch_, true);
-      chargeTo(first_);
+      timer.chargeTo(first_);
       for (const ScoreStep& step : steps_) {
         apply(step, head * queryCount_ + row, count, scores);
-        chargeTo(step.call);
+        timer.chargeTo(step.call);
       }
       machine_.simd.softmax(floats, count, keyCount_, pitch_, beta_, floats);
-      chargeTo(second_ - 1);
+      timer.chargeTo(second_ - 1);
       multiply(*weighing_, values, scores, std::span(scoreOffsets_).first(count),
                results + 4 * row * results_->rowStride, results_->rowStride, false);
-      chargeTo(second_);
+      timer.chargeTo(second_);
     }
   }
 

@@ -1,11 +1,11 @@
 #include "runtime/backends/cpu/MaskedAttention.h"
 
-#include <chrono>
 #include <utility>
 
 #include "core/ops/shapes/Axes.h"
 #include "core/support/Error.h"
 #include "runtime/backends/cpu/Convolver.h"
+#include "runtime/backends/cpu/LapTimer.h"
 #include "runtime/backends/cpu/Strides.h"
 #include "runtime/backends/cpu/Subnormals.h"
 
@@ -162,21 +162,15 @@ private:
   }
 
   void runBatch(std::int64_t batch, std::byte* scratch, Stop stop, std::span<double> seconds) const {
-    using Clock = std::chrono::steady_clock;
-    Clock::time_point time = seconds.empty() ? Clock::time_point() : Clock::now();
-    const auto chargeTo = [&](std::size_t call) {
-      if (seconds.empty()) return;
-      const Clock::time_point before = std::exchange(time, Clock::now());
-      seconds[call] += std::chrono::duration<double>(time - before).count();
-    };
+    LapTimer timer(seconds);
     const Plan& plan = *plan_;
     const Microkernels& simd = machine_.simd;
     const Bounds bounds = boundsOf(Activation::None);
     const std::int64_t rowBytes = 4 * plan.keys;
     plan.scoring.pack(scoring_.filterOf(batch), scratch + plan.keysAt, scratch);
-    chargeTo(0);
+    timer.chargeTo(0);
     plan.mixing.pack(mixing_.filterOf(batch), scratch + plan.valuesAt, scratch);
-    chargeTo(maskCall_ + 2);
+    timer.chargeTo(maskCall_ + 2);
 
     for (std::int64_t first = 0; first < queries_ && !stop.requested(); first += kQueriesAtOnce) {
       const std::int64_t rows = std::min(kQueriesAtOnce, queries_ - first);
@@ -185,11 +179,11 @@ private:
       std::byte* spare = scratch + plan.spareAt;
       const std::byte* queries = scoring_.matrixOf(0, batch) + 4 * first * scoring_.depth();
       plan.scoring.runRows({queries, scratch + plan.keysAt, scores, scratch, stop}, {0, rows});
-      chargeTo(0);
+      timer.chargeTo(0);
       if (scale_) {
         simd.binary(BinaryOp::Mul, {{scores, rowBytes, false}, {scale_, 0, true}, rows, plan.keys, spare}, bounds);
         std::swap(scores, spare);
-        chargeTo(1);
+        timer.chargeTo(1);
       }
       for (std::int64_t row = 0; row < rows; ++row) {
         const FlushSubnormals flushing;
@@ -197,13 +191,13 @@ private:
         simd.binary(BinaryOp::Add, {{scores + row * rowBytes, 0, false}, mask, 1, plan.keys, spare + row * rowBytes},
                     bounds);
       }
-      chargeTo(maskCall_);
+      timer.chargeTo(maskCall_);
       simd.softmax(reinterpret_cast<const float*>(spare), rows, plan.keys, plan.keys, 1,
                    reinterpret_cast<float*>(scores));
-      chargeTo(maskCall_ + 1);
+      timer.chargeTo(maskCall_ + 1);
       std::byte* results = mixing_.output() + 4 * firstRow * mixing_.columns();
       plan.mixing.runRows({scores, scratch + plan.valuesAt, results, scratch, stop}, {0, rows});
-      chargeTo(maskCall_ + 2);
+      timer.chargeTo(maskCall_ + 2);
     }
   }
 

@@ -1,11 +1,11 @@
 #include "runtime/backends/cpu/Strips.h"
 
-#include <chrono>
 #include <cstring>
 #include <numeric>
 #include <utility>
 
 #include "core/ir/FusedGroups.h"
+#include "runtime/backends/cpu/LapTimer.h"
 
 namespace passlens::runtime::cpu {
 namespace {
@@ -154,8 +154,7 @@ void StripRunner::planRooms() {
 
 void StripRunner::runTask(std::span<const Piece> task, std::byte* output, std::byte* scratch, Stop stop,
                           std::span<double> seconds) const {
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point time = seconds.empty() ? Clock::time_point() : Clock::now();
+  LapTimer timer(seconds);
   std::array<std::int64_t, kMostFused> firstHeld{};
   std::array<std::byte*, kMostFused> tensors{};
   tensors[links_.size() - 1] = output;
@@ -180,9 +179,7 @@ void StripRunner::runTask(std::span<const Piece> task, std::byte* output, std::b
     std::ranges::copy(link.inputs, inputs.begin());
     for (const Link::Source& source : link.sources) inputs[source.slot] = tensors[source.link];
     link.work.run({inputs, tensors[index], scratch + room.scratchAt, stop}, rows);
-    if (seconds.empty()) continue;
-    const Clock::time_point before = std::exchange(time, Clock::now());
-    seconds[index] += std::chrono::duration<double>(time - before).count();
+    timer.chargeTo(index);
   }
 }
 
