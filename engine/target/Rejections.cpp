@@ -76,15 +76,14 @@ public:
     }
     // A loop or a branch fails along with what it calls.
     std::erase_if(reasons_, [&, all = reasons_](const auto& entry) {
+      const auto refusal = std::ranges::find(whole_.refusals, entry.first, &RunnerReply::Refusal::instr);
+      if (refusal != whole_.refusals.end() && refusal->isOfTheKind) return false;
       const std::vector<ModuleId> callees =
           calleesOf(model_[entry.first.module], entry.first.entity.template as<Instr>());
       return hasFailed() && std::ranges::any_of(all, [&](const auto& other) {
                return std::ranges::count(callees, other.first.module);
              });
     });
-    for (const RunnerReply::Refusal& refusal : whole_.refusals) {
-      if (refusal.isOfTheKind) reasons_.emplace(refusal.instr, refusal.reason);
-    }
     return std::move(reasons_);
   }
 
