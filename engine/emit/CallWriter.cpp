@@ -5,6 +5,9 @@
 namespace passlens::engine::emitter {
 namespace {
 
+/// Strips are planned row by row, which for more would take minutes.
+constexpr std::int64_t kMostRowsInStrips = 1 << 18;
+
 /// Two 4-bit weights share a byte.
 std::string pointeeOf(ElementType type) { return cppType(type == ElementType::Int4 ? ElementType::Int8 : type); }
 
@@ -95,8 +98,8 @@ std::string CallWriter::constantAt(const void* address) {
 void CallWriter::workByRows() {
   const TensorRef& result = call.output();
   const auto isState = [&](ObjectId object) { return object && module[module[object].bag].role == BagRole::Variable; };
-  if (result.rank() == 4 && std::ranges::none_of(operation->inputs, isState) && !isState(operation->outputs[0]))
-    needs.rows = result.dim(0) * result.dim(1);
+  if (result.rank() != 4 || std::ranges::any_of(operation->inputs, isState) || isState(operation->outputs[0])) return;
+  if (const std::int64_t rows = result.dim(0) * result.dim(1); rows <= kMostRowsInStrips) needs.rows = rows;
 }
 
 std::string CallWriter::rowsOf(const Use& use, ElementType type, std::string_view qualifier) const {

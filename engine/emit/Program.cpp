@@ -12,8 +12,6 @@ namespace {
 
 /// The indices of a 32-bit processor reach no further.
 constexpr std::int64_t kMostBytes = INT32_MAX;
-/// Strips are planned row by row, which for more would take minutes.
-constexpr std::int64_t kMostRowsInStrips = 1 << 18;
 
 class ProgramWriter {
 public:
@@ -83,10 +81,6 @@ private:
         writeInstr(writer);
         if (writer.call.kind == OpKind::CallOnce) learnFirstValues(writer.call);
       });
-      if (writer.needs.rows > kMostRowsInStrips) {
-        writer.needs.rows = 1;
-        for (Use& use : writer.needs.reads) use.rows = 0;
-      }
       needs.calls.push_back(std::move(writer.needs));
     }
     for (const InputId id : module_.inputs()) noteRefusal(id, [&] { checkPort(module_[id]); });
