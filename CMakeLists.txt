@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(PassLens VERSION 0.6.0 LANGUAGES CXX)
+project(PassLens VERSION 0.7.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -37,13 +37,21 @@ include(cmake/Layer.cmake)
 add_subdirectory(core)
 # It keeps entities of one kind together in memory, which makes passes over a large model a third quicker. Sanitizers
 # bring their own allocator, and on ARM64 a jemalloc that was built for another page size refuses to start.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+# A Python module cannot choose the allocator of its process.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND NOT SKBUILD)
   find_library(JEMALLOC jemalloc REQUIRED)
   target_link_libraries(passlens_core INTERFACE ${JEMALLOC})
 endif()
 add_subdirectory(runtime)
 add_subdirectory(passes)
 add_subdirectory(engine)
+add_subdirectory(views/text)
+add_subdirectory(app/commands)
+
+if(SKBUILD)
+  add_subdirectory(app/python)
+  return()
+endif()
 
 if(PASSLENS_GUI)
   find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Svg Test)

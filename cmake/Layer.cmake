@@ -47,7 +47,17 @@ function(passlens_compile_in_batches target batch)
   endforeach()
 endfunction()
 
-# Makes the library passlens_<name> from every source below the current folder, except those that match EXCLUDE.
+# Makes the library passlens_<name> from these sources.
+function(passlens_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 library "" "BATCH" "USES;SOURCES")
+  add_library(passlens_${name} STATIC ${library_SOURCES})
+  set_target_properties(passlens_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(passlens_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(passlens_${name} PUBLIC ${library_USES})
+  passlens_compile_in_batches(passlens_${name} ${library_BATCH} ${library_SOURCES})
+endfunction()
+
+# Makes it from every source below the current folder, except those that match EXCLUDE.
 # ORDER lists the layer's parts as CheckIncludes.cmake takes them, and BATCH is for passlens_compile_in_batches().
 function(passlens_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE;BATCH" "USES;ORDER")
@@ -56,10 +66,6 @@ function(passlens_layer name)
   if(layer_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX ${layer_EXCLUDE})
   endif()
-  add_library(passlens_${name} STATIC ${sources})
-  set_target_properties(passlens_${name} PROPERTIES LINKER_LANGUAGE CXX)
-  target_include_directories(passlens_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(passlens_${name} PUBLIC ${layer_USES})
-  passlens_compile_in_batches(passlens_${name} ${layer_BATCH} ${sources})
+  passlens_library(${name} SOURCES ${sources} USES ${layer_USES} BATCH ${layer_BATCH})
   passlens_check_includes(${name} "${layer_ORDER}" ${all_sources})
 endfunction()

@@ -4,8 +4,8 @@ target_link_libraries(passlens-layout PRIVATE PkgConfig::graphviz)
 
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
-passlens_layer(views USES passlens_engine Qt6::Widgets Qt6::Svg JPEG::JPEG PNG::PNG EXCLUDE "^layout/helper/"
-               BATCH 7 ORDER . layout pictures answers graph panels compare target check quantize report)
+passlens_layer(views USES passlens_text Qt6::Widgets Qt6::Svg JPEG::JPEG PNG::PNG EXCLUDE "^(text|layout/helper)/"
+               BATCH 7 ORDER text . layout pictures answers graph panels compare target check quantize report)
 set_target_properties(passlens_views PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
 add_dependencies(passlens_views passlens-layout)
 

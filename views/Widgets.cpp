@@ -7,7 +7,7 @@
 #include <QToolButton>
 
 #include "views/Theme.h"
-#include "views/Wording.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views {
 

@@ -1,15 +1,15 @@
 #include "app/batch/Answers.h"
 
-#include "app/OptionKinds.h"
 #include "app/batch/Drawing.h"
-#include "app/batch/Stages.h"
-#include "app/batch/Targets.h"
+#include "app/commands/OptionKinds.h"
+#include "app/commands/Stages.h"
+#include "app/commands/Targets.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/LowerCase.h"
 #include "core/support/Text.h"
 #include "views/answers/AnswerPictures.h"
-#include "views/compare/CompareReport.h"
+#include "views/text/CompareReport.h"
 
 namespace passlens::app {
 namespace {

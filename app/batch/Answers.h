@@ -1,8 +1,8 @@
 // The part of `run` that tells what the model has found in its picture, and draws it.
 #pragma once
 
-#include "app/batch/Options.h"
-#include "app/batch/Results.h"
+#include "app/commands/Options.h"
+#include "app/commands/Results.h"
 #include "engine/answers/Answer.h"
 
 namespace passlens::app {

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "app/batch/CommandLine.h"
+#include "app/batch/ProgramCommands.h"
 #include "core/support/Error.h"
 #include "views/pictures/QtPictures.h"
 
@@ -25,7 +25,7 @@ ExitStatus runCommand(int argc, char** argv, Report& report) try {
                          addReportCommand, addEmitCommand, addKernelsCommand, addDevicesCommand}) {
     add(line);
   }
-  line.run(argc, argv, report);
+  line.run({argv + 2, argv + argc}, report);
   return report.checkFailed ? kCheckFailed : report.isNotJudged ? kUnsupported : kDone;
 } catch (const CheckFailed& error) {
   return fail(kCheckFailed, error.what(), report);

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "app/OptionKinds.h"
-#include "app/batch/CommandLine.h"
-#include "app/batch/Targets.h"
+#include "app/batch/ProgramCommands.h"
+#include "app/commands/OptionKinds.h"
+#include "app/commands/Targets.h"
 #include "core/formats/Files.h"
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"

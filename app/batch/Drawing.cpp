@@ -3,10 +3,17 @@
 #include <QGuiApplication>
 #include <QLoggingCategory>
 
+#include "app/ViewOption.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 
 namespace passlens::app {
+
+CLI::Option* addDrawingOptions(CLI::App& command, DrawingOptions& drawing) {
+  addViewOption(command, drawing.view);
+  command.add_option("--subgraph", drawing.subgraph, "The one to draw")->capture_default_str();
+  return command.add_option("-o,--output", drawing.file, "Draw it in a .svg, .png, .pdf or .dot file");
+}
 
 Fonts::Fonts() {
   qputenv("QT_QPA_PLATFORM", "offscreen");

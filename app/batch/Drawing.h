@@ -1,11 +1,21 @@
 // What the commands that draw have in common.
 #pragma once
 
-#include "core/ir/Model.h"
+#include "app/commands/Options.h"
+#include "views/graph/GraphView.h"
 
 class QGuiApplication;
 
 namespace passlens::app {
+
+struct DrawingOptions {
+  views::GraphView view = views::GraphView::Op;
+  std::uint32_t subgraph = 0;
+  std::string file;
+};
+
+/// Gives the option of the file.
+CLI::Option* addDrawingOptions(CLI::App& command, DrawingOptions& drawing);
 
 /// Text is measured with fonts, which need an application, though no display.
 class Fonts {

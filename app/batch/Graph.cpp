@@ -1,7 +1,7 @@
-#include "app/OptionKinds.h"
-#include "app/batch/CommandLine.h"
 #include "app/batch/Drawing.h"
-#include "app/batch/Stages.h"
+#include "app/batch/ProgramCommands.h"
+#include "app/commands/OptionKinds.h"
+#include "app/commands/Stages.h"
 #include "views/graph/GraphExport.h"
 
 namespace passlens::app {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "app/OptionKinds.h"
 #include "app/batch/Answers.h"
-#include "app/batch/CommandLine.h"
-#include "app/batch/Inputs.h"
-#include "app/batch/Stages.h"
+#include "app/batch/ProgramCommands.h"
+#include "app/commands/Inputs.h"
+#include "app/commands/OptionKinds.h"
+#include "app/commands/Stages.h"
 #include "core/formats/FileMapping.h"
 #include "core/formats/Files.h"
 #include "core/formats/Npy.h"

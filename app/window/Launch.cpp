@@ -10,7 +10,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "app/OptionKinds.h"
+#include "app/ViewOption.h"
+#include "app/commands/OptionKinds.h"
 #include "app/window/MainWindow.h"
 #include "app/window/panels/PanelRegistry.h"
 #include "core/formats/Files.h"

@@ -69,6 +69,17 @@ void forEachBrokenRule(const Model& model, const Module& module, Report report) 
   }
 }
 
+std::vector<Diagnostic> errorsWith(const Model& model, bool (*isWanted)(Consequence)) {
+  std::vector<Diagnostic> list;
+  for (const Module& module : model.modules()) {
+    Faults faults(module, list);
+    forEachBrokenRule(model, module, [&](InstrId instr, Consequence consequence, std::string_view text) {
+      if (isWanted(consequence)) faults.add(Severity::Error, instr, text);
+    });
+  }
+  return list;
+}
+
 }  // namespace
 
 void checkRuntimeRules(const Model& model, const Module& module, Faults& faults) {
@@ -79,16 +90,10 @@ void checkRuntimeRules(const Model& model, const Module& module, Faults& faults)
 
 }  // namespace verifier
 
-std::vector<Diagnostic> loadRefusals(const Model& model) {
-  using namespace verifier;
-  std::vector<Diagnostic> list;
-  for (const Module& module : model.modules()) {
-    Faults faults(module, list);
-    forEachBrokenRule(model, module, [&](InstrId instr, Consequence consequence, std::string_view text) {
-      if (isRefusal(consequence)) faults.add(Severity::Error, instr, text);
-    });
-  }
-  return list;
+std::vector<Diagnostic> loadRefusals(const Model& model) { return verifier::errorsWith(model, verifier::isRefusal); }
+
+std::vector<Diagnostic> wrongComputations(const Model& model) {
+  return verifier::errorsWith(model, [](verifier::Consequence each) { return each == verifier::Consequence::Wrong; });
 }
 
 }  // namespace passlens

@@ -109,6 +109,8 @@ void readFindings(Answer& answer, const ModelOutputs& outputs, const FinishedRun
   for (RankedClass& each : answer.classes) each.label = answer.labelOf(each.index);
   if (outputs.batch() > 1)
     answer.notices.push_back(fmt::format("this is the answer for the first of a batch of {}", outputs.batch()));
+  if ((meaning.grids == Meaning::Grids::YoloV3 || meaning.grids == Meaning::Grids::YoloV5) && meaning.anchors == "none")
+    answer.notices.emplace_back("the model does not store its anchors, so the sizes of the boxes assume those of COCO");
   if (meaning.kind == AnswerKind::Boxes && !meaning.scores && meaning.grids != Meaning::Grids::Ssd &&
       gotUsualPixelsOfEitherSign(outputs, run))
     answer.notices.emplace_back(
@@ -152,7 +154,8 @@ std::string Answer::summary() const {
   const std::size_t boxes = findings.detections.size();
   if (meaning.kind == AnswerKind::None) return classes.empty() ? "no boxes, mask or keypoints" : "class scores";
   if (meaning.kind == AnswerKind::Boxes)
-    return fmt::format("{} {} above {:g}", boxes, boxes == 1 ? "box" : "boxes", meaning.threshold);
+    return fmt::format("{}{} {} above {:g}", findings.hasMoreDetections ? "only the best " : "", boxes,
+                       boxes == 1 ? "box" : "boxes", meaning.threshold);
   if (meaning.kind == AnswerKind::Mask) return classes.empty() ? "a mask of only background" : "a mask";
   if (findings.poses.size() != 1) return counted(findings.poses.size(), "pose");
   const Pose& pose = findings.poses[0];

@@ -82,9 +82,10 @@ public:
         return better.index == mine.index && intersectionOverUnion(better.box, mine.box) > meaning_.overlap;
       };
       if (meaning_.overlap < 1 && std::ranges::any_of(findings.detections, hides)) continue;
+      findings.hasMoreDetections = rows.size() == kMostDetections;
+      if (findings.hasMoreDetections) break;
       findings.detections.push_back(std::move(detection));
       rows.push_back(row);
-      if (rows.size() == kMostDetections) break;
     }
     const bool arePixels = pointsArePixels(rows);
     for (std::size_t i = 0; i < rows.size(); ++i) findings.detections[i].points = pointsIn(rows[i], arePixels);

@@ -47,6 +47,7 @@ struct Findings {
   std::vector<Pose> poses;
   std::optional<Mask> mask;
   std::optional<std::int64_t> classCount;  ///< If the model tells.
+  bool hasMoreDetections = false;          ///< Than are kept.
 };
 
 /// Empty unless so many points are COCO's 17 of a body.

@@ -5,6 +5,7 @@
 
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
+#include "core/support/Text.h"
 #include "engine/bisect/ValueCache.h"
 #include "engine/compare/Comparison.h"
 #include "engine/compare/RunTimeRounding.h"
@@ -38,6 +39,19 @@ std::size_t rewritesToTakeAlong(std::size_t wholeRuns) {
 /// Later operators may amplify a change, so only a much smaller one counts as none.
 runtime::Tolerance negligibleWithin(const runtime::Tolerance& tolerance) {
   return {tolerance.relative / 10, tolerance.absolute ? std::optional(*tolerance.absolute / 10) : std::nullopt};
+}
+
+/// Lowering makes a plan for the shapes of the first set, so no pass is to blame if it fails on others. Gives the
+/// number of sets that are dropped.
+std::size_t keepSetsShapedLike(std::span<const Tensor> first, Scope& scope, const std::stop_token& stop) {
+  if (!scope.loadSet) return 0;
+  std::vector<std::size_t> kept;
+  for (std::size_t set = 0; set < scope.inputSets; ++set) {
+    throwIfStopped(stop);
+    if (std::ranges::equal(scope.loadSet(set).tensors, first, {}, &Tensor::shape, &Tensor::shape)) kept.push_back(set);
+  }
+  scope.loadSet = [kept, load = scope.loadSet](std::size_t set) { return load(kept.at(set)); };
+  return std::exchange(scope.inputSets, kept.size()) - kept.size();
 }
 
 /// The first call of one signature, with all its tensors.
@@ -141,8 +155,9 @@ private:
     OutputJudge judge = newJudge();
     MatchedRunner runner(first_, side, plan_.calls.size());
     for (const Call& call : plan_.calls) {
-      expected_.push_back(runner.attempt(call, plan_.load(call).tensors, stop_));
-      judge.add(call, "", expected_.back(), expected_.back());
+      const InputSet inputs = plan_.load(call);
+      expected_.push_back(runner.attempt(call, inputs.tensors, stop_));
+      judge.add(call, inputs.name, expected_.back(), expected_.back());
     }
     verdict_ = judge.verdict();
   }
@@ -182,7 +197,8 @@ private:
       MatchedRunner runner(first_, side, plan_.calls.size());
       for (std::size_t i = 0; i < plan_.calls.size() && !judge.differingEntry(); ++i) {
         const Call& call = plan_.calls[i];
-        judge.add(call, "", expected_[i], runner.attempt(call, plan_.load(call).tensors, stop_));
+        const InputSet inputs = plan_.load(call);
+        judge.add(call, inputs.name, expected_[i], runner.attempt(call, inputs.tensors, stop_));
       }
     } catch (const InvalidInput& faults) {
       judge.noteDifference(fmt::format("the model no longer runs: {}", faults.what()), first_.run.entry);
@@ -274,6 +290,10 @@ ValueCheck checkValues(const Timeline& timeline, std::span<const Tensor> inputs,
                                 ? 1
                                 : 0;
   const Model& first = timeline.stages[start].model;
+  const bool fixesShapes = start > 0 || std::ranges::any_of(timeline.stages, [](const Stage& stage) {
+                             return stage.pass == "shape-specialisation" && !stage.journal.rewrites.empty();
+                           });
+  const std::size_t droppedSets = fixesShapes ? keepSetsShapedLike(inputs, scope, stop) : 0;
   CallPlan plan = planFor(first, scope, {inputs.begin(), inputs.end()});
   if (scope.sequence) plan = planSequence(first, {.entry = options.entry, .threads = options.threads}, plan);
   ValueChecker checker(timeline, {first, options}, std::move(plan), tolerance, stop);
@@ -286,7 +306,12 @@ ValueCheck checkValues(const Timeline& timeline, std::span<const Tensor> inputs,
     }
     checker.restartFrom(timeline.stages[index]);
   }
-  return {checker.verdict()};
+  Verdict verdict = checker.verdict();
+  if (droppedSets > 0) {
+    verdict.coverage.notes.push_back(fmt::format(
+        "the pipeline fixes the shapes of the first inputs, which leaves out {}", counted(droppedSets, "other set")));
+  }
+  return {verdict};
 }
 
 }  // namespace passlens::engine

@@ -91,8 +91,10 @@ public:
   void run() {
     const Budgets& budgets = rules_.budgets;
     if (perform("valid", [&] { return checkValidity(); }) != Outcome::Passed) return;
-    const std::vector<Diagnostic> refusals = rules_.loads ? loadRefusals(model_) : std::vector<Diagnostic>();
-    if (!refusals.empty()) perform("loads", [&] { return checkLoading(refusals); });
+    if (rules_.loads) {
+      failOnAny("loads", loadRefusals(model_));
+      failOnAny("computes", wrongComputations(model_));
+    }
     if (rules_.allowed || rules_.denied) perform("operators", [&] { return checkOperators(); });
     if (!rules_.baseline.empty()) perform("interface", [&] { return checkInterface(); });
     if (budgets.fileBytes)
@@ -139,10 +141,11 @@ private:
     return plan_.emplace(lowerToRun(first.side.model, pipelineOptionsFor(first.side.run, inputs.tensors)));
   }
 
-  static Finding checkLoading(std::span<const Diagnostic> refusals) {
+  /// LiteRT's rules are not all known, so a model that breaks none is not said to have passed them.
+  void failOnAny(std::string_view name, const std::vector<Diagnostic>& faults) const {
     Lines lines;
-    for (const Diagnostic& refusal : refusals) lines.push_back(refusal.message);
-    return unlessAny(lines, "");
+    for (const Diagnostic& fault : faults) lines.push_back(fault.message);
+    if (!lines.empty()) perform(name, [&] { return unlessAny(lines, ""); });
   }
 
   Finding checkValidity() {
@@ -192,7 +195,9 @@ private:
                !isOutput(module, bag);
       });
     }
-    if (unsized > 0) finding.message += fmt::format(", without {} of unknown size", counted(unsized, "tensor"));
+    if (unsized == 0) return finding;
+    finding.message += fmt::format(", without {} of unknown size", counted(unsized, "tensor"));
+    if (finding.outcome == Outcome::Passed) finding.outcome = Outcome::NotJudged;
     return finding;
   }
 

@@ -46,7 +46,7 @@ struct TargetRule {
 
 /// For one model. By default it only has to be valid, and to load in LiteRT.
 struct Rules {
-  bool loads = true;  ///< Whether LiteRT must be able to load it.
+  bool loads = true;  ///< Whether it is held to LiteRT's rules.
   bool runs = false;
   BackendId backend = runtime::defaultBackend();
   std::string pipeline = "default";

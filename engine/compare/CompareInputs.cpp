@@ -107,13 +107,12 @@ using Loader = std::function<std::vector<Tensor>(ModuleId entry, const std::vect
 /// The scope is that of the first set. `adjust` may narrow it.
 CallPlan planWith(const Side& a, const InputChoice& choice, const Loader& load,
                   const std::function<void(Scope&)>& adjust) {
-  const auto sets = std::make_shared<const std::vector<fs::path>>(
-      choice.folder.empty() ? std::vector<fs::path>() : listInputSets(choice.folder, choice.sources.size()));
+  const auto sets = std::make_shared<const std::vector<ListedSet>>(listInputSets(choice.sets, choice.sources.size()));
   const auto sourcesOf = [=](std::size_t set) {
     return sets->empty() ? choice.sources : sourcesFor((*sets)[set], a.model, a.run.entry, choice.sources);
   };
   const auto nameOf = [=](std::size_t set) -> std::string {
-    if (!sets->empty()) return (*sets)[set] == choice.folder ? "" : (*sets)[set].lexically_relative(choice.folder);
+    if (!sets->empty()) return (*sets)[set].name;
     const auto file = std::ranges::find_if(choice.sources, [](const InputSource& each) { return !each.file.empty(); });
     return file == choice.sources.end() ? "" : file->file.filename();
   };
@@ -156,7 +155,7 @@ CallPlan planOf(const Side& a, const fs::path& dump, const InputChoice& choice) 
   require(!choice.sequence, "a dump holds one step, so it cannot be followed through a sequence");
   const auto graph = std::make_shared<const TensorGraph>(a.entry());
   std::shared_ptr<const Dump> dumped;
-  if (choice.folder.empty() && !std::ranges::all_of(choice.sources, &InputSource::isGiven))
+  if (choice.sets.empty() && !std::ranges::all_of(choice.sources, &InputSource::isGiven))
     dumped = std::make_shared<const Dump>(dump, a, *graph);
   const auto load = [a, graph, dumped](ModuleId /*entry*/, const std::vector<InputSource>& sources) {
     std::vector<Tensor> tensors;

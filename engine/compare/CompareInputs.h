@@ -8,7 +8,7 @@ namespace passlens::engine::compare {
 
 struct InputChoice {
   std::vector<InputSource> sources;  ///< One for each input of A.
-  std::filesystem::path folder;      ///< Of many sets of inputs, if it is not empty.
+  InputSets sets;                    ///< If there are many.
   bool coversEverySignature = true;
   std::size_t stateSteps = kUsualStateSteps;
   Sequence sequence;

@@ -110,11 +110,11 @@ std::vector<Call> planCalls(const Model& model, const Scope& scope) {
 CallPlan planFor(const Model& model, const Scope& scope, std::vector<Tensor> inputs) {
   const auto load = [model, scope, inputs = std::move(inputs)](const Call& call) {
     if (call.entry != scope.entry) return InputSet{"", randomInputsFor(model, {.entry = call.entry}, call.draw)};
-    InputSet set{"", inputs};
+    InputSet set = scope.loadSet ? scope.loadSet(call.set) : InputSet{"", inputs};
     const std::vector<InputId>& ids = model[call.entry].inputs();
     for (std::size_t i = 0; i < std::min(ids.size(), inputs.size()); ++i) {
       if (call.draw.number > 0 && scope.isRandom(call.entry, i))
-        set.tensors[i] = randomInput(model, call.entry, ids[i], inputs[i].shape, call.draw);
+        set.tensors[i] = randomInput(model, call.entry, ids[i], set.tensors[i].shape, call.draw);
     }
     return set;
   };

@@ -11,6 +11,12 @@ namespace passlens::engine {
 constexpr std::size_t kUsualStateSteps = 8;
 constexpr std::size_t kMostStateSteps = 1000;
 
+/// The values for one call, in the order of its module's inputs.
+struct InputSet {
+  std::string name;
+  std::vector<Tensor> tensors;
+};
+
 /// What a check is asked to cover.
 struct Scope {
   ModuleId entry{0};  ///< The user's inputs are for this module. Other signatures get random ones.
@@ -20,7 +26,8 @@ struct Scope {
   std::vector<bool> isGiven;    ///< For each input of the entry. One that is not, or lies past the end, is random.
   std::size_t mostDraws = 256;  ///< Indices and flags get further random values, as far as that is quick.
   std::uint64_t seed = 0;
-  Sequence sequence;  ///< If it asks for any, its steps are all that is covered.
+  Sequence sequence;                                 ///< If it asks for any, its steps are all that is covered.
+  std::function<InputSet(std::size_t set)> loadSet;  ///< For planFor(), if there are several.
 
   bool isRandom(ModuleId module, std::size_t position) const {
     return sequence.prompt.empty() && (module != entry || position >= isGiven.size() || !isGiven[position]);
@@ -35,12 +42,6 @@ struct Call {
   bool resetsState = true;
   /// How often this signature has run on the state so far; 0 if it keeps none. In a Sequence, the steps so far.
   std::size_t step = 0;
-};
-
-/// The values for one call, in the order of its module's inputs.
-struct InputSet {
-  std::string name;
-  std::vector<Tensor> tensors;
 };
 
 struct CallPlan {
@@ -65,7 +66,8 @@ bool keepsState(const Model& model, ModuleId entry);
 
 std::vector<Call> planCalls(const Model& model, const Scope& scope);
 
-/// The plan for one set of inputs of the scope's entry. Those that are not given are drawn anew at the same shapes.
+/// The plan for these inputs of the scope's entry, or for its sets. Those that are not given are drawn anew at the same
+/// shapes.
 CallPlan planFor(const Model& model, const Scope& scope, std::vector<Tensor> inputs);
 
 }  // namespace passlens::engine

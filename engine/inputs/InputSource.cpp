@@ -11,37 +11,11 @@
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "engine/inputs/Sounds.h"
+#include "passes/Claims.h"
 #include "passes/UserText.h"
 
 namespace passlens::engine {
 namespace {
-
-/// NumPy's default types are wider than a model's. They convert, but an integer that would not survive is refused.
-Tensor convert(Tensor array, const Input& input) {
-  if (input.ranked && array.rank() + 1 == input.rank() && admits({input.type, {input.shape[0]}}, {1})) {
-    const TensorSpec item{input.type, {input.shape.begin() + 1, input.shape.end()}};
-    if (admits(item, array.shape)) array.shape.insert(array.shape.begin(), 1);
-  }
-  // A stored scalar may be a tensor of unknown rank.
-  const bool rankFits = !input.ranked || input.rank() == 0 || array.rank() == input.rank();
-  const TensorSpec spec{input.type, array.shape, input.quantization};
-  if (rankFits && array.type == input.type) return {spec, array.data};
-  const bool widths = (isFloat(array.type) && isFloat(input.type)) ||
-                      (array.type == ElementType::Complex128 && input.type == ElementType::Complex64);
-  if (rankFits && (widths || (isFloat(array.type) && input.isQuantized())))
-    return fromRealValues(spec, realValues(array));
-  if (rankFits && isInteger(array.type) && isInteger(input.type) &&
-      (bitsOf(array.type) >= 32 || bitsOf(input.type) < 8)) {
-    const std::vector<double> values = realValues(array);
-    const IntegerRange range = rangeOf(input.type);
-    if (std::ranges::all_of(values, [&](double value) {
-          return value >= range.min && value <= range.max && std::abs(value) < 0x1p53;
-        })) {
-      return {spec, fromRealValues({spec.type, spec.shape}, values).data};
-    }
-  }
-  invalid("expected {}, found {}", specText(input), specText(array));
-}
 
 Tensor filledWith(double value, const TensorSpec& spec) {
   const std::optional<std::uint64_t> size = byteSize(ElementType::Float64, spec.count());
@@ -113,6 +87,43 @@ std::set<std::size_t> inputsFilledBy(const Model& model, ModuleId entry, const s
   return positions;
 }
 
+std::size_t soleInputNamed(const Model& model, ModuleId entry, std::string_view name) {
+  const std::set<std::size_t> positions = inputsNamed(model, entry, name);
+  if (positions.size() == 1) return *positions.begin();
+  require(positions.empty(), "{} inputs are named {}; give the position instead, from 0", positions.size(),
+          quote(name));
+  invalid("{} names no input; there are {}", quote(name), join(model[entry].inputs(), ", ", [&](InputId input) {
+            return quote(passes::callersName(model, entry, input));
+          }));
+}
+
+Tensor fittedToInput(Tensor array, const Input& input) {
+  if (input.ranked && array.rank() + 1 == input.rank() && admits({input.type, {input.shape[0]}}, {1})) {
+    const TensorSpec item{input.type, {input.shape.begin() + 1, input.shape.end()}};
+    if (admits(item, array.shape)) array.shape.insert(array.shape.begin(), 1);
+  }
+  // A stored scalar may be a tensor of unknown rank.
+  const bool rankFits = !input.ranked || input.rank() == 0 || array.rank() == input.rank();
+  const TensorSpec spec{input.type, array.shape, input.quantization};
+  if (rankFits && array.type == input.type) return {spec, array.data};
+  // NumPy's default types are wider than a model's. They convert, but an integer that would not survive is refused.
+  const bool widths = (isFloat(array.type) && isFloat(input.type)) ||
+                      (array.type == ElementType::Complex128 && input.type == ElementType::Complex64);
+  if (rankFits && (widths || (isFloat(array.type) && input.isQuantized())))
+    return fromRealValues(spec, realValues(array));
+  if (rankFits && isInteger(array.type) && isInteger(input.type) &&
+      (bitsOf(array.type) >= 32 || bitsOf(input.type) < 8)) {
+    const std::vector<double> values = realValues(array);
+    const IntegerRange range = rangeOf(input.type);
+    if (std::ranges::all_of(values, [&](double value) {
+          return value >= range.min && value <= range.max && std::abs(value) < 0x1p53;
+        })) {
+      return {spec, fromRealValues({spec.type, spec.shape}, values).data};
+    }
+  }
+  invalid("expected {}, found {}", specText(input), specText(array));
+}
+
 Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, const InputSource& source) {
   const Module& module = model[moduleId];
   const InputId id = module.inputs().at(inputIndex);
@@ -120,12 +131,14 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
   const TensorSpec spec{input.type, source.shape.value_or(input.nominalShape()), input.quantization};
   if (!source.isGiven()) return randomInput(model, moduleId, id, spec.shape, {source.seed, source.draw});
 
-  const Bytes file = source.fill ? Bytes() : readFile(source.file);
+  const Bytes file = source.fill || source.array ? Bytes() : readFile(source.file);
   try {
+    // Kernels may read a little past the end of a tensor, which only memory of our own allows.
+    if (source.array) return fittedToInput({*source.array, Bytes::copyOf(source.array->data.text())}, input);
     if (source.fill) return filledWith(*source.fill, spec);
-    if (file.text().starts_with("\x93NUMPY")) return convert(readNpy(file), input);
+    if (file.text().starts_with("\x93NUMPY")) return fittedToInput(readNpy(file), input);
     if (const std::vector<ArchiveEntry> arrays = arraysIn(file); !arrays.empty())
-      return convert(readNpy(readArchiveEntry(file, arrayFor(model, moduleId, inputIndex, arrays).name)), input);
+      return fittedToInput(readNpy(readArchiveEntry(file, arrayFor(model, moduleId, inputIndex, arrays).name)), input);
     if (source.isRaw()) return fromRaw(file, spec);
     if (isSound(file)) return soundTensor(file, model, moduleId, inputIndex, source.shape);
     return pictureTensor(
@@ -133,7 +146,9 @@ Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, 
         source.normalisation ? *source.normalisation : defaultNormalisation(model, moduleId, inputIndex),
         source.resizing);
   } catch (const InvalidInput&) {
-    const std::string given = source.fill ? "the constant" : printable(source.file.filename().string());
+    const std::string given = source.array  ? "the array"
+                              : source.fill ? "the constant"
+                                            : printable(source.file.filename().string());
     rethrowWithContext(fmt::format("{} for {}", given, describe(module, id)));
   }
 }

@@ -17,9 +17,10 @@ struct InputSource {
   std::optional<Normalisation> normalisation;  ///< For pictures, in place of defaultNormalisation().
   Resizing resizing = Resizing::Stretch;
   std::uint64_t seed = 0;
-  std::uint64_t draw = 0;  ///< Which of the seed's random values.
+  std::uint64_t draw = 0;       ///< Which of the seed's random values.
+  std::optional<Tensor> array;  ///< In place of a file: values that the calling program holds.
 
-  bool isGiven() const { return !file.empty() || fill; }
+  bool isGiven() const { return !file.empty() || fill || array; }
   /// Raw values go by the file's name, since their first bytes may look like those of a picture.
   bool isRaw() const { return file.extension() == ".bin" || file.extension() == ".raw"; }
 };
@@ -32,6 +33,13 @@ std::set<std::size_t> inputsNamed(const Model& model, ModuleId entry, std::strin
 
 /// The positions of the inputs after which the arrays of a .npz file are named; none for any other file.
 std::set<std::size_t> inputsFilledBy(const Model& model, ModuleId entry, const std::filesystem::path& file);
+
+/// The only input that has this name. Throws InvalidInput, with the names that there are.
+std::size_t soleInputNamed(const Model& model, ModuleId entry, std::string_view name);
+
+/// The array in the input's type, with a batch axis if it lacks only that. It shares the array's memory if the types
+/// agree. Throws InvalidInput, naming the expected and the found shape and type.
+Tensor fittedToInput(Tensor array, const Input& input);
 
 /// The tensor for one input of a module. Throws InvalidInput, naming the expected and the found shape and type.
 Tensor loadInput(const Model& model, ModuleId module, std::size_t inputIndex, const InputSource& source);

@@ -11,7 +11,8 @@ bool isSameSource(const InputSource& a, const InputSource& b) {
     return std::tuple(source.file, source.fill, source.shape, source.normalisation.has_value(), numbers.mean,
                       numbers.deviation, source.resizing, source.seed, source.draw);
   };
-  return fieldsOf(a) == fieldsOf(b);
+  // An array may have been written to since.
+  return fieldsOf(a) == fieldsOf(b) && !a.array && !b.array;
 }
 
 }  // namespace

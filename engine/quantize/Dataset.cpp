@@ -3,7 +3,6 @@
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
 #include "core/support/Text.h"
-#include "engine/inputs/InputFolder.h"
 
 namespace passlens::engine::quantize {
 namespace {
@@ -22,24 +21,23 @@ public:
 
   Dataset gather() && {
     std::error_code ignored;
-    require(request_.folder.empty() || fs::is_directory(request_.folder, ignored), "there is no folder {}",
-            printable(request_.folder.string()));
+    const fs::path& folder = request_.sets.folder;
+    require(folder.empty() || fs::is_directory(folder, ignored), "there is no folder {}", printable(folder.string()));
     const std::vector<ModuleId> entries = entriesOf(model_);
     dataset_.carriesState = std::ranges::any_of(entries, [&](ModuleId entry) { return keepsState(model_, entry); });
-    const auto hasOwnFolder = [&](ModuleId entry) { return entries.size() > 1 && !ownFolderOf(entry).empty(); };
-    const bool isDivided = std::ranges::any_of(entries, hasOwnFolder);
+    const auto hasOwnSets = [&](ModuleId entry) { return !ownSetsOf(entry).empty(); };
+    const bool isDivided = std::ranges::any_of(entries, hasOwnSets);
     for (const ModuleId entry : entries) {
-      if (isDivided ? hasOwnFolder(entry) : entry == request_.entry && !request_.folder.empty()) {
-        divide(examplesIn(isDivided ? ownFolderOf(entry) : request_.folder, entry));
-      } else if (request_.folder.empty()) {
+      if (isDivided ? hasOwnSets(entry) : entry == request_.entry && !request_.sets.empty()) {
+        divide(examplesIn(isDivided ? ownSetsOf(entry) : request_.sets, entry));
+      } else if (!isDivided && request_.sets.empty()) {
         divide(randomExamples(entry, kRandomInputs));
         distrust("there are no calibration inputs");
       } else {
         std::ranges::move(randomExamples(entry, kRandomInputsOfOthers), std::back_inserter(dataset_.heldBack));
         dataset_.notes.push_back(
             fmt::format("the signature {} has no inputs, so its activations stay float, and it is judged on random "
-                        "ones; a folder of "
-                        "that name among the inputs would supply some",
+                        "ones; a folder of that name among the inputs would supply some",
                         quote(signatureOf(model_, entry))));
       }
     }
@@ -51,13 +49,15 @@ private:
     if (!request_.trustsRandom && dataset_.distrust.empty()) dataset_.distrust = std::move(reason);
   }
 
-  fs::path ownFolderOf(ModuleId entry) const {
+  InputSets ownSetsOf(ModuleId entry) const {
+    if (request_.setsByEntry.contains(entry)) return request_.setsByEntry.at(entry);
+    const fs::path& folder = request_.sets.folder;
     const fs::path key = signatureOf(model_, entry);
-    std::error_code ignored;
     const bool isPlainName = !key.empty() && key == key.filename() && key != "." && key != "..";
-    return isPlainName && !request_.folder.empty() && fs::is_directory(request_.folder / key, ignored)
-               ? request_.folder / key
-               : fs::path();
+    std::error_code ignored;
+    if (entriesOf(model_).size() == 1 || !isPlainName || folder.empty() || !fs::is_directory(folder / key, ignored))
+      return {};
+    return {folder / key};
   }
 
   /// Another signature than the entry takes from it only how pictures are read.
@@ -81,11 +81,11 @@ private:
     return examples;
   }
 
-  std::vector<Example> examplesIn(const fs::path& folder, ModuleId entry) {
+  std::vector<Example> examplesIn(const InputSets& given, ModuleId entry) {
     const Module& module = model_[entry];
-    const std::vector<fs::path> sets = listInputSets(folder, module.inputs().size());
+    const std::vector<ListedSet> sets = listInputSets(given, module.inputs().size());
     require(sets.size() > 1, "{} holds one input, and it takes two: one to calibrate on and one to judge the result by",
-            printable(folder.string()));
+            given.folder.empty() ? "the list" : printable(given.folder.string()));
     const std::size_t count = std::min(sets.size(), request_.mostInputs);
     if (count < sets.size()) {
       dataset_.notes.push_back(fmt::format("of the {} inputs, {} are used, {}", sets.size(), count,
@@ -93,9 +93,11 @@ private:
     }
     std::vector<Example> examples;
     for (std::size_t i = 0; i < count; ++i) {
-      const fs::path& set = sets[dataset_.carriesState ? i : i * sets.size() / count];
+      const ListedSet& set = sets[dataset_.carriesState ? i : i * sets.size() / count];
       const std::vector<InputSource> sources = sourcesFor(set, model_, entry, sourcesOf(entry));
-      const std::string name = set.lexically_relative(request_.folder).string();
+      const std::string name = given.folder == request_.sets.folder || given.folder.empty()
+                                   ? set.name
+                                   : (given.folder.filename() / set.name).string();
       if (const auto missing = std::ranges::find_if_not(sources, &InputSource::isGiven); missing != sources.end()) {
         distrust(fmt::format("{} has no value for {}", printable(name),
                              describe(module, module.inputs()[missing - sources.begin()])));

@@ -1,7 +1,7 @@
 // The user's inputs, divided into those to calibrate on and those to judge the result by.
 #pragma once
 
-#include "engine/inputs/InputSource.h"
+#include "engine/inputs/InputFolder.h"
 #include "passes/Samples.h"
 
 namespace passlens::engine::quantize {
@@ -9,13 +9,14 @@ namespace passlens::engine::quantize {
 constexpr std::size_t kUsualMostInputs = 128;
 
 struct DatasetRequest {
-  /// As listInputSets() reads it. For several signatures, it may have a folder for each, named by its key. Without a
-  /// folder, the inputs are random.
-  std::filesystem::path folder;
+  /// For several signatures, its folder may have a folder for each, named by its key. Without any, the inputs are
+  /// random.
+  InputSets sets;
   ModuleId entry{0};
   std::vector<InputSource> sources;  ///< For the entry's inputs. The folder supplies those that are not given.
   std::size_t mostInputs = kUsualMostInputs;
-  bool trustsRandom = false;  ///< Whether random values may stand for real ones.
+  bool trustsRandom = false;                       ///< Whether random values may stand for real ones.
+  std::map<ModuleId, InputSets> setsByEntry = {};  ///< In place of those folders.
 };
 
 struct Example {

@@ -16,6 +16,8 @@ namespace passlens::engine::quantize {
 namespace {
 
 constexpr std::size_t kMeasuredExceptions = 6;
+/// Above this, two runtimes differ only in how they round floats.
+constexpr double kAmpleSqnr = 60;
 
 WorkshopSettings settingsFor(const QuantizeRequest& request, const Dataset& dataset) {
   WorkshopSettings settings{request.recipe.value_or(Recipe()), request.integersOnly, request.format, request.threads};
@@ -68,10 +70,13 @@ void tryOnItsTarget(const QuantizeRequest& request, QuantizeReport& report, cons
   }
   const auto& [answer, outputs] = *report.trial;
   if (!answer.runs) report.shortfalls.push_back(fmt::format("{} does not run it: {}", title, answer.failure));
-  const double least = request.goal.leastSqnr.value_or(kRuinedSqnr);
+  // A metric is measured on PassLens alone, so it holds for the target only if that is about as faithful.
+  constexpr double kMostLossOnTarget = 3;
+  const double least = request.goal.leastSqnr.value_or(
+      request.goal.metric ? std::min(report.chosen.sqnr - kMostLossOnTarget, kAmpleSqnr) : kRuinedSqnr);
   if (report.chosen.sqnr >= least && lowestSqnrOf(outputs) < least)
     report.shortfalls.push_back(
-        fmt::format("on {} it reaches {:.1f} dB, under {}", title, lowestSqnrOf(outputs), least));
+        fmt::format("on {} it reaches {:.1f} dB, under {:.4g}", title, lowestSqnrOf(outputs), least));
 }
 
 }  // namespace
@@ -102,6 +107,7 @@ QuantizeReport quantizeModel(const QuantizeRequest& request, const Progress& pro
   }
   report.chosen = request.recipe ? workshop.make(workshop.settings().base, stop)
                                  : searchFor(workshop, request.goal, start, progress, stop);
+  if (request.goal.metric && request.recipe) report.chosen.score = request.goal.metric->measure(report.chosen.model);
   for (std::size_t node = 0; start && node < start->size(); ++node)
     report.departures = report.departures.value_or(0) + ((*start)[node] != report.chosen.assignment[node]);
   report.shortfalls = shortfallsOf(workshop, report.chosen, request.goal);

@@ -29,6 +29,9 @@ constexpr double kUsualRoom = 1.06;
 constexpr double kUsualSpareBytes = 2000;
 /// A model that has less than this at that size is made larger.
 constexpr double kUsualLeastSqnr = 20;
+/// These bound the bisection for a metric of the user's.
+constexpr double kAsGoodAsFloatSqnr = 120;
+constexpr double kLongestStepDecibels = 12;
 
 double errorAt(double sqnr) { return std::pow(10, -sqnr / 10); }
 
@@ -45,6 +48,7 @@ public:
         fixedBytes_(workshop.fixedBytes()) {}
 
   Candidate run(const Goal& goal) {
+    if (goal.metric) return goal.mostBytes ? scoringWithin(goal) : smallestScoring(goal);
     if (goal.mostBytes) return quickestWithin(static_cast<double>(*goal.mostBytes), goal.leastSqnr);
     if (goal.leastSqnr) return start_ ? quickestWithin(INFINITY, goal.leastSqnr) : smallestAbove(*goal.leastSqnr);
     Candidate usual = quickestWithin(usualBytes(), std::nullopt);
@@ -190,6 +194,47 @@ private:
         [](const Candidate& each) { return each.bytes; });
   }
 
+  Candidate scored(Candidate candidate, const Goal& goal) const {
+    candidate.score = goal.metric->measure(candidate.model);
+    if (progress_) progress_(fmt::format("Model {} scores {:.6g}", made_, *candidate.score));
+    return candidate;
+  }
+
+  /// The quickest model is tried first, since the most faithful one may be much slower for very little.
+  Candidate scoringWithin(const Goal& goal) {
+    const auto mostBytes = static_cast<double>(*goal.mostBytes);
+    Candidate quick = scored(quickestWithin(mostBytes, goal.leastSqnr), goal);
+    if (goal.isFaithfulEnough(quick)) return quick;
+    Candidate faithful = mostFaithfulWithin(mostBytes);
+    return faithful.assignment == quick.assignment ? quick : scored(std::move(faithful), goal);
+  }
+
+  /// Nothing is known of a metric but that it tends to rise as the error falls. So this bisects the estimated SQNR.
+  Candidate smallestScoring(const Goal& goal) {
+    const auto estimatedSqnr = [&](const Assignment& assignment) {
+      return std::min(-10 * std::log10(choices_.costOf(assignment).error), kAsGoodAsFloatSqnr);
+    };
+    std::map<Assignment, bool> hasPassed;
+    std::optional<Candidate> best;
+    const auto passes = [&](const Assignment& assignment) {
+      if (const auto known = hasPassed.find(assignment); known != hasPassed.end()) return known->second;
+      Candidate candidate = scored(make(assignment), goal);
+      const bool isEnough = hasPassed[assignment] = goal.isFaithfulEnough(candidate);
+      if (!best || (isEnough && candidate.bytes < best->bytes)) best = std::move(candidate);
+      return isEnough;
+    };
+    const Assignment finest = solver_.mostFaithful(INFINITY);
+    const Assignment coarsest = solver_.mostFaithful(0);
+    if (!passes(finest) || passes(coarsest)) return *std::move(best);
+    double passing = estimatedSqnr(finest);
+    for (double failing = estimatedSqnr(coarsest); passing - failing > kCloseDecibels;) {
+      // Most goals lie nearer to the coarsest model than to float.
+      const double middle = failing + std::min((passing - failing) / 2, kLongestStepDecibels);
+      (passes(solver_.smallest(errorAt(middle))) ? passing : failing) = middle;
+    }
+    return *std::move(best);
+  }
+
   const Workshop& workshop_;
   const Choices& choices_;
   const std::optional<Assignment>& start_;
@@ -214,6 +259,10 @@ std::vector<std::string> floatOperatorsOf(const Model& model) {
 
 }  // namespace
 
+bool Goal::isFaithfulEnough(const Candidate& candidate) const {
+  return candidate.sqnr >= leastSqnr.value_or(-INFINITY) && (!metric || candidate.score.value_or(NAN) >= metric->least);
+}
+
 Candidate searchFor(const Workshop& workshop, const Goal& goal, const std::optional<Assignment>& start,
                     const Progress& progress, const std::stop_token& stop) {
   return Search(workshop, start, progress, stop).run(goal);
@@ -228,7 +277,9 @@ std::vector<std::string> shortfallsOf(const Workshop& workshop, const Candidate&
   std::vector<std::string> shortfalls;
   if (goal.mostBytes && candidate.bytes > *goal.mostBytes)
     shortfalls.push_back(fmt::format("it takes {} bytes, over the limit of {}", candidate.bytes, *goal.mostBytes));
-  if (goal.leastSqnr ? candidate.sqnr < *goal.leastSqnr : candidate.sqnr < kRuinedSqnr) {
+  if (const double score = candidate.score.value_or(NAN); goal.metric && !(score >= goal.metric->least))
+    shortfalls.push_back(fmt::format("it scores {:.6g}, under the least of {}", score, goal.metric->least));
+  if (goal.leastSqnr ? candidate.sqnr < *goal.leastSqnr : !goal.metric && candidate.sqnr < kRuinedSqnr) {
     shortfalls.push_back(
         goal.leastSqnr ? fmt::format("it reaches {:.1f} dB, under the least of {}", candidate.sqnr, *goal.leastSqnr)
                        : fmt::format("it reaches {:.1f} dB, and under {} a model counts as ruined unless a least "

@@ -27,6 +27,7 @@ struct Candidate {
   std::vector<OutputError> outputs;  ///< On the held-back inputs, on PassLens's default back end.
   double sqnr = 0;                   ///< The lowest of any output, and of any group of values in one.
   double forgoneSqnr = 0;            ///< What a slower model within the same size would add, if that is much.
+  std::optional<double> score;       ///< By the metric of the goal, if that has one.
 };
 
 class Workshop {

@@ -61,10 +61,14 @@ private:
 
 }  // namespace
 
+void requireSomethingToCarry(const Model& model, ModuleId entry) {
+  require(!runtime::carriedPortsOf(model, entry).empty(),
+          "there is nothing to carry, since no output has the name of an input; edit can rename them");
+}
+
 void startCarriedAtZero(const Model& model, ModuleId entry, std::span<InputSource> sources) {
-  const std::vector<runtime::CarriedPort> ports = runtime::carriedPortsOf(model, entry);
-  require(!ports.empty(), "there is nothing to carry, since no output has the name of an input; edit can rename them");
-  for (const runtime::CarriedPort& port : ports) {
+  requireSomethingToCarry(model, entry);
+  for (const runtime::CarriedPort& port : runtime::carriedPortsOf(model, entry)) {
     if (port.input && !sources[*port.input].isGiven()) sources[*port.input].fill = 0;
   }
 }

@@ -6,7 +6,10 @@
 
 namespace passlens::engine {
 
-/// The carried inputs that are not given become zeros. Throws InvalidInput if the entry has nothing to carry.
+/// Throws InvalidInput if no output has the name of an input.
+void requireSomethingToCarry(const Model& model, ModuleId entry);
+
+/// The carried inputs that are not given become zeros. Throws as that does.
 void startCarriedAtZero(const Model& model, ModuleId entry, std::span<InputSource> sources);
 
 /// The entry of the first step: `chosen`, unless there is a prompt. Throws as Generator does.

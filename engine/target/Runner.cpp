@@ -11,6 +11,7 @@
 #include "core/support/Error.h"
 #include "core/support/Parsing.h"
 #include "core/support/Text.h"
+#include "engine/outside/JsonValue.h"
 #include "engine/outside/Process.h"
 #include "engine/target/EmittedRunner.h"
 #include "engine/target/RunnerScripts.h"
@@ -23,6 +24,38 @@ namespace fs = std::filesystem;
 using RunnerJson = nlohmann::ordered_json;
 
 constexpr int kRunnerProtocol = 1;
+
+/// The library would wrap a negative number round, and cut a fraction off.
+std::uint64_t wholeNumberIn(const nlohmann::json& value, const char* key) {
+  const fs::path noFolder;
+  return JsonValue(value, key, noFolder).count();
+}
+
+/// A saved file has the instructions in program order.
+class InstrFinder {
+public:
+  explicit InstrFinder(const Model& model) {
+    for (const Module& module : model.modules()) {
+      for (const InstrId instr : programs_.emplace_back(module.program())) {
+        for (const ObjectId result : objectsWritten(module, instr))
+          producers_.try_emplace(module[result].name, module.id(), instr);
+      }
+    }
+  }
+  Location at(std::size_t subgraph, std::size_t index) const {
+    require(subgraph < programs_.size() && index < programs_[subgraph].size(), "subgraph {} has no operator {}",
+            subgraph, index);
+    return {{static_cast<std::uint32_t>(subgraph)}, programs_[subgraph][index]};
+  }
+  Location producerOf(const std::string& tensor) const {
+    const auto found = producers_.find(tensor);
+    return found == producers_.end() ? Location() : Location{found->second.first, found->second.second};
+  }
+
+private:
+  std::vector<std::vector<InstrId>> programs_;
+  std::map<std::string, std::pair<ModuleId, InstrId>> producers_;
+};
 
 /// One job's files, and the reading of its reply.
 class JobFolder {
@@ -43,43 +76,7 @@ public:
   fs::path reply() const { return folder_ / "reply.json"; }
 
   RunnerReply read() const {
-    const RunnerJson json = RunnerJson::parse(readFile(reply()).text());
-    const auto textOf = [](const RunnerJson& object, const char* key) {
-      return printable(trimmed(object.value(key, "")));
-    };
-    const auto listOf = [&](const char* key) {
-      return json.value(key, RunnerJson::array()).get<std::vector<RunnerJson>>();
-    };
-    const auto countOf = [&](const char* key) {
-      return json.contains(key) ? std::optional(json[key].get<std::size_t>()) : std::nullopt;
-    };
-    RunnerReply reply{.end = json.contains("error") ? RunnerReply::End::Refused : RunnerReply::End::Done,
-                      .failure = textOf(json, "error"),
-                      .accelerator = textOf(json, "accelerator"),
-                      .host = textOf(json, "host"),
-                      .mostPartitions = countOf("most_partitions"),
-                      .delegated = countOf("delegated"),
-                      .device = textOf(json, "device")};
-    const InstrFinder finder(job_.model);
-    for (const RunnerJson& each : listOf("rejected")) {
-      RunnerReply::Refusal& refusal =
-          reply.refusals.emplace_back(RunnerReply::Refusal{{}, textOf(each, "kind"), textOf(each, "reason")});
-      if (each.contains("operator")) refusal.instr = finder.at(each.value("subgraph", 0U), each["operator"]);
-      if (each.contains("tensor")) refusal.instr = finder.producerOf(each["tensor"]);
-      if (each.contains("tensor") && !refusal.instr.entity)
-        refusal.kind = "the operator that gives " + quote(each["tensor"].get<std::string>());
-      require(refusal.instr.entity || !refusal.kind.empty(), "an entry of `rejected` has no operator, tensor or kind");
-    }
-    for (const RunnerJson& each : listOf("partitions")) {
-      RunnerReply::Partition partition{{each.value("subgraph", 0U)}, textOf(each, "place")};
-      for (const std::size_t index : each.at("operators"))
-        partition.instrs.push_back(finder.at(partition.module.value, index).entity.as<Instr>());
-      if (!partition.instrs.empty()) reply.partitions.push_back(std::move(partition));
-    }
-    for (const auto& [name, value] : json.value("figures", RunnerJson::object()).get<std::map<std::string, double>>())
-      reply.figures[printable(name)] = value;
-    for (const RunnerJson& each : listOf("arena_parts"))
-      reply.arenaParts.emplace_back(textOf(each, "name"), each.at("bytes"));
+    RunnerReply reply = parseReply(readFile(this->reply()).text(), job_.model);
     for (std::size_t call = 0; call < job_.calls.size(); ++call) reply.outputs.push_back(readOutputs(call));
     return reply;
   }
@@ -95,32 +92,6 @@ public:
   }
 
 private:
-  /// A saved file has the instructions in program order.
-  class InstrFinder {
-  public:
-    explicit InstrFinder(const Model& model) {
-      for (const Module& module : model.modules()) {
-        for (const InstrId instr : programs_.emplace_back(module.program())) {
-          for (const ObjectId result : objectsWritten(module, instr))
-            producers_.try_emplace(module[result].name, module.id(), instr);
-        }
-      }
-    }
-    Location at(std::uint32_t subgraph, std::size_t index) const {
-      require(subgraph < programs_.size() && index < programs_[subgraph].size(), "subgraph {} has no operator {}",
-              subgraph, index);
-      return {{subgraph}, programs_[subgraph][index]};
-    }
-    Location producerOf(const std::string& tensor) const {
-      const auto found = producers_.find(tensor);
-      return found == producers_.end() ? Location() : Location{found->second.first, found->second.second};
-    }
-
-  private:
-    std::vector<std::vector<InstrId>> programs_;
-    std::map<std::string, std::pair<ModuleId, InstrId>> producers_;
-  };
-
   fs::path log() const { return folder_ / "log.txt"; }
   fs::path tensorFile(std::size_t call, std::string_view side, std::size_t position) const {
     return folder_ / fmt::format("call_{}_{}_{}.npy", call, side, position);
@@ -173,6 +144,12 @@ private:
   RunnerJson request_;
 };
 
+nlohmann::json readAboutFile(const fs::path& file) try {
+  return parseJson(readFile(file).text());
+} catch (const InvalidInput&) {
+  rethrowWithContext("the runner's `about` file breaks the protocol");
+}
+
 class RunnerProcess {
 public:
   RunnerProcess(const Target& target, fs::path folder)
@@ -215,7 +192,7 @@ private:
       unsupported("the target {} does not start with {}, which {}", target_.name, printable(words_[0]),
                   process.failureText());
     }
-    const RunnerJson about = RunnerJson::parse(readFile(folder_ / "about.json").text());
+    const nlohmann::json about = readAboutFile(folder_ / "about.json");
     runtime_ = printable(about.value("runtime", target_.name));
     if (!about.contains("unavailable")) return;
     const std::string why = printable(about["unavailable"].get<std::string>());
@@ -237,6 +214,50 @@ RunnerReply readReply(const JobFolder& job) try { return job.read(); } catch (co
 }
 
 }  // namespace
+
+RunnerReply parseReply(std::string_view text, const Model& model) try {
+  using Json = nlohmann::json;
+  const Json json = parseJson(text);
+  const auto textOf = [](const Json& object, const char* key) { return printable(trimmed(object.value(key, ""))); };
+  const auto listOf = [&](const char* key) { return json.value(key, Json::array()).get<std::vector<Json>>(); };
+  const auto countOf = [](const Json& object, const char* key) {
+    return object.contains(key) ? std::optional<std::size_t>(wholeNumberIn(object[key], key)) : std::nullopt;
+  };
+  RunnerReply reply{.end = json.contains("error") ? RunnerReply::End::Refused : RunnerReply::End::Done,
+                    .failure = textOf(json, "error"),
+                    .accelerator = textOf(json, "accelerator"),
+                    .host = textOf(json, "host"),
+                    .mostPartitions = countOf(json, "most_partitions"),
+                    .delegated = countOf(json, "delegated"),
+                    .device = textOf(json, "device")};
+  const InstrFinder finder(model);
+  for (const Json& each : listOf("rejected")) {
+    RunnerReply::Refusal& refusal =
+        reply.refusals.emplace_back(RunnerReply::Refusal{{}, textOf(each, "kind"), textOf(each, "reason")});
+    if (const auto index = countOf(each, "operator"))
+      refusal.instr = finder.at(countOf(each, "subgraph").value_or(0), *index);
+    if (each.contains("tensor")) refusal.instr = finder.producerOf(each["tensor"]);
+    if (each.contains("tensor") && !refusal.instr.entity)
+      refusal.kind = "the operator that gives " + quote(each["tensor"].get<std::string>());
+    require(refusal.instr.entity || !refusal.kind.empty(), "an entry of `rejected` has no operator, tensor or kind");
+  }
+  for (const Json& each : listOf("partitions")) {
+    RunnerReply::Partition partition{.place = textOf(each, "place")};
+    for (const Json& index : each.at("operators")) {
+      const Location instr = finder.at(countOf(each, "subgraph").value_or(0), wholeNumberIn(index, "operators"));
+      partition.module = instr.module;
+      partition.instrs.push_back(instr.entity.as<Instr>());
+    }
+    if (!partition.instrs.empty()) reply.partitions.push_back(std::move(partition));
+  }
+  for (const auto& [name, value] : json.value("figures", Json::object()).get<std::map<std::string, double>>())
+    reply.figures[printable(name)] = value;
+  for (const Json& each : listOf("arena_parts"))
+    reply.arenaParts.emplace_back(textOf(each, "name"), wholeNumberIn(each.at("bytes"), "bytes"));
+  return reply;
+} catch (const nlohmann::json::exception& error) {
+  invalid("{}", printable(error.what()));
+}
 
 RunnerAnswers askRunner(const Target& target, std::span<const RunnerJob> jobs, const std::stop_token& stop) try {
   if (target.family == TargetFamily::Cpp) return askEmittedProgram(target, jobs, stop);

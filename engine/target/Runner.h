@@ -53,6 +53,9 @@ struct RunnerReply {
   std::vector<std::pair<std::string, std::uint64_t>> arenaParts;
 };
 
+/// What the text of a reply file says about this model, which is all but the outputs. Throws InvalidInput.
+RunnerReply parseReply(std::string_view text, const Model& model);
+
 struct RunnerAnswers {
   std::string runtime;  ///< Its name and version.
   std::vector<RunnerReply> replies;

@@ -10,6 +10,7 @@
 #include "core/ops/shapes/Reshape.h"
 #include "core/support/Error.h"
 #include "passes/edit/ShapeHistory.h"
+#include "passes/edit/SizeConstants.h"
 #include "passes/edit/Wiring.h"
 #include "passes/graph/ConstantEvaluation.h"
 
@@ -19,6 +20,7 @@ namespace {
 /// What one operator tells those after it.
 struct SizeTrail {
   ShapeHistory history;
+  std::map<ModuleId, SizeConstants> constants;
   Shape dilatedGrowth;  ///< By how much each spatial axis of the last SpaceToBatchND's input has grown.
 };
 
@@ -38,6 +40,7 @@ public:
   Operation rewrite() && {
     using enum OpKind;
     const OpKind kind = operation_.kind;
+    trail_.constants[before_.id()].update(operation_, before_, builder_);
     if (elementCount(oldIn_) <= 0 || elementCount(newIn_) <= 0 || elementCount(oldOut_) <= 0) return operation_;
     // A Resize may bring what has not changed, such as a global mean, to the size of what has.
     if (kind == ResizeBilinear || kind == ResizeNearestNeighbor) resize();
@@ -231,6 +234,7 @@ private:
     const Object& old = editor.module()[object];
     if (old.ranked && old.shape == shape) return;
     trail_.history.add(old.shape, shape);
+    trail_.constants[editor.module().id()].noteResized(old.shape, shape);
     editor.reshape(object, {old.type, shape});
   }
 

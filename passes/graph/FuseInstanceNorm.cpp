@@ -21,7 +21,7 @@ class FuseInstanceNorm final : public PatternPass {
 public:
   FuseInstanceNorm()
       : PatternPass({"fuse-instance-norm", "Turns the spellings of an instance norm into .circle's InstanceNorm.",
-                     Exactness::WithinRounding},
+                     Exactness::WithinRounding, kLackedByOnertParameters},
                     "these operators spell out an instance norm", instanceNorm()) {}
 
   std::optional<std::string> obstacle(const Match& match) const override {
@@ -30,8 +30,9 @@ public:
     return PatternPass::obstacle(match);
   }
 
-  std::optional<std::string> obstacleToSaving(const Match& /*match*/, FileFormat format) const override {
-    return needsCircle(OpKind::InstanceNorm, format);
+  std::optional<std::string> obstacleToSaving(const Match& /*match*/, const PassContext& context) const override {
+    if (auto found = needsCircle(OpKind::InstanceNorm, context)) return found;
+    return lackedByOnert(OpKind::InstanceNorm, context);
   }
 
   Operation replacement(const Match& match, Builder& builder) const override {

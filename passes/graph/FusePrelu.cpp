@@ -22,7 +22,8 @@ Pattern prelu() {
 class FusePrelu final : public PatternPass {
 public:
   FusePrelu()
-      : PatternPass({"fuse-prelu", "Turns the spellings of a parametric ReLU into PReLU.", Exactness::WithinRounding},
+      : PatternPass({"fuse-prelu", "Turns the spellings of a parametric ReLU into PReLU.", Exactness::WithinRounding,
+                     kLackedByOnertParameters},
                     "these operators spell out a parametric ReLU", prelu()) {}
 
   std::optional<std::string> obstacle(const Match& match) const override {
@@ -30,6 +31,10 @@ public:
     if (match["half"] && std::ranges::any_of(match.reals("half"), [](float half) { return std::isinf(2 * half); }))
       return "the slopes would not be finite";
     return PatternPass::obstacle(match);
+  }
+
+  std::optional<std::string> obstacleToSaving(const Match& /*match*/, const PassContext& context) const override {
+    return lackedByOnert(OpKind::PReLU, context);
   }
 
   Perturbation perturbation() const override { return Perturbation::ZeroSign; }

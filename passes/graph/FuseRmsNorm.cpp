@@ -22,8 +22,8 @@ public:
     return PatternPass::obstacle(match);
   }
 
-  std::optional<std::string> obstacleToSaving(const Match& match, FileFormat format) const override {
-    if (auto found = needsCircle(OpKind::RMSNorm, format)) return found;
+  std::optional<std::string> obstacleToSaving(const Match& match, const PassContext& context) const override {
+    if (auto found = needsCircle(OpKind::RMSNorm, context)) return found;
     if (match.result().rank() != 3 && match.result().rank() != 4) return "onert's RMSNorm takes three or four axes";
     return std::nullopt;
   }

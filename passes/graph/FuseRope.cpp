@@ -43,8 +43,8 @@ public:
     return std::nullopt;
   }
 
-  std::optional<std::string> obstacleToSaving(const Match& match, FileFormat format) const override {
-    if (auto found = needsCircle(OpKind::RoPE, format)) return found;
+  std::optional<std::string> obstacleToSaving(const Match& match, const PassContext& context) const override {
+    if (auto found = needsCircle(OpKind::RoPE, context)) return found;
     const Shape onePosition{1, 1, 1, match.result().shape[3]};
     if (match.object("sin").shape == onePosition && match.module[inputAndCosines(match).second].shape == onePosition)
       return std::nullopt;

@@ -230,7 +230,7 @@ void PatternPass::fuse(const Site<Instr>& site, bool toSave, Sensitivity& sensit
 
   std::optional<std::string> found = obstacleToAnyFusion(match);
   if (!found) found = obstacle(match);
-  if (!found && toSave) found = obstacleToSaving(match, site.context.model().info().format);
+  if (!found && toSave) found = obstacleToSaving(match, site.context);
   if (!found) found = sensitivity.obstacle(eval->results[0], perturbation());
   if (found) return site.decline(*found);
 
@@ -246,9 +246,15 @@ std::optional<std::string> PatternPass::obstacle(const Match& match) const {
   return "an operand changes the shape";
 }
 
-std::optional<std::string> needsCircle(OpKind kind, FileFormat format) {
-  if (format != FileFormat::Tflite) return std::nullopt;
+std::optional<std::string> needsCircle(OpKind kind, const PassContext& context) {
+  if (context.model().info().format != FileFormat::Tflite) return std::nullopt;
   return fmt::format("only .circle has {}, and the model is a .tflite", nameOf(kind));
+}
+
+std::optional<std::string> lackedByOnert(OpKind kind, const PassContext& context) {
+  if (context.model().info().format != FileFormat::Circle || context.arguments.flag("always")) return std::nullopt;
+  return fmt::format("onert's CPU back end cannot load {}; the argument always=true makes it all the same",
+                     nameOf(kind));
 }
 
 std::optional<std::string> obstacleToNorm(const Match& match, const Shape& axes) {

@@ -77,7 +77,7 @@ protected:
   /// By default, that the result has another shape than the value "x".
   virtual std::optional<std::string> obstacle(const Match& match) const;
   /// Why the runtimes that read the model's format could not run the replacement.
-  virtual std::optional<std::string> obstacleToSaving(const Match& /*match*/, FileFormat /*format*/) const {
+  virtual std::optional<std::string> obstacleToSaving(const Match& /*match*/, const PassContext& /*context*/) const {
     return std::nullopt;
   }
   /// How the replacement's results may differ from those of the operators that it replaces.
@@ -92,7 +92,12 @@ private:
 };
 
 /// For the replacements that only .circle can hold.
-std::optional<std::string> needsCircle(OpKind kind, FileFormat format);
+std::optional<std::string> needsCircle(OpKind kind, const PassContext& context);
+
+/// For those that onert's CPU back end cannot load. Such a pass takes these parameters.
+std::optional<std::string> lackedByOnert(OpKind kind, const PassContext& context);
+inline constexpr PassParameter kLackedByOnertParameters[] = {
+    {"always", PassParameter::Type::Flag, "false", "Also in a .circle model, though onert's CPU back end lacks it."}};
 
 /// Why the Means of a norm are not all over just these axes of the value "x", or its gamma or beta not per channel.
 std::optional<std::string> obstacleToNorm(const Match& match, const Shape& axes);

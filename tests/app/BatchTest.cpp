@@ -311,9 +311,27 @@ private slots:
     command = {"passes", unoptimised_, "--pipeline", "remove-dead", "--verify", "--input-dir", file("samples")};
     QVERIFY(batch(command).err.find("holds no picture") != std::string::npos);
     for (const char* name : {"samples/a.png", "samples/b.PNG"}) QFile::copy(sample("shapes_input.png"), file(name));
-    const Outcome outcome = batch(command);
+    const Outcome outcome = batch(command + QStringList{"--json"});
     QCOMPARE(outcome.status, 0);
-    QVERIFY(outcome.err.find("first set of inputs only") != std::string::npos);
+    QCOMPARE(outcome.json()["coverage"]["given_inputs"], 2);
+  }
+
+  void valueChecksCoverEverySetOfAFolder() {
+    const QString model = write("rounded.coco", R"(coco 1 module {
+      input %x: f32[1,2]  object %w: kernel f32[1,2] = [1, 0.3337]
+      %y: f32[1,1] = FullyConnected(%x, %w)
+      output %y })");
+    std::filesystem::create_directory(path("sets"));
+    // Only the second input meets the weight that rounding changes.
+    write("sets/a.npy", writeNpy(makeTensor<float>(ElementType::Float32, {1, 2}, {1, 0})));
+    const QStringList options{model, "--pipeline", "quantize-weights(min_elements=1)", "--input-dir", file("sets")};
+    QCOMPARE(batch(QStringList{"bisect"} + options).status, 0);
+    write("sets/b.npy", writeNpy(makeTensor<float>(ElementType::Float32, {1, 2}, {0, 1})));
+    for (const QStringList& command : {QStringList{"bisect"}, QStringList{"passes", "--verify"}}) {
+      const Outcome outcome = batch(command + options + QStringList{"--json"});
+      QCOMPARE(outcome.status, 1);
+      QVERIFY(outcome.json()["reason"].get<std::string>().find("b.npy") != std::string::npos);
+    }
   }
 };
 

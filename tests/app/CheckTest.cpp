@@ -143,6 +143,21 @@ private slots:
     QCOMPARE(failures("\"budgets\": " + tight.dump()), "zoo/m.tflite: file_bytes macs peak_bytes");
   }
 
+  void aPeakThatLeavesOutATensorIsNotJudged() {
+    put("zoo/m.coco", "module { input %x: bool[4] %at: i64[?,1] = Where(%x) %y: f32[?,1] = Cast(%at) output %y }");
+    QCOMPARE(check(R"(, "budgets": {"peak_bytes": 1e9})").status, 3);
+  }
+
+  void aModelThatLitertComputesWronglyFails() {
+    put("zoo/m.coco", R"(module {
+      input %x: i8[1,2] quant(scale=[0.5], zero_point=[0])
+      object %w: i8[1,2] quant(scale=[0.5], zero_point=[0]) = [1, 2]
+      %y: i16[1,1] quant(scale=[1], zero_point=[0]) = FullyConnected(%x, %w)
+      output %y })");
+    QCOMPARE(failures(R"("loads": true)"), "zoo/m.coco: computes");
+    QCOMPARE(failures(R"("loads": false)"), "");
+  }
+
   void errorIsMeasuredAgainstTheReferenceAndOverridesPickModels() {
     put("exact.coco", scaledBy("2"));
     put("zoo/near.coco", scaledBy("2.002"));

@@ -210,6 +210,7 @@ private slots:
   void aNewSizeGivesWhatAModelOfThatSizeGives();
   void aReshapeTargetFollowsItsInput();
   void refusesShapesWithTheOperator();
+  void followsNumbersThatStandForSizes();
   void findsTheLastStageThatCanBeSaved();
 };
 
@@ -569,6 +570,34 @@ void EditTest::refusesShapesWithTheOperator() {
       test::parseSound("module { input %x: f32[1,2] %y: f32[1,2] = Custom{custom_code=\"Mine\"}(%x) output %y }");
   VERIFY_CONTAINS(refusalOf(custom, shapes("2,2")), "(Mine) prevents a batch of 2");
   VERIFY_CONTAINS(refusalOf(custom, shapes("1,3")), "(Mine) prevents that size");
+}
+
+void EditTest::followsNumbersThatStandForSizes() {
+  for (const char* division : {"Mul(%flat, %quarter)", "Mul(%quarter, %flat)", "Div(%flat, %four)"}) {
+    const Model mean = test::parseSound(fmt::format(R"(
+      input %x: f32[1,2,2,1]  object %axes: i32[2] = [1, -2]  object %row: i32[1] = [1]
+      object %quarter: f32[] = [0.25]  object %four: f32[] = [4]
+      %sum: f32[1,1] = Sum(%x, %axes)
+      %flat: f32[1] = Reshape(%sum, %row)
+      %y: f32[1] = {}
+      output %y)",
+                                                    division));
+    const Tensor eights = makeTensor<float>(ElementType::Float32, {1, 4, 2, 1}, {8, 8, 8, 8, 8, 8, 8, 8});
+    QCOMPARE(firstOutput(edited(mean, shapes("1,4,2,1")), {eights}), std::vector{8.0});
+  }
+
+  const auto peakRow = [](int divisor) {
+    return test::parseSound(fmt::format(R"(
+      input %x: f32[1,3,5]  object %flat: i32[1] = [-1]  object %axis: i32[] = [0]  object %width: i32[] = [{}]
+      %all: f32[15] = Reshape(%x, %flat)
+      %peak: i32[] = ArgMax{{output_type=INT32}}(%all, %axis)
+      %row: i32[] = FloorDiv(%peak, %width)
+      output %row)",
+                                        divisor));
+  };
+  VERIFY_CONTAINS(refusalOf(peakRow(5), shapes("1,3,7")), "(FloorDiv) prevents that size: it divides a position by 5");
+  VERIFY_EMPTY(refusalOf(peakRow(5), shapes("1,4,5")));
+  VERIFY_EMPTY(refusalOf(peakRow(2), shapes("1,3,7")));
 }
 
 void EditTest::findsTheLastStageThatCanBeSaved() {

@@ -28,7 +28,7 @@ private slots:
     const QTemporaryDir folder;
     write(folder, "b.npy", {2});
     write(folder, "a.npy", {1});
-    const auto samples = samplesIn(folder.path().toStdString(), model_, kMain, {{.fill = 7}, {}});
+    const auto samples = samplesIn({folder.path().toStdString()}, model_, kMain, {{.fill = 7}, {}});
     QCOMPARE(samples->count, 2);
     QCOMPARE(samples->load(0)[1].as<float>()[0], 1.F);
     QCOMPARE(samples->load(1)[1].as<float>()[0], 2.F);

@@ -297,6 +297,28 @@ output %y)");
     QVERIFY(last < sourceBytesOf(request.model) * 6 / 10);
   }
 
+  void aMetricOfTheUsersSteersTheSearch() {
+    QuantizeRequest request = perceptronRequest();
+    const std::vector<Tensor> inputs = randomInputsFor(request.model);
+    const Tensor expected = *runStage(request.model, inputs).outputs[0];
+    const auto sqnrOnOneInput = [&](const Model& model) {
+      compare::ErrorMeasure error;
+      error.add(expected, *runStage(model, inputs).outputs[0]);
+      return error.sqnr();
+    };
+    std::uint64_t last = 0;
+    for (const double least : {12, 55}) {
+      request.goal.metric = {sqnrOnOneInput, least};
+      const QuantizeReport report = quantizeModel(request);
+      VERIFY_EMPTY(join(report.shortfalls, "\n"));
+      QCOMPARE(report.chosen.score, sqnrOnOneInput(report.chosen.model));
+      QVERIFY(report.chosen.score >= least);
+      QVERIFY(report.chosen.bytes > std::exchange(last, report.chosen.bytes));
+    }
+    request.goal.metric = {[](const Model&) { return NAN; }, 0};
+    VERIFY_CONTAINS(join(quantizeModel(request).shortfalls, "\n"), "it scores nan");
+  }
+
   void aGoalThatCannotBeMetComesWithTheTradeOffs() {
     QuantizeRequest request = perceptronRequest();
     request.goal = {parseSize("0.2", sourceBytesOf(request.model)), 60};

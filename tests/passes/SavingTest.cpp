@@ -109,7 +109,8 @@ private slots:
     QFETCH(QString, pass);
     QFETCH(QString, fused);
     const Model model = example(pass.toStdString());
-    const Model circle = reopened(after(reopened(model, "model.circle"), "optimize"), "model.circle");
+    const char* pipeline = pass == "fuse-instance-norm" ? "fuse-instance-norm(always=true),optimize" : "optimize";
+    const Model circle = reopened(after(reopened(model, "model.circle"), pipeline), "model.circle");
     QCOMPARE(test::operatorsOf(circle), fused.toStdString());
     VERIFY_EMPTY(notices_);
 
@@ -120,6 +121,17 @@ private slots:
     QVERIFY(journal.rewrites.empty());
     VERIFY_CONTAINS(journal.declines.at(0).reason, "only .circle has");
     QCOMPARE(test::operatorsOf(after(tflite, "fuse-circle-operators")), fused.toStdString());
+  }
+
+  void optimisingACircleFileMakesNothingThatOnertLacks() {
+    for (const auto& [pass, fused] : {std::pair<std::string, std::string>{"fuse-instance-norm", "InstanceNorm"},
+                                      {"fuse-prelu", "PReLU"},
+                                      {"fuse-hard-swish", "HardSwish"}}) {
+      const Model circle = reopened(example(pass), "model.circle");
+      QVERIFY(test::operatorsOf(after(circle, "optimize")).find(fused) == std::string::npos);
+      VERIFY_CONTAINS(runPipeline(circle, pass).stages.back().journal.declines.at(0).reason, "onert's CPU back end");
+      VERIFY_CONTAINS(test::operatorsOf(after(circle, pass + "(always=true)")), fused);
+    }
   }
 
   void namesACircleOperatorThatItCannotSpellOut() {

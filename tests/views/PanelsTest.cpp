@@ -13,11 +13,11 @@
 #include "tests/support/Paths.h"
 #include "tests/support/TorchModel.h"
 #include "views/Job.h"
-#include "views/Wording.h"
 #include "views/check/JUnit.h"
 #include "views/panels/EntityPages.h"
 #include "views/panels/RunPanel.h"
 #include "views/pictures/QtPictures.h"
+#include "views/text/Wording.h"
 
 using namespace passlens;
 using namespace passlens::views;

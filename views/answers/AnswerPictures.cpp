@@ -7,7 +7,7 @@
 
 #include "core/support/Error.h"
 #include "views/Png.h"
-#include "views/Wording.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views {
 namespace {

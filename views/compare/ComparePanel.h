@@ -1,7 +1,7 @@
 #pragma once
 
 #include "views/Widgets.h"
-#include "views/compare/CompareReport.h"
+#include "views/text/CompareReport.h"
 
 namespace passlens::views {
 

@@ -4,9 +4,9 @@
 #include <QSize>
 
 #include "core/diff/StageDiff.h"
-#include "views/Wording.h"
 #include "views/graph/CardGraph.h"
 #include "views/graph/GraphView.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views {
 

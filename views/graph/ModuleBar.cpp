@@ -5,7 +5,7 @@
 
 #include "views/Theme.h"
 #include "views/Widgets.h"
-#include "views/Wording.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "views/panels/Table.h"
+#include "views/text/Table.h"
 
 namespace passlens::views {
 

@@ -4,7 +4,7 @@
 
 #include "engine/timeline/Snapshot.h"
 #include "views/Theme.h"
-#include "views/Wording.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views {
 

@@ -17,7 +17,7 @@
 #include "views/QtPaths.h"
 #include "views/Theme.h"
 #include "views/Threads.h"
-#include "views/panels/TableText.h"
+#include "views/text/TableText.h"
 
 namespace passlens::views {
 namespace {

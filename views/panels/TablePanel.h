@@ -3,7 +3,7 @@
 #include <QAbstractTableModel>
 
 #include "views/panels/SourcedPanel.h"
-#include "views/panels/Table.h"
+#include "views/text/Table.h"
 
 class QTableView;
 

@@ -19,7 +19,7 @@
 #include "passes/pipelines/Registry.h"
 #include "views/Theme.h"
 #include "views/Widgets.h"
-#include "views/Wording.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views {
 namespace {

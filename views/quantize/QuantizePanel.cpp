@@ -7,10 +7,10 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "views/Theme.h"
-#include "views/Wording.h"
 #include "views/panels/TablePanel.h"
 #include "views/quantize/FrontierChart.h"
-#include "views/quantize/QuantizeText.h"
+#include "views/text/QuantizeText.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views {
 namespace {
@@ -124,9 +124,9 @@ void QuantizePanel::setModels(const QuantizedModels* models) {
     points.push_back(
         {shareOf(candidate.bytes), candidate.sqnr, lineOf(candidate) + '\n' + qt(precisionsText(workshop, candidate))});
   }
-  const auto& [mostBytes, leastSqnr] = models->goal;
+  const engine::quantize::Goal& goal = models->goal;
   chart_->setPoints(std::move(points), models->visited.back(),
-                    mostBytes ? std::optional(shareOf(*mostBytes)) : std::nullopt, leastSqnr);
+                    goal.mostBytes ? std::optional(shareOf(*goal.mostBytes)) : std::nullopt, goal.leastSqnr);
   exceptions_->setSource([workshop = models->workshop, version = models->versions[models->visited.back()]] {
     return exceptionTable(workshop->choices(), *version);
   });

@@ -1,6 +1,7 @@
 #include "views/report/ComparisonSection.h"
 
 #include "views/report/Figures.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views::html {
 namespace {

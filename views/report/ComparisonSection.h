@@ -1,7 +1,8 @@
 #pragma once
 
-#include "views/compare/CompareReport.h"
+#include "views/graph/SceneQueries.h"
 #include "views/report/Html.h"
+#include "views/text/CompareReport.h"
 
 namespace passlens::views::html {
 

@@ -1,10 +1,11 @@
 // The report's pictures, as inline SVG that takes its colours from the page.
 #pragma once
 
-#include "views/compare/CompareReport.h"
 #include "views/compare/HistogramView.h"
+#include "views/graph/SceneQueries.h"
 #include "views/panels/Chart.h"
 #include "views/report/Html.h"
+#include "views/text/CompareReport.h"
 
 namespace passlens::views::html {
 

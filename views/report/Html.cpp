@@ -2,7 +2,7 @@
 
 #include "core/support/Text.h"
 #include "views/Widgets.h"
-#include "views/Wording.h"
+#include "views/text/Wording.h"
 
 namespace passlens::views::html {
 namespace {

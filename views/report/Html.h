@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "views/panels/Table.h"
+#include "views/text/Table.h"
 
 namespace passlens::views::html {
 

@@ -7,6 +7,7 @@
 #include "core/support/Text.h"
 #include "engine/outside/OutsideStep.h"
 #include "views/Theme.h"
+#include "views/compare/ErrorColours.h"
 #include "views/panels/DifferenceTable.h"
 #include "views/report/ComparisonSection.h"
 #include "views/report/Figures.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "views/compare/CompareReport.h"
+#include "views/text/CompareReport.h"
 
 namespace passlens::views {
 

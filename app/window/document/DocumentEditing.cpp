@@ -6,7 +6,7 @@
 #include "engine/edit/SavableStage.h"
 #include "passes/saving/SaveStage.h"
 #include "views/QtPaths.h"
-#include "views/Wording.h"
+#include "views/text/Wording.h"
 
 namespace passlens::app {
 namespace {

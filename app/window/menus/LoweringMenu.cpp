@@ -6,8 +6,8 @@
 #include "core/support/Error.h"
 #include "core/support/Text.h"
 #include "runtime/BackendRegistry.h"
-#include "views/Wording.h"
 #include "views/graph/GraphPane.h"
+#include "views/text/Wording.h"
 
 namespace passlens::app {
 namespace {

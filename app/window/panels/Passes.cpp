@@ -2,8 +2,8 @@
 #include "app/window/panels/PanelRegistry.h"
 #include "core/support/Text.h"
 #include "views/Theme.h"
-#include "views/Wording.h"
 #include "views/panels/TimelinePanel.h"
+#include "views/text/Wording.h"
 
 namespace passlens::app {
 namespace {

@@ -12,8 +12,8 @@
 #include "views/QtPaths.h"
 #include "views/answers/AnswerView.h"
 #include "views/answers/MeaningEditor.h"
-#include "views/compare/CompareReport.h"
 #include "views/panels/RunPanel.h"
+#include "views/text/CompareReport.h"
 
 namespace passlens::app {
 namespace {

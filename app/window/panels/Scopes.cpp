@@ -5,7 +5,7 @@
 #include "app/window/panels/LinkedViews.h"
 #include "app/window/panels/PanelRegistry.h"
 #include "views/graph/GraphPane.h"
-#include "views/panels/ScopeTables.h"
+#include "views/text/ScopeTables.h"
 
 namespace passlens::app {
 namespace {

@@ -8,8 +8,8 @@
 #include "engine/session/StageInterfaces.h"
 #include "engine/target/Fitting.h"
 #include "views/graph/GraphPane.h"
-#include "views/target/FittingText.h"
 #include "views/target/TargetPanel.h"
+#include "views/text/FittingText.h"
 
 namespace passlens::app {
 namespace {

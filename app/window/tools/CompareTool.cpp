@@ -12,10 +12,11 @@
 #include "passes/Pass.h"
 #include "runtime/BackendRegistry.h"
 #include "views/QtPaths.h"
-#include "views/Wording.h"
 #include "views/compare/ComparePanel.h"
+#include "views/compare/ErrorColours.h"
 #include "views/graph/GraphPane.h"
 #include "views/panels/TablePanel.h"
+#include "views/text/Wording.h"
 
 namespace passlens::app {
 namespace {
@@ -178,7 +179,7 @@ void CompareTool::start(const Completion& complete) {
   const engine::Snapshot& snapshot = *document.snapshot();
   CompareRequest request{
       .a = {snapshot.model, document.runOptions(run)},
-      .inputs = {.sources = run.sources, .folder = views::toPath(folder_), .sequence = run.sequence}};
+      .inputs = {.sources = run.sources, .sets = {views::toPath(folder_)}, .sequence = run.sequence}};
   request.titles[0] =
       fmt::format("{}{} {}", fileTitle(document.file()), snapshot.step.stage ? " after " + snapshot.title() : "",
                   views::placeText(request.a.run));

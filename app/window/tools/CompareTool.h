@@ -4,7 +4,7 @@
 
 #include "engine/target/Target.h"
 #include "views/Job.h"
-#include "views/compare/CompareReport.h"
+#include "views/text/CompareReport.h"
 
 class QAction;
 class QMenu;

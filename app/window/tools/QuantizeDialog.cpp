@@ -100,7 +100,7 @@ QuantizeDialog::Completion QuantizeDialog::completion() const {
           size = size_->text().trimmed().toStdString(), sqnr = sqnr_->text().trimmed().toStdString(),
           integersOnly = integersOnly_->isChecked(), inputType = typeIn(*inputType_),
           outputType = typeIn(*outputType_)](engine::quantize::QuantizeRequest& request) {
-    request.inputs.folder = folder;
+    request.inputs.sets.folder = folder;
     if (!size.empty())
       request.goal.mostBytes = engine::quantize::parseSize(size, engine::quantize::sourceBytesOf(request.model));
     request.goal.leastSqnr = wholeNumber<double>(sqnr);
