@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# fuzz.sh tflite|circle|text|npy|part|container [ARGUMENT...] fuzzes one reader for ten minutes, or until a finding.
+# fuzz.sh READER [ARGUMENT...] fuzzes one reader for ten minutes, or until a finding.
+# The readers are tflite, circle, text, npy, part, container (with C arrays), recipe, arguments and reply.
 # The arguments go to libFuzzer: flags, more folders of seeds, or a finding to replay. See docs/fuzzing.md.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-reader=${1:?name a reader: tflite, circle, text, npy, part or container}
+reader=${1:?name a reader: tflite, circle, text, npy, part, container, recipe, arguments or reply}
 shift
 build=$root/build/address
 "$root/scripts/build-sanitized.sh" address "fuzz-$reader" make-fuzz-seeds

@@ -1,5 +1,5 @@
 # libFuzzer programs. scripts/fuzz.sh gives the compiler and the flags that they need; other builds only lint them.
-add_library(passlens_fuzz_support STATIC Exercise.cpp)
+add_library(passlens_fuzz_support STATIC Exercise.cpp TextMutator.cpp)
 target_link_libraries(passlens_fuzz_support PUBLIC passlens_engine)
 
 function(passlens_fuzzer name source)
@@ -15,6 +15,9 @@ passlens_fuzzer(text TextFuzzer.cpp)
 passlens_fuzzer(npy NpyFuzzer.cpp)
 passlens_fuzzer(part PartitionFuzzer.cpp)
 passlens_fuzzer(container ContainerFuzzer.cpp)
+passlens_fuzzer(recipe RecipeFuzzer.cpp)
+passlens_fuzzer(arguments ArgumentsFuzzer.cpp)
+passlens_fuzzer(reply ReplyFuzzer.cpp)
 
 add_executable(make-fuzz-seeds MakeSeeds.cpp)
 target_link_libraries(make-fuzz-seeds PRIVATE passlens_test_support)

@@ -18,8 +18,10 @@
 #include "core/ir/Verifier.h"
 #include "core/ops/FlexMap.h"
 #include "core/tensor/TensorValues.h"
+#include "core/text/Parser.h"
 #include "core/text/Printer.h"
 #include "engine/inputs/RandomInputs.h"
+#include "engine/session/SampleSessions.h"
 #include "engine/session/Session.h"
 #include "engine/timeline/Timeline.h"
 #include "passes/saving/SaveStage.h"
@@ -46,6 +48,15 @@ bool isSmall(const Model& model) {
                              }) &&
          statisticsOf(model).macs <= kMostMacs;
 }
+
+/// Ends a pipeline whose edits have made the model large, before a pass runs it on samples.
+class SmallOnly final : public passes::Pass {
+public:
+  static constexpr std::string_view kId = "small-only";
+
+  SmallOnly() : Pass({kId, "", passes::Exactness::Exact}) {}
+  void run(passes::PassContext& context) const override { require(isSmall(context.model()), "the model is large"); }
+};
 
 /// Cancels a run of a model that may loop, long before the limit on loops would.
 class Patience {
@@ -93,13 +104,28 @@ void saveAndReopen(const Model& stage, std::string_view extension) {
   }
 }
 
-/// Nothing if the pipeline refuses the model.
-std::optional<Model> afterPipeline(const Model& model, std::string_view pipeline) {
-  const engine::Timeline timeline = engine::runPipeline(model, pipeline);
+/// A timeline turns whatever a pass throws into a message, so the pass is run again by itself to see what that was.
+void checkRefusal(const engine::Timeline& timeline, const passes::PipelineOptions& options) {
   const engine::Stage& last = timeline.stages.back();
-  if (timeline.error && !hasErrors(timeline.stages[0].diagnostics) && hasErrors(last.diagnostics))
-    reportFinding("a pass broke a sound model", last.failure);
-  return timeline.error ? std::nullopt : std::optional(last.model);
+  if (timeline.stages.size() < 2 || hasErrors(timeline.stages[0].diagnostics)) return;
+  if (hasErrors(last.diagnostics)) reportFinding("a pass broke a sound model", last.failure);
+  if (last.failure.find("it does not settle") != std::string::npos) reportFinding("a pass never ends", last.failure);
+  if (last.pass == SmallOnly::kId) return;
+  Rewriter rewriter(timeline.stages.end()[-2].model, last.pass);
+  const engine::SampleSessions samples(timeline.source(), options, {});
+  passes::PassContext context{rewriter, options, {}, &samples};
+  attempt([&] { passes::applyPass(passes::parsePipeline(last.pass + last.arguments).at(0), context); });
+}
+
+/// Nothing if the pipeline refused the model.
+std::optional<Model> resultOf(const engine::Timeline& timeline, const passes::PipelineOptions& options = {}) {
+  if (!timeline.error) return timeline.result();
+  checkRefusal(timeline, options);
+  return std::nullopt;
+}
+
+std::optional<Model> afterPipeline(const Model& model, std::string_view pipeline) {
+  return resultOf(engine::runPipeline(model, pipeline));
 }
 
 bool usesGpu(const Model& model) {
@@ -147,6 +173,12 @@ void reportFinding(std::string_view what, std::string_view detail) {
   std::abort();
 }
 
+Model soundModel(std::string_view text) {
+  Model model = parseModel(text);
+  throwIfErrors(verify(model));
+  return model;
+}
+
 bool inspect(const Model& model) {
   const bool sound = !hasErrors(verify(model));
   statisticsOf(model);
@@ -177,6 +209,19 @@ void exerciseModel(const Bytes& file) {
     if (const std::optional<Model> lowered = afterPipeline(model, "default")) run(*lowered, test::kCpu);
     takeSideRoad(model, file.hash());
   });
+}
+
+void exercisePipeline(const Model& model, std::span<const passes::PipelineStep> steps) {
+  if (model.modules().empty() || hasErrors(verify(model)) || !isSmall(model) || usesGpu(model)) return;
+  const SmallOnly smallOnly;
+  std::vector<const passes::IPass*> guarded;
+  for (const passes::PipelineStep& step : steps) guarded.insert(guarded.end(), {&step, &smallOnly});
+  const passes::PipelineOptions options{.samples = engine::oneSample(engine::randomInputsFor(model))};
+  const std::optional<Model> stage = resultOf(
+      engine::runPasses(model, guarded, options, engine::Verification::FirstAndLast, Patience(model).token()), options);
+  if (!stage) return;
+  saveAndReopen(*stage, ".tflite");
+  run(*stage, test::kCpu);
 }
 
 }  // namespace passlens::fuzz

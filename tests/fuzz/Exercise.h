@@ -3,6 +3,7 @@
 
 #include "core/ir/Model.h"
 #include "core/support/Error.h"
+#include "passes/pipelines/Registry.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t capacity);
 
@@ -23,10 +24,16 @@ const std::string& scratchFolder();
 /// Ends the process, so that libFuzzer keeps the input.
 [[noreturn]] void reportFinding(std::string_view what, std::string_view detail);
 
+/// For a fuzzer's own model, which would make it test nothing if it had errors. Throws InvalidInput.
+Model soundModel(std::string_view text);
+
 /// What `info` and `dump` do, also with a model that has errors. Returns whether it is sound.
 bool inspect(const Model& model);
 
 /// Reads a model, inspects it, and takes it through passes, saving and execution.
 void exerciseModel(const Bytes& file);
+
+/// Takes a small and sound model through the steps, with one sample, and then saves and runs what they leave.
+void exercisePipeline(const Model& model, std::span<const passes::PipelineStep> steps);
 
 }  // namespace passlens::fuzz

@@ -6,6 +6,8 @@
 #include "core/formats/ModelFile.h"
 #include "core/formats/Npy.h"
 #include "core/ir/Verifier.h"
+#include "core/support/Parsing.h"
+#include "core/support/Text.h"
 #include "core/text/Printer.h"
 #include "engine/timeline/Timeline.h"
 #include "tests/fuzz/Exercise.h"
@@ -36,6 +38,15 @@ std::string litertlmOf(std::string_view model) {
   return file.append(model);
 }
 
+/// Two arrays, in the ways that people and xxd write bytes.
+std::string cSourceOf(const Model& model) {
+  const std::string file = fileOf(model, FileFormat::Tflite);
+  return fmt::format(
+      "// A model.\nalignas(8) const unsigned char g_a[] = {{\n{}}};\n/* Again. */ char b[{}] = {{{},}};\n",
+      join(file, ", ", [](std::uint8_t byte) { return fmt::format("{:#04x}", byte); }), file.size(),
+      join(file, ",", [](std::int8_t byte) { return std::to_string(byte); }));
+}
+
 class Seeds {
 public:
   explicit Seeds(fs::path folder) : folder_(std::move(folder)) {}
@@ -57,6 +68,7 @@ public:
       std::string text = cases.substr(begin, end - begin);
       const Model model = test::parse(text.starts_with("==") ? "//" + text : text);
       addModel(model);
+      addPipeline(file.stem().string(), text, model);
       if (begin > 0) continue;
       for (const char* pipeline : {"default", "enco"})
         add("text", printModel(engine::runPipeline(model, pipeline).stages.back().model));
@@ -70,7 +82,7 @@ public:
     for (const std::string& seed :
          {std::string(kManifest), task, "\n\n" + task, zipOf({{"inner.task", task}}), litertlmOf(tflite),
           zipOf({{"net/metadata/MANIFEST", kManifest}, {"net/a.tflite", tflite}}),
-          tflite + zipOf({{"labels.txt", "cat\r\ndog\n"}})}) {
+          tflite + zipOf({{"labels.txt", "cat\r\ndog\n"}}), cSourceOf(test::parse("input %x: f32[2] output %x"))}) {
       add("container", seed);
     }
     add("tflite", fileOf(model, FileFormat::Tflite, 0));
@@ -88,7 +100,40 @@ public:
     add("part", "1:3-9=vulkan");
   }
 
+  void addRecipes() {
+    for (const char* precision : {"float16", "int8-weights", "int8-dynamic", "int4", "int16", "int8"})
+      add("recipe", fmt::format(R"({{"version": 1, "rules": [{{"precision": "{}"}}]}})", precision));
+    for (const char* target : {"litert", "litert-gpu", "micro", "ethos-u", "onert"}) {
+      add("recipe", fmt::format(R"({{"version": 1, "target": "{}", "inputs": "uint8", "outputs": "int16", // Mixed.
+          "passes": ["choose-ranges", "correct-biases"], "rules": [{{"precision": "int8"}},
+          {{"precision": "int16", "operators": "0:1-2 4"}}, {{"precision": "float32", "operators": 3}},
+          {{"precision": "int4", "kind": "FullyConnected", "name": "logits"}}]}})",
+                                target));
+    }
+  }
+
+  void addReplies() {
+    add("reply", R"({"error": "no memory", "device": "board", "rejected": [{"kind": "NEG", "reason": "none"}]})");
+    add("reply", R"({"accelerator": "GPU", "host": "CPU", "most_partitions": 1, "delegated": 2,
+        "rejected": [{"operator": 1, "subgraph": 0, "reason": "rank"}, {"tensor": "y", "reason": "type"}]})");
+    add("reply",
+        R"({"partitions": [{"place": "DSP", "operators": [0, 2]}, {"place": "NPU", "subgraph": 1, "operators": [0]}],
+        "figures": {"arena_bytes": 1024, "median_ms": 0.5}, "arena_parts": [{"name": "tensors", "bytes": 512}]})");
+  }
+
 private:
+  /// The pipeline that a pass's case asks for.
+  void addPipeline(std::string pass, std::string_view text, const Model& model) {
+    constexpr std::string_view kBefore = "// before:";
+    constexpr std::string_view kArguments = "// arguments:";
+    std::string before;
+    for (const std::string_view line : linesOf(text)) {
+      if (line.starts_with(kBefore)) before += fmt::format("{},", line.substr(kBefore.size()));
+      if (line.starts_with(kArguments)) pass += fmt::format("({})", line.substr(kArguments.size()));
+    }
+    add("arguments", fmt::format("{}{}\n{}", before, pass, printModel(model)));
+  }
+
   void addModel(const Model& model) {
     add("text", printModel(model));
     if (hasErrors(verify(model))) return;
@@ -121,6 +166,8 @@ int main(int argc, char** argv) try {
   seeds.addCases(test::sourcePath("tests/core/varied.coco"));
   seeds.addContainers(loadModel(test::sourcePath("tests/core/varied.coco")));
   seeds.addSmallTexts();
+  seeds.addRecipes();
+  seeds.addReplies();
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;
