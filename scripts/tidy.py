@@ -2,6 +2,7 @@
 """Run clang-tidy on the given sources (default: all), skipping those that passed before with the same content.
 
 Sources that the build compiles as one unit are checked as one, since most of the time goes into their headers.
+scripts/test.sh and scripts/test-python.sh must have run.
 """
 
 import hashlib
@@ -16,6 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+PYTHON_BUILD = ROOT / "build-python"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "passlens-tidy")
 TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 
@@ -32,7 +34,7 @@ def is_unit(entry: dict[str, str]) -> bool:
 def sources_of(entry: dict[str, str]) -> list[Path]:
     """Without those that the build generates."""
     names = re.findall(r'#include "(.*)"', Path(entry["file"]).read_text()) if is_unit(entry) else [entry["file"]]
-    return [Path(name) for name in names if not Path(name).is_relative_to(BUILD)]
+    return [Path(name) for name in names if not any(map(Path(name).is_relative_to, (BUILD, PYTHON_BUILD)))]
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -67,11 +69,17 @@ def passes(entry: dict[str, str]) -> bool:
     return True
 
 
+def all_entries() -> list[dict[str, str]]:
+    """The Python module has a build of its own, which repeats the engine's sources."""
+    program, module = (json.loads((build / "compile_commands.json").read_text()) for build in (BUILD, PYTHON_BUILD))
+    return program + [entry for entry in module if "_engine.dir" in entry["command"]]
+
+
 def main() -> int:
     wanted = [Path(name).resolve() for name in sys.argv[1:]] or [ROOT]
     entries = {
         entry["file"]: entry
-        for entry in json.loads((BUILD / "compile_commands.json").read_text())
+        for entry in all_entries()
         if any(source.is_relative_to(folder) for source in sources_of(entry) for folder in wanted)
     }
     CACHE.mkdir(parents=True, exist_ok=True)
