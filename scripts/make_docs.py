@@ -1,80 +1,108 @@
 #!/usr/bin/env python3
-"""Rewrite the generated tables of docs/passes.md and docs/operators.md from the built programs.
+"""Rewrite the generated parts of docs/batch.md, docs/passes.md, docs/operators.md and the man page."""
 
-make_docs.py MODEL_FOLDER      the rewrites of each pass are counted on the .tflite files there
-"""
-
+import argparse
 import json
+import re
 import subprocess
-import sys
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-# These need arguments or calibration, so they do nothing by themselves.
-FOLDERS_OF_COMMANDS = ("quantize", "edit")
 MARK = "<!-- scripts/make_docs.py writes the rest of this page. -->\n"
+MAN_MARK = '.\\" scripts/make_docs.py writes this section.\n'
+MAIN_TYPES = ("f32", "i8", "u8", "i16", "hybrid")
+# The passes that change what a saved model holds, and that users therefore look up.
+DESCRIBED_PIPELINES = ("optimize", "fit-gpu-float16", "fit-micro", "fit-ethos-u")
 
 
-def passes(*arguments: object) -> dict[str, Any]:
-    command = [ROOT / "build/bin/passlens", "--batch", "passes", *arguments, "--json"]
-    return json.loads(subprocess.run([str(word) for word in command], capture_output=True, check=True).stdout)
+def output_of(*command: object) -> str:
+    return subprocess.run([str(word) for word in command], capture_output=True, text=True, check=True).stdout
 
 
-def count_rewrites(models: list[Path], pipeline: str, *options: str) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for model in models:
-        for stage in passes(model, "--pipeline", pipeline, *options)["passes"]:
-            counts[stage["name"]] += stage["rewrites"]
-    return counts
-
-
-def count_alone(models: list[Path], name: str) -> str:
-    for folder in FOLDERS_OF_COMMANDS:
-        if any(f'"{name}"' in source.read_text() for source in (ROOT / "passes" / folder).glob("*.cpp")):
-            return f"see [{folder}]({folder}.md)"
-    return f"{count_rewrites(models, f'onert,{name}' if name.startswith('trainable') else name)[name]} (alone)"
-
-
-def pass_reference(models: list[Path]) -> str:
-    listing = passes("--list")
-    counts = {name: count_rewrites(models, name) for name in ("default", "enco")}
-    lines = ["## Pipelines", "", "| Pipeline | Does | Passes |", "|---|---|---|"]
-    for pipeline in listing["pipelines"]:
-        steps = "`optimize`, `lower`" if pipeline["name"] == "default" else ", ".join(pipeline["passes"])
-        lines.append(f"| `{pipeline['name']}` | {pipeline['summary']} | {steps} |")
-    lines += [
-        "",
-        "## Passes",
-        "",
-        f"Rewrites are summed over {len(models)} public trained .tflite models, in the first of `default` and `enco`",
-        "that runs the pass. A pass that neither runs is counted by itself, after `onert` if it needs back ends.",
-        "",
-        "| Pass | Results | Does | Rewrites |",
-        "|---|---|---|---|",
-    ]
-    for entry in listing["passes"]:
-        name = entry["name"]
-        pipeline = next((pipeline for pipeline, seen in counts.items() if name in seen), None)
-        if pipeline:
-            count = f"{counts[pipeline][name]}{' (`enco`)' if pipeline == 'enco' else ''}"
-        else:
-            count = count_alone(models, name)
-        lines.append(f"| `{name}` | {entry['exactness']} | {entry['summary']} | {count} |")
+def table(heading: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    lines = ["| " + " | ".join(row) + " |" for row in [heading, *rows]]
+    lines.insert(1, "|---" * len(heading) + "|")
     return "\n".join(lines) + "\n"
 
 
-def rewrite_after_mark(page: Path, text: str) -> None:
+def commands(program: Path) -> list[tuple[str, str]]:
+    listing = output_of(program, "--batch", "--help").split("Subcommands:")[1]
+    return re.findall(r"^  (\S+) +(.+)$", listing, re.MULTILINE)
+
+
+def pass_reference(program: Path) -> str:
+    listing = json.loads(output_of(program, "--batch", "passes", "--list", "--json"))
+    pipelines = [(f"`{pipeline['name']}`", pipeline["summary"]) for pipeline in listing["pipelines"]]
+    described = {
+        step.split("(")[0]
+        for pipeline in listing["pipelines"]
+        if pipeline["name"] in DESCRIBED_PIPELINES
+        for step in pipeline["passes"]
+    }
+    lines = []
+    others: dict[str, list[str]] = defaultdict(list)
+    for entry in listing["passes"]:
+        if entry["name"] in described:
+            lines.append(f"- `{entry['name']}` ({entry['exactness']}): {entry['summary']}\n")
+        else:
+            others[entry["exactness"]].append(f"`{entry['name']}`")
+    return "\n".join(
+        [
+            "## Pipelines\n",
+            table(("Pipeline", "Purpose"), pipelines),
+            "## Passes that optimise a model or fit it to a target\n",
+            "".join(lines),
+            "## Other passes\n",
+            "Most of these lower, quantise or edit a model.\n",
+            "".join(f"- {promise.capitalize()}: {', '.join(names)}\n" for promise, names in others.items()),
+        ]
+    )
+
+
+def main_types(cell: str) -> str:
+    """Of a cell such as "f32 f32×i8 i16×i8 i64", where × joins the type of the data and that of the weights."""
+    types = {"hybrid" if name.startswith("f32×") else name.split("×")[0] for name in cell.split()}
+    return " ".join(name for name in MAIN_TYPES if name in types) or ("other" if cell else "")
+
+
+def operator_reference(operator_table: Path) -> str:
+    rows, unsupported = output_of(operator_table).split("\n\n")
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    control_flow = []
+    for row in rows.splitlines()[2:]:
+        _, name, *cells = (cell.strip() for cell in row.split("|")[1:-1])
+        if "builtin" in cells[0]:
+            control_flow.append(name)
+        else:
+            groups[tuple(main_types(cell) for cell in cells)].append(name)
+    heading = ("Operators", "`reference`", "Tuned on `cpu`", "`vulkan`")
+    grouped = table(heading, [(", ".join(names), *types) for types, names in groups.items()])
+    return f"{grouped}\nControl flow runs with any type: {', '.join(control_flow)}.\n\n{unsupported}"
+
+
+def rewrite_page(name: str, text: str) -> None:
+    page = ROOT / "docs" / name
     page.write_text(page.read_text().split(MARK)[0] + MARK + "\n" + text)
 
 
+def rewrite_man_page(summaries: list[tuple[str, str]]) -> None:
+    page = ROOT / "resources/desktop/passlens.1"
+    before, rest = page.read_text().split(MAN_MARK)
+    entries = "".join(f".TP\n.B {name}\n{summary}.\n" for name, summary in summaries)
+    page.write_text(before + MAN_MARK + entries + rest[rest.index(".SH") :])
+
+
 def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    rewrite_after_mark(ROOT / "docs/passes.md", pass_reference(sorted(Path(sys.argv[1]).glob("*.tflite"))))
-    table = subprocess.run([ROOT / "build/tests/bin/OperatorTable"], capture_output=True, text=True, check=True)
-    rewrite_after_mark(ROOT / "docs/operators.md", table.stdout)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", type=Path, default=ROOT / "build/bin/passlens")
+    parser.add_argument("--operator-table", type=Path, default=ROOT / "build/tests/bin/OperatorTable")
+    arguments = parser.parse_args()
+    summaries = commands(arguments.program)
+    rewrite_page("batch.md", table(("Command", "Purpose"), [(f"`{name}`", text) for name, text in summaries]))
+    rewrite_page("passes.md", pass_reference(arguments.program))
+    rewrite_page("operators.md", operator_reference(arguments.operator_table))
+    rewrite_man_page(summaries)
 
 
 if __name__ == "__main__":
