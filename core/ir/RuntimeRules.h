@@ -1,4 +1,4 @@
-// The rules that LiteRT holds a model to, beyond those that PassLens needs to run it. docs/diagnostics.md lists them.
+// The rules that LiteRT holds a model to, beyond those that PassLens needs to run it. See docs/diagnostics.md.
 #pragma once
 
 #include "core/ir/Model.h"

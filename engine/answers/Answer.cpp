@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/support/Error.h"
-#include "core/support/LowerCase.h"
 #include "core/support/Text.h"
 #include "engine/answers/Decoders.h"
 #include "engine/answers/FindMeaning.h"
@@ -77,13 +76,6 @@ void nameClasses(Answer& answer, const FinishedRun& run) {
   if (!found.misfit.empty()) answer.notices.push_back("the classes have no names: " + found.misfit);
 }
 
-bool gotUsualPixelsOfEitherSign(const ModelOutputs& outputs, const FinishedRun& run) {
-  return run.inputs.size() == 1 && run.sources.size() == 1 && isFloat(run.inputs[0].type) &&
-         !run.sources[0].normalisation && !outputs.metadata().inputs[0].normalisation && pictureDecoder() &&
-         std::ranges::count(pictureDecoder()->suffixes(),
-                            lowerCase(run.sources[0].file.extension().string()).erase(0, 1));
-}
-
 std::vector<RankedClass> bestClassesOf(const FinishedRun& run) {
   for (std::size_t i = 0; i < run.outputs.size(); ++i) {
     if (!run.outputs[i]) continue;
@@ -112,7 +104,7 @@ void readFindings(Answer& answer, const ModelOutputs& outputs, const FinishedRun
   if ((meaning.grids == Meaning::Grids::YoloV3 || meaning.grids == Meaning::Grids::YoloV5) && meaning.anchors == "none")
     answer.notices.emplace_back("the model does not store its anchors, so the sizes of the boxes assume those of COCO");
   if (meaning.kind == AnswerKind::Boxes && !meaning.scores && meaning.grids != Meaning::Grids::Ssd &&
-      gotUsualPixelsOfEitherSign(outputs, run))
+      run.sources.size() == 1 && guessesNormalisation(run.stage, run.options.entry, 0, run.sources[0]))
     answer.notices.emplace_back(
         "the pixels went from -1 to 1, but YOLO mostly takes a mean of 0 and a deviation of 255");
 }

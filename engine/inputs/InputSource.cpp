@@ -8,6 +8,7 @@
 #include "core/formats/Npy.h"
 #include "core/ir/Naming.h"
 #include "core/support/Error.h"
+#include "core/support/LowerCase.h"
 #include "core/support/Text.h"
 #include "core/tensor/TensorValues.h"
 #include "engine/inputs/Sounds.h"
@@ -122,6 +123,13 @@ Tensor fittedToInput(Tensor array, const Input& input) {
     }
   }
   invalid("expected {}, found {}", specText(input), specText(array));
+}
+
+bool guessesNormalisation(const Model& model, ModuleId module, std::size_t inputIndex, const InputSource& source) {
+  const std::string suffix = lowerCase(source.file.extension().string()).erase(0, 1);
+  return pictureDecoder() && std::ranges::count(pictureDecoder()->suffixes(), suffix) > 0 && !source.normalisation &&
+         isFloat(model[module][model[module].inputs().at(inputIndex)].type) &&
+         !(module.value == 0 && embeddedNormalisation(model, inputIndex));
 }
 
 Tensor loadInput(const Model& model, ModuleId moduleId, std::size_t inputIndex, const InputSource& source) {

@@ -41,6 +41,9 @@ std::size_t soleInputNamed(const Model& model, ModuleId entry, std::string_view 
 /// agree. Throws InvalidInput, naming the expected and the found shape and type.
 Tensor fittedToInput(Tensor array, const Input& input);
 
+/// Whether the source is a picture for a float input, and neither the user nor the model says how to scale its pixels.
+bool guessesNormalisation(const Model& model, ModuleId module, std::size_t inputIndex, const InputSource& source);
+
 /// The tensor for one input of a module. Throws InvalidInput, naming the expected and the found shape and type.
 Tensor loadInput(const Model& model, ModuleId module, std::size_t inputIndex, const InputSource& source);
 /// The same for all its inputs, which have one source each.

@@ -81,6 +81,16 @@ private:
     return examples;
   }
 
+  void noteGuessedPixels(ModuleId entry, std::span<const InputSource> sources) {
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (!guessesNormalisation(model_, entry, i, sources[i])) continue;
+      dataset_.notes.push_back(fmt::format(
+          "the ranges and the fidelity hold for pixels from -1 to 1 in {}; if your application scales them otherwise, "
+          "give its mean and deviation",
+          describe(model_[entry], model_[entry].inputs()[i])));
+    }
+  }
+
   std::vector<Example> examplesIn(const InputSets& given, ModuleId entry) {
     const Module& module = model_[entry];
     const std::vector<ListedSet> sets = listInputSets(given, module.inputs().size());
@@ -102,6 +112,7 @@ private:
         distrust(fmt::format("{} has no value for {}", printable(name),
                              describe(module, module.inputs()[missing - sources.begin()])));
       }
+      if (i == 0) noteGuessedPixels(entry, sources);
       examples.push_back(exampleOf(entry, name, sources, i));
     }
     return examples;

@@ -55,6 +55,11 @@ private Q_SLOTS:
     QCOMPARE(edited["saved"], false);
   }
 
+  void aGuessedScaleOfThePixelsIsTold() {
+    VERIFY_CONTAINS(quantize({}).out, "hold for pixels from -1 to 1");
+    QVERIFY(quantize({"--mean", "127.5", "--std", "127.5"}).out.find("hold for pixels") == std::string::npos);
+  }
+
   void aMissedGoalLeavesTheOldFile() {
     write("kept.tflite", "mine");
     const Outcome outcome = quantize({"--integers-only", "--min-sqnr", "120", "-o", file("kept.tflite")});
