@@ -8,13 +8,13 @@ pip=("$venv/bin/pip" --quiet --disable-pip-version-check)
 [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
 "${pip[@]}" install scikit-build-core nanobind
 
-# Takes pip's command and options. With the flags of build/, and a folder beside it, ccache gives the engine's objects
+# Takes pip's command and options. With the compiler and the flags of build/, and a folder beside it, ccache gives the engine's objects
 # without compiling them again.
 build_package() {
-  local warnings
-  warnings=$(sed -n 's/^CMAKE_COMPILE_WARNING_AS_ERROR.*=//p' "$root/build/CMakeCache.txt")
+  local setting settings=()
+  while read -r setting; do
+    settings+=("--config-settings=cmake.define.$setting")
+  done < <(sed -En 's/^(CMAKE_CXX_COMPILER(_LAUNCHER)?|CMAKE_COMPILE_WARNING_AS_ERROR):[A-Z]+/\1/p' "$root/build/CMakeCache.txt")
   CCACHE_BASEDIR=$root CMAKE_BUILD_PARALLEL_LEVEL=${PASSLENS_JOBS:-$(nproc)} "${pip[@]}" "$@" "$root" \
-    --no-build-isolation --config-settings=build-dir="$root/build-python" \
-    --config-settings=cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache \
-    --config-settings=cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR="${warnings:-OFF}"
+    --no-build-isolation --config-settings=build-dir="$root/build-python" "${settings[@]}"
 }

@@ -82,7 +82,7 @@ nb::object toArray(const Tensor& tensor, Access access) {
     return nb::module_::import_("numpy").attr("load")(newStream(writeNpy(tensor)));
   const nb::capsule owner(new Bytes(tensor.data), [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
   const std::vector<std::size_t> shape(tensor.shape.begin(), tensor.shape.end());
-  const auto arrayOf = [&]<class... Traits>() {
+  const auto arrayOf = [&]<class... Traits>() -> nb::object {
     return nb::ndarray<nb::numpy, Traits...>(const_cast<std::byte*>(tensor.data.data()), shape.size(), shape.data(),
                                              owner, nullptr, dtypeOf(*type))
         .cast();

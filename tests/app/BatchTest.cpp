@@ -318,8 +318,8 @@ private slots:
 
   void valueChecksCoverEverySetOfAFolder() {
     const QString model = write("rounded.coco", R"(coco 1 module {
-      input %x: f32[1,2]  object %w: kernel f32[1,2] = [1, 0.3337]
-      %y: f32[1,1] = FullyConnected(%x, %w)
+      input %x: f32[1,2]  object %w: kernel f32[256,2] = [1, 0.3337, ...]
+      %y: f32[1,256] = FullyConnected(%x, %w)
       output %y })");
     std::filesystem::create_directory(path("sets"));
     // Only the second input meets the weight that rounding changes.

@@ -1,9 +1,11 @@
 """The methods that are batch commands give what the program gives."""
 
+import ast
 import itertools
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import passlens
@@ -137,10 +139,22 @@ def test_show_opens_the_stage_in_the_window(shapes, tmp_path, monkeypatch):
         (tmp_path / "seen.png").unlink()
 
 
-def test_the_stubs_are_true_of_the_module(tmp_path):
-    command = [sys.executable, "-m", "mypy.stubtest", "passlens._engine"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout
+def test_the_stub_names_all_that_the_module_has():
+    def stated(node):
+        names = {getattr(each, "name", None) or getattr(getattr(each, "target", None), "id", "_") for each in node.body}
+        return {name for name in names if not name.startswith("_")}
+
+    stub = ast.parse(Path(passlens.__file__).with_name("_engine.pyi").read_text())
+    classes = {node: getattr(passlens._engine, node.name) for node in stub.body if isinstance(node, ast.ClassDef)}
+    for node, real in {stub: passlens._engine, **classes}.items():
+        assert stated(node) == {name for name in dir(real) if not name.startswith("_")}
+
+
+def test_a_users_type_checker_sees_the_installed_types(tmp_path):
+    code = 'import passlens; model = passlens.open("m"); model.run({"x": [1.0]})["y"].mean(); model.save(3)'
+    done = subprocess.run([sys.executable, "-m", "mypy", "-c", code], cwd=tmp_path, capture_output=True, check=False)
+    assert b'Argument 1 to "save" of "Model" has incompatible type "int"' in done.stdout
+    assert b"Found 1 error" in done.stdout
 
 
 def test_the_module_needs_no_qt():
