@@ -17,6 +17,9 @@ constexpr int kLeastEmptyOctaves = 3;
 /// By chance, k values lie under a gap of n empty octaves about once in 2^(k * n) tensors. This is once in a million.
 constexpr int kLeastSurprise = 20;
 constexpr std::int64_t kStretch = 8;
+/// Smaller values are taken for dead channels, unless they make up one in so many of the tensor's elements.
+constexpr double kLeastLiveValue = 1e-5;
+constexpr std::int64_t kFewElements = 8;
 
 /// Element i lies in slice i / stride % extent.
 struct Slicing {
@@ -88,16 +91,22 @@ private:
     return false;
   }
 
-  /// Whether too many values lie under the gap for it to be chance. Copies of one value count once.
+  /// Whether too many values lie under the gap for it to be chance. Copies of one value count once. Dead channels do
+  /// not count, or they would draw into their group any live value that happens to be small.
   bool hasDistinctValues(const Slicing& slicing, std::uint8_t group, std::span<const std::uint16_t> tops, int octave,
                          int emptyOctaves) const {
     const std::size_t wanted = (kLeastSurprise + emptyOctaves - 1) / emptyOctaves;
     const ElementReader elements(tensor_);
+    const int leastLive = octaveOf(kLeastLiveValue);
+    const int leastCounted = octave < leastLive ? 1 : leastLive;
     std::set<double> seen;
+    std::int64_t members = 0;
     forEachMember(group, slicing, [&](std::int64_t i, std::int64_t slice) {
-      if (tops[slice] <= octave && octaves_[i] > 0 && seen.size() < wanted) seen.insert(elements[i]);
+      if (tops[slice] > octave || octaves_[i] < leastCounted) return;
+      ++members;
+      if (seen.size() < wanted) seen.insert(elements[i]);
     });
-    return seen.size() == wanted;
+    return seen.size() == wanted && (octave >= leastLive || members * kFewElements >= tensor_.count());
   }
 
   const Tensor& tensor_;

@@ -318,15 +318,20 @@ private slots:
 
   void valueChecksCoverEverySetOfAFolder() {
     const QString model = write("rounded.coco", R"(coco 1 module {
-      input %x: f32[1,2]  object %w: kernel f32[256,2] = [1, 0.3337, ...]
-      %y: f32[1,256] = FullyConnected(%x, %w)
+      input %x: f32[1,64]  object %w: kernel f32[16,64] = [1, 0.3337, ...]
+      %y: f32[1,16] = FullyConnected(%x, %w)
       output %y })");
     std::filesystem::create_directory(path("sets"));
     // Only the second input meets the weight that rounding changes.
-    write("sets/a.npy", writeNpy(makeTensor<float>(ElementType::Float32, {1, 2}, {1, 0})));
+    const auto oneAt = [](std::size_t position) {
+      std::vector<float> values(64);
+      values[position] = 1;
+      return writeNpy(makeTensor<float>(ElementType::Float32, {1, 64}, values));
+    };
+    write("sets/a.npy", oneAt(0));
     const QStringList options{model, "--pipeline", "quantize-weights(min_elements=1)", "--input-dir", file("sets")};
     QCOMPARE(batch(QStringList{"bisect"} + options).status, 0);
-    write("sets/b.npy", writeNpy(makeTensor<float>(ElementType::Float32, {1, 2}, {0, 1})));
+    write("sets/b.npy", oneAt(1));
     for (const QStringList& command : {QStringList{"bisect"}, QStringList{"passes", "--verify"}}) {
       const Outcome outcome = batch(command + options + QStringList{"--json"});
       QCOMPARE(outcome.status, 1);

@@ -140,6 +140,30 @@ private Q_SLOTS:
     QVERIFY(findMismatch(quantised(ElementType::Int8, 4, {4, 8}), quantised(ElementType::Int8, 1, {1, 2})));
     QVERIFY(!findMismatch(quantised(ElementType::Int8, 0.5, {1, 2}), floats({2}, {1, 2})));
   }
+
+  void deadChannelsDrawNoLiveValueIntoTheirGroup() {
+    std::mt19937 random(1);
+    std::normal_distribution<double> normal;
+    for (const double smallByChance : {3e-7, 3e-6, 3e-5}) {
+      Values expected(384), found(384);
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        const double value = normal(random);
+        expected[i] = i == 0 ? smallByChance : value + std::copysign(0.05, value);
+        found[i] = expected[i] + 1e-3 * normal(random);
+      }
+      for (const std::size_t dead : {127, 223, 319}) found[dead] = expected[dead] = 1e-32 * normal(random);
+      QVERIFY(lowestSqnr(floats({1, 384}, expected), floats({1, 384}, found)) > 55);
+    }
+  }
+
+  void manyTinyScoresAreStillJudgedApart() {
+    Values expected, found;
+    for (int box = 1; box <= 50; ++box) {
+      expected.insert(expected.end(), {100.0 + box, 200.0 - box, 90.0 + box, 150.0 + box, 1e-7 * box});
+      found.insert(found.end(), {100.0 + box, 200.0 - box, 90.0 + box, 150.0 + box, 0.5});
+    }
+    QVERIFY(lowestSqnr(floats({50, 5}, expected), floats({50, 5}, found)) < 0);
+  }
 };
 
 QTEST_APPLESS_MAIN(ComparisonTest)
