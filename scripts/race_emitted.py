@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure emitted C++ beside TFLite Micro, and print the table of docs/emit.md.
+"""Measure emitted C++ beside TFLite Micro, and print the table of docs/performance.md.
 
     race_emitted.py MODEL...
 

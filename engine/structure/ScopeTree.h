@@ -1,5 +1,5 @@
 // A module's operators as the hierarchy in which its author thinks of them: layers, the modules within those, and
-// idioms. Where the names tell too little, it is made up from what repeats. docs/structure.md has the rules.
+// idioms. Where the names tell too little, it is made up from what repeats.
 #pragma once
 
 #include <span>
