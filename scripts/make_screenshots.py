@@ -4,6 +4,9 @@
     make_screenshots.py [--program PATH] [--models FOLDER ...] [NAME ...]
 
 It needs Debian's xvfb, openbox, xdotool, imagemagick and fonts-inter, and scripts/install-targets.sh must have run.
+notebook.png also needs Debian's chromium, and `pip install nbconvert ipykernel` in the build-python/venv that
+scripts/test-python.sh makes.
+
 Most pictures show the bundled samples. The others are skipped unless the folders hold their files:
 
     structure.png   minilm_f32.tflite, which is all-MiniLM-L6-v2 as litert-torch converts it
@@ -14,7 +17,9 @@ Look at each picture afterwards: the script cannot tell whether a key did what i
 """
 
 import argparse
+import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -170,8 +175,27 @@ def answers(studio: Studio) -> None:
     studio.call("convert", studio.picture, "-resize", "1300x", "-quality", 85, "-strip", IMAGES / "answers.jpg")
 
 
+def notebook(studio: Studio) -> None:
+    code = """import passlens
+
+model = passlens.open("shapes_float.tflite")
+model.compare("shapes_int8_bad.tflite", input_dir="shapes_pictures", min_sqnr=30)"""
+    cell = {"cell_type": "code", "source": code, "metadata": {}, "outputs": [], "execution_count": None}
+    folder = studio.scratch / "notebook"
+    shutil.copytree(SAMPLES, folder)
+    file = folder / "compare.ipynb"
+    file.write_text(json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": [cell]}))
+    offline = ["--HTMLExporter.mathjax_url=", "--HTMLExporter.require_js_url="]
+    studio.call(ROOT / "build-python/venv/bin/jupyter-nbconvert", "--execute", "--to=html", *offline, file)
+    browser = ["chromium", "--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1200,900"]
+    studio.call(*browser, f"--screenshot={studio.picture}", file.with_suffix(".html"))
+    studio.call("mogrify", "-trim", "-bordercolor", "white", "-border", 12, "+repage", studio.picture)
+    studio.save("notebook")
+
+
 SCENES: dict[str, Callable[[Studio], None]] = {
-    scene.__name__: scene for scene in (window, step, compare, quantize, target, plan, emit, structure, answers)
+    scene.__name__: scene
+    for scene in (window, step, compare, quantize, target, plan, emit, structure, answers, notebook)
 }
 
 

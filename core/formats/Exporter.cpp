@@ -27,6 +27,9 @@ using flatbuffers::Offset;
 /// When weights go after the FlatBuffer for their size, so do custom options that are larger than this.
 constexpr std::size_t kMostInlineOptions = 1 << 20;
 
+/// Larger data within the FlatBuffer is not copied into it. It gets a gap there, and fills that only in the file.
+constexpr std::size_t kMostCopiedBytes = 64 << 10;
+
 /// The one tensor that a bag becomes. An input or output gives it its name.
 View viewOfBag(const Module& module, BagId bag) {
   std::vector<const View*> views;
@@ -91,9 +94,10 @@ public:
         format_(format),
         isTooLarge_(isTooLarge),
         tail_(tableBytes),
+        builder_(expectedBytes()),
         buffers_{wire::CreateBuffer(builder_)} {}
 
-  /// Gives the FlatBuffer.
+  /// Gives the FlatBuffer, with its gaps still unfilled.
   Bytes writeTables() {
     std::vector<Offset<wire::SubGraph>> subgraphs;
     for (const Module& module : model_.modules()) subgraphs.push_back(exportModule(module));
@@ -120,10 +124,31 @@ public:
     return {{tables, reinterpret_cast<const std::byte*>(tables->data())}, tables->size()};
   }
 
+  /// Cuts what writeTables() gave into parts, with the right data in the place of each gap.
+  std::vector<Bytes> withGapsFilled(const Bytes& tables) const {
+    std::vector<Bytes> parts;
+    std::size_t next = 0;
+    for (const auto& [fromEnd, data] : gaps_) {
+      const std::size_t start = tables.size() - fromEnd;
+      parts.insert(parts.end(), {tables.slice(next, start - next), data});
+      next = start + data.size();
+    }
+    parts.push_back(tables.slice(next, tables.size() - next));
+    return parts;
+  }
+
   wire::TailWriter& tail() { return tail_; }
   const std::vector<std::string>& notices() const { return notices_; }
 
 private:
+  bool keepsWeightsInTail() const { return isTooLarge_ || extras_.weightAlignment > 0; }
+
+  /// Memory that is never written costs nothing, but a builder that grows copies its gaps too.
+  std::size_t expectedBytes() const {
+    const std::size_t bulk = keepsWeightsInTail() ? 0 : bulkBytes(model_);
+    return 1024 + bulk + bulk / 8;
+  }
+
   Offset<flatbuffers::String> unlessEmpty(const std::string& text) {
     return text.empty() ? 0 : builder_.CreateString(text);
   }
@@ -134,21 +159,25 @@ private:
     if (builder_.GetSize() + bytes > kMostBytes) unsupported("the file's tables would take more than 2 GB");
   }
 
-  Offset<flatbuffers::Vector<std::uint8_t>> alignedVector(std::string_view bytes) {
+  Offset<flatbuffers::Vector<std::uint8_t>> alignedVector(const Bytes& bytes) {
     requireRoom(bytes.size());
     builder_.ForceVectorAlignment(bytes.size(), 1, wire::kBufferAlignment);
-    return builder_.CreateVector(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+    if (bytes.size() <= kMostCopiedBytes) return builder_.CreateVector(bytes.as<std::uint8_t>().data(), bytes.size());
+    std::uint8_t* gap = nullptr;
+    const auto vector = builder_.CreateUninitializedVector(bytes.size(), &gap);
+    gaps_.emplace(vector.o - sizeof(flatbuffers::uoffset_t), bytes);  // The vector's length comes first.
+    return vector;
   }
 
   std::uint32_t addInlineBuffer(const Bytes& data) {
-    buffers_.push_back(wire::CreateBuffer(builder_, alignedVector(data.text())));
+    buffers_.push_back(wire::CreateBuffer(builder_, alignedVector(data)));
     return buffers_.size() - 1;
   }
 
   std::uint32_t bufferFor(const Bytes& data) {
     if (data.empty()) return 0;
     const auto [entry, isNew] = bufferIndices_.emplace(std::pair(data.data(), data.size()), buffers_.size());
-    if (isNew && (isTooLarge_ || extras_.weightAlignment > 0)) {
+    if (isNew && keepsWeightsInTail()) {
       buffers_.push_back(wire::CreateBuffer(builder_, 0, tail_.add(data, extras_.weightAlignment), data.size()));
     } else if (isNew) {
       addInlineBuffer(data);
@@ -210,7 +239,7 @@ private:
     const Offset<void> options = slot.tag ? writeOptions(builder_, operation.kind, operation.attributes) : 0;
     const Bytes custom = customOptionsOf(operation.attributes, extras);
     const bool large = extras.largeOptions || (isTooLarge_ && custom.size() > kMostInlineOptions);
-    const auto customOptions = custom.empty() || large ? 0 : alignedVector(custom.text());
+    const auto customOptions = custom.empty() || large ? 0 : alignedVector(custom);
     const auto inputs = indices(operation.inputs);
     const auto outputs = indices(operation.outputs);
     const auto intermediates = operation.intermediates.empty() ? 0 : indices(operation.intermediates);
@@ -338,6 +367,8 @@ private:
   bool isTooLarge_;  ///< For a FlatBuffer with its weights inside.
   wire::TailWriter tail_;
   flatbuffers::FlatBufferBuilder builder_;
+  /// By distance from the FlatBuffer's end, since it is built backwards. The first in the file comes first.
+  std::map<std::size_t, Bytes, std::greater<>> gaps_;
   std::vector<Offset<wire::Buffer>> buffers_;
   std::map<std::pair<const std::byte*, std::size_t>, std::uint32_t> bufferIndices_;
   std::vector<Offset<wire::OperatorCode>> codes_;
@@ -372,8 +403,8 @@ ExportedFile exportModel(const Model& model, FileFormat format, std::uint64_t mo
   } else {
     tables = exporter.emplace(model, format, isTooLarge, tables.size()).writeTables();
   }
-  ExportedFile file{std::move(exporter->tail()).finish(model), exporter->notices()};
-  file.parts.insert(file.parts.begin(), tables);
+  ExportedFile file{exporter->withGapsFilled(tables), exporter->notices()};
+  std::ranges::move(std::move(exporter->tail()).finish(model), std::back_inserter(file.parts));
   return file;
 }
 

@@ -1,21 +1,43 @@
 #include "engine/emit/Literals.h"
 
 #include <cmath>
+#include <cstring>
 
 namespace passlens::engine::emitter {
 
-std::string stringLiteral(std::string_view bytes) {
-  std::string text = "\"";
-  for (const unsigned char byte : bytes) {
-    // Two question marks could start a trigraph.
-    if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?') {
-      text += static_cast<char>(byte);
-    } else {
-      text += {'\\', static_cast<char>('0' + (byte >> 6)), static_cast<char>('0' + (byte >> 3 & 7)),
-               static_cast<char>('0' + (byte & 7))};
+void appendStringLiteral(std::string& text, std::string_view bytes) {
+  // Weights are too random for a branch on each byte to be predicted, so every spelling is looked up.
+  struct Spelling {
+    std::array<char, 4> letters;
+    std::size_t count;
+  };
+  static constexpr auto kSpellings = [] {
+    std::array<Spelling, 256> spellings{};
+    for (int byte = 0; byte < 256; ++byte) {
+      const auto digit = [&](int shift) { return static_cast<char>('0' + (byte >> shift & 7)); };
+      // Two question marks could start a trigraph.
+      const bool isPlain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
+      spellings[byte] =
+          isPlain ? Spelling{{static_cast<char>(byte)}, 1} : Spelling{{'\\', digit(6), digit(3), digit(0)}, 4};
     }
+    return spellings;
+  }();
+  text += '"';
+  const std::size_t start = text.size();
+  text.resize(start + 4 * bytes.size());
+  char* end = text.data() + start;
+  for (const unsigned char byte : bytes) {
+    std::memcpy(end, kSpellings[byte].letters.data(), 4);
+    end += kSpellings[byte].count;
   }
-  return text + '"';
+  text.resize(end - text.data());
+  text += '"';
+}
+
+std::string stringLiteral(std::string_view bytes) {
+  std::string text;
+  appendStringLiteral(text, bytes);
+  return text;
 }
 
 std::string cppType(ElementType type) {

@@ -11,6 +11,7 @@ namespace passlens::engine::emitter {
 
 /// In ASCII, with octal escapes. It is also safe in a comment, whatever the bytes are.
 std::string stringLiteral(std::string_view bytes);
+void appendStringLiteral(std::string& text, std::string_view bytes);
 
 /// "std::int8_t". Throws Unsupported for a type that the loops do not take.
 std::string cppType(ElementType type);

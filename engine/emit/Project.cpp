@@ -57,13 +57,17 @@ std::string portsText(std::span<const Program::Port> ports) {
   return text;
 }
 
-std::string dataText(const Buffer& blob) {
+/// Ends a definition with the blob. The text is several times larger than the weights, so it is made in place.
+void appendData(std::string& text, const Bytes& blob) {
   constexpr std::size_t kLineBytes = 32;
-  const std::string_view bytes(reinterpret_cast<const char*>(blob.data()), blob.size());
-  std::string text = bytes.empty() ? " \"\"" : "";
-  for (std::size_t at = 0; at < bytes.size(); at += kLineBytes)
-    text.append("\n").append(stringLiteral(bytes.substr(at, kLineBytes)));
-  return text;
+  constexpr std::size_t kLongestLine = 4 * kLineBytes + 3;
+  text.reserve(text.size() + (blob.size() / kLineBytes + 2) * kLongestLine);
+  if (blob.empty()) text += "\"\"";
+  for (std::size_t at = 0; at < blob.size(); at += kLineBytes) {
+    if (at > 0) text += '\n';
+    appendStringLiteral(text, blob.text().substr(at, kLineBytes));
+  }
+  text += ";\n";
 }
 
 void addHeader(const std::string& name, std::map<std::string, std::string>& headers) {
@@ -108,12 +112,12 @@ std::vector<ProjectFile> projectFilesOf(const Program& program, const std::strin
       {"includes",
        join(included, "", [](const std::string& header) { return fmt::format("#include \"loops/{}\"\n", header); })},
       {"definitions", program.definitions},
-      {"body", program.body},
-      {"data", dataText(globalData.assemble())}};
+      {"body", program.body}};
 
+  const std::string dataFile = name + "_data.cpp";
   std::vector<ProjectFile> files{{name + ".h", filled("model.h.in", values)},
                                  {name + ".cpp", filled("model.cpp.in", values)},
-                                 {name + "_data.cpp", filled("data.cpp.in", values)},
+                                 {dataFile, filled("data.cpp.in", values)},
                                  {"main.cpp", filled("main.cpp.in", values)},
                                  {"CMakeLists.txt", filled("CMakeLists.txt.in", values)}};
   std::map<std::string, std::string> headers;
@@ -121,6 +125,7 @@ std::vector<ProjectFile> projectFilesOf(const Program& program, const std::strin
   for (const auto& [header, text] : headers) files.push_back({"loops/" + header, text});
   for (ProjectFile& file : files)
     file.text.insert(0, fmt::format("{} {}\n", file.path.ends_with(".txt") ? "#" : "//", kMark));
+  appendData(std::ranges::find(files, dataFile, &ProjectFile::path)->text, globalData.assemble().freeze());
   return files;
 }
 

@@ -129,6 +129,26 @@ private slots:
     }
   }
 
+  void largeWeightsAreSavedWithoutACopy() {
+    const Model model = test::parseSound(R"(
+      input %x: i8[70001]
+      object %a: i8[70001] = [1, 2, 3, ...]
+      object %b: i8[1] = [7]
+      object %c: i8[70001] = [-4, 5, ...]
+      %p: i8[70001] = Add(%x, %a)
+      %q: i8[70001] = Add(%p, %b)
+      %y: i8[70001] = Add(%q, %c)
+      output %y)");
+    const ExportedFile exported = exportModel(model, FileFormat::Tflite);
+    const Model opened = readModel(fileOf(exported));
+    const Module& module = model[{0}];
+    for (const BagId bag : module.all<Bag>()) {
+      const Bytes& data = module[bag].data;
+      QVERIFY(opened[{0}][bag].data == data);
+      QCOMPARE(std::ranges::count(exported.parts, data.data(), &Bytes::data) > 0 && !data.empty(), data.size() > 1);
+    }
+  }
+
   void savingNamesTheObstacle() {
     const auto errorIn = [](std::string_view text) {
       return test::errorOf([&] { exportModel(test::parseSound(text), FileFormat::Tflite); });
