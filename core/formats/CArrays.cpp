@@ -7,6 +7,7 @@
 
 #include "core/support/Error.h"
 #include "core/support/Limits.h"
+#include "core/support/Parsing.h"
 #include "core/support/Text.h"
 
 namespace passlens {
@@ -31,10 +32,14 @@ private:
   void skipBlanks() {
     for (;;) {
       rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n\\"), rest_.size()));
-      const std::string_view closing = rest_.starts_with("//") ? "\n" : rest_.starts_with("/*") ? "*/" : "";
-      if (closing.empty()) return;
-      const std::size_t end = rest_.find(closing, 2);
-      rest_.remove_prefix(end == std::string_view::npos ? rest_.size() : end + closing.size());
+      if (rest_.starts_with("//")) {
+        rest_.remove_prefix(std::min(rest_.find_first_of("\r\n"), rest_.size()));
+      } else if (rest_.starts_with("/*")) {
+        const std::size_t end = rest_.find("*/", 2);
+        rest_.remove_prefix(end == std::string_view::npos ? rest_.size() : end + 2);
+      } else {
+        return;
+      }
     }
   }
 
@@ -80,6 +85,14 @@ Bytes wholeArray(const CTokens& list, const std::string& name) {
 }
 
 }  // namespace
+
+bool startsAsCSource(std::string_view text) {
+  constexpr auto kOpeners = std::to_array<std::string_view>(
+      {"include", "ifndef", "pragma", "alignas", "const", "constexpr", "static", "extern", "unsigned", "uint8_t"});
+  CTokens tokens(withoutByteOrderMark(text));
+  const std::string_view first = tokens.next();
+  return std::ranges::count(kOpeners, first == "#" ? tokens.next() : first) > 0;
+}
 
 std::vector<ContainedModel> modelsInCSource(const Bytes& source) {
   constexpr std::size_t kSniffed = 4096;

@@ -5,6 +5,9 @@
 
 namespace passlens {
 
+/// Judges by the first word after any comments.
+bool startsAsCSource(std::string_view text);
+
 /// The arrays of a C or C++ source that begin as a .tflite or .circle file does, by their names. Reading one throws
 /// InvalidInput if it is cut short or holds anything but bytes.
 std::vector<ContainedModel> modelsInCSource(const Bytes& source);

@@ -19,6 +19,7 @@ namespace passlens {
 namespace {
 
 bool isTextForm(std::string_view text) {
+  if (startsAsCSource(text)) return false;  // Both may start with a comment.
   text = trimmed(withoutByteOrderMark(text.substr(0, 4096)));
   return text.starts_with("coco") || text.starts_with("module") || text.starts_with("//");
 }
@@ -36,8 +37,9 @@ std::optional<FileFormat> formatOf(const Bytes& file) {
           "it is a Git LFS pointer, not the model itself; fetch the real file with `git lfs pull`");
   require(!content.starts_with("<!") && !content.starts_with("<html"),
           "it is a web page, not a model; download the raw file");
-  require(!content.starts_with("\xff\xfe") && !content.starts_with("\xfe\xff"),
-          "it is UTF-16 text; the text form is UTF-8");
+  require(!content.starts_with("\xff\xfe") && !content.starts_with("\xfe\xff"), "it is UTF-16 text; save it as UTF-8");
+  require(!startsAsCSource(content),
+          "it is C source, but has no list of bytes in braces that starts as a .tflite or .circle model does");
   require(!content.starts_with("\x1f\x8b"), "it is compressed with gzip; unpack it first");
   require(!content.starts_with("PK\3\4"), "it is a zip that is cut short or corrupt");
   invalid("it is no .tflite, .circle or .coco model, nor a container of one (it starts with {})",

@@ -267,6 +267,9 @@ private slots:
     for (const char* member : {"", "second"})
       QCOMPARE(printModel(loadModel(scratch("model.cc"), member)), printModel(readModel(model)));
 
+    writeFile(scratch("old_mac.cc"), "// A comment.\rconst char model[] = {" + inHex + "};\r");
+    QCOMPARE(printModel(loadModel(scratch("old_mac.cc"))), printModel(readModel(model)));
+
     for (const auto& [ending, error] : {std::pair("", "is cut short"), {", 0x100};", "has \"0x100\" after"}}) {
       writeFile(scratch("bad.h"), "char model[] = {" + inHex + ending);
       VERIFY_CONTAINS(test::errorOf([&] { loadModel(scratch("bad.h")); }), error);
@@ -279,6 +282,7 @@ private slots:
     };
     VERIFY_CONTAINS(errorIn(""), "empty");
     VERIFY_CONTAINS(errorIn("version https://git-lfs.github.com/spec/v1"), "LFS pointer");
+    VERIFY_CONTAINS(errorIn("// A licence.\n#include <x.h>\nextern const char g_model[];"), "it is C source");
     VERIFY_CONTAINS(errorIn(RawModel().build().text().substr(0, 100)), "cut short or corrupt");
   }
 
