@@ -4,7 +4,7 @@
     make_screenshots.py [--program PATH] [--models FOLDER ...] [NAME ...]
 
 It needs Debian's xvfb, openbox, xdotool, imagemagick and fonts-inter, and scripts/install-targets.sh must have run.
-notebook.png also needs Debian's chromium, and `pip install nbconvert ipykernel` in the build-python/venv that
+notebook.png also needs Debian's chromium, and `pip install nbconvert ipykernel pillow` in the build-python/venv that
 scripts/test-python.sh makes.
 
 Most pictures show the bundled samples. The others are skipped unless the folders hold their files:
@@ -176,10 +176,12 @@ def answers(studio: Studio) -> None:
 
 
 def notebook(studio: Studio) -> None:
-    code = """import passlens
+    code = """import numpy as np
+import passlens
+from PIL import Image
 
-model = passlens.open("shapes_float.tflite")
-model.compare("shapes_int8_bad.tflite", input_dir="shapes_pictures", min_sqnr=30)"""
+image = np.asarray(Image.open("shapes_input.png"), np.float32) / 127.5 - 1
+passlens.open("shapes_float.tflite").compare("shapes_int8_bad.tflite", image, min_sqnr=30)"""
     cell = {"cell_type": "code", "source": code, "metadata": {}, "outputs": [], "execution_count": None}
     folder = studio.scratch / "notebook"
     shutil.copytree(SAMPLES, folder)

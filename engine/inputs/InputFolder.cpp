@@ -17,7 +17,8 @@ fs::path numberedInput(const fs::path& folder, std::size_t position) {
 }
 
 std::vector<fs::path> listFolder(const fs::path& folder, std::size_t inputCount) {
-  std::vector<std::string> suffixes{"npy", "npz", "bin", "raw", "wav", "flac"};
+  // Common pictures are listed even without a decoder, so that they are refused and not silently left out.
+  std::vector<std::string> suffixes{"npy", "npz", "bin", "raw", "wav", "flac", "png", "jpg", "jpeg", "bmp", "webp"};
   if (const PictureDecoder* decoder = pictureDecoder())
     std::ranges::copy(decoder->suffixes(), std::back_inserter(suffixes));
   if (holdsOneSet(folder, inputCount)) return {folder};

@@ -83,7 +83,9 @@ Normalisation defaultNormalisation(const Model& model, ModuleId module, std::siz
 Tensor pictureTensor(const Bytes& file, const Input& input, const std::optional<Shape>& shape,
                      const Normalisation& normalisation, Resizing resizing) {
   const PictureDecoder* decoder = pictureDecoder();
-  require(decoder && decoder->recognises(file),
+  require(decoder,
+          "it is no sound, .npy or .npz file, and only the passlens program reads pictures; give arrays instead");
+  require(decoder->recognises(file),
           "it is no readable picture, sound, .npy or .npz file; a file of raw values must end in .bin or .raw");
   const std::unique_ptr<const DecodedPicture> picture = decoder->decode(file);
   return fromPicture(*picture, {input.type, shape.value_or(shapeForPicture(input, *picture)), input.quantization},

@@ -50,7 +50,8 @@ private slots:
     const QTemporaryDir folder;
     const std::filesystem::path file = folder.filePath("a.pgm").toStdString();
     writeFile(file, "P2 1 1 255 0");
-    VERIFY_CONTAINS(test::errorOf([&] { loadInput(model_, kMain, 0, {.file = file}); }), "no readable picture");
+    VERIFY_CONTAINS(test::errorOf([&] { loadInput(model_, kMain, 0, {.file = file}); }),
+                    "it is no sound, .npy or .npz file");
   }
 };
 

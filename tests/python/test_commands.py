@@ -15,6 +15,13 @@ from conftest import PROGRAM, ROOT, SAMPLES, batch, without_times
 FLOAT, BAD, UNOPTIMISED = (SAMPLES / f"shapes_{name}.tflite" for name in ("float", "int8_bad", "unoptimised"))
 
 
+def test_pictures_in_a_folder_are_refused_and_not_left_out(shapes, tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros(shapes.inputs()["image"].shape, np.float32))
+    (tmp_path / "b.png").write_bytes((SAMPLES / "shapes_input.png").read_bytes())
+    with pytest.raises(passlens.InvalidInput, match="b.png.*only the passlens program reads pictures"):
+        shapes.compare(BAD, tmp_path)
+
+
 def test_results_are_those_of_the_program(shapes):
     unoptimised = passlens.open(UNOPTIMISED)
     lossy = "optimize,quantize-weights"

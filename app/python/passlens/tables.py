@@ -56,12 +56,14 @@ class Table(list[Row]):
         return "\n".join([*texts, self._rest()]).strip() or "[]"
 
     def _repr_html_(self) -> str:
+        def wrappable(cell: str) -> str:
+            """A browser wraps sentences, but not long names."""
+            return html.escape(" ".join(map(_shortened, cell.split(" "))))
+
         def row(tag: str, cells: list[str]) -> str:
             # Jupyter would set the text between two dollar signs as a formula.
             start = f'<{tag} class="tex2jax_ignore mathjax_ignore" style="text-align: left"'
-            return "".join(
-                f'{start} title="{html.escape(cell)}">{html.escape(_shortened(cell))}</{tag}>' for cell in cells
-            )
+            return "".join(f'{start} title="{html.escape(cell)}">{wrappable(cell)}</{tag}>' for cell in cells)
 
         heading, *body = self._lines() or [[]]
         rows = "".join(f"<tr>{row('td', line)}</tr>" for line in body)
