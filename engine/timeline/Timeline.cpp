@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/ir/StaleShapes.h"
 #include "core/ir/Verifier.h"
 #include "core/support/Error.h"
 #include "engine/session/SampleSessions.h"
 #include "engine/timeline/Stepping.h"
+#include "passes/graph/GraphPasses.h"
 #include "passes/graph/ShapeAnalysis.h"
 #include "passes/lowering/LoweringPasses.h"
 #include "passes/pipelines/Registry.h"
@@ -20,6 +22,16 @@ bool overridesStaticShapes(const Model& model, const passes::PipelineOptions& op
     const Module& entry = model[options.entry];
     return given.first < entry.inputs().size() && !admits(entry[entry.inputs()[given.first]], given.second);
   });
+}
+
+/// Passes trust stored shapes. So where those are stale, they are corrected before the first pass that reads them.
+void correctShapesFirst(std::vector<const passes::IPass*>& passes) {
+  const auto first = std::ranges::find_if(
+      passes, [](const passes::IPass* pass) { return !pass->repairs() && pass->id() != passes::removeDead().id(); });
+  if (first == passes.end() || (*first)->id() == passes::shapeInference().id() ||
+      (*first)->id() == passes::shapeSpecialisation().id())
+    return;
+  passes.insert(first, &passes::shapeInference());
 }
 
 void stopAt(Timeline& timeline, std::string_view context) {
@@ -192,16 +204,18 @@ Timeline runPasses(const Model& model, std::span<const passes::IPass* const> pas
                    const passes::PipelineOptions& options, Verification verification, const std::stop_token& stop) {
   Timeline timeline;
   timeline.stages.push_back({.model = model, .diagnostics = verify(model)});
-  if (passes.empty() || !passes.front()->repairs()) stopOnErrors(timeline, "");
+  std::vector<const passes::IPass*> steps(passes.begin(), passes.end());
+  if (reportStaleShapes(timeline.stages[0].diagnostics)) correctShapesFirst(steps);
+  if (steps.empty() || !steps.front()->repairs()) stopOnErrors(timeline, "");
 
   const SampleSessions sessions(model, options, stop);
   std::size_t lastVerified = 0;
   bool changed = false;
-  for (std::size_t i = 0; i < passes.size() && !timeline.error; ++i) {
-    appendStage(timeline, *passes[i], options, sessions, verification, stop);
+  for (std::size_t i = 0; i < steps.size() && !timeline.error; ++i) {
+    appendStage(timeline, *steps[i], options, sessions, verification, stop);
     Stage& stage = timeline.stages.back();
     changed |= !stage.journal.rewrites.empty();
-    if (verification != Verification::EveryPass && !passes[i]->repairs() && i + 1 < passes.size() && !timeline.error)
+    if (verification != Verification::EveryPass && !steps[i]->repairs() && i + 1 < steps.size() && !timeline.error)
       continue;
     stage.diagnostics = changed ? verify(stage.model) : timeline.stages[lastVerified].diagnostics;
     if (hasErrors(stage.diagnostics)) blameFirstBrokenStage(timeline, lastVerified, options, stop);

@@ -93,7 +93,8 @@ TensorSpec Retyping::twinSpec(const TensorSpec& spec) const {
   if (shift == 0 || !spec.quantization) return twin;
   Quantization shifted = *spec.quantization;
   shifted.zeroPoints.resize(std::max(shifted.zeroPoints.size(), shifted.scales.size()), spec.zeroPoint());
-  for (std::int64_t& zeroPoint : shifted.zeroPoints) zeroPoint += shift;
+  for (std::int64_t& zeroPoint : shifted.zeroPoints)
+    zeroPoint = std::clamp<std::int64_t>(zeroPoint, INT32_MIN, INT32_MAX) + shift;  // A file may hold any number.
   twin.quantization = std::make_shared<Quantization>(std::move(shifted));
   return twin;
 }

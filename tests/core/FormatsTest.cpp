@@ -159,6 +159,7 @@ private slots:
         errorIn("input %x: f32[2] object %v: f32[2] variable object %w: f32[2] on %v %v = Abs(%x) %w = Neg(%x)"),
         "it is the result of several operators");
     VERIFY_CONTAINS(errorIn("= Unknown{builtin_code=300, unknown_options_tag=99}()"), "number 99, is unknown");
+    VERIFY_CONTAINS(errorIn("= Unknown{builtin_code=0}()"), "its code 0 is that of Add");
   }
 
   void eachFormatHasItsOwnRuleForOperatorCodes() {

@@ -64,6 +64,21 @@ class ShapesTest : public QObject {
   Q_OBJECT
 
 private slots:
+  void staleShapesAreCorrectedBeforeAnyPassTrustsThem() {
+    const auto modelStoring = [](std::string_view shape) {
+      return parse(
+          fmt::format("input %x: f32[4,3] object %i: i32[2,1] = [3, 1] %y: f32{} = GatherND(%x, %i) output %y", shape));
+    };
+    const Model stale = modelStoring("[5,7]");
+    const Timeline timeline = runPipeline(stale, "replace-gather-nd");
+    QCOMPARE(timeline.stages.at(1).pass, "shape-inference");
+    QCOMPARE(specOf(timeline.result(), "y"), "f32[2,3]");
+    VERIFY_EMPTY(outputDifference(stale, timeline.result(), 0));
+    QCOMPARE(runPipeline(stale, "optimize").stages.size(),
+             runPipeline(modelStoring("[2,3]"), "optimize").stages.size());
+    QCOMPARE(runPipeline(modelStoring("[2,3]"), "replace-gather-nd").stages.size(), 2);
+  }
+
   void aVariableOfOneShapeStaysStatic() {
     const Model model = streamingModel("%tail");
     QCOMPARE(runPipeline(model, "shape-inference").stages.back().journal.rewrites.size(), 0);

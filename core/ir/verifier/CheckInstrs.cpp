@@ -4,11 +4,14 @@
 #include "core/ir/Casting.h"
 #include "core/ir/Queries.h"
 #include "core/ir/ShapeTable.h"
+#include "core/ir/StaleShapes.h"
 #include "core/ir/verifier/Checks.h"
 #include "core/ops/OperatorTable.h"
 
 namespace passlens::verifier {
 namespace {
+
+constexpr std::string_view kStaleShape = "its output shape is";
 
 struct ShapePolicy {
   Severity misfit = Severity::Error;  ///< Of operands whose shapes do not go together.
@@ -63,7 +66,7 @@ void checkEval(const Module& module, InstrId id, ShapeTable& shapes, const Shape
     shapes.setShape(result, inferred ? TensorSpec{result.type, (*inferred)[slot]} : withUnknownShape(result));
     if (!inferred || admits(result, (*inferred)[slot])) continue;
     faults.add(canBeResized(module, result) ? Severity::Warning : Severity::Error, id,
-               fmt::format("its output shape is {}, but {} is stored as {}", shapeText((*inferred)[slot]),
+               fmt::format("{} {}, but {} is stored as {}", kStaleShape, shapeText((*inferred)[slot]),
                            describe(module, eval.results[slot]), shapeText(result.shape)));
   }
 }
@@ -110,3 +113,9 @@ void checkInstrs(const Module& module, bool called, Faults& faults) {
 }
 
 }  // namespace passlens::verifier
+
+bool passlens::reportStaleShapes(std::span<const Diagnostic> diagnostics) {
+  return std::ranges::any_of(diagnostics, [](const Diagnostic& diagnostic) {
+    return diagnostic.message.find(verifier::kStaleShape) != std::string::npos;
+  });
+}

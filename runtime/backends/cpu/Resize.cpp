@@ -41,6 +41,9 @@ std::optional<Routine> tuneResize(const OpCall& call, Machine machine) {
   using Format = ResizedRow::Format;
   const TensorRef& output = call.output();
   if (!isFloat32(output) && !isByte(output)) return std::nullopt;
+  // The tables are also made for a model that is only opened, whose result may be too large ever to exist.
+  constexpr std::int64_t kLongestTable = 1 << 20;
+  if (std::max(output.dim(1), output.dim(2)) > kLongestTable) return std::nullopt;
   const Format format = isFloat32(output)                  ? Format::Float
                         : output.type == ElementType::Int8 ? Format::Int8
                                                            : Format::UInt8;

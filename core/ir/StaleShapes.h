@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/ir/Diagnostic.h"
+
+namespace passlens {
+
+/// Whether verify() has found a result that is stored with another shape than its operands give it.
+bool reportStaleShapes(std::span<const Diagnostic> diagnostics);
+
+}  // namespace passlens
