@@ -144,21 +144,38 @@ void stopOnErrors(Timeline& timeline, std::string_view context) try {
   stopAt(timeline, context);
 }
 
-/// A pass that works out shapes or constants can bring to light a fault that was there before. Following the shapes of
-/// the stage before it then finds the same one.
-bool wasLatent(const Stage& before, const Stage& broken, const passes::PipelineOptions& options,
-               const std::stop_token& stop) try {
-  if (hasErrors(before.diagnostics)) return false;
-  Rewriter rewriter(passes::withoutLowering(before.model), "");
-  passes::PassContext context{rewriter, options, stop};
-  passes::settleShapes(context, true);
-  throwIfErrors(verify(rewriter.model()));
-  return false;
-} catch (const Unsupported&) {
-  return false;
-} catch (const InvalidInput& faults) {
-  const auto first = std::ranges::find(broken.diagnostics, Severity::Error, &Diagnostic::severity);
-  return std::string_view(faults.what()).find(first->message) != std::string_view::npos;
+/// The verifier's words on a model and on what its shapes turn out to be, warnings included.
+std::vector<std::string> faultsOnceShapesAreSettled(const Model& model, const passes::PipelineOptions& options,
+                                                    const std::stop_token& stop) {
+  std::vector<std::string> faults;
+  const auto addFaultsOf = [&](const Model& version) {
+    for (const Diagnostic& diagnostic : verify(version)) faults.push_back(diagnostic.message);
+  };
+  addFaultsOf(model);
+  try {
+    Rewriter rewriter(passes::withoutLowering(model), "");
+    passes::PassContext context{rewriter, options, stop};
+    passes::settleShapes(context, true);
+    addFaultsOf(rewriter.model());
+  } catch (const InvalidInput& fault) {
+    faults.emplace_back(fault.what());
+  } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): nothing more can be learnt of its shapes.
+  }
+  return faults;
+}
+
+/// A pass that works out shapes or constants, or inlines a subgraph, can bring to light a fault that was there before.
+/// This gives that fault as the stage before the pass shows it.
+std::optional<std::string> latentFault(const Stage& before, const Stage& broken, const passes::PipelineOptions& options,
+                                       const std::stop_token& stop) {
+  if (hasErrors(before.diagnostics)) return std::nullopt;
+  const std::string& error = std::ranges::find(broken.diagnostics, Severity::Error, &Diagnostic::severity)->message;
+  // The entity that the message starts with may have another name by now.
+  const std::string_view reason = std::string_view(error).substr(error.rfind(": ") + 1);
+  for (std::string& fault : faultsOnceShapesAreSettled(before.model, options, stop)) {
+    if (fault.find(reason) != std::string::npos) return std::move(fault);
+  }
+  return std::nullopt;
 }
 
 /// The last stage has errors. Ends the timeline at the first that has any.
@@ -168,14 +185,15 @@ void blameFirstBrokenStage(Timeline& timeline, std::size_t lastSound, const pass
     Stage& stage = timeline.stages[index];
     stage.diagnostics = verify(stage.model);
     if (!hasErrors(stage.diagnostics)) continue;
-    if (const Stage& before = timeline.stages[index - 1]; wasLatent(before, stage, options, stop)) {
+    const Stage& before = timeline.stages[index - 1];
+    if (const std::optional<std::string> fault = latentFault(before, stage, options, stop)) {
       timeline.stages.resize(index + 1);
-      stopOnErrors(timeline, "the model does not fit its own shapes: ");
       stage = {.pass = stage.pass,
                .model = before.model,
                .diagnostics = before.diagnostics,
-               .failure = stage.failure,
+               .failure = "the model does not fit its own shapes: " + *fault,
                .arguments = stage.arguments};
+      timeline.error = std::make_exception_ptr(InvalidInput(stage.failure));
       return;
     }
     if (index + 1 == timeline.stages.size() && timeline.error) return;

@@ -64,6 +64,23 @@ class ShapesTest : public QObject {
   Q_OBJECT
 
 private slots:
+  void aSubgraphsOwnFaultIsNotBlamedOnThePassThatInlinesIt() {
+    const Model model = parse(R"(
+      module {
+        input %x: f32[2,4]
+        %y: f32[2,4] = StablehloComposite{name="mine", decomposition_subgraph_index=1}(%x)
+        output %y
+      }
+      module {
+        input %x: f32[2,4]
+        object %k: f32[3] = [1, 2, 3]
+        %y: f32[2,4] = Add(%x, %k)
+        output %y
+      })");
+    VERIFY_CONTAINS(errorOf([&] { runPipeline(model, "inline-composites").result(); }),
+                    "the model does not fit its own shapes: instruction I0 (Add) of subgraph 1");
+  }
+
   void staleShapesAreCorrectedBeforeAnyPassTrustsThem() {
     const auto modelStoring = [](std::string_view shape) {
       return parse(
