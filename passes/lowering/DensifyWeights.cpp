@@ -32,6 +32,7 @@ public:
       const InstrId instr = parent(module, reader);
       const std::optional<Operation> densify = matchOperation(module, instr);
       if (!densify || densify->kind != OpKind::Densify || !ownsItsBag(module, densify->outputs[0])) continue;
+      if (module[densify->outputs[0]].type != dense->type) continue;  // No back end will take it either.
       change.update(module[densify->outputs[0]].bag, [&](Bag& bag) {
         bag.role = BagRole::Constant;
         bag.data = dense->data;

@@ -14,6 +14,7 @@
 #include "core/formats/ModelNotes.h"
 #include "core/formats/Npy.h"
 #include "core/ir/Data.h"
+#include "core/ir/StaleShapes.h"
 #include "core/ir/Statistics.h"
 #include "core/ir/Verifier.h"
 #include "core/ops/FlexMap.h"
@@ -47,6 +48,13 @@ bool isSmall(const Model& model) {
                                       hasSmallViews(module, module.inputs());
                              }) &&
          statisticsOf(model).macs <= kMostMacs;
+}
+
+/// Stored shapes that are stale may be far too small.
+bool turnsOutSmall(const Model& model) {
+  if (!reportStaleShapes(verify(model))) return true;
+  const engine::Timeline corrected = engine::runPipeline(model, "shape-inference");
+  return corrected.error || isSmall(corrected.result());
 }
 
 /// Ends a pipeline whose edits have made the model large, before a pass runs it on samples.
@@ -205,14 +213,15 @@ void exerciseModel(const Bytes& file) {
       return;
     }
     if (usesGpu(model)) return;
-    run(model, test::kReference);
+    if (turnsOutSmall(model)) run(model, test::kReference);
     if (const std::optional<Model> lowered = afterPipeline(model, "default")) run(*lowered, test::kCpu);
     takeSideRoad(model, file.hash());
   });
 }
 
 void exercisePipeline(const Model& model, std::span<const passes::PipelineStep> steps) {
-  if (model.modules().empty() || hasErrors(verify(model)) || !isSmall(model) || usesGpu(model)) return;
+  if (model.modules().empty() || hasErrors(verify(model)) || !isSmall(model) || !turnsOutSmall(model) || usesGpu(model))
+    return;
   const SmallOnly smallOnly;
   std::vector<const passes::IPass*> guarded;
   for (const passes::PipelineStep& step : steps) guarded.insert(guarded.end(), {&step, &smallOnly});
