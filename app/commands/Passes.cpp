@@ -190,7 +190,7 @@ struct PassesCommand {
     const std::optional<engine::Target> target = takeTarget(targetOptions, steps);
     PreparedRun prepared = checksValues || inputs.givesAny() || target
                                ? prepareSampledRun(steps, inputs, model, check)
-                               : PreparedRun{.pipeline = pipelineOptionsOf(steps, model)};
+                               : PreparedRun{.run = engine::RunOptions(), .pipeline = pipelineOptionsOf(steps, model)};
     std::optional<engine::Fitting> fitting;
     if (target) {
       fitting = engine::fitToTarget(model, *target, steps.pipeline.value_or("optimize"), prepared.pipeline,

@@ -158,11 +158,8 @@ struct QuantizeCommand {
     const passes::PipelineOptions options = pipelineOptionsOf(own, model);
     require(options.entry.value < model.modules().size(), "the model has no subgraph to quantise");
     InputOptions beside = inputs;
-    request.inputs = {{std::exchange(beside.folder, {}), inputs.heldSets},
-                      options.entry,
-                      inputSourcesOf(beside, model, options),
-                      mostInputs,
-                      trustsRandom};
+    request.inputs = {engine::InputSets{std::exchange(beside.folder, {}), inputs.heldSets}, options.entry,
+                      inputSourcesOf(beside, model, options), mostInputs, trustsRandom};
     for (const auto& [key, sets] : caller().inputSets) {
       if (!key.empty()) request.inputs.setsByEntry[passes::signatureNamed(model, key).module].held = sets;
     }

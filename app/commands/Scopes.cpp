@@ -48,8 +48,8 @@ struct ScopesCommand {
     const Model model = openModel(source);
     const bool runs = profile || errors;
     require(runs || !inputs.givesAny(), "inputs are only for --profile and --error");
-    PreparedRun prepared =
-        runs ? prepareRun(stage, inputs, model) : PreparedRun{.pipeline = pipelineOptionsOf(stage, model)};
+    PreparedRun prepared = runs ? prepareRun(stage, inputs, model)
+                                : PreparedRun{.run = engine::RunOptions(), .pipeline = pipelineOptionsOf(stage, model)};
     const ModuleId entry = prepared.pipeline.entry;
     require(entry.value < model.modules().size(), "the model has no subgraph");
     const engine::Timeline timeline = runTimeline(stage, model, runs ? "default" : "none", prepared.pipeline);

@@ -96,7 +96,7 @@ private:
 Tensor fromRaw(const Bytes& file, const TensorSpec& spec) {
   const ElementType type = byteSize(spec.type, spec.count()) == file.size() ? spec.type : ElementType::Float32;
   require(byteSize(type, spec.count()) == file.size(), "expected {}, found {} bytes", specText(spec), file.size());
-  return {{type, spec.shape}, Bytes::copyOf(file.text())};
+  return {TensorSpec{type, spec.shape}, Bytes::copyOf(file.text())};
 }
 
 Tensor withChannelsLast(const Tensor& array, const Shape& shape) {

@@ -175,7 +175,8 @@ private:
     if (const std::optional<Tensor> value = constantValue(module, module[shared]); value && bytesOf(value->type) > 0) {
       std::string bytes;
       for (std::int64_t item = 0; item < tensors_.items; ++item) bytes += value->data.text();
-      return builder_.constant({{value->type, batched(shape, Stacked), value->quantization}, Bytes::copyOf(bytes)});
+      return builder_.constant(
+          {TensorSpec{value->type, batched(shape, Stacked), value->quantization}, Bytes::copyOf(bytes)});
     }
     const std::vector<ObjectId> copies(tensors_.items, builder_.reshape(shared, shape));
     return builder_.emitLike(shared, operationOf(OpKind::Concatenation, copies), batched(shape, Stacked));

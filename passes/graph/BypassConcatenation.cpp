@@ -26,6 +26,7 @@ public:
     ObjectId part;
     for (const ObjectId input : join->operation.inputs) {
       if (!module[input].isStatic()) return site.decline("it is not a static block of neighbouring elements");
+      if (module[input].rank() == 0) return site.decline("the concatenation joins scalars");
       part = input;
       if (box->begin[axis] < module[part].shape.at(axis)) break;
       box->begin[axis] -= module[part].shape[axis];

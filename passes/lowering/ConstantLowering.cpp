@@ -1,4 +1,5 @@
 // A constant is defined on the back end that reads it, so it never needs a Permute.
+#include "core/ir/Queries.h"
 #include "core/support/Error.h"
 #include "passes/Pass.h"
 
@@ -17,6 +18,7 @@ public:
       for (const BagId id : module.all<Bag>()) {
         const std::optional<OperandLowerInfo>& info = module[id].lowerInfo;
         if (!module[id].isConstant() || !info || info->def_backends() == info->use_backends()) continue;
+        if (!updaters(module, id).empty()) continue;  // The back end that claims to update it defines it too.
         change.update(id, [](Bag& bag) {
           bag.lowerInfo = OperandLowerInfo(bag.lowerInfo->use_backends(), bag.lowerInfo->use_backends());
         });

@@ -142,7 +142,7 @@ private:
     Gradients gradients(call_.inputs.size());
     for (std::size_t slot = 0; slot < gradients.size(); ++slot) {
       if (!wanted_[slot]) continue;
-      gradients[slot] = {{ElementType::Float32, call_.input(slot).shape},
+      gradients[slot] = {TensorSpec{ElementType::Float32, call_.input(slot).shape},
                          all.slice(starts[slot] * sizeof(float), call_.input(slot).bytes.size())};
     }
     return gradients;

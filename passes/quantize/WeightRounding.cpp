@@ -139,7 +139,8 @@ RoundedWeights packed(const WeightsInUse& weights, const WeightFormat& format, M
       next += 2;
     }
     const std::vector<Eigen::half> scales(steps.data(), steps.data() + steps.size());
-    return {{spec, std::move(bytes).freeze()}, makeTensor(ElementType::Float16, {steps.rows(), steps.cols()}, scales)};
+    return {Tensor{spec, std::move(bytes).freeze()},
+            makeTensor(ElementType::Float16, {steps.rows(), steps.cols()}, scales)};
   }
   std::copy_n(levels.data(), levels.size(), bytes.as<std::int8_t>().begin());
   std::vector<float> scales(steps.data(), steps.data() + (format.hasOneScale ? 1 : steps.rows()));

@@ -28,7 +28,7 @@ const LayerStatistics* statisticsFor(const Calibration& calibration, const Locat
 WeightUse weightUseOf(const Calibration* calibration, const Module& module, InstrId instr, std::size_t slot,
                       Precision precision, bool oneScale) {
   const Operation operation = matchOperation(module, instr).value();
-  WeightUse use{{floatConstant(module, operation.inputs[slot]).value()}, {weightType(precision), oneScale}};
+  WeightUse use{WeightsInUse{floatConstant(module, operation.inputs[slot]).value()}, {weightType(precision), oneScale}};
   const Tensor& values = use.weights.values;
   if (const std::optional<Layer> layer = layerOf(module, operation)) {
     use.weights.layer = *layer;

@@ -225,7 +225,8 @@ void exercisePipeline(const Model& model, std::span<const passes::PipelineStep> 
   const SmallOnly smallOnly;
   std::vector<const passes::IPass*> guarded;
   for (const passes::PipelineStep& step : steps) guarded.insert(guarded.end(), {&step, &smallOnly});
-  const passes::PipelineOptions options{.samples = engine::oneSample(engine::randomInputsFor(model))};
+  passes::PipelineOptions options;
+  options.samples = engine::oneSample(engine::randomInputsFor(model));
   const std::optional<Model> stage = resultOf(
       engine::runPasses(model, guarded, options, engine::Verification::FirstAndLast, Patience(model).token()), options);
   if (!stage) return;

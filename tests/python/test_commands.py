@@ -22,6 +22,18 @@ def test_pictures_in_a_folder_are_refused_and_not_left_out(shapes, tmp_path):
         shapes.compare(BAD, tmp_path)
 
 
+def test_errors_in_options_leave_the_heap_sound():
+    code = f"""
+import passlens, pytest
+model = passlens.open({str(FLOAT)!r})
+for _ in range(20):
+    for command in (model.scopes, model.passes):
+        pytest.raises(passlens.InvalidInput, command, signature="absent")
+    pytest.raises(passlens.InvalidInput, model.quantize, {str(SAMPLES)!r}, input="absent=x.npy")
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_results_are_those_of_the_program(shapes):
     unoptimised = passlens.open(UNOPTIMISED)
     lossy = "optimize,quantize-weights"

@@ -323,10 +323,10 @@ void RunPanel::offerInput(const QString& file) {
 engine::RunRequest RunPanel::request() const {
   require(snapshot_ && entry().value < opened().modules().size(), "the model has no graph to run");
   engine::RunRequest request{
-      .options = {.entry = entry(),
-                  .threads = threads_->value(),
-                  .repeat = repeat_->value(),
-                  .keepState = keepState_->isChecked()},
+      .options = engine::RunOptions{.entry = entry(),
+                                    .threads = threads_->value(),
+                                    .repeat = repeat_->value(),
+                                    .keepState = keepState_->isChecked()},
       .sources = std::vector<engine::InputSource>(opened()[entry()].inputs().size(),
                                                   {.seed = static_cast<std::uint64_t>(seed_->value())}),
       .labels = toPath(labels_->text()),

@@ -120,10 +120,9 @@ private:
     const Document& document = bench_.document();
     if (!document.timeline()) return;
     const engine::RunRequest run = document.runRequest();
-    engine::quantize::QuantizeRequest request{.model = document.timeline()->source(),
-                                              .inputs = {.entry = run.options.entry, .sources = run.sources},
-                                              .target = bench_.target().chosen(),
-                                              .tracesFrontier = true};
+    engine::quantize::QuantizeRequest request{
+        .model = document.timeline()->source(), .target = bench_.target().chosen(), .tracesFrontier = true};
+    request.inputs = {.entry = run.options.entry, .sources = run.sources};
     if (request.model.info().format == FileFormat::Circle) request.format = FileFormat::Circle;
     // The folder takes the place of the Run panel's files.
     for (engine::InputSource& source : request.inputs.sources) source.file.clear();

@@ -117,8 +117,9 @@ private:
   static BackendId backendIn(const QComboBox& box) { return *backendNamed(box.currentText().toStdString()); }
 
   engine::FailureTest testOfFields() const {
+    const double seconds = numberIn(*timeout_, "time");
     engine::FailureTest test{.program = weakly_canonical(views::toPath(views::companionPath("passlens"))),
-                             .timeoutSeconds = numberIn(*timeout_, "time")};
+                             .timeoutSeconds = seconds};
     if (kind_->currentIndex() == kCommand) {
       const std::optional<int> status = wholeNumber<std::uint8_t>(status_->text().trimmed().toStdString());
       require(status || status_->text().trimmed().isEmpty(), "the status must be a number from 0 to 255");

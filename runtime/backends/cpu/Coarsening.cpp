@@ -11,7 +11,7 @@ std::optional<Routine> tuneAsFloats(const OpCall& call, Machine machine, std::si
   if (!weights.constant) return std::nullopt;
   OpCall expanded = call;
   expanded.inputs[1] = TensorRef::constantOf(
-      {{ElementType::Float32, weights.shape}, Bytes::copyOf(reference::numeric::readReals(weights))});
+      {TensorSpec{ElementType::Float32, weights.shape}, Bytes::copyOf(reference::numeric::readReals(weights))});
   const std::optional<Routine> inner = tune(expanded, machine);
   if (!inner) return std::nullopt;
 

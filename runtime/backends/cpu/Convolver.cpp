@@ -98,7 +98,7 @@ Convolver::Convolver(Machine machine, const ConvolutionShape& shape, ProductNume
       stages_(numerics_.inputBytes() == 1 || pads(shape_)),
       stagedWidth_(padsSides(shape_) ? sweptWidth(shape_.sweep) : shape_.width) {
   planBands();
-  tabulateOffsets();
+  if (!machine.isTrial) tabulateOffsets();
   if (numerics_.kind == Kind::Wide) planSegments();
   if (numerics_.kind == Kind::Hybrid) weightSums_ = Buffer(4 * shape_.outputChannels);
   const std::int64_t stagedBytes = stagedRows(bandRows_) * stagedWidth_ * shape_.inputChannels * layout_.inputBytes();

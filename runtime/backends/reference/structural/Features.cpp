@@ -142,7 +142,7 @@ void skipGrams(const OpCall& call, RunContext& context) {
     next = chosen.back() + 1;
     chosen.pop_back();
   }
-  context.setOutput(0, {{ElementType::String, {std::ssize(grams)}},
+  context.setOutput(0, {TensorSpec{ElementType::String, {std::ssize(grams)}},
                         packStrings(std::vector<std::string_view>(grams.begin(), grams.end()))});
 }
 

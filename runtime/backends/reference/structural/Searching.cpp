@@ -70,7 +70,7 @@ void unique(const OpCall& call, RunContext& context) {
     if (isNew) values.insert(values.end(), element.begin(), element.end());
     indices.push_back(entry->second);
   }
-  context.setOutput(0, {{input.type, {std::ssize(seen)}, call.output().quantization}, Bytes::copyOf(values)});
+  context.setOutput(0, {TensorSpec{input.type, {std::ssize(seen)}, call.output().quantization}, Bytes::copyOf(values)});
   context.setOutput(1, integerTensor(call.output(1).type, input.shape, indices));
 }
 
