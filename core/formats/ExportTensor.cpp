@@ -39,6 +39,7 @@ std::pair<Details, Offset<void>> exportDetails(FlatBufferBuilder& builder, FileF
     unsupported(".{} has no {} quantisation", nameOf(format), multiAxis ? "multi-axis" : "MX");
   }
   if (q.blocks) {
+    if (indexOf(q.blocks->scales) < 0) unsupported("its blockwise scales are no longer in the model");
     const auto axes = multiAxis ? builder.CreateVector(*q.blocks->axes) : 0;
     return {
         multiAxis ? Details::ThirdDetails : blockwiseTag(format),

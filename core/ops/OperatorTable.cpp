@@ -145,12 +145,16 @@ InferredShapes inferShapes(const OpCall& call) {
   checkOperands(call);
   const OperatorInfo& info = infoOf(call.kind);
   if (!info.shapeRule) return std::nullopt;
+  // Reshape falls back on its option if its second input is no list of integers.
+  const bool mayBeFloat = call.kind == OpKind::Range || call.kind == OpKind::Reshape;
   for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
     const TensorRef& input = call.inputs[slot];
     if (!input) continue;
     const OperandRole& role = *info.inputRole(slot);
     require(!role.shapesResult || !input.sparsity, "its input {} ({}) settles a shape, and so cannot be sparse", slot,
             role.name);
+    require(!role.shapesResult || !isFloat(input.type) || mayBeFloat,
+            "its input {} ({}) must hold integers, but has type {}", slot, role.name, nameOf(input.type));
     if (!input.isStatic() || (role.shapesResult && !input.hasBytes)) return std::nullopt;
   }
 

@@ -31,6 +31,8 @@ public:
         changesNothing ? obstacleToSkipping(module, source, result) : std::nullopt;
     if (!earlier && !changesNothing) return;
     if (!earlier && obstacle) return site.decline(*obstacle);
+    if (earlier && module[source].isStatic() && !module[reshape.input(0)].isStatic())
+      return site.decline("the shape between the two reshapes is known only at run time");
     // A Reshape's own -1 still means the same, unless an extent is 0.
     const bool keepsTarget = reshape.kind == OpKind::Reshape && module[source].count() != 0;
     if (!keepsTarget && !module[result].isStatic()) return site.decline("the shape of its result is dynamic");

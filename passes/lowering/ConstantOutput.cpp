@@ -16,6 +16,7 @@ public:
 
   void callback(const Site<Bag>& site) const override {
     for (const OutputId output : outputsOn(site.module, site.id)) {
+      if (const auto& quantization = site.module[output].quantization; quantization && quantization->blocks) continue;
       Change change = site.begin(describe(site.module, output) + " is a constant");
       giveOutputItsOwnBag(change, output);
       change.commit();

@@ -148,10 +148,10 @@ private:
     const BagId bag = module_[output].bag;
     if (!wantsPermute(bag, kBuiltinBackend)) return;
     Change change = begin(output, *owner(bag), kBuiltinBackend);
+    lowerInfo_.addRead(change, bag, kBuiltinBackend);  // By the Permute.
     change.update(giveOutputItsOwnBag(change, output), [](Instr& copy) { copy.backend = kBuiltinBackend; });
     define(change, module_[output].bag, kBuiltinBackend);
-    // The old bag is still read on `builtin`, now by the Permute.
-    lowerInfo_.addRead(change, module_[output].bag, kBuiltinBackend);
+    lowerInfo_.moveRead(change, bag, module_[output].bag, kBuiltinBackend);  // By the caller.
     lowerInfo_.commit(change);
   }
 

@@ -53,7 +53,8 @@ private:
 
   std::optional<std::string> findObstacle() const {
     const ObjectId stored = layer_ ? storedFormOf(module_, operation_.input(kWeightSlot)) : ObjectId();
-    if (layer_ && !(stored && module_[stored].type == ElementType::Int8)) return "its weights have not been rounded";
+    if (layer_ && !(stored && module_[stored].type == ElementType::Int8 && module_[stored].isQuantized()))
+      return "its weights have not been rounded";
     for (const std::vector<ObjectId>* objects : {&operation_.inputs, &operation_.outputs}) {
       for (const ObjectId object : *objects) {
         if (!holdsFloats(object) || isConstant(module_, object) || storedFormOf(module_, object)) continue;

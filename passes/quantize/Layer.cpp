@@ -20,6 +20,8 @@ std::optional<Layer> convolutionLayer(const Operation& operation, const Object& 
   if (operation.kind == OpKind::DepthwiseConv2D) return Layer{Layer::Kind::Depthwise, filter[3], taps, input.shape[3]};
   if (operation.kind == OpKind::TransposeConv) return Layer{Layer::Kind::Transposed, filter[0], taps * filter[3]};
   const std::int64_t groups = input.shape[3] / filter[3];
+  if (groups == 0 || filter[0] % groups != 0)
+    return std::nullopt;  // Beside a dynamic extent, nothing has checked this.
   const bool isPointwise = taps == 1 && groups == 1 && operation.attributes.integer("stride_h") == 1 &&
                            operation.attributes.integer("stride_w") == 1 &&
                            operation.attributes.text("padding") != "EXPLICIT";

@@ -23,8 +23,13 @@ public:
   std::unique_ptr<Kernel> prepareOwnForOneRun(const OpCall& call) override { return tune(call, true); }
 
   bool needsPlainKernel(const OpCall& call) override {
-    const auto isKnown = [](const TensorRef& tensor) { return !tensor || tensor.isStatic(); };
-    if (!std::ranges::all_of(call.inputs, isKnown) || !std::ranges::all_of(call.outputs, isKnown))
+    // A trial makes tables as long as an axis, also for a model that is only opened and may be too large ever to run.
+    constexpr std::int64_t kLongestTriedAxis = 1 << 22;
+    const auto canBeTried = [](const TensorRef& tensor) {
+      const auto isShort = [](std::int64_t extent) { return extent <= kLongestTriedAxis; };
+      return !tensor || (tensor.isStatic() && std::ranges::all_of(tensor.shape, isShort));
+    };
+    if (!std::ranges::all_of(call.inputs, canBeTried) || !std::ranges::all_of(call.outputs, canBeTried))
       return !hasTuner(call.kind);
     return !TunedKernel::make(call, Trial(*simd_).machine());
   }
