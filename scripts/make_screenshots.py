@@ -182,7 +182,13 @@ from PIL import Image
 
 image = np.asarray(Image.open("shapes_input.png"), np.float32) / 127.5 - 1
 passlens.open("shapes_float.tflite").compare("shapes_int8_bad.tflite", image, min_sqnr=30)"""
-    cell = {"cell_type": "code", "source": code, "metadata": {}, "outputs": [], "execution_count": None}
+    cell: dict[str, object] = {
+        "cell_type": "code",
+        "source": code,
+        "metadata": {},
+        "outputs": [],
+        "execution_count": None,
+    }
     folder = studio.scratch / "notebook"
     shutil.copytree(SAMPLES, folder)
     file = folder / "compare.ipynb"
