@@ -9,7 +9,7 @@
 
 namespace CLI {
 class App;
-class Option;
+class Option;  // NOLINT(bugprone-forward-declaration-namespace): the quantiser has an Option of its own.
 }  // namespace CLI
 
 namespace passlens::app {

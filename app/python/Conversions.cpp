@@ -56,6 +56,7 @@ std::variant<std::filesystem::path, Tensor> toInput(nb::handle value) {
 }  // namespace
 
 nb::str toStr(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size is the next argument.
   PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape");
   if (!text) throw nb::python_error();
   return nb::steal<nb::str>(text);
