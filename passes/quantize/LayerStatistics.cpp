@@ -75,7 +75,7 @@ void factorise(const Matrix& centred, const Row& mean, float shrinkage, std::int
   ErrorFeedback feedback{std::vector<std::int64_t>(count)};
   std::iota(feedback.columns.begin(), feedback.columns.end(), first);
   std::ranges::stable_sort(feedback.columns, {}, [&](std::int64_t column) { return statistics.variances[column]; });
-  const Matrix ordered = centred(Eigen::all, feedback.columns);
+  const Matrix ordered = centred(Eigen::indexing::all, feedback.columns);
   const Eigen::RowVectorXf means = mean(feedback.columns);
   // The matrix is symmetric, so its memory serves in either order.
   Eigen::MatrixXf hessian =
