@@ -20,3 +20,7 @@ passlens_layer(core USES Eigen3::Eigen fmt::fmt Threads::Threads BATCH 8
 target_sources(passlens_core PRIVATE ${schema_headers})
 target_include_directories(passlens_core SYSTEM PUBLIC ${generated})
 target_link_libraries(passlens_core PUBLIC PkgConfig::core_libraries nlohmann_json::nlohmann_json)
+
+# Part of glibc, but a library of its own in conda-forge.
+find_package(Iconv REQUIRED)
+target_link_libraries(passlens_core PRIVATE Iconv::Iconv)
