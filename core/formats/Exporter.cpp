@@ -211,8 +211,11 @@ private:
     const int code = unknown ? operation.attributes.integer("builtin_code") : info.code;
     if (code == kNoCode || (code < 0 && format_ != FileFormat::Circle))
       unsupported(".{} has no such operator", nameOf(format_));
-    if (const OpKind known = opKindWithCode(code, ""); unknown && known != OpKind::Unknown)
-      unsupported("its code {} is that of {}; write it by that name", code, nameOf(known));
+    if (unknown) {
+      const OpKind known = opKindWithCode(code, "");
+      if (known != OpKind::Unknown)
+        unsupported("its code {} is that of {}; write it by that name", code, nameOf(known));
+    }
     const std::string custom(operation.kind == OpKind::Custom ? operation.attributes.text("custom_code")
                              : code == kCustomCode            ? info.fileName
                                                               : std::string_view(extras.customCode));

@@ -5,6 +5,6 @@
 namespace passlens {
 
 /// Whether verify() has found a result that is stored with another shape than its operands give it.
-bool reportStaleShapes(std::span<const Diagnostic> diagnostics);
+bool hasStaleShapes(std::span<const Diagnostic> diagnostics);
 
 }  // namespace passlens

@@ -223,7 +223,7 @@ Timeline runPasses(const Model& model, std::span<const passes::IPass* const> pas
   Timeline timeline;
   timeline.stages.push_back({.model = model, .diagnostics = verify(model)});
   std::vector<const passes::IPass*> steps(passes.begin(), passes.end());
-  if (reportStaleShapes(timeline.stages[0].diagnostics)) correctShapesFirst(steps);
+  if (hasStaleShapes(timeline.stages[0].diagnostics)) correctShapesFirst(steps);
   if (steps.empty() || !steps.front()->repairs()) stopOnErrors(timeline, "");
 
   const SampleSessions sessions(model, options, stop);

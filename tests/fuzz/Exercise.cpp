@@ -52,7 +52,7 @@ bool isSmall(const Model& model) {
 
 /// Stored shapes that are stale may be far too small.
 bool turnsOutSmall(const Model& model) {
-  if (!reportStaleShapes(verify(model))) return true;
+  if (!hasStaleShapes(verify(model))) return true;
   const engine::Timeline corrected = engine::runPipeline(model, "shape-inference");
   return corrected.error || isSmall(corrected.result());
 }

@@ -114,7 +114,7 @@ void checkInstrs(const Module& module, bool called, Faults& faults) {
 
 }  // namespace passlens::verifier
 
-bool passlens::reportStaleShapes(std::span<const Diagnostic> diagnostics) {
+bool passlens::hasStaleShapes(std::span<const Diagnostic> diagnostics) {
   return std::ranges::any_of(diagnostics, [](const Diagnostic& diagnostic) {
     return diagnostic.message.find(verifier::kStaleShape) != std::string::npos;
   });
